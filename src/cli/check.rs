@@ -1,0 +1,133 @@
+//! `stacklock check`
+
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::lock::per_target;
+use super::{Answer, Context};
+use crate::doctor::Environment;
+use crate::error::{Error, Result};
+use crate::lock::{self, Difference, Lock};
+use crate::workspace::{self, Settings, Workspace};
+use crate::{check, manifest, text};
+
+#[derive(clap::Args, Default)]
+#[command(after_help = "Examples:\n  stacklock check\n  stacklock check --online\n  stacklock check --env .venv")]
+pub struct Args {
+    /// Also check that every file is still served unchanged, and is not yanked
+    #[arg(long)]
+    online: bool,
+    /// Also download and hash every file, and prove the links again from those bytes
+    #[arg(long)]
+    deep: bool,
+    /// Also check that this environment has exactly the locked packages
+    #[arg(long, value_name = "PATH")]
+    env: Option<PathBuf>,
+    /// The target that --env is for
+    #[arg(long, value_name = "NAME", requires = "env")]
+    target: Option<String>,
+    /// Also fail if the lock has warnings
+    #[arg(long)]
+    strict: bool,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn offline(strict: bool, json: bool) -> Self {
+        Self { strict, json, ..Self::default() }
+    }
+}
+
+pub fn run(args: &Args, context: &Context) -> Result<Answer> {
+    if args.online && context.settings.offline {
+        return Err(Error::input("--online cannot be answered with --offline").with_hint("leave one of them out"));
+    }
+    // A gate must not pass because the manifest went missing.
+    workspace::find_root(".".as_ref())?;
+    let (workspace, stored, mut differences) =
+        Workspace::with_lock(&Settings { refresh: true, ..context.settings.clone() })?;
+    if let Some(lock) = stored.lock().filter(|_| differences.is_empty()) {
+        differences = further_checks(args, context, &workspace, lock)?;
+    }
+    if args.json {
+        context.ui.json(&json!({ "ok": differences.is_empty(), "problems": differences }))?;
+    } else if differences.is_empty() {
+        let packages = text::count(stored.lock().map_or(0, |lock| lock.packages.len()), "package");
+        let done = [
+            (args.online, "; all are still served"),
+            (args.deep, "; hashes and links verified"),
+            (args.env.is_some(), "; the environment matches"),
+        ];
+        context.ui.confirmation(&format!(
+            "stack.lock is up to date ({packages}{})",
+            text::join(done.iter().filter(|(ran, _)| *ran).map(|(_, text)| text), "")
+        ))?;
+    } else {
+        context.ui.result(&describe(&differences))?;
+    }
+    if std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
+        // The runner reads both streams, and stdout may be JSON.
+        differences.iter().for_each(|difference| context.ui.annotate(&annotation(&workspace, difference), args.json));
+    }
+    Ok(differences.is_empty().into())
+}
+
+fn further_checks(args: &Args, context: &Context, workspace: &Workspace, lock: &Lock) -> Result<Vec<Difference>> {
+    let mut differences = Vec::new();
+    if let Some(path) = &args.env {
+        differences.extend(check::installed(&Environment::open(path)?, lock, lock.target(args.target.as_deref())?));
+    }
+    if args.strict {
+        let warnings = per_target(lock, |target| &target.warnings).into_iter();
+        differences.extend(warnings.map(|warning| Difference::new("warning", None, warning, "stacklock check")));
+    }
+    if args.online {
+        differences
+            .extend(context.ui.with_progress("Checking", &workspace.store, None, || check::online(workspace, lock))?);
+    }
+    if args.deep && differences.is_empty() {
+        let total = lock.packages.iter().fold(0u64, |total, package| total.saturating_add(package.size));
+        differences.extend(
+            context.ui.with_progress("Verifying", &workspace.store, Some(total), || check::deep(workspace, lock))?,
+        );
+    }
+    Ok(differences)
+}
+
+/// Each difference, and after each run of them the command that mends it.
+pub fn describe(differences: &[Difference]) -> String {
+    let with_fix = |alike: &[Difference]| {
+        let errors =
+            text::join(alike.iter().map(|difference| format!("error: {}", text::printable(&difference.message))), "\n");
+        match alike[0].kind {
+            "warning" => {
+                format!("{errors}\nhint: change stack.toml so that these warnings go, or check without --strict")
+            }
+            _ => format!("{errors}\nhint: run `{}`", alike[0].fix),
+        }
+    };
+    text::join(differences.chunk_by(|a, b| a.fix == b.fix).map(with_fix), "\n")
+}
+
+fn annotation(workspace: &Workspace, difference: &Difference) -> String {
+    let name = if difference.kind == "manifest-changed" { manifest::FILE_NAME } else { lock::FILE_NAME };
+    let path = workspace.root.join(name);
+    let entry = difference.package.as_ref().map(|package| format!("name = \"{package}\""));
+    let line = entry
+        .and_then(|entry| std::fs::read_to_string(&path).ok()?.lines().position(|line| line == entry))
+        .unwrap_or(0)
+        + 1;
+    let checkout = std::env::var_os("GITHUB_WORKSPACE").map(PathBuf::from);
+    let file = checkout
+        .and_then(|checkout| Some(path.strip_prefix(checkout).ok()?.display().to_string()))
+        .unwrap_or(name.to_owned());
+    let escape = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
+    let file = escape(&file).replace(':', "%3A").replace(',', "%2C");
+    format!(
+        "::error file={file},line={line},title=stacklock::{}",
+        escape(&format!("{}; run `{}`", difference.message, difference.fix))
+    )
+}

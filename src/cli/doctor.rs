@@ -1,0 +1,149 @@
+//! `stacklock doctor`
+
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::{Answer, Context};
+use crate::doctor::{self, Damage, Diagnosis, Environment};
+use crate::error::Result;
+use crate::link::{Finding, Problem, Severity};
+use crate::manifest::Manifest;
+use crate::pep::{PackageName, Version};
+use crate::report::{self, FindingJson};
+use crate::text;
+use crate::workspace::Workspace;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  stacklock doctor\n  stacklock doctor /opt/venv --offline")]
+pub struct Args {
+    /// A virtual or conda environment. Without it: the active one, or .venv
+    env: Option<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: &Args, context: &Context) -> Result<Answer> {
+    let environment = args.env.as_deref().map_or_else(Environment::find, Environment::open)?;
+    let diagnosis = doctor::diagnose(&environment)?;
+    let severities = || {
+        diagnosis
+            .findings
+            .iter()
+            .map(|finding| finding.severity)
+            .chain(diagnosis.damage.iter().map(|damage| damage.severity))
+    };
+    let is_sound = severities().all(|severity| severity != Severity::Failure) && diagnosis.needs_driver.is_none();
+    // The diagnosis is on screen before the network is asked anything.
+    if !args.json {
+        context.ui.result(&describe(&diagnosis, context))?;
+        let checked = format!(
+            "{} in {}",
+            text::count(diagnosis.libraries_checked, "library"),
+            text::count(environment.distributions.len(), "package")
+        );
+        context.ui.confirmation(&format!(
+            "Checked {checked}: {}",
+            if is_sound { "every needed symbol resolves" } else { "this environment will break" }
+        ))?;
+    }
+    let remedy = if is_sound || context.settings.offline { None } else { remedy(context, &environment, &diagnosis) };
+    if args.json {
+        let findings: Vec<FindingJson> = diagnosis.findings.iter().map(Into::into).collect();
+        let remedy = remedy.map(|moves| {
+            moves.into_iter().map(|(name, version)| json!({ "package": name, "version": version })).collect::<Vec<_>>()
+        });
+        context.ui.json(&json!({
+            "ok": is_sound, "environment": environment.prefix.to_string_lossy(), "python": environment.python, "cuda": diagnosis.cuda_major,
+            "gpus": diagnosis.target.gpus, "driver": diagnosis.target.driver, "needs_driver": diagnosis.needs_driver,
+            "libraries_checked": diagnosis.libraries_checked, "findings": findings, "files": diagnosis.damage, "fix": remedy,
+        }))?;
+    } else if let Some(moves) = remedy {
+        let pins = text::join(moves.iter().map(|(name, version)| format!("{name}=={version}")), " ");
+        context.ui.result(&format!("hint: the smallest change that was verified to link:\n  pip install {pins}"))?;
+    }
+    Ok(is_sound.into())
+}
+
+/// The diagnosis stands without it, so a fault here is only mentioned.
+fn remedy(context: &Context, environment: &Environment, diagnosis: &Diagnosis) -> Option<Vec<(PackageName, Version)>> {
+    let propose = || {
+        let workspace = Workspace::new(Manifest::default(), PathBuf::from("."), &context.settings)?;
+        context.ui.with_progress("Looking for a fix", &workspace.store, None, || {
+            doctor::propose(&workspace, environment, diagnosis)
+        })
+    };
+    propose().inspect_err(|error| context.ui.status(&format!("note: could not look for a fix: {error}"))).ok()?
+}
+
+fn describe(diagnosis: &Diagnosis, context: &Context) -> String {
+    let is_shown = |severity: Severity| {
+        severity == Severity::Failure
+            || !context.ui.is_quiet && (severity == Severity::Warning || context.ui.is_verbose)
+    };
+    let label = |severity| match severity {
+        Severity::Failure => "error",
+        Severity::Warning => "warning",
+        Severity::Unproven => "unproven",
+    };
+    let mut lines = Vec::new();
+    if let Some((needed, (driver, cuda))) =
+        diagnosis.needs_driver.zip(diagnosis.target.driver.zip(diagnosis.cuda_major))
+    {
+        lines.push(format!(
+            "error: the environment uses CUDA {cuda}, which needs driver {needed} or later; this machine has {driver}"
+        ));
+    }
+    let shown: Vec<&Finding> = diagnosis.findings.iter().filter(|finding| is_shown(finding.severity)).collect();
+    let pair = |finding: &Finding| {
+        matches!(finding.problem, Problem::Symbol(_)).then(|| (finding.package.clone(), finding.counterpart().cloned()))
+    };
+    for (at, finding) in shown.iter().enumerate() {
+        let alike = |others: &[&Finding]| {
+            others.iter().filter(|other| pair(finding).is_some() && pair(other) == pair(finding)).count()
+        };
+        match (alike(&shown[..at]), alike(&shown[at + 1..])) {
+            _ if finding.severity != Severity::Failure => {
+                lines.push(format!("{}: {}", label(finding.severity), report::summary(finding)))
+            }
+            (0, more) => {
+                let more = if more > 0 && !context.ui.is_verbose {
+                    format!("\n  so do {}; -v shows them", text::count(more, "more library"))
+                } else {
+                    String::new()
+                };
+                lines.push(format!("error: {}: {}{more}", finding.package, report::describe(finding)));
+            }
+            _ if context.ui.is_verbose => lines.push(format!("error: {}", report::summary(finding))),
+            _ => {}
+        }
+    }
+    lines.extend(
+        diagnosis
+            .damage
+            .iter()
+            .filter(|damage| is_shown(damage.severity))
+            .map(|damage| format!("{}: {}", label(damage.severity), describe_damage(damage))),
+    );
+    lines.join("\n")
+}
+
+fn describe_damage(Damage { kind, package, version, paths, by, .. }: &Damage) -> String {
+    let more =
+        if paths.len() > 1 { format!(" (and {})", text::count(paths.len() - 1, "more file")) } else { String::new() };
+    let (files, by) = (
+        format!("{}{more}", text::printable(paths.first().map_or("", String::as_str))),
+        by.as_deref().unwrap_or_default(),
+    );
+    let reinstall = format!("pip install --force-reinstall --no-deps {package}=={version}");
+    let what = match *kind {
+        "missing" => format!("{files} is in its RECORD, and is gone; to mend it: {reinstall}"),
+        "changed" => format!("{files} is not the size that its RECORD gives; to mend it: {reinstall}"),
+        "overwritten" => format!("{files} was overwritten by {by}; uninstall one of the two, and reinstall the other"),
+        "unrecorded" => "it has no RECORD, so its files were not checked".to_owned(),
+        "stale" => format!("{files} is in no RECORD, and may be left from another version; delete it"),
+        _ => format!("{by} is installed too; uninstall both, and install one"),
+    };
+    format!("{package} {version}: {what}")
+}

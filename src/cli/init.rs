@@ -1,0 +1,131 @@
+//! `stacklock init`
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use toml_edit::{DocumentMut, Item, Value};
+
+use super::target::TargetArgs;
+use super::{Answer, Context};
+use crate::error::{Error, Result};
+use crate::import::Draft;
+use crate::manifest::{self, DEFAULT, Manifest, TargetEntry};
+use crate::target::{CudaConstraint, Gpu, host};
+use crate::{files, schema, text};
+
+/// Beside the manifest, so that editors need no network and the schema matches this stacklock.
+const SCHEMA_FILE: &str = ".stack.schema.json";
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  stacklock init 'torch>=2.9' sgl-kernel\n  stacklock init --from requirements.txt --python 3.12 --cuda 12"
+)]
+pub struct Args {
+    /// Packages to lock, such as 'torch>=2.9'
+    #[arg(value_name = "REQUIREMENT")]
+    requirements: Vec<String>,
+    /// Take packages and indexes from a requirements.txt or a pyproject.toml
+    #[arg(long, value_name = "FILE")]
+    from: Vec<PathBuf>,
+    #[command(flatten)]
+    machine: TargetArgs,
+}
+
+pub fn run(args: &Args, context: &Context) -> Result<Answer> {
+    let mut target = args.machine.over(None);
+    let mut draft = Draft::new(target.named(DEFAULT).markers()?);
+    args.from.iter().try_for_each(|path| draft.add_file(path))?;
+    args.requirements.iter().try_for_each(|written| draft.add(written))?;
+    if let Some(url) = &context.settings.default_index {
+        draft.add_index(Some(DEFAULT), url.clone(), false, true)?;
+    }
+    target.cuda = args.machine.cuda.clone().or(draft.cuda.clone()).unwrap_or_default();
+    let detected = if target.cuda == CudaConstraint::NoCuda { host::Nvidia::default() } else { host::nvidia() };
+    if target.gpus.is_empty() {
+        target.gpus.0.extend(detected.gpus.iter().map(|(gpu, _)| *gpu));
+    }
+    target.driver = target.driver.or(detected.driver);
+
+    let text = render(&target, &detected.gpus, &draft.manifest)?;
+    manifest::parse(&text)?;
+    let path = Path::new(manifest::FILE_NAME);
+    let write = || {
+        let mut file = files::temporary_beside(path)?;
+        file.write_all(text.as_bytes())?;
+        file.persist_noclobber(path).map_err(|failure| failure.error)
+    };
+    write().map_err(|cause| match cause.kind() {
+        std::io::ErrorKind::AlreadyExists => {
+            Error::input("stack.toml already exists").with_hint("edit it, or move it away first")
+        }
+        _ => Error::io("write", path, cause),
+    })?;
+    files::write_atomically(Path::new(SCHEMA_FILE), schema::of::<Manifest>().as_bytes())?;
+    draft.notes.iter().for_each(|note| context.ui.status(&format!("warning: {note}")));
+    context.ui.status(&format!(
+        "Wrote stack.toml with {}; next, run `stacklock lock`",
+        text::count(draft.manifest.packages.len(), "package")
+    ));
+    Ok(Answer::Yes)
+}
+
+fn render(target: &TargetEntry, products: &[(Gpu, String)], manifest: &Manifest) -> Result<String> {
+    let quoted = |value: &dyn std::fmt::Display| Value::from(value.to_string()).to_string();
+    let line = |key: &str, value: Option<String>, example: &str, comment: &str| {
+        let setting = value.map_or(format!("# {key} = {example}"), |value| format!("{key} = {value}"));
+        format!("{setting:37} # {comment}\n")
+    };
+    let gpu = |gpu: &Gpu| {
+        products
+            .iter()
+            .find(|(known, name)| known == gpu && name.parse() == Ok(*gpu))
+            .map_or(quoted(gpu), |(_, name)| quoted(name))
+    };
+    let platform = target
+        .platform
+        .map(|platform| if target.os.is_some() { quoted(&platform.arch.name()) } else { quoted(&platform) });
+    let mut text = format!(
+        "#:schema ./{SCHEMA_FILE}\n\n# The machine that will run the stack, which need not be the one that locks it.\n[target]\npython = {}\n",
+        quoted(&target.python)
+    );
+    text += &line("platform", platform, "\"x86_64-manylinux_2_35\"", "CPU and glibc");
+    text += &line("os", target.os.map(|os| quoted(&os)), "\"ubuntu-22.04\"", "stands for its glibc and libstdc++");
+    text += &line(
+        "cuda",
+        (!target.cuda.is_any()).then(|| quoted(&target.cuda)),
+        "\">=12.8, <14\"",
+        "solved for; absent: any; \"none\": no CUDA",
+    );
+    text += &line(
+        "gpus",
+        (!target.gpus.is_empty()).then(|| format!("[{}]", text::join(target.gpus.iter().map(gpu), ", "))),
+        "[\"H100\"]",
+        "each needs usable device code",
+    );
+    text += &line(
+        "driver",
+        target.driver.map(|driver| quoted(&driver)),
+        "\"580\"",
+        "limits CUDA, PTX and driver functions",
+    );
+
+    let cannot_write = |cause: &dyn std::fmt::Display| Error::input(format!("cannot write stack.toml: {cause}"));
+    let mut rest: DocumentMut = toml::to_string(manifest)
+        .map_err(|cause| cannot_write(&cause))?
+        .parse()
+        .map_err(|cause| cannot_write(&cause))?;
+    if let Some(packages) = rest.get_mut("packages").and_then(Item::as_table_mut) {
+        packages.set_implicit(false);
+        packages.iter_mut().for_each(|(_, entry)| entry.make_value());
+        packages.fmt();
+        packages.sort_values();
+    }
+    text += &format!(
+        "\n# Version constraints, such as torch = \">=2.9\". \"*\" is any version.\n{}",
+        rest.to_string().trim_start()
+    );
+    if manifest::is_default(&manifest.resolve) {
+        text += "\n# CUDA builds that PyPI lacks:\n# [resolve]\n# vendor-indexes = [\"pytorch\", \"sglang\", \"flashinfer\"]\n";
+    }
+    Ok(text)
+}

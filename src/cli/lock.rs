@@ -1,0 +1,204 @@
+//! `stacklock lock`
+
+use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::{Answer, Context};
+use crate::error::Result;
+use crate::lock::{self, Lock, Stored};
+use crate::locking::{self, Locked, Refused, Upgrade, Verdict};
+use crate::manifest::DEFAULT;
+use crate::pep::{self, PackageName};
+use crate::report::{self, FindingJson};
+use crate::resolve::Fix;
+use crate::workspace::{Settings, Workspace};
+use crate::{files, text};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  stacklock lock\n  stacklock lock --upgrade-package torch --dry-run")]
+pub struct Args {
+    /// Ignore the existing pins
+    #[arg(short = 'U', long)]
+    upgrade: bool,
+    /// Ignore this package's pin; other pins give way to it
+    #[arg(short = 'P', long, value_name = "NAME", value_parser = pep::package_name, conflicts_with = "upgrade")]
+    upgrade_package: Vec<PackageName>,
+    /// Show the changes without writing them
+    #[arg(long)]
+    dry_run: bool,
+    /// Only check that the lock is fresh, as `stacklock check` does
+    #[arg(long, conflicts_with_all = ["upgrade", "upgrade_package", "dry_run"])]
+    check: bool,
+    /// Fail on warnings, and write nothing then
+    #[arg(long)]
+    strict: bool,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Stats {
+    bytes_read: u64,
+    wheel_bytes: u64,
+    requests: u64,
+}
+
+pub fn run(args: &Args, context: &Context) -> Result<Answer> {
+    if args.check {
+        return super::check::run(&super::check::Args::offline(args.strict, args.json), context);
+    }
+    let upgrade = match &args.upgrade_package[..] {
+        _ if args.upgrade => Upgrade::Everything,
+        [] => Upgrade::Nothing,
+        names => Upgrade::Packages(names.iter().cloned().collect()),
+    };
+    let started = Instant::now();
+    let settings = Settings { refresh: !matches!(upgrade, Upgrade::Nothing), ..context.settings.clone() };
+    let workspace = Workspace::find(Path::new("."), &settings)?;
+    // The process is about to end, and freeing every fact would take a tenth of a warm run.
+    std::mem::forget(workspace.store.clone());
+    let stored = lock::read(&workspace.root)?;
+    let verdict = context
+        .ui
+        .with_progress("Resolving", &workspace.store, None, || locking::lock(&workspace, &stored, &upgrade))?;
+    if workspace.store.cache.published_has_failed() {
+        context.ui.status("note: the shared cache did not answer, so wheels were read from their indexes");
+    }
+    let traffic = &workspace.store.client.traffic;
+    let stats =
+        Stats { bytes_read: traffic.bytes.load(Relaxed), wheel_bytes: 0, requests: traffic.requests.load(Relaxed) };
+    context.ui.detail(&format!(
+        "{} requests, {} read, cache in {}",
+        stats.requests,
+        text::size(stats.bytes_read),
+        workspace.store.cache.root().display()
+    ));
+    match verdict {
+        Verdict::Refused(refused) => show_refusal(args, context, &workspace, &refused, &stats),
+        Verdict::Locked(locked) => {
+            let stats = Stats { wheel_bytes: locked.lock.packages.iter().map(|package| package.size).sum(), ..stats };
+            context.ui.status(&headline(&locked.lock, &stats, started));
+            finish(args, context, &workspace, &stored, &locked, &stats)
+        }
+    }
+}
+
+fn headline(lock: &Lock, stats: &Stats, started: Instant) -> String {
+    let cuda = match &lock.targets[..] {
+        [only] if only.cuda != "none" => format!(" for CUDA {}", only.cuda),
+        _ => String::new(),
+    };
+    let read = if stats.bytes_read > 0 {
+        format!(" (read {} to lock {})", text::size(stats.bytes_read), text::size(stats.wheel_bytes))
+    } else {
+        String::new()
+    };
+    format!(
+        "Resolved {}{cuda} in {:.2}s{read}",
+        text::count(lock.packages.len(), "package"),
+        started.elapsed().as_secs_f64()
+    )
+}
+
+fn show_refusal(
+    args: &Args,
+    context: &Context,
+    workspace: &Workspace,
+    Refused { target, refusal, fix }: &Refused,
+    stats: &Stats,
+) -> Result<Answer> {
+    let message = report::refused(refusal, fix.as_ref(), target, &workspace.manifest);
+    if args.json {
+        let fix = fix.as_ref().map(|fix| match fix {
+            Fix::Allow(name, version) => json!({ "package": name, "version": version }),
+            Fix::AllowCuda(cuda) => json!({ "cuda": cuda }),
+        });
+        let findings: Vec<FindingJson> = refusal.findings().map(Into::into).collect();
+        context.ui.json(&json!({ "ok": false, "written": false, "target": target.name, "message": message, "findings": findings, "fix": fix, "stats": stats }))?;
+    } else {
+        context.ui.alert(&format!("error: {message}"));
+    }
+    Ok(Answer::No)
+}
+
+fn finish(
+    args: &Args,
+    context: &Context,
+    workspace: &Workspace,
+    stored: &Stored,
+    Locked { lock, held_back, cautions }: &Locked,
+    stats: &Stats,
+) -> Result<Answer> {
+    let without_code = held_back.iter().filter(|(_, held)| held.lacks_native_code);
+    let without_code = without_code.map(|(_, held)| {
+        format!(
+            "{} {} was chosen only because it has no native code to check; the releases that have some do not link",
+            held.name, held.chosen
+        )
+    });
+    let warnings: Vec<String> = per_target(lock, |target| &target.warnings)
+        .into_iter()
+        .chain(without_code)
+        .chain(cautions.iter().cloned())
+        .collect();
+    let is_accepted = !args.strict || warnings.is_empty();
+    let is_written = is_accepted && !args.dry_run && !matches!(stored, Stored::Whole(old) if old == lock);
+    if is_written {
+        files::write_atomically(&workspace.root.join(lock::FILE_NAME), lock::render(lock)?.as_bytes())?;
+    }
+
+    let (changes, targets) = (report::changes(stored.lock(), lock), workspace.manifest.all_targets());
+    let held_back =
+        held_back.iter().filter_map(|(name, held)| Some((held, targets.iter().find(|target| target.name == *name)?)));
+    if args.json {
+        let held_back = held_back.map(|(held, target)| {
+            let findings: Vec<FindingJson> = held.why.findings().map(Into::into).collect();
+            json!({ "target": target.name, "name": held.name, "chosen": held.chosen, "newest": held.newest, "message": report::held_back(held, target), "findings": findings })
+        });
+        let held_back: Vec<_> = held_back.collect();
+        context.ui.json(&json!({
+            "ok": is_accepted, "written": is_written, "targets": lock.targets, "packages": lock.packages,
+            "changes": changes, "held_back": held_back, "warnings": warnings, "stats": stats,
+        }))?;
+    } else {
+        let notes = held_back.map(|(held, target)| format!("note: {}", report::held_back(held, target)));
+        context.ui.confirmation(&text::join(changes.iter().map(ToString::to_string).chain(notes), "\n"))?;
+        for soname in
+            per_target(lock, |target| &target.host_libraries).chunks(usize::MAX).filter(|_| !changes.is_empty())
+        {
+            context.ui.status(&format!("note: the host must supply {}", soname.join(", ")));
+        }
+        per_target(lock, |target| &target.unproven)
+            .iter()
+            .for_each(|line| context.ui.status(&format!("unproven: {line}")));
+        warnings.iter().for_each(|line| {
+            if is_accepted {
+                context.ui.status(&format!("warning: {line}"))
+            } else {
+                context.ui.alert(&format!("warning: {line}"))
+            }
+        });
+        if !is_accepted {
+            context.ui.alert(&format!(
+                "error: --strict refuses {}, so stack.lock was not written",
+                text::count(warnings.len(), "warning")
+            ));
+        } else if args.dry_run {
+            context.ui.status("note: this was a dry run, so stack.lock was not written");
+        }
+    }
+    Ok(is_accepted.into())
+}
+
+/// Each target's lines, marked with its name unless it has none.
+pub fn per_target(lock: &Lock, lines: fn(&lock::LockedTarget) -> &Vec<String>) -> Vec<String> {
+    let marked = |target: &lock::LockedTarget, line: &String| {
+        if target.name.as_str() == DEFAULT { line.clone() } else { format!("[{}] {line}", target.name) }
+    };
+    lock.targets.iter().flat_map(|target| lines(target).iter().map(move |line| marked(target, line))).collect()
+}

@@ -1,0 +1,190 @@
+//! The command line. Each command has a file; this one holds what they share.
+
+mod cache;
+mod check;
+mod doctor;
+mod export;
+mod init;
+mod inspect;
+mod lock;
+mod matrix;
+mod target;
+mod tree;
+mod ui;
+mod why;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use ui::Ui;
+
+use crate::error::{Error, Result};
+use crate::lock::{Lock, Stored};
+use crate::manifest::Location;
+use crate::workspace::{Settings, Workspace};
+
+const AFTER_HELP: &str = "\
+Examples:
+  stacklock init torch sgl-kernel       Write a stack.toml for this machine
+  stacklock lock                        Solve it, and write stack.lock
+  stacklock export -o install.sh        Write an install script
+  stacklock matrix sgl-kernel torch     See which versions load together
+  stacklock doctor .venv                Find out why an import fails
+
+Exit status: 0 yes, 1 no (no solution, stale lock, broken environment), 2 could not tell.";
+
+#[derive(Parser)]
+#[command(name = "stacklock", version, about, after_help = AFTER_HELP, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Write a stack.toml for this machine
+    Init(init::Args),
+    /// Solve stack.toml for versions that link, and write stack.lock
+    Lock(lock::Args),
+    /// Check that stack.lock is whole and matches stack.toml
+    Check(check::Args),
+    /// Write an install script, a requirements.txt or a pylock.toml
+    Export(export::ExportArgs),
+    /// Download and verify the locked files
+    Download(export::DownloadArgs),
+    /// Show who needs a package, and why not another version
+    Why(why::Args),
+    /// Show declared and link dependencies
+    Tree(tree::Args),
+    /// Show which versions of one package link with which of another
+    Matrix(matrix::Args),
+    /// Show what a wheel, library or PTX file provides and needs
+    Inspect(inspect::Args),
+    /// Check an installed environment, without importing anything
+    Doctor(doctor::Args),
+    /// Manage the cache
+    Cache(cache::Args),
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(stacklock completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+struct Global {
+    /// Run as if started in this folder
+    #[arg(long, global = true, value_name = "DIR")]
+    directory: Option<PathBuf>,
+    /// The cache folder [env: STACKLOCK_CACHE_DIR]
+    #[arg(long, global = true, value_name = "DIR")]
+    cache_dir: Option<PathBuf>,
+    /// A published cache folder to read facts from
+    #[arg(long, global = true, value_name = "URL", env = "STACKLOCK_SHARED_CACHE", hide_env_values = true)]
+    shared_cache: Option<String>,
+    /// The index for packages that name none, in place of your installer's
+    #[arg(long, global = true, value_name = "URL")]
+    default_index: Option<String>,
+    /// Use only the cache and local files
+    #[arg(long, global = true)]
+    offline: bool,
+    /// Print only results that the exit status does not tell, and errors
+    #[arg(short, long, global = true, action = clap::ArgAction::Count, conflicts_with = "verbose")]
+    quiet: u8,
+    /// Print more detail
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    verbose: u8,
+}
+
+struct Context {
+    ui: Ui,
+    settings: Settings,
+}
+
+impl Context {
+    /// The lock, or `None` after saying why it cannot be relied on.
+    fn fresh_lock(&self, as_json: bool) -> Result<Option<(Workspace, Lock)>> {
+        match Workspace::with_lock(&self.settings)? {
+            (workspace, Stored::Whole(lock), differences) if differences.is_empty() => {
+                return Ok(Some((workspace, lock)));
+            }
+            (_, _, differences) if as_json => {
+                self.ui.json(&serde_json::json!({ "ok": false, "problems": differences }))?
+            }
+            (_, _, differences) => self.ui.alert(&check::describe(&differences)),
+        }
+        Ok(None)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Answer {
+    Yes,
+    No,
+}
+
+impl From<bool> for Answer {
+    fn from(holds: bool) -> Self {
+        if holds { Self::Yes } else { Self::No }
+    }
+}
+
+pub fn main() -> ExitCode {
+    let Cli { command, global } = Cli::parse();
+    // Huge pages make a solve from the cache a quarter faster. With dozens of threads waiting on a
+    // network, they only cost memory.
+    #[cfg(target_os = "linux")]
+    let _ = (!global.offline).then(|| rustix::thread::disable_transparent_huge_pages(true));
+    let ui = Ui { is_quiet: global.quiet > 0, is_verbose: global.verbose > 0 };
+    match settings(&global).and_then(|settings| run(&command, &Context { ui, settings })) {
+        Ok(Answer::Yes) => ExitCode::SUCCESS,
+        Ok(Answer::No) => ExitCode::from(1),
+        Err(error) => {
+            ui.error(&error);
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn settings(global: &Global) -> Result<Settings> {
+    if let Some(folder) = &global.directory {
+        std::env::set_current_dir(folder).map_err(|cause| Error::io("enter", folder, cause))?;
+    }
+    // Parsed here because clap would echo a bad address, password and all.
+    let location = |flag: &str, written: &Option<String>| {
+        let written = written.as_deref().filter(|written| !written.is_empty());
+        written
+            .map(|written| written.parse::<Location>().map_err(|cause| Error::input(format!("{flag}: {cause}"))))
+            .transpose()
+    };
+    Ok(Settings {
+        cache_dir: global.cache_dir.clone(),
+        shared_cache: location("--shared-cache", &global.shared_cache)?,
+        default_index: location("--default-index", &global.default_index)?,
+        offline: global.offline,
+        refresh: false,
+    })
+}
+
+fn run(command: &Command, context: &Context) -> Result<Answer> {
+    match command {
+        Command::Init(args) => init::run(args, context),
+        Command::Lock(args) => lock::run(args, context),
+        Command::Check(args) => check::run(args, context),
+        Command::Export(args) => export::export(args, context),
+        Command::Download(args) => export::download(args, context),
+        Command::Why(args) => why::run(args, context),
+        Command::Tree(args) => tree::run(args, context),
+        Command::Matrix(args) => matrix::run(args, context),
+        Command::Inspect(args) => inspect::run(args, context),
+        Command::Doctor(args) => doctor::run(args, context),
+        Command::Cache(args) => cache::run(args, context),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Cli::command(), "stacklock", &mut script);
+            context.ui.result(&String::from_utf8_lossy(&script).replace('\t', "    ")).map(|()| Answer::Yes)
+        }
+    }
+}

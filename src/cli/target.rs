@@ -1,0 +1,65 @@
+//! The target of commands that also work without a manifest: flags, else the manifest, else this machine.
+
+use std::path::{Path, PathBuf};
+
+use super::Context;
+use crate::error::Result;
+use crate::lock::pick_target;
+use crate::manifest::{self, DEFAULT, Manifest, Names, TargetEntry};
+use crate::target::{CudaConstraint, Driver, Gpu, Os, Platform, Python, Target, host};
+use crate::workspace::Workspace;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Target")]
+pub struct TargetArgs {
+    /// The Python version, such as 3.12
+    #[arg(long)]
+    pub python: Option<Python>,
+    /// CPU and glibc, such as x86_64-manylinux_2_35
+    #[arg(long)]
+    pub platform: Option<Platform>,
+    /// A distribution, such as ubuntu-22.04
+    #[arg(long)]
+    pub os: Option<Os>,
+    /// CUDA versions, such as 12, ">=12.8, <14" or none
+    #[arg(long)]
+    pub cuda: Option<CudaConstraint>,
+    /// A GPU, such as H100 or sm_120; may be repeated
+    #[arg(long = "gpu", value_name = "GPU")]
+    pub gpus: Vec<Gpu>,
+    /// The NVIDIA driver, such as 580
+    #[arg(long)]
+    pub driver: Option<Driver>,
+}
+
+impl TargetArgs {
+    /// `base` with the flags applied. Without a base, Python and platform are this machine's.
+    pub fn over(&self, base: Option<&TargetEntry>) -> TargetEntry {
+        let platform = self.platform.or_else(|| base.map_or_else(|| Some(host::platform()), |base| base.platform));
+        TargetEntry {
+            python: self.python.or(base.map(|base| base.python)).unwrap_or_else(host::python),
+            platform,
+            os: self.os.or(base.filter(|_| self.platform.is_none()).and_then(|base| base.os)),
+            cuda: self.cuda.clone().or(base.map(|base| base.cuda.clone())).unwrap_or_default(),
+            gpus: base
+                .filter(|_| self.gpus.is_empty())
+                .map_or_else(|| Names(self.gpus.iter().copied().collect()), |base| base.gpus.clone()),
+            driver: self.driver.or(base.and_then(|base| base.driver)),
+        }
+    }
+
+    /// The nearest manifest, if there is one, supplies indexes and the target called `name`.
+    pub fn open(&self, name: Option<&str>, context: &Context) -> Result<(Workspace, Target)> {
+        let Some(root) = manifest::find(Path::new("."), manifest::FILE_NAME) else {
+            return Ok((
+                Workspace::new(Manifest::default(), PathBuf::from("."), &context.settings)?,
+                self.over(None).named(DEFAULT),
+            ));
+        };
+        let manifest = manifest::read(&root)?;
+        let entries: Vec<(&str, &TargetEntry)> = manifest.target_entries().collect();
+        let (name, entry) = entries[pick_target(&entries.iter().map(|(name, _)| *name).collect::<Vec<_>>(), name)?];
+        let target = self.over(Some(entry)).named(name);
+        Ok((Workspace::new(manifest, root, &context.settings)?, target))
+    }
+}

@@ -1,0 +1,138 @@
+//! The terminal. Results go to stdout and all else to stderr, with foreign control codes spelled out.
+
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use anstyle::{AnsiColor, Style};
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+
+use crate::error::{Error, Kind, Result};
+use crate::store::Store;
+use crate::text;
+
+const HIGHLIGHTS: [(&str, AnsiColor); 8] = [
+    ("error:", AnsiColor::Red),
+    ("warning:", AnsiColor::Yellow),
+    ("unproven:", AnsiColor::Yellow),
+    ("note:", AnsiColor::Cyan),
+    ("hint:", AnsiColor::Cyan),
+    ("Added", AnsiColor::Green),
+    ("Updated", AnsiColor::Green),
+    ("Removed", AnsiColor::Red),
+];
+
+#[derive(Clone, Copy)]
+pub struct Ui {
+    pub is_quiet: bool,
+    pub is_verbose: bool,
+}
+
+impl Ui {
+    pub fn result(self, text: &str) -> Result<()> {
+        let mut stdout = anstream::stdout().lock();
+        match stdout.write_all(styled(text).as_bytes()).and_then(|()| stdout.flush()) {
+            // Whoever closed the pipe has read enough.
+            Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
+                Err(Error::new(Kind::Io, format!("cannot write the output: {cause}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A result that only confirms what the exit code says.
+    pub fn confirmation(self, text: &str) -> Result<()> {
+        if self.is_quiet { Ok(()) } else { self.result(text) }
+    }
+
+    pub fn json(self, value: &impl Serialize) -> Result<()> {
+        let json =
+            serde_json::to_string_pretty(value).map_err(|cause| Error::input(format!("cannot write JSON: {cause}")))?;
+        // JSON's own escapes, for the control characters that serde leaves as they are.
+        let escape = |c: char| {
+            if c != '\n' && text::is_unprintable(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() }
+        };
+        self.result(&if json.is_ascii() && !json.contains('\x7f') { json } else { json.chars().map(escape).collect() })
+    }
+
+    pub fn status(self, text: &str) {
+        if !self.is_quiet {
+            self.alert(text);
+        }
+    }
+
+    pub fn detail(self, text: &str) {
+        if self.is_verbose {
+            self.alert(text);
+        }
+    }
+
+    /// Shown even when quiet.
+    pub fn alert(self, text: &str) {
+        // With stderr gone there is nobody left to tell.
+        let _ = anstream::stderr().write_all(styled(text).as_bytes());
+    }
+
+    /// A workflow command for a CI runner.
+    pub fn annotate(self, command: &str, is_stdout_taken: bool) {
+        if is_stdout_taken || self.result(command).is_err() {
+            self.alert(command);
+        }
+    }
+
+    pub fn error(self, error: &Error) {
+        self.alert(&format!(
+            "error: {error}{}",
+            error.hint().map(|hint| format!("\nhint: {hint}")).unwrap_or_default()
+        ));
+    }
+
+    /// Runs `work` under a progress display: a bar if the bytes to fetch are known, else a spinner.
+    pub fn with_progress<T>(
+        self,
+        action: &'static str,
+        store: &Store,
+        total_bytes: Option<u64>,
+        work: impl FnOnce() -> T,
+    ) -> T {
+        if self.is_quiet || !std::io::stderr().is_terminal() {
+            return work();
+        }
+        let template = match total_bytes {
+            Some(_) => "{prefix} {wide_bar} {decimal_bytes} of {decimal_total_bytes}, {eta} left",
+            None => "{spinner} {prefix}: {msg}, {decimal_bytes} fetched",
+        };
+        let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
+        let bar =
+            total_bytes.map_or_else(ProgressBar::new_spinner, ProgressBar::new).with_style(style).with_prefix(action);
+        let (working, finished) = mpsc::channel::<()>();
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                while finished.recv_timeout(Duration::from_millis(100)) == Err(mpsc::RecvTimeoutError::Timeout) {
+                    bar.set_position(store.client.traffic.bytes.load(Relaxed));
+                    bar.set_message(format!("{} read", text::count(store.wheels_read.load(Relaxed) as usize, "wheel")));
+                }
+                bar.finish_and_clear();
+            });
+            let _until_done = working;
+            work()
+        })
+    }
+}
+
+fn styled(text: &str) -> String {
+    let mut output = String::with_capacity(text.len() + 1);
+    for line in text.lines().map(text::printable) {
+        match HIGHLIGHTS.iter().find_map(|(word, colour)| Some((word, colour, line.strip_prefix(word)?))) {
+            Some((word, colour, rest)) => {
+                let style = Style::new().bold().fg_color(Some((*colour).into()));
+                output.push_str(&format!("{style}{word}{style:#}{rest}"));
+            }
+            None => output.push_str(&line),
+        }
+        output.push('\n');
+    }
+    output
+}

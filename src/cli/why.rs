@@ -1,0 +1,181 @@
+//! `stacklock why`
+
+use serde_json::json;
+
+use super::{Answer, Context};
+use crate::error::{Error, Result};
+use crate::lock::{Lock, LockedPackage, LockedTarget};
+use crate::locking::{self, Upgrade};
+use crate::pep::{Requirement, Specifier, Version};
+use crate::report::tree::{Edge, Graph};
+use crate::report::{self, FindingJson};
+use crate::resolve::{Catalog, Solver};
+use crate::text;
+use crate::workspace::Workspace;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  stacklock why torch\n  stacklock why torch==2.10.0")]
+pub struct Args {
+    /// A locked package. With a version: why not that one (exit 1 if it cannot be used)
+    #[arg(value_name = "PACKAGE[==VERSION]")]
+    package: Requirement,
+    /// The target to ask about, if the lock has several
+    #[arg(long, value_name = "NAME")]
+    target: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+/// What stands between the lock and another version.
+#[derive(serde::Serialize)]
+struct Alternative {
+    version: Option<Version>,
+    possible: bool,
+    message: String,
+    findings: Vec<FindingJson>,
+}
+
+pub fn run(args: &Args, context: &Context) -> Result<Answer> {
+    let Some((workspace, lock)) = context.fresh_lock(args.json)? else { return Ok(Answer::No) };
+    let target = lock.target(args.target.as_deref())?;
+    let graph = Graph::new(&lock, target);
+    let package = lock.package(target, &args.package.name).ok_or_else(|| {
+        let near = text::closest(args.package.name.as_str(), graph.packages.keys().map(|name| name.as_str()));
+        let place = if lock.targets.len() > 1 { format!(" for target `{}`", target.name) } else { String::new() };
+        Error::input(format!("{} is not in stack.lock{place}", args.package.name)).with_hint(
+            near.map_or("`stacklock tree` lists what is".to_owned(), |near| format!("did you mean `{near}`?")),
+        )
+    })?;
+    let users: Vec<&Edge<'_>> = graph.edges.iter().filter(|edge| *edge.to == package.name).collect();
+    let requested = lock
+        .inputs
+        .requirements(target.name.as_str())
+        .into_iter()
+        .find(|requirement| lock.package(target, &requirement.name) == Some(package));
+    if !args.json {
+        let user = |edge: &&Edge<'_>| {
+            let how = match (edge.declared, edge.links) {
+                (Some(specifier), links) => {
+                    format!("requires {}{}", specifier.after(edge.to), if links { ", and links to it" } else { "" })
+                }
+                (None, _) => "links to it without declaring it".to_owned(),
+            };
+            format!("\n  {} {} {how}", edge.from, graph.packages[edge.from].version)
+        };
+        let asked =
+            requested.as_ref().map(|requirement| format!("\n  stack.toml asks for {requirement}")).unwrap_or_default();
+        context.ui.result(&format!(
+            "{} {} is locked because{asked}{}",
+            package.name,
+            package.version,
+            text::join(users.iter().map(user), "")
+        ))?;
+    }
+    let wanted = &args.package.specifier;
+    let other = context.ui.with_progress("Resolving", &workspace.store, None, || {
+        alternative(&workspace, &lock, target, package, wanted)
+    })?;
+    if args.json {
+        context.ui.json(&json!({ "ok": wanted.is_any() || other.possible, "name": package.name, "version": package.version, "requested": requested, "needed_by": users, "alternative": other }))?;
+    } else {
+        context.ui.result(&other.message)?;
+    }
+    Ok((wanted.is_any() || other.possible).into())
+}
+
+/// Tries the named versions, or else the next release, with the other requested packages as locked.
+fn alternative(
+    workspace: &Workspace,
+    lock: &Lock,
+    locked: &LockedTarget,
+    package: &LockedPackage,
+    wanted: &Specifier,
+) -> Result<Alternative> {
+    let name = &package.name;
+    let plainly = |version, possible, message| Ok(Alternative { version, possible, message, findings: Vec::new() });
+    if !wanted.is_any() && wanted.contains(&package.version) {
+        return plainly(Some(package.version.clone()), true, "That is the locked version.".to_owned());
+    }
+    let targets = workspace.manifest.all_targets();
+    let target = targets
+        .iter()
+        .find(|target| target.name == locked.name.as_str())
+        .ok_or_else(|| Error::input("stack.toml lacks the lock's target"))?;
+    let mut request = locking::request(workspace, target, Some(lock), &Upgrade::Packages([name.clone()].into()));
+    let catalog = workspace.catalog(&mut request)?;
+    let (listing, newer) = (catalog.listing(name)?, Specifier::newer_than(&package.version));
+    let releases = || {
+        listing
+            .candidates
+            .iter()
+            .filter(|candidate| candidate.file.is_wheel())
+            .map(|candidate| (&candidate.version, candidate.file.is_yanked))
+    };
+    let version = if wanted.is_any() {
+        releases().find(|(version, is_yanked)| {
+            newer.contains(version)
+                && !is_yanked
+                && (!version.any_prerelease() || request.preferences.allow_all_prereleases)
+        })
+    } else {
+        releases().rfind(|(version, _)| wanted.contains(version))
+    };
+    let Some(version) = version.map(|(version, _)| version.clone()) else {
+        return plainly(
+            None,
+            false,
+            if wanted.is_any() {
+                "It is the newest release for this target.".to_owned()
+            } else {
+                format!("No wheel of {} fits this target.", wanted.after(name))
+            },
+        );
+    };
+    let own_limits =
+        [request.requirement(name).map(|requirement| &requirement.specifier), request.constraints.get(name)];
+    let limit = own_limits
+        .into_iter()
+        .flatten()
+        .find(|limit| !limit.contains(&version))
+        .map(|limit| format!("\n  stack.toml allows only {}", limit.after(name)));
+    // The manifest's own limit is told, and set aside to see whether anything else is in the way.
+    request.constraints.remove(name);
+    request
+        .requirements
+        .iter_mut()
+        .filter(|requirement| requirement.name == *name)
+        .for_each(|requirement| requirement.specifier = Specifier::default());
+    let mut solver = Solver::new(&catalog);
+    let current = |other: &_| lock.package(locked, other).map(|package| package.version.clone());
+    let specifier = if wanted.is_pin() { wanted.clone() } else { Specifier::exactly(&version.clone().without_local()) };
+    match (solver.solve_instead(&request, &current, name, specifier)?, limit) {
+        (Ok(_), None) => plainly(
+            Some(version.clone()),
+            true,
+            if version > package.version && !version.any_prerelease() {
+                format!(
+                    "{name} {version} would link too; the lock keeps its pins until `stacklock lock --upgrade-package {name}`"
+                )
+            } else {
+                format!("{name} {version} would link too; to use it, ask for it in stack.toml")
+            },
+        ),
+        (Ok(_), Some(limit)) => {
+            plainly(Some(version.clone()), false, format!("{name} {version} would link, but{limit}"))
+        }
+        (Err(refusal), limit) => {
+            let message = format!(
+                "{name} {version} cannot be used because{}\n{}",
+                limit.unwrap_or_default(),
+                report::indent(&report::explain(&refusal, target), 2)
+            );
+            Ok(Alternative {
+                version: Some(version),
+                possible: false,
+                message,
+                findings: refusal.findings().map(Into::into).collect(),
+            })
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! The smallest change that makes a broken environment link.
+
+use std::collections::BTreeSet;
+
+use super::{Diagnosis, Environment};
+use crate::error::Result;
+use crate::knowledge::projects;
+use crate::link::{Problem, Severity};
+use crate::pep::{PackageName, Requirement, Specifier, Version};
+use crate::resolve::{Request, Solver};
+use crate::workspace::Workspace;
+
+/// Versions to install, or `None` if changing packages would not help.
+///
+/// The packages at fault are solved again with all that is installed as pins. Each side gets its turn
+/// to keep its version, and the answer that moves the fewest packages wins.
+pub fn propose(
+    workspace: &Workspace,
+    environment: &Environment,
+    diagnosis: &Diagnosis,
+) -> Result<Option<Vec<(PackageName, Version)>>> {
+    let is_about_versions = |problem: &Problem| {
+        !matches!(problem, Problem::NotOnMachine { .. })
+            && !matches!(problem, Problem::Symbol(missing) if missing.host_file.is_some())
+    };
+    let failures = || {
+        diagnosis
+            .findings
+            .iter()
+            .filter(|finding| finding.severity == Severity::Failure && is_about_versions(&finding.problem))
+    };
+    let at_fault: BTreeSet<&PackageName> = failures()
+        .flat_map(|finding| [Some(&finding.package), finding.counterpart()])
+        .flatten()
+        .map(|party| &party.name)
+        .collect();
+    if at_fault.is_empty() {
+        return Ok(None);
+    }
+    let installed = || environment.distributions.iter().map(|distribution| &distribution.metadata);
+    // Whatever depends on those packages has a say too.
+    let markers = diagnosis.target.markers()?;
+    let has_a_say = installed().filter(|metadata| {
+        let needs_one = metadata
+            .requires
+            .iter()
+            .any(|requirement| at_fault.contains(&requirement.name) && requirement.applies(&markers, None));
+        at_fault.contains(&metadata.name) || projects().framework(metadata.name.as_str()).is_some() || needs_one
+    });
+    let mut request = Request::new(&workspace.manifest, &diagnosis.target);
+    request.requirements =
+        has_a_say.map(|metadata| Requirement::new(metadata.name.clone(), Specifier::default())).collect();
+    request.preferences.pins =
+        installed().map(|metadata| (metadata.name.clone(), (metadata.version.clone(), String::new()))).collect();
+    request.preferences.stay_near_pins = true;
+    let catalog = workspace.catalog(&mut request)?;
+    let mut known = Vec::new();
+    for requirement in request.requirements.drain(..) {
+        // A package that no index has was built here, and cannot be solved for.
+        known.extend(
+            (!crate::resolve::Catalog::listing(&catalog, &requirement.name)?.candidates.is_empty())
+                .then_some(requirement),
+        );
+    }
+    request.requirements = known;
+
+    let mut solver = Solver::new(&catalog);
+    let mut answers = Vec::new();
+    for kept in at_fault.iter().take(3) {
+        let mut request = request.clone();
+        let Some((version, _)) = request.preferences.pins.get(*kept).cloned() else { continue };
+        request.constraints.insert((*kept).clone(), Specifier::exactly(&version.without_local()));
+        let Ok(solution) = solver.solve(&request)? else { continue };
+        let has_code = |name: &PackageName| {
+            solution
+                .get(name)
+                .and_then(|chosen| chosen.analysis.as_ref())
+                .is_none_or(|wheel| !wheel.facts.libraries.is_empty())
+        };
+        let is_installed = |name: &PackageName, version: &Version| {
+            installed().any(|metadata| {
+                metadata.name == *name && metadata.version.clone().without_local() == version.clone().without_local()
+            })
+        };
+        let moved = solution.packages.iter().filter(|chosen| !is_installed(chosen.name(), chosen.version()));
+        let moved: Vec<_> = moved.map(|chosen| (chosen.name().clone(), chosen.version().clone())).collect();
+        if !moved.is_empty() && at_fault.iter().all(|name| has_code(name)) {
+            answers.push(moved);
+        }
+    }
+    Ok(answers.into_iter().min_by_key(Vec::len))
+}

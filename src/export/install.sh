@@ -1,0 +1,199 @@
+#!/bin/sh
+# Installs a stack that stacklock locked. Written by `stacklock export`; do not edit.
+#
+#   sh install.sh [--skip-host-checks] [--wheelhouse DIR] [ENV_DIR]
+#
+#   ENV_DIR             the virtual environment to make or replace (default: .venv)
+#   --skip-host-checks  skip the checks of this machine, and the import test
+#   --wheelhouse DIR    install from `stacklock download DIR`, with no network
+#
+# PYTHON names the interpreter. INSTALLER is uv or pip (default: uv if it is installed).
+set -eu
+
+# stacklock: values begin
+LOCK_ID='' CPU='' PYTHON_SERIES='' GLIBC='' LIBSTDCXX='' DRIVER='' MODULES=''
+check_host_libraries() { need_library soname advice; }
+requirements() { :; }
+locked_files() { :; }
+preload_hook() { :; }
+# stacklock: values end
+
+say() { printf '%s\n' "$*" >&2; }
+fail() { say "error: $*"; exit 1; }
+has() { command -v "$1" >/dev/null 2>&1; }
+
+problems=0
+problem() { say "error: $*"; problems=$((problems + 1)); }
+
+# Prints where the loader would find a library.
+find_library() {
+    rest=${LD_LIBRARY_PATH:-}:
+    while [ -n "$rest" ]; do
+        if [ -n "${rest%%:*}" ] && [ -e "${rest%%:*}/$1" ]; then
+            printf '%s\n' "${rest%%:*}/$1"
+            return
+        fi
+        rest=${rest#*:}
+    done
+    PATH=$PATH:/sbin:/usr/sbin ldconfig -p 2>/dev/null | NAME=$1 awk '$1 == ENVIRON["NAME"] && /64/ { print $NF; exit }'
+}
+
+need_library() {
+    [ -n "$(find_library "$1")" ] || problem "this machine lacks $1: $2"
+}
+
+check_host() {
+    [ "$(uname -s) $(uname -m)" = "Linux $CPU" ] || problem "the stack is for Linux $CPU, and this is $(uname -s) $(uname -m)"
+    found=$(getconf GNU_LIBC_VERSION 2>/dev/null | sed -n 's/^glibc 2\.\([0-9]*\).*/\1/p')
+    [ "${found:-0}" -ge "${GLIBC#2.}" ] || problem "the stack needs glibc $GLIBC or later, and this machine has ${found:+2.}${found:-none}"
+    for version in $LIBSTDCXX; do
+        found=$(find_library libstdc++.so.6)
+        grep -qF "$version" "${found:-/dev/null}" || problem "the stack needs a libstdc++ with $version: install or upgrade libstdc++6 (apt) or libstdc++ (dnf)"
+    done
+    if [ -n "$DRIVER" ]; then
+        found=$(nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/dev/null | sed -n '1s/^\([0-9][0-9]*\).*/\1/p')
+        [ -n "$found" ] || say "warning: nvidia-smi finds no driver; running on a GPU takes driver $DRIVER or later"
+        [ "${found:-$DRIVER}" -ge "$DRIVER" ] || problem "the stack needs NVIDIA driver $DRIVER or later, and this machine has $found"
+    fi
+    check_host_libraries
+    [ "$problems" -eq 0 ] || fail "nothing was installed; to build for another machine, pass --skip-host-checks"
+}
+
+# Sets $python to an interpreter outside any virtual environment, since ENV_DIR may be moved aside.
+find_python() {
+    probe='import sys, sysconfig
+threading = "t" if sysconfig.get_config_var("Py_GIL_DISABLED") else ""
+sys.exit("%d.%d%s" % (*sys.version_info[:2], threading) != sys.argv[1] or print(__import__("os").path.realpath(getattr(sys, "_base_executable", sys.executable))))'
+    if [ -n "${PYTHON:-}" ]; then
+        set -- "$PYTHON"
+    else
+        set -- "python$PYTHON_SERIES" python3 python "$(uv python find --no-project "$PYTHON_SERIES" 2>/dev/null || :)"
+    fi
+    for candidate; do
+        python=$("$candidate" -I -c "$probe" "$PYTHON_SERIES" 2>/dev/null) && [ -n "$python" ] && return
+    done
+    fail "the stack needs Python $PYTHON_SERIES: install it (uv python install $PYTHON_SERIES), or set PYTHON to its path"
+}
+
+# Whatever is replaced is deleted, so it must be an environment and nothing more.
+check_replaceable() {
+    [ -e "$env_dir" ] || return 0
+    [ -d "$env_dir" ] || fail "$env_dir is not a folder"
+    [ -f "$env_dir/pyvenv.cfg" ] || [ -z "$(ls -A "$env_dir")" ] || fail "$env_dir is not a virtual environment; choose another folder"
+    for entry in "$env_dir"/* "$env_dir"/.[!.]*; do
+        [ -e "$entry" ] || continue
+        case ${entry##*/} in
+            bin | etc | include | lib | lib64 | man | share | pyvenv.cfg | CACHEDIR.TAG | .gitignore | .lock | .stacklock) ;;
+            *) grep -qxF -e "${entry##*/}" "$env_dir/.stacklock" 2>/dev/null || fail "$entry is not part of an environment; move it, or choose another folder" ;;
+        esac
+    done
+}
+
+wheelhouse_requirements() {
+    base=$("$python" -I -c 'import pathlib, sys; print(pathlib.Path(sys.argv[1]).resolve().as_uri())' "$wheelhouse")
+    locked_files | while read -r name hash file; do
+        [ -f "$wheelhouse/$file" ] || fail "$wheelhouse lacks $file; run: stacklock download $wheelhouse"
+        printf '%s @ %s/%s --hash=sha256:%s\n' "$name" "$base" "$file" "$hash"
+    done
+}
+
+install_packages() {
+    list=$env_dir/.stacklock-requirements.txt
+    if [ "$installer" = uv ]; then
+        uv venv --quiet --no-project --python "$python" "$env_dir"
+        set -- uv pip install --python "$env_dir/bin/python"
+        # A project's overrides would replace the locked versions.
+        if grep -qsE '^(override|constraint)-dependencies' pyproject.toml uv.toml; then set -- "$@" --directory /; fi
+    else
+        "$python" -I -m venv "$env_dir" || fail "Python cannot make an environment: apt-get install python$PYTHON_SERIES-venv, or install uv"
+        set -- "$env_dir/bin/python" -I -m pip install --disable-pip-version-check --ignore-requires-python
+    fi
+    if [ -n "$wheelhouse" ]; then
+        wheelhouse_requirements >"$list"
+        set -- "$@" --no-index --find-links "$wheelhouse"
+    else
+        requirements >"$list"
+    fi
+    [ ! -s "$list" ] || "$@" --no-deps --require-hashes -r "$list"
+    rm "$list"
+    if [ -n "$(preload_hook)" ]; then
+        site=$("$env_dir/bin/python" -I -c 'import sysconfig; print(sysconfig.get_path("platlib"))')
+        preload_hook >"$site/_stacklock_preload.py"
+        echo 'import _stacklock_preload' >"$site/_stacklock_preload.pth"
+    fi
+}
+
+test_imports() {
+    [ "$host_checks" = yes ] && [ -n "$MODULES" ] || return 0
+    "$env_dir/bin/python" -I -c 'import sys; [__import__(name) for name in sys.argv[1].split()]' "$MODULES" ||
+        fail "the import test failed"
+    say "Imported $MODULES"
+}
+
+# The lock, the folder's top level and what is installed, for telling whether anything changed since.
+state() {
+    echo "$LOCK_ID"
+    (cd "$env_dir" && printf '%s\n' * lib/python*/site-packages/*.dist-info)
+}
+
+# Environments cannot be moved once built, so the old one waits beside the new one until all is well.
+# The marker tells a later run to do this too, if this one is killed.
+roll_back() {
+    [ -e "$marker" ] || return 0
+    if [ -d "$previous" ]; then
+        rm -rf "$env_dir"
+        mv "$previous" "$env_dir"
+        say "$env_dir is as it was before"
+    elif [ -s "$marker" ]; then
+        rm -rf "$env_dir"
+    fi
+    rm -f "$marker"
+}
+
+env_dir='' wheelhouse='' host_checks=yes
+while [ $# -gt 0 ]; do
+    case $1 in
+        --skip-host-checks) host_checks=no ;;
+        --wheelhouse) [ $# -gt 1 ] || fail "--wheelhouse needs a folder"; wheelhouse=$2; shift ;;
+        -h | --help) sed -n '2,10s/^# \{0,1\}//p' "$0"; exit ;;
+        -*) fail "unknown option $1; see --help" ;;
+        *) [ -z "$env_dir" ] || fail "name one environment folder; see --help"; env_dir=$1 ;;
+    esac
+    shift
+done
+env_dir=${env_dir:-.venv}
+installer=${INSTALLER:-$(if has uv; then echo uv; else echo pip; fi)}
+[ "$installer" = uv ] || [ "$installer" = pip ] || fail "INSTALLER is $installer; it can be uv or pip"
+
+[ "$host_checks" = no ] || check_host
+find_python
+absolute() { "$python" -I -c 'import os, sys; print(os.path.realpath(sys.argv[1]))' "$1"; }
+env_dir=$(absolute "$env_dir")
+[ -z "$wheelhouse" ] || wheelhouse=$(absolute "$wheelhouse")
+previous=$env_dir.stacklock-previous
+marker=$env_dir.stacklock-unfinished
+mkdir -p "${env_dir%/*}/"
+# A second run waits for the first, whose work it would otherwise take for a killed run's.
+if has flock && [ -r "${env_dir%/*}/" ]; then exec 9<"${env_dir%/*}/" && { flock 9 || :; }; fi
+roll_back
+if [ -f "$env_dir/.stacklock" ] && [ -x "$env_dir/bin/python" ] && [ "$(cat "$env_dir/.stacklock")" = "$(state)" ] && (test_imports); then
+    say "$env_dir is up to date"
+    exit
+fi
+
+check_replaceable
+rm -rf "$previous"
+trap roll_back EXIT
+trap 'exit 130' HUP INT TERM
+if [ -e "$env_dir" ]; then
+    : >"$marker"
+    mv "$env_dir" "$previous"
+else
+    echo "there was no environment before" >"$marker"
+fi
+install_packages
+test_imports
+state >"$env_dir/.stacklock"
+rm "$marker"
+rm -rf "$previous"
+say "Installed into $env_dir; to use it: . '$env_dir/bin/activate'"

@@ -1,0 +1,112 @@
+//! Files of which a wheel loads only one: `_cuda128` or `_cuda130`, one per torch, one per FFmpeg.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Analysis;
+use crate::{knowledge, text};
+
+/// After these words a number is the version of something that the file needs.
+const VERSIONED: [&str; 10] = ["cuda", "cu", "torch", "pt", "pytorch", "ffmpeg", "rocm", "xpu", "trt", "tensorrt"];
+/// After these it names a GPU or a feature, and each such file must link.
+const FEATURES: [&str; 4] = ["sm", "fa", "compute", "arch"];
+
+pub struct Group {
+    /// Newest first.
+    pub members: Vec<usize>,
+    /// Whether these are for CUDA and the wheel has a CPU build of the same thing.
+    pub has_cpu_twin: bool,
+}
+
+impl Group {
+    /// The member, if the wheel has no other way.
+    pub fn only_choice(&self) -> Option<usize> {
+        (self.members.len() == 1 && !self.has_cpu_twin).then(|| self.members[0])
+    }
+}
+
+pub fn groups(wheel: &Analysis) -> Vec<Group> {
+    let mut is_needed = vec![false; wheel.objects.len()];
+    for at in wheel.usable() {
+        for &needed in wheel.objects[at].reach.iter().filter(|needed| !wheel.objects[**needed].reach.contains(&at)) {
+            is_needed[needed] = true;
+        }
+    }
+    let roots = wheel.usable().filter(|at| wheel.objects[*at].is_extension || !is_needed[*at]);
+    let cpu_builds: BTreeSet<String> = wheel
+        .usable()
+        .map(|at| wheel.path(at))
+        .filter(|path| path.contains("cpu"))
+        .map(|path| without_numbers(path, |_| true))
+        .collect();
+    let mut groups = Vec::new();
+    for alike in group_by(roots, |at| without_numbers(wheel.path(at), |_| true)) {
+        let by_needs = needs_differ_in_version(wheel, &alike);
+        let is_version = |word: &str| if by_needs { !FEATURES.contains(&word) } else { VERSIONED.contains(&word) };
+        for mut members in group_by(alike.into_iter(), |at| without_numbers(wheel.path(at), is_version)) {
+            members.sort_by_cached_key(|at| std::cmp::Reverse(text::numbers(wheel.path(*at))));
+            let has_cpu_twin = cpu_spellings(&without_numbers(wheel.path(members[0]), |_| true))
+                .any(|twin| cpu_builds.contains(&twin));
+            groups.push(Group { members, has_cpu_twin });
+        }
+    }
+    adopt_defaults(wheel, &mut groups);
+    groups
+}
+
+/// `hook.so` beside `hook_cu12.so` and `hook_cu13.so` is one of them under its former name.
+fn adopt_defaults(wheel: &Analysis, groups: &mut Vec<Group>) {
+    for at in (0..groups.len()).filter(|at| groups[*at].members.len() > 1).collect::<Vec<_>>() {
+        let pattern = without_numbers(wheel.path(groups[at].members[0]), |word| VERSIONED.contains(&word));
+        let plain = VERSIONED
+            .iter()
+            .fold(pattern, |path, word| path.replace(&format!("_{word}#"), "").replace(&format!("-{word}#"), ""));
+        let needs_alike = |default: usize| {
+            groups[at].members.iter().any(|member| wheel.objects[*member].external == wheel.objects[default].external)
+        };
+        let is_default =
+            |group: &Group| matches!(group.members[..], [only] if wheel.path(only) == plain && needs_alike(only));
+        if let Some(default) = groups.iter().position(is_default) {
+            let adopted = std::mem::take(&mut groups[default].members);
+            groups[at].members.extend(adopted);
+        }
+    }
+    groups.retain(|group| !group.members.is_empty());
+}
+
+fn group_by(items: impl Iterator<Item = usize>, key: impl Fn(usize) -> String) -> impl Iterator<Item = Vec<usize>> {
+    let mut groups: BTreeMap<String, Vec<usize>> = BTreeMap::new();
+    items.for_each(|item| groups.entry(key(item)).or_default().push(item));
+    groups.into_values()
+}
+
+/// Whether two of them need different sonames of one library, such as `libavutil.so.58` and `.59`.
+fn needs_differ_in_version(wheel: &Analysis, members: &[usize]) -> bool {
+    let first = &wheel.objects[members[0]].external;
+    let mut others = members[1..].iter().flat_map(|at| wheel.objects[*at].external.difference(first));
+    others.any(|soname| first.iter().any(|other| knowledge::stem(other) == knowledge::stem(soname)))
+}
+
+/// `path` with `#` for each number whose preceding word passes `is_dropped`.
+fn without_numbers(path: &str, is_dropped: impl Fn(&str) -> bool) -> String {
+    let (mut kept, mut rest) = (String::new(), path);
+    while let Some(start) = rest.find(|c: char| c.is_ascii_digit()) {
+        kept.push_str(&rest[..start]);
+        let run = rest[start..]
+            .find(|c: char| !c.is_ascii_digit() && c != '.' && c != '_')
+            .map_or(&rest[start..], |end| &rest[start..start + end]);
+        let number = run.trim_end_matches(['.', '_']);
+        let word =
+            kept.trim_end_matches(['_', '-']).rsplit(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
+        // `libtorch25` counts as `torch`.
+        let is_dropped = is_dropped(word.trim_start_matches("lib"));
+        kept.push_str(if is_dropped { "#" } else { number });
+        rest = &rest[start + number.len()..];
+    }
+    kept + rest
+}
+
+/// What a CUDA build's path, without its numbers, would be for the CPU.
+fn cpu_spellings(path: &str) -> impl Iterator<Item = String> {
+    let words = ["cuda#", "cuda", "cu#", "gpu"].into_iter().flat_map(|word| path.match_indices(word));
+    words.map(|(at, word)| format!("{}cpu{}", &path[..at], &path[at + word.len()..]))
+}

@@ -1,0 +1,343 @@
+//! Where the loader would find each soname, once the wheels are installed side by side.
+
+use std::cell::OnceCell;
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use super::{Analysis, Context, Package};
+use crate::facts::Library;
+use crate::knowledge::{Owner, projects, system};
+use crate::text;
+
+/// A library: its package's position, and its position there. The machine's libraries come after all packages.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Id {
+    pub package: usize,
+    pub object: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Binding {
+    Found(Id),
+    /// In a known project's wheel, but on no search path: something has to load it first.
+    Offered(Id),
+    System,
+    Host,
+    /// An unread package may have it. Unless that is a known provider, it may define anything.
+    Pending {
+        is_known_provider: bool,
+    },
+    ProjectAbsent(Owner),
+    NotShipped {
+        package: usize,
+    },
+}
+
+impl Binding {
+    pub fn library(self) -> Option<Id> {
+        match self {
+            Self::Found(id) | Self::Offered(id) => Some(id),
+            _ => None,
+        }
+    }
+}
+
+/// A list for each library, by package and then position, filled when it is first asked for.
+type PerLibrary<T> = Vec<Vec<OnceCell<Vec<T>>>>;
+
+fn unfilled<T>(wheels: &[Option<&Analysis>]) -> PerLibrary<T> {
+    wheels
+        .iter()
+        .map(|wheel| wheel.iter().flat_map(|wheel| &wheel.objects).map(|_| OnceCell::new()).collect())
+        .collect()
+}
+
+pub struct Layout<'a> {
+    pub packages: &'a [Package<'a>],
+    pub context: Context<'a>,
+    site_packages: String,
+    by_path: HashMap<String, Id>,
+    /// Spares searching for what no wheel has.
+    file_names: HashSet<&'a str>,
+    by_name: HashMap<&'a str, usize>,
+    needs: PerLibrary<(&'a str, Binding)>,
+    versioning_files: PerLibrary<Binding>,
+    closures: PerLibrary<Id>,
+    related: Vec<OnceCell<Vec<usize>>>,
+}
+
+impl<'a> Layout<'a> {
+    pub fn new(packages: &'a [Package<'a>], context: Context<'a>) -> Self {
+        let site_packages = context.machine.map_or_else(
+            || format!("/env/lib/python{}/site-packages", context.target.python.series()),
+            |machine| machine.site_packages.clone(),
+        );
+        let wheels: Vec<Option<&Analysis>> = packages
+            .iter()
+            .map(|package| package.analysis)
+            .chain([context.machine.map(|machine| &machine.libraries)])
+            .collect();
+
+        let mut layout = Self {
+            packages,
+            context,
+            site_packages,
+            by_path: HashMap::new(),
+            file_names: HashSet::new(),
+            by_name: packages.iter().enumerate().map(|(at, package)| (package.name.as_str(), at)).collect(),
+            needs: unfilled(&wheels),
+            versioning_files: unfilled(&wheels),
+            closures: unfilled(&wheels),
+            related: packages.iter().map(|_| OnceCell::new()).collect(),
+        };
+        for (package, wheel) in wheels.iter().enumerate() {
+            for id in wheel.iter().flat_map(|wheel| wheel.usable()).map(|object| Id { package, object }) {
+                let path = layout.absolute_path(id);
+                layout.by_path.entry(path).or_insert(id);
+                layout.file_names.insert(text::file_name(layout.path(id)));
+            }
+        }
+        layout
+    }
+
+    pub fn is_host(&self, id: Id) -> bool {
+        id.package == self.packages.len()
+    }
+
+    /// The wheel of a library. An `Id` exists only for what has been read.
+    pub fn wheel(&self, id: Id) -> &'a Analysis {
+        let wheel = self
+            .packages
+            .get(id.package)
+            .map_or(self.context.machine.map(|machine| &machine.libraries), |package| package.analysis);
+        wheel.expect("ids are made from read wheels")
+    }
+
+    pub fn library(&self, id: Id) -> &'a Library {
+        self.wheel(id).library(id.object)
+    }
+
+    pub fn path(&self, id: Id) -> &'a str {
+        self.wheel(id).path(id.object)
+    }
+
+    fn absolute_path(&self, id: Id) -> String {
+        if self.is_host(id) {
+            self.path(id).to_owned()
+        } else {
+            normalize(&format!("{}/{}", self.site_packages, self.path(id)))
+        }
+    }
+
+    /// The locked packages that are `owner`, the one for the stack's CUDA major first.
+    pub fn packages_of(&self, owner: Owner) -> Vec<usize> {
+        let expected = owner.project(self.context.cuda_major);
+        let mut found: Vec<usize> =
+            (0..self.packages.len()).filter(|at| owner.is(self.packages[*at].name.as_str())).collect();
+        found.sort_by_key(|at| expected.as_deref() != Some(self.packages[*at].name.as_str()));
+        found
+    }
+
+    /// The library's `DT_NEEDED`, each with what the loader would make of it.
+    pub fn needs(&self, id: Id) -> &[(&'a str, Binding)] {
+        self.needs[id.package][id.object].get_or_init(|| {
+            self.library(id).needed.iter().map(|soname| (soname.as_str(), self.bind(id, soname))).collect()
+        })
+    }
+
+    /// The file that each of the library's version needs names.
+    pub fn versioning_files(&self, id: Id) -> &[Binding] {
+        self.versioning_files[id.package][id.object].get_or_init(|| {
+            let file = |soname: &str| {
+                self.needs(id)
+                    .iter()
+                    .find(|(needed, _)| *needed == soname)
+                    .map_or_else(|| self.bind(id, soname), |(_, binding)| *binding)
+            };
+            self.library(id).version_needs.iter().map(|need| file(&need.file)).collect()
+        })
+    }
+
+    /// The library and all that it loads, in the loader's order.
+    pub fn closure(&self, id: Id) -> &[Id] {
+        self.closures[id.package][id.object].get_or_init(|| {
+            let (mut order, mut seen, mut next) = (vec![id], HashSet::from([id]), 0);
+            while let Some(&current) = order.get(next) {
+                order.extend(
+                    self.needs(current)
+                        .iter()
+                        .filter_map(|(_, binding)| binding.library())
+                        .filter(|found| seen.insert(*found)),
+                );
+                next += 1;
+            }
+            order
+        })
+    }
+
+    /// What importing a framework has loaded by the time that `package`'s libraries are opened.
+    pub fn loaded_for(&self, package: usize) -> impl Iterator<Item = Id> {
+        let frameworks =
+            self.frameworks_used_by(package).into_iter().filter_map(|at| Some((at, self.packages[at].analysis?)));
+        let modules = frameworks.flat_map(|(package, wheel)| {
+            let is_opened =
+                |at: &usize| wheel.objects[*at].is_extension || wheel.path(*at).ends_with("_global_deps.so");
+            wheel.usable().filter(is_opened).map(move |object| Id { package, object })
+        });
+        modules.flat_map(|module| self.closure(module).iter().copied())
+    }
+
+    fn frameworks_used_by(&self, package: usize) -> BTreeSet<usize> {
+        let Some(user) = self.packages.get(package).filter(|user| !projects().is_provider(user.name.as_str())) else {
+            return BTreeSet::new();
+        };
+        let objects = user.analysis.into_iter().flat_map(|wheel| wheel.usable().map(move |at| &wheel.objects[at]));
+        objects.flat_map(|object| object.frameworks()).filter_map(|name| self.position(name)).collect()
+    }
+
+    pub fn position(&self, project: &str) -> Option<usize> {
+        self.by_name.get(project).copied()
+    }
+
+    /// The packages that may load libraries for this one: its frameworks and its dependencies.
+    /// An unrelated package must never change a verdict.
+    pub fn related(&self, package: usize) -> &[usize] {
+        self.related[package].get_or_init(|| {
+            let mut found = vec![package];
+            let mut next = 0;
+            while let Some(&current) = found.get(next) {
+                for dependency in self.packages[current]
+                    .requires
+                    .iter()
+                    .filter_map(|requirement| self.by_name.get(requirement.name.as_str()))
+                {
+                    if !found.contains(dependency) {
+                        found.push(*dependency);
+                    }
+                }
+                next += 1;
+            }
+            self.frameworks_used_by(package).into_iter().chain(found.split_off(1)).collect()
+        })
+    }
+
+    pub fn bind(&self, from: Id, soname: &str) -> Binding {
+        if self.context.machine.is_none()
+            && !self.file_names.contains(text::file_name(soname))
+            && system().is_system_library(soname)
+        {
+            return Binding::System;
+        }
+        let (library, origin) = (self.library(from), self.absolute_path(from));
+        let in_folders = |folders: &[String]| {
+            folders.iter().find_map(|folder| self.by_path.get(&format!("{folder}/{soname}")).copied())
+        };
+        let by_rpath =
+            || library.runpath.is_empty().then(|| in_folders(&search_folders(&library.rpath, &origin))).flatten();
+        let by_runpath = || in_folders(&search_folders(&library.runpath, &origin));
+        let in_wheel = || {
+            (!self.is_host(from))
+                .then(|| self.wheel(from).find(soname, from.object))
+                .flatten()
+                .map(|object| Id { object, ..from })
+        };
+        let found = match self.context.machine {
+            _ if soname.contains('/') => {
+                search_folders([&soname.to_owned()], &origin).first().and_then(|path| self.by_path.get(path).copied())
+            }
+            None if system().is_system_library(soname) => {
+                return by_rpath().or_else(by_runpath).map_or(Binding::System, Binding::Found);
+            }
+            None => by_rpath().or_else(by_runpath).or_else(in_wheel),
+            // The loader reuses what is loaded before it searches anywhere.
+            Some(machine) => {
+                (self.loaded_for(from.package).find(|loaded| text::file_name(self.path(*loaded)) == soname))
+                    .or_else(by_rpath)
+                    .or_else(|| in_folders(&machine.library_path))
+                    .or_else(by_runpath)
+                    .or_else(in_wheel)
+                    .or_else(|| self.by_path.get(machine.system.get(soname)?).copied())
+            }
+        };
+        match found {
+            Some(id) => Binding::Found(id),
+            None if self.is_host(from) || system().is_system_library(soname) => Binding::System,
+            None => self.bind_in_other_wheels(from.package, soname),
+        }
+    }
+
+    /// A soname that no known project and no dependency has.
+    fn bind_outside_dependencies(&self, package: usize, soname: &str) -> Binding {
+        let mut declared =
+            self.packages[package].requires.iter().filter_map(|wanted| self.position(wanted.name.as_str()));
+        let has_other_number =
+            |at: &usize| self.packages[*at].analysis.is_some_and(|wheel| wheel.offers_other_number(soname));
+        match declared.find(has_other_number) {
+            Some(package) => Binding::NotShipped { package },
+            // In an installed environment, no solver depends on strangers being ignored.
+            None => self.context.machine.and_then(|_| self.any_offer(soname)).map_or(Binding::Host, Binding::Offered),
+        }
+    }
+
+    pub fn any_offer(&self, soname: &str) -> Option<Id> {
+        (0..self.packages.len()).find_map(|package| self.offer(package, soname))
+    }
+
+    fn offer(&self, package: usize, soname: &str) -> Option<Id> {
+        Some(Id { package, object: self.packages[package].analysis?.offers(soname)? })
+    }
+
+    fn bind_in_other_wheels(&self, package: usize, soname: &str) -> Binding {
+        if system().is_driver_library(soname) {
+            return Binding::Host;
+        }
+        let offer = |package: &usize| self.offer(*package, soname);
+        let is_unread = |package: &usize| self.packages[*package].analysis.is_none();
+        let related = self.related(package);
+        let Some(owner) = projects().owner_of_soname(soname) else {
+            let may_have_it = |package: &usize| {
+                is_unread(package) && !projects().is_cuda_library(self.packages[*package].name.as_str())
+            };
+            return match related.iter().find_map(offer) {
+                Some(id) => Binding::Found(id),
+                None if related.iter().any(may_have_it) => Binding::Pending { is_known_provider: false },
+                None => self.bind_outside_dependencies(package, soname),
+            };
+        };
+        let providers = self.packages_of(owner);
+        // A framework may carry the CUDA libraries itself.
+        let carried = || self.frameworks_used_by(package).iter().find_map(offer);
+        let expected = owner.project(projects().cuda_major_of(soname).or(self.context.cuda_major));
+        match (providers.iter().find_map(offer), owner) {
+            (Some(id), Owner::Framework(_)) => Binding::Found(id),
+            (Some(id), Owner::Cuda(_)) => Binding::Offered(id),
+            (None, _) if providers.iter().any(is_unread) => Binding::Pending { is_known_provider: true },
+            (None, _) => match (carried(), expected.as_deref().map(|project| self.by_name.get(project))) {
+                (Some(id), _) => Binding::Found(id),
+                (None, Some(Some(&package))) => Binding::NotShipped { package },
+                (None, Some(None)) => Binding::ProjectAbsent(owner),
+                (None, None) => Binding::Host,
+            },
+        }
+    }
+}
+
+/// The absolute folders of an `RPATH` or `RUNPATH`, for the library at `origin`.
+pub fn search_folders<'p>(entries: impl IntoIterator<Item = &'p String>, origin: &str) -> Vec<String> {
+    let expand = |entry: &String| {
+        entry.replace("${ORIGIN}", "$ORIGIN").replace("$ORIGIN", &format!("{}/", text::folder(origin)))
+    };
+    entries.into_iter().map(expand).filter(|folder| folder.starts_with('/')).map(|folder| normalize(&folder)).collect()
+}
+
+/// An absolute path without `.`, `..` or empty parts.
+pub fn normalize(path: &str) -> String {
+    let mut normal = String::with_capacity(path.len());
+    for part in path.split('/') {
+        match part {
+            "" | "." => {}
+            ".." => normal.truncate(text::folder(&normal).len()),
+            name => normal.extend(["/", name]),
+        }
+    }
+    normal
+}

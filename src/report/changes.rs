@@ -1,0 +1,100 @@
+//! What a new lock changes, and what is worth knowing about how it was chosen.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::index::URLS;
+use crate::knowledge::projects;
+use crate::link::cuda;
+use crate::lock::Lock;
+use crate::manifest::Manifest;
+use crate::pep::{PackageName, Version};
+use crate::resolve::{Request, Solution};
+use crate::text;
+
+/// A package's versions over all targets, before and after.
+#[derive(Serialize)]
+pub struct Change {
+    name: PackageName,
+    from: Vec<Version>,
+    to: Vec<Version>,
+}
+
+pub fn changes(old: Option<&Lock>, new: &Lock) -> Vec<Change> {
+    let mut files: BTreeMap<&PackageName, [BTreeSet<(&Version, &String)>; 2]> = BTreeMap::new();
+    for (side, lock) in [old, Some(new)].into_iter().enumerate() {
+        for package in lock.into_iter().flat_map(|lock| &lock.packages) {
+            files.entry(&package.name).or_default()[side].insert((&package.version, &package.sha256));
+        }
+    }
+    let versions = |files: &BTreeSet<(&Version, &String)>| {
+        files.iter().map(|(version, _)| (*version).clone()).collect::<BTreeSet<_>>().into_iter().collect()
+    };
+    files
+        .into_iter()
+        .filter(|(_, [old, new])| old != new)
+        .map(|(name, [old, new])| Change { name: name.clone(), from: versions(&old), to: versions(&new) })
+        .collect()
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let list = |versions: &[Version]| text::join(versions.iter().map(|version| format!("v{version}")), ", ");
+        let Self { name, from, to } = self;
+        match (from.is_empty(), to.is_empty()) {
+            (true, _) => write!(f, "Added {name} {}", list(to)),
+            (_, true) => write!(f, "Removed {name} {}", list(from)),
+            _ if from == to => write!(f, "Updated {name} {} (other files)", list(to)),
+            _ => write!(f, "Updated {name} {} -> {}", list(from), list(to)),
+        }
+    }
+}
+
+/// Doubts about the chosen files that come from their index, and so may differ between mirrors.
+pub fn cautions(manifest: &Manifest, request: &Request, solution: &Solution) -> Vec<String> {
+    let mut cautions = Vec::new();
+    let mut undated = BTreeSet::new();
+    for chosen in &solution.packages {
+        let (name, version, file) = (chosen.name(), chosen.version(), &chosen.candidate.file);
+        if file.is_yanked {
+            cautions.push(format!("{name} {version} is yanked"));
+        }
+        if file.hashes.len() > 1 {
+            cautions.push(format!(
+                "{} is listed with {} different hashes, so it was downloaded and hashed",
+                file.filename,
+                file.hashes.len()
+            ));
+        }
+        if manifest.resolve.exclude_newer.is_some() && file.uploaded.is_none() && chosen.candidate.index != URLS {
+            undated.insert(name);
+        }
+        let asked = request.requirement(name).into_iter().flat_map(|requirement| &requirement.extras);
+        cautions.extend(
+            asked
+                .filter(|extra| !chosen.metadata.extras.contains(extra))
+                .map(|extra| format!("{name} {version} has no extra named `{extra}`")),
+        );
+    }
+    if !undated.is_empty() {
+        cautions.push(format!(
+            "`exclude-newer` does not apply to {}: their index gives no upload times",
+            text::join(undated, ", ")
+        ));
+    }
+    let runtimes = solution.packages.iter().filter(|chosen| projects().is_cuda_runtime(chosen.name().as_str()));
+    let majors: Vec<_> = runtimes
+        .filter_map(|chosen| cuda::stated_version(chosen.name(), chosen.version()))
+        .map(|version| version.major)
+        .collect();
+    if !majors.is_empty() && majors.iter().all(|major| Some(*major) != solution.cuda.major()) {
+        cautions.push(format!(
+            "the stack's CUDA is {}, but it installs the runtime of CUDA {}, which no library names as needed",
+            solution.cuda,
+            text::join(majors, " and ")
+        ));
+    }
+    cautions
+}

@@ -1,0 +1,249 @@
+//! One finding: as a line, in full, and as JSON.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::symbol::{Break, Diagnosis, diagnose, short_name};
+use crate::device::{Coverage, Form};
+use crate::knowledge::system;
+use crate::link::{Excuse, Finding, MissingSymbol, Party, Problem, Severity};
+use crate::target::{Driver, Gpu};
+use crate::text;
+
+impl fmt::Display for Party {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.name, self.version)
+    }
+}
+
+/// One line, as kept in the lock.
+pub fn summary(finding: &Finding) -> String {
+    format!("{}: {}", finding.package, sentence(finding))
+}
+
+/// The findings of one severity, a line each.
+pub fn summaries(findings: &[Finding], severity: Severity) -> Vec<String> {
+    let mut lines: Vec<String> = findings.iter().filter(|finding| finding.severity == severity).map(summary).collect();
+    lines.sort();
+    lines.dedup();
+    lines
+}
+
+/// The sentence about the library and, for a symbol, the signatures below it.
+pub fn describe(finding: &Finding) -> String {
+    let Problem::Symbol(missing) = &finding.problem else { return sentence(finding) };
+    let diagnosis = diagnose(missing);
+    let mut lines = vec![
+        format!("{} needs a symbol that {}{}", finding.library, lacker(missing), excuse(finding)),
+        format!("  needs  {}", diagnosis.needed),
+    ];
+    lines.extend(diagnosis.nearest.iter().map(|nearest| format!("  has    {nearest}")));
+    let cause = cause(&diagnosis, missing);
+    lines.push(match &diagnosis.parameter {
+        Some((_, place)) if place.end < 140 => {
+            format!("         {:start$}{} {cause}", "", "^".repeat(place.len()), start = place.start)
+        }
+        _ => format!("  cause  {cause}"),
+    });
+    if missing.name.starts_with("_Z") || missing.name.starts_with("_R") {
+        lines.push(format!("  symbol {}", text::printable(&missing.name)));
+    }
+    if !missing.others.is_empty() {
+        lines.push(format!("  also   {}", some_names(&missing.others)));
+    }
+    lines.join("\n")
+}
+
+/// As many names as fit a line or two.
+fn some_names(symbols: &[String]) -> String {
+    let (mut shown, mut length) = (Vec::new(), 0);
+    for name in symbols.iter().map(|symbol| short_name(symbol)) {
+        length += name.len();
+        if length > if name.contains("::") { 90 } else { 300 } && !shown.is_empty() {
+            break;
+        }
+        shown.push(name);
+    }
+    let rest = symbols.len() - shown.len();
+    shown.dedup();
+    format!("{}{}", shown.join(", "), if rest > 0 { format!(" and {rest} more") } else { String::new() })
+}
+
+fn lacker(missing: &MissingSymbol) -> String {
+    match (&missing.provider, &missing.host_file) {
+        (Some(provider), _) => format!("{provider} lacks"),
+        (None, Some(file)) => format!("{file} lacks"),
+        (None, None) => "nothing it loads defines".to_owned(),
+    }
+}
+
+fn cause(diagnosis: &Diagnosis, missing: &MissingSymbol) -> String {
+    let seen_in = missing
+        .provider
+        .as_ref()
+        .zip(missing.defined_in.as_ref())
+        .map(|(provider, version)| format!("{} {version}", provider.name))
+        .unwrap_or_default();
+    match (diagnosis.kind, &diagnosis.parameter) {
+        (Break::ParameterType, Some((number, _))) => format!("parameter {number} changed type"),
+        (Break::Signature, _) if !diagnosis.needed.contains('(') => "it is from another build of that crate".to_owned(),
+        (Break::ParameterType | Break::Signature, _) => "its signature changed".to_owned(),
+        (Break::StringAbi, _) => "the two were built with different C++11 string ABIs".to_owned(),
+        (Break::SymbolVersion, _) => "that version of the symbol is not there".to_owned(),
+        (Break::Removed, _) => format!("it was removed after {seen_in}"),
+        (Break::TooNew, _) => format!("it is too new: {seen_in} has it"),
+        (Break::Absent, _) => "it was removed, or is newer than this release".to_owned(),
+    }
+}
+
+pub(super) fn sentence(finding: &Finding) -> String {
+    let library = &finding.library;
+    let statement = match &finding.problem {
+        Problem::Symbol(missing) => format!("{library} needs {}, which {}", short_name(&missing.name), lacker(missing)),
+        Problem::NeedsProject { soname, project } => format!("{library} needs {soname}, which {project} provides"),
+        Problem::NotShipped { soname, provider } => format!("{library} needs {soname}, which {provider} does not have"),
+        Problem::NotOnMachine { soname, installed_at: None } => {
+            format!("{library} needs {soname}, which this machine lacks ({})", system().how_to_install(soname))
+        }
+        Problem::NotOnMachine { soname, installed_at: Some(path) } => {
+            format!(
+                "{library} needs {soname}, which is on no search path; unless the package loads it itself, add {} under site-packages to LD_LIBRARY_PATH",
+                text::folder(path)
+            )
+        }
+        Problem::Shadowed { by, provider } => format!("{library} loads {by} in place of the copy in {provider}"),
+        Problem::Clash { other, more_paths, linked_by } => {
+            let more = if *more_paths > 0 {
+                format!(" (and {})", text::count(*more_paths, "more file"))
+            } else {
+                String::new()
+            };
+            let stake = linked_by
+                .as_ref()
+                .map_or("whichever is installed last wins".to_owned(), |user| format!("{user} links to it"));
+            format!("{library}{more} is also installed by {other}, with other contents; {stake}")
+        }
+        Problem::OtherCuda { soname, major } => format!(
+            "{library} needs {soname}, of CUDA{}, which the stack does not have",
+            major.map(|major| format!(" {major}")).unwrap_or_default()
+        ),
+        Problem::SystemTooOld { needed, available } => {
+            format!("{library} needs {needed}, and the system has only {available}")
+        }
+        Problem::DriverTooOld { symbol, needed, available } => {
+            format!("{library} needs {symbol}, which driver {available} lacks; it takes {needed} or later")
+        }
+        Problem::ExecutableStack { glibc_minor } => {
+            format!("{library} wants an executable stack, which glibc 2.{glibc_minor} refuses to load")
+        }
+        Problem::NoDeviceCode { gpu, driver, coverage } => {
+            format!("{library} {}", lacking_code(*gpu, *driver, coverage))
+        }
+        Problem::Unreadable { reason } => format!("{library} could not be read ({reason})"),
+        Problem::LeftToHost { symbols, sonames } => {
+            format!("{} can only come from the host's {}", text::count(*symbols, "symbol"), text::join(sonames, ", "))
+        }
+        Problem::SourceOnly => format!("{library} is built at install time, so its binaries were not checked"),
+    };
+    statement + &excuse(finding)
+}
+
+fn lacking_code(gpu: Gpu, driver: Option<Driver>, coverage: &Coverage) -> String {
+    match (coverage.code.iter().rfind(|code| code.fits(gpu)), driver) {
+        (Some(code), Some(driver)) => match code.form {
+            Form::Ptx { isa: (major, minor) } if driver.newest_ptx().is_some_and(|newest| (major, minor) > newest) => {
+                format!("serves {gpu} only through PTX {major}.{minor}, which driver {driver} cannot compile")
+            }
+            _ => format!(
+                "has code for {gpu} only in a compression that driver {driver} cannot read; it takes 550 or later"
+            ),
+        },
+        _ => {
+            let ptx = coverage.architectures(|form| form != Form::Cubin);
+            let ptx = if ptx.is_empty() { "no PTX".to_owned() } else { format!("PTX for {}", ptx.join(", ")) };
+            format!(
+                "has no code for {gpu} (it has {}; {ptx})",
+                coverage.architectures(|form| form == Form::Cubin).join(", ")
+            )
+        }
+    }
+}
+
+fn excuse(finding: &Finding) -> String {
+    match &finding.excuse {
+        Some(Excuse::Waived { reason }) => format!(" (waived: {})", text::printable(reason)),
+        Some(Excuse::Vouched { by }) => format!(" ({by} pins this pair, so it is taken to work without this library)"),
+        Some(Excuse::Optional) => "; only some features need it".to_owned(),
+        None => String::new(),
+    }
+}
+
+#[derive(Serialize)]
+pub struct FindingJson {
+    severity: Severity,
+    kind: &'static str,
+    package: String,
+    version: String,
+    library: String,
+    message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    provider: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    symbol: Option<SymbolJson>,
+}
+
+#[derive(Serialize)]
+struct SymbolJson {
+    name: String,
+    version: Option<String>,
+    demangled: String,
+    nearest: Option<String>,
+    cause: Break,
+    parameter: Option<usize>,
+    others: Vec<String>,
+}
+
+impl From<&Finding> for FindingJson {
+    fn from(finding: &Finding) -> Self {
+        let mut symbol = None;
+        let kind = match &finding.problem {
+            Problem::Symbol(missing) => {
+                let Diagnosis { kind, needed, nearest, parameter } = diagnose(missing);
+                let (name, version, others) = (missing.name.clone(), missing.version.clone(), missing.others.clone());
+                symbol = Some(SymbolJson {
+                    name,
+                    version,
+                    demangled: needed,
+                    nearest,
+                    cause: kind,
+                    parameter: parameter.map(|(number, _)| number),
+                    others,
+                });
+                "missing-symbol"
+            }
+            Problem::NeedsProject { .. } => "missing-package",
+            Problem::NotShipped { .. } | Problem::NotOnMachine { .. } => "missing-library",
+            Problem::Shadowed { .. } => "shadowed",
+            Problem::Clash { .. } => "clash",
+            Problem::OtherCuda { .. } => "cuda-major",
+            Problem::SystemTooOld { .. } => "system-too-old",
+            Problem::DriverTooOld { .. } => "driver-too-old",
+            Problem::ExecutableStack { .. } => "executable-stack",
+            Problem::NoDeviceCode { .. } => "no-device-code",
+            Problem::Unreadable { .. } => "unreadable",
+            Problem::LeftToHost { .. } => "left-to-host",
+            Problem::SourceOnly => "source-only",
+        };
+        Self {
+            severity: finding.severity,
+            kind,
+            package: finding.package.name.to_string(),
+            version: finding.package.version.to_string(),
+            library: finding.library.clone(),
+            message: summary(finding),
+            provider: finding.counterpart().map(|party| party.name.to_string()),
+            symbol,
+        }
+    }
+}

@@ -1,0 +1,328 @@
+//! Why there is no solution, in a few lines however many releases were ruled out.
+
+use std::collections::BTreeSet;
+
+use super::finding::{describe, sentence};
+use super::indent;
+use crate::error::Error;
+use crate::knowledge::{self, projects};
+use crate::link::cuda::CudaNeed;
+use crate::link::{Finding, Problem};
+use crate::manifest::{DEFAULT, Manifest};
+use crate::pep::{PackageName, Requirement, Specifier};
+use crate::resolve::{Exclusion, Fix, HeldBack, Listing, Refusal, Releases, Step, Unusable};
+use crate::target::{CudaConstraint, CudaVersion, Target};
+use crate::text;
+
+/// Of steps that say much the same about other releases, this many are shown.
+const MOST_ALIKE: usize = 3;
+
+/// The whole report: what was asked, why it cannot be, and what to do.
+pub fn refused(refusal: &Refusal, fix: Option<&Fix>, target: &Target, manifest: &Manifest) -> String {
+    let place = if target.name == DEFAULT { String::new() } else { format!(" for target `{}`", target.name) };
+    let title =
+        if refusal.is_about_binaries() { "no versions link together" } else { "no versions satisfy the requirements" };
+    let wanted = refusal.steps.iter().filter_map(|step| match step {
+        Step::Requested { requirement, constraint } => Some(format!("{requirement}{}", constrained(constraint))),
+        _ => None,
+    });
+    let wanted = Some(text::join(wanted, " and "))
+        .filter(|wanted| !wanted.is_empty())
+        .map(|wanted| format!("stack.toml asks for {wanted}\n"));
+    let mut report =
+        format!("{title}{place}\n{}", indent(&(wanted.unwrap_or_default() + &explain(refusal, target)), 2));
+    for hint in hints(refusal, manifest) {
+        report.push_str(&format!("\nhint: {hint}"));
+    }
+    match fix {
+        Some(Fix::Allow(name, version)) => {
+            report + &format!("\nhint: allow {name} {version}, which was verified to solve")
+        }
+        Some(Fix::AllowCuda(cuda)) => report + &format!("\nhint: allow cuda = \"{cuda}\", which was verified to solve"),
+        None => report,
+    }
+}
+
+pub fn held_back(held: &HeldBack, target: &Target) -> String {
+    let HeldBack { name, chosen, newest, why, .. } = held;
+    let place = if target.name == DEFAULT { String::new() } else { format!(" for target `{}`", target.name) };
+    format!("{name} {chosen} was chosen over {newest}{place}\n{}", indent(&explain(why, target), 2))
+}
+
+/// The steps, apart from what the manifest asks for.
+pub fn explain(refusal: &Refusal, target: &Target) -> String {
+    let mut groups: Vec<(String, Vec<&Step>)> = Vec::new();
+    for step in refusal.steps.iter().filter(|step| !matches!(step, Step::Requested { .. })) {
+        let topic = topic(step);
+        match groups.iter_mut().find(|(known, _)| *known == topic) {
+            Some((_, steps)) => steps.push(step),
+            None => groups.push((topic, vec![step])),
+        }
+    }
+    let mut lines = Vec::new();
+    for (_, steps) in &mut groups {
+        steps.sort_by_key(|step| std::cmp::Reverse(subjects(step).iter().map(Releases::newest).collect::<Vec<_>>()));
+        lines.extend(steps.iter().take(MOST_ALIKE).enumerate().map(|(at, step)| step_text(step, at == 0, target)));
+        let rest: Vec<&Releases> = steps.iter().skip(MOST_ALIKE).filter_map(|step| subjects(step).first()).collect();
+        if let Some(first) = rest.first() {
+            let named = || rest.iter().flat_map(|who| &who.runs).flat_map(|(oldest, newest)| [oldest, newest]);
+            let span = Vec::from_iter(named().min().cloned().zip(named().max().cloned()));
+            lines.push(format!(
+                "likewise {} among {}",
+                text::count(rest.len(), "more case"),
+                releases(&Releases { runs: span, ..(*first).clone() })
+            ));
+        }
+    }
+    if refusal.steps.iter().any(|step| matches!(step, Step::Cuda { .. })) {
+        lines.push(cuda_rule(target));
+    }
+    lines.join("\n")
+}
+
+fn subjects(step: &Step) -> &[Releases] {
+    match step {
+        Step::Requires { who, .. } | Step::Cuda { who, .. } | Step::Unusable { who: Some(who), .. } => {
+            std::slice::from_ref(who)
+        }
+        Step::Link { who, .. } | Step::Family { who } => who,
+        Step::Requested { .. } | Step::Unusable { who: None, .. } => &[],
+    }
+}
+
+/// Steps with one topic differ only in the releases that they are about.
+fn topic(step: &Step) -> String {
+    let detail = match step {
+        Step::Requires { requirement, .. } => requirement.name.to_string(),
+        Step::Link { finding, .. } => matches!(finding.problem, Problem::NeedsProject { .. }).to_string(),
+        _ => String::new(),
+    };
+    format!(
+        "{:?} {} {detail}",
+        std::mem::discriminant(step),
+        text::join(subjects(step).iter().map(|who| &who.name), " ")
+    )
+}
+
+/// "torch 2.9.1", "torch 2.8.0 to 2.9.1, 2.11.0".
+pub fn releases(who: &Releases) -> String {
+    const MOST_RUNS: usize = 3;
+    let run = |(oldest, newest): &(_, _)| {
+        if oldest == newest { format!("{newest}") } else { format!("{oldest} to {newest}") }
+    };
+    match &who.runs[..] {
+        [(oldest, _), .., (_, newest)] if who.runs.len() > MOST_RUNS => {
+            format!("{} ({} releases from {oldest} to {newest})", who.name, who.count)
+        }
+        runs => format!("{} {}", who.name, text::join(runs.iter().map(run), ", ")),
+    }
+}
+
+fn step_text(step: &Step, in_full: bool, target: &Target) -> String {
+    match step {
+        Step::Requested { requirement, .. } => format!("stack.toml asks for {requirement}"),
+        Step::Requires { who, requirement } => format!("{} requires {requirement}", releases(who)),
+        Step::Unusable { who, why } => unusable(&who.as_ref().map_or("the stack".to_owned(), releases), why, target),
+        Step::Cuda { who, stated, need } => format!("{} {}", releases(who), cuda_need(*stated, need.as_ref())),
+        Step::Family { who } => format!("{} must have the same version", text::join(who.iter().map(releases), " and ")),
+        Step::Link { who, finding } => {
+            let heading = match (&who[..], &finding.problem) {
+                ([user, ..], Problem::NeedsProject { .. }) => {
+                    return format!("{}: {}", releases(user), sentence(finding));
+                }
+                ([user, others @ ..], Problem::Clash { .. }) => format!(
+                    "{} cannot be installed with {}",
+                    releases(user),
+                    text::join(others.iter().map(releases), " and ")
+                ),
+                ([only], _) => format!("{} cannot be used", releases(only)),
+                ([user, others @ ..], _) => format!(
+                    "{} does not link with {}",
+                    releases(user),
+                    text::join(others.iter().map(releases), " and ")
+                ),
+                ([], _) => finding.package.to_string(),
+            };
+            match &finding.problem {
+                _ if in_full => format!("{heading}:\n{}", indent(&describe(finding), 2)),
+                Problem::Symbol(missing) => format!(
+                    "{heading}: {} needs {}",
+                    text::file_name(&finding.library),
+                    super::symbol::short_name(&missing.name)
+                ),
+                _ => format!("{heading}: {}", sentence(finding)),
+            }
+        }
+    }
+}
+
+fn cuda_need(stated: Option<CudaVersion>, need: Option<&CudaNeed>) -> String {
+    let stated = stated.filter(|stated| need.is_none_or(|need| need.allows(Some(stated.major))));
+    let version = match (stated, need.and_then(|need| need.majors.as_ref())) {
+        (Some(stated), _) => format!(" {stated}"),
+        (None, Some(majors)) => format!(" {}", text::join(majors, " or ")),
+        (None, None) => String::new(),
+    };
+    format!(
+        "is built for CUDA{version}{}",
+        need.map(|need| format!(" ({} needs {})", need.library, need.soname)).unwrap_or_default()
+    )
+}
+
+fn cuda_rule(target: &Target) -> String {
+    let by_driver = target
+        .driver
+        .and_then(|driver| Some((driver, target.cuda_versions().last()?.major)))
+        .filter(|(_, newest)| CudaVersion::all().any(|version| version.major > *newest && target.cuda.allows(version)));
+    let by_driver = by_driver
+        .map(|(driver, newest)| format!(", and driver {driver} runs none past CUDA {newest}"))
+        .unwrap_or_default();
+    match &target.cuda {
+        CudaConstraint::NoCuda => "the target has cuda = \"none\"".to_owned(),
+        CudaConstraint::Any => format!("a stack has one CUDA major{by_driver}"),
+        within => format!("a stack has one CUDA major; the target allows cuda = \"{within}\"{by_driver}"),
+    }
+}
+
+/// For commands that need a wheel to look at, and have none.
+pub fn no_wheel(requirement: &Requirement, listing: &Listing, target: &Target) -> Error {
+    if listing.is_unknown() {
+        return Error::input(format!("no index lists {}", requirement.name))
+            .with_hint("check the name, or pass --default-index");
+    }
+    let message = format!("no wheel of {requirement} fits Python {} on {}", target.python, target.platform());
+    Error::input(message).with_hint("try other versions, or --python and --platform")
+}
+
+/// The gist of a refusal in one line, without the versions that it is about.
+pub fn gist(refusal: &Refusal, target: &Target) -> String {
+    let conflict = refusal.findings().find(|finding| !matches!(finding.problem, Problem::NeedsProject { .. }));
+    let majors = refusal.steps.iter().filter_map(|step| match step {
+        Step::Cuda { who, stated, need } => {
+            let need = cuda_need(
+                stated.filter(|_| {
+                    need.as_ref().is_none_or(|need| {
+                        target.cuda_versions().all(|version| Some(version) != *stated)
+                            && need.allows(stated.map(|stated| stated.major))
+                    })
+                }),
+                need.as_ref(),
+            );
+            Some(format!("{} {}", who.name, need.split(" (").next().unwrap_or_default()))
+        }
+        _ => None,
+    });
+    match (conflict, majors.collect::<BTreeSet<_>>()) {
+        (Some(Finding { problem: Problem::Symbol(missing), .. }), _) => {
+            let provider = missing.provider.as_ref().map_or("the stack", |provider| provider.name.as_str());
+            format!("{provider} lacks {}", super::demangle(&missing.name))
+        }
+        (Some(finding), _) => sentence(finding),
+        (None, majors) if majors.len() == 1 => format!("{}, and {}", text::join(majors, ""), cuda_rule(target)),
+        (None, majors) if !majors.is_empty() => text::join(majors, ", and "),
+        (None, _) => explain(refusal, target).replace('\n', "; "),
+    }
+}
+
+fn constrained(constraint: &Option<Specifier>) -> String {
+    constraint.as_ref().map(|constraint| format!(" (constrained to {constraint})")).unwrap_or_default()
+}
+
+fn unusable(who: &str, why: &Unusable, target: &Target) -> String {
+    match why {
+        Unusable::NothingFits { requirement, constraint, is_unknown, near, available } => {
+            let name = &requirement.name;
+            let obstacle = match (near, available) {
+                _ if *is_unknown => format!("no index lists {name}"),
+                (Some((version, Exclusion::OtherPlatform)), _) => {
+                    format!("{name} {version} has no wheel for Python {} on {}", target.python, target.platform())
+                }
+                (Some((version, Exclusion::NeedsPython(range))), _) => {
+                    format!("{name} {version} requires Python {range}, and the target has {}", target.python)
+                }
+                (Some((version, Exclusion::TooNew)), _) => {
+                    format!("{name} {version} was uploaded after `exclude-newer`")
+                }
+                (Some((version, Exclusion::Yanked)), _) => {
+                    format!("{name} {version} was yanked; pin it with == to use it anyway")
+                }
+                (None, Some((oldest, newest))) if oldest == newest => {
+                    format!("only {name} {newest} is available for this target")
+                }
+                (None, Some((oldest, newest))) => {
+                    format!("there is no such release; this target has {name} {oldest} to {newest}")
+                }
+                (None, None) => "there is no such release".to_owned(),
+            };
+            format!("{who} requires {}{}, but {obstacle}", requirement.without_marker(), constrained(constraint))
+        }
+        Unusable::Metadata(reason) => format!("{who} cannot be used: {reason}"),
+        Unusable::NeedsBuild => {
+            format!("{who} has no wheel for this target, and only a build could tell its dependencies")
+        }
+        Unusable::UrlDependency(name) => {
+            format!("{who} requires {name} from a URL; list {name} in [packages], with `urls` if need be")
+        }
+        Unusable::Cuda | Unusable::Lesson(_) | Unusable::Inferred { .. } => format!("{who} cannot be used"),
+    }
+}
+
+fn hints(refusal: &Refusal, manifest: &Manifest) -> Vec<String> {
+    let mut hints = Vec::new();
+    let unavailable = || {
+        refusal.steps.iter().filter_map(|step| match step {
+            Step::Unusable { why: Unusable::NothingFits { requirement, .. }, .. } => Some(&requirement.name),
+            _ => None,
+        })
+    };
+    let named: BTreeSet<&PackageName> =
+        refusal.steps.iter().flat_map(subjects).map(|who| &who.name).chain(unavailable()).collect();
+    hints.extend(named.iter().filter_map(|name| projects().successor(name.as_str())).map(str::to_owned));
+
+    let wrong_cuda =
+        refusal.steps.iter().filter(|step| matches!(step, Step::Cuda { .. })).flat_map(subjects).map(|who| &who.name);
+    let in_need: Vec<&PackageName> = wrong_cuda.chain(unavailable()).collect();
+    let is_enabled = |name: &str| manifest.resolve.vendor_indexes.iter().any(|enabled| enabled.as_str() == name);
+    let would_help = |vendor: &knowledge::Vendor| {
+        !vendor.name.ends_with("nightly") && in_need.iter().any(|name| vendor.route(name.as_str()).is_some())
+    };
+    if knowledge::vendors().iter().any(|vendor| would_help(vendor) && !is_enabled(&vendor.name)) {
+        let presets = knowledge::vendors()
+            .iter()
+            .filter(|vendor| would_help(vendor) || is_enabled(&vendor.name))
+            .map(|vendor| format!("\"{}\"", vendor.name));
+        hints.push(format!(
+            "vendors publish more builds; under [resolve], set vendor-indexes = [{}]",
+            text::join(presets, ", ")
+        ));
+    }
+    let overridden = |name: &PackageName| manifest.overrides.get(name).map(|specifier| specifier.after(name));
+    let required = refusal
+        .steps
+        .iter()
+        .filter_map(|step| if let Step::Requires { requirement, .. } = step { Some(&requirement.name) } else { None });
+    let overrides: BTreeSet<String> = required.chain(unavailable()).filter_map(overridden).collect();
+    hints.extend(
+        overrides.iter().map(|wanted| format!("{wanted} comes from [overrides], in place of what packages declare")),
+    );
+    let needs_build = refusal.steps.iter().find_map(|step| {
+        if let Step::Unusable { who: Some(who), why: Unusable::NeedsBuild } = step { Some(&who.name) } else { None }
+    });
+    hints.extend(needs_build.map(|name| format!("list wheels of {name} under `urls`, or declare its dependencies:\n  [[metadata]]\n  package = \"{name}\"\n  requires = []")));
+    hints.extend(
+        refusal
+            .findings()
+            .filter(|finding| !matches!(finding.problem, Problem::NeedsProject { .. }))
+            .max_by_key(|finding| &finding.package.version)
+            .map(waiver),
+    );
+    hints
+}
+
+fn waiver(finding: &Finding) -> String {
+    let files = toml_edit::Value::from(glob::Pattern::escape(&finding.library));
+    format!(
+        "if that library is never loaded, waive it:\n  [[waiver]]\n  package = \"{}\"\n  files = {files}\n  reason = \"...\"",
+        finding.package.name
+    )
+}

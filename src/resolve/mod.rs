@@ -1,0 +1,233 @@
+//! Finds versions that satisfy both their metadata and the link check.
+//!
+//! Solve, verify, learn a lesson about the facts, and solve again. The solver is synchronous, and
+//! what the catalog prefetches or has cached never changes a decision.
+
+mod advice;
+mod candidate;
+mod catalog;
+mod choices;
+mod declared;
+mod encode;
+mod lesson;
+mod order;
+mod refusal;
+mod verify;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+pub use advice::{Fix, HeldBack};
+pub use candidate::{Candidate, Exclusion, Listing, version_in_filename};
+pub use catalog::{Catalog, IndexCatalog};
+pub use order::Preferences;
+pub use refusal::{Refusal, Releases, Step, Unusable};
+
+use crate::error::Result;
+use crate::link::{self, Analysis, Outcome, cuda};
+use crate::manifest::{Manifest, Prerelease};
+use crate::pep::{Metadata, PackageName, Requirement, Specifier, Version};
+use crate::target::Target;
+
+/// What to solve for one target.
+#[derive(Clone)]
+pub struct Request {
+    pub target: Target,
+    pub requirements: Vec<Requirement>,
+    pub constraints: BTreeMap<PackageName, Specifier>,
+    pub overrides: BTreeMap<PackageName, Specifier>,
+    pub preferences: Preferences,
+    /// Packages whose source metadata the manifest declares.
+    pub declared_sources: BTreeSet<PackageName>,
+    /// Packages whose releases without native code do not count.
+    pub must_have_code: BTreeSet<PackageName>,
+    /// For judging binaries alone: the first package's declared dependencies give way to the second, unpinned.
+    pub ignore_declared: Option<(PackageName, PackageName)>,
+}
+
+impl Request {
+    pub fn new(manifest: &Manifest, target: &Target) -> Self {
+        let requirements = manifest.requirements(&target.name);
+        let named = requirements
+            .iter()
+            .map(|requirement| (&requirement.name, &requirement.specifier))
+            .chain(&manifest.constraints)
+            .chain(&manifest.overrides);
+        let preferences = Preferences {
+            allow_all_prereleases: manifest.resolve.prerelease == Prerelease::Allow,
+            allow_prereleases: named
+                .filter(|(_, specifier)| specifier.names_prerelease())
+                .map(|(name, _)| name.clone())
+                .collect(),
+            ..Preferences::default()
+        };
+        Self {
+            target: target.clone(),
+            requirements,
+            constraints: manifest.constraints.clone(),
+            overrides: manifest.overrides.clone(),
+            preferences,
+            declared_sources: manifest.metadata.iter().map(|entry| entry.package.clone()).collect(),
+            must_have_code: BTreeSet::new(),
+            ignore_declared: None,
+        }
+    }
+
+    pub fn requirement(&self, name: &PackageName) -> Option<&Requirement> {
+        self.requirements.iter().find(|requirement| requirement.name == *name)
+    }
+}
+
+/// One package of a solution.
+#[derive(Clone)]
+pub struct Chosen {
+    pub candidate: Arc<Candidate>,
+    pub metadata: Arc<Metadata>,
+    /// Its dependencies for this target and the extras in use, after overrides.
+    pub requires: Vec<Requirement>,
+    pub analysis: Option<Arc<Analysis>>,
+    /// Its position in its package's listing.
+    ordinal: usize,
+}
+
+impl Chosen {
+    pub fn name(&self) -> &PackageName {
+        &self.candidate.name
+    }
+
+    pub fn version(&self) -> &Version {
+        &self.candidate.version
+    }
+
+    pub fn for_link(&self) -> link::Package<'_> {
+        link::Package {
+            name: self.name(),
+            version: self.version(),
+            analysis: self.analysis.as_deref(),
+            requires: &self.requires,
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Solution {
+    /// Sorted by name. `outcome` refers to them by position.
+    pub packages: Vec<Chosen>,
+    pub outcome: Outcome,
+    pub cuda: cuda::Solved,
+}
+
+impl Solution {
+    pub fn links(&self, user: &PackageName, provider: &PackageName) -> bool {
+        let position = |name| self.packages.iter().position(|chosen| chosen.name() == name);
+        position(user)
+            .zip(position(provider))
+            .is_some_and(|(user, provider)| self.outcome.packages[user].links.contains(&provider))
+    }
+
+    pub fn get(&self, name: &PackageName) -> Option<&Chosen> {
+        self.packages.iter().find(|chosen| chosen.name() == name)
+    }
+}
+
+pub type Answer = Result<Solution, Refusal>;
+
+/// Solves requests for one target. What it learns holds for all of them, and starts empty.
+pub struct Solver<'a> {
+    catalog: &'a dyn Catalog,
+    learned: lesson::Learned,
+}
+
+impl<'a> Solver<'a> {
+    pub fn new(catalog: &'a dyn Catalog) -> Self {
+        Self { catalog, learned: lesson::Learned::default() }
+    }
+
+    /// An empty placeholder release passes any link check, so it is the last resort.
+    pub fn solve(&mut self, request: &Request) -> Result<Answer> {
+        let (answer, last_resort) = self.solve_with_code(request)?;
+        Ok(answer.or_else(|refusal| last_resort.ok_or(refusal)))
+    }
+
+    /// The answer without releases that pass only for lack of native code, and any solution that has them.
+    fn solve_with_code(&mut self, request: &Request) -> Result<(Answer, Option<Solution>)> {
+        let (mut request, mut last_resort) = (request.clone(), None);
+        loop {
+            let answer = self.search(&request)?;
+            let hollow = answer
+                .iter()
+                .flat_map(|solution| &solution.packages)
+                .filter(|chosen| self.is_hollow(chosen) && !request.preferences.is_pinned(&chosen.candidate));
+            let hollow: Vec<PackageName> = hollow.map(|chosen| chosen.name().clone()).collect();
+            if hollow.is_empty() {
+                return Ok((answer, last_resort));
+            }
+            request.must_have_code.extend(hollow);
+            last_resort = answer.ok();
+        }
+    }
+
+    /// Whether it has no native code, while a newer release that was passed over has.
+    fn is_hollow(&self, chosen: &Chosen) -> bool {
+        let has_code = |wheel: &Analysis| !wheel.facts.libraries.is_empty();
+        let passed_over = || {
+            self.learned.read.iter().filter(|((name, ordinal), _)| name == chosen.name() && *ordinal > chosen.ordinal)
+        };
+        let is_older = |ordinal: usize| {
+            self.catalog
+                .listing(chosen.name())
+                .is_ok_and(|listing| listing.candidates[ordinal].version > *chosen.version())
+        };
+        !chosen.analysis.as_deref().is_some_and(has_code)
+            && self.learned.blames(chosen.name())
+            && passed_over().any(|((_, ordinal), wheel)| has_code(wheel) && is_older(*ordinal))
+    }
+
+    fn search(&mut self, request: &Request) -> Result<Answer> {
+        let mut declarations = declared::Declarations::new(self.catalog, request)?;
+        let mut request = request.clone();
+        let mut verified: Option<Solution> = None;
+        let mut tried_cudas = BTreeSet::new();
+        loop {
+            let before = self.learned.extent();
+            let picks = match encode::solve(self.catalog, &request, &mut self.learned, &mut declarations)? {
+                encode::Attempt::Solved(picks) => picks,
+                encode::Attempt::Refused(refusal) => return Ok(Err(refusal)),
+                encode::Attempt::Retry => continue,
+            };
+            let is_same = |solution: &Solution| {
+                solution
+                    .packages
+                    .iter()
+                    .map(|old| (old.name(), old.ordinal))
+                    .eq(picks.iter().map(|new| (new.name(), new.ordinal)))
+            };
+            let edges = self.learned.ranks.edge_count();
+            let Some(solution) = (match verified.take().filter(is_same) {
+                Some(same) => Some(same),
+                None => verify::verify(self.catalog, &request, &mut self.learned, picks)?,
+            }) else {
+                assert!(self.learned.extent() > before, "a restart must add a read, a lesson or an edge");
+                continue;
+            };
+            // New links change who yields to whom, and a settled CUDA version changes which builds fit best.
+            let settled = match solution.cuda {
+                cuda::Solved::Exactly(version)
+                    if solution.packages.iter().any(|chosen| chosen.version().is_local())
+                        && tried_cudas.insert(version) =>
+                {
+                    Some(version)
+                }
+                _ => None,
+            };
+            if settled.is_none() && edges == self.learned.ranks.edge_count() {
+                return verify::without_leftovers(self.catalog, &request, solution).map(Ok);
+            }
+            request.preferences.cuda = settled.or(request.preferences.cuda);
+            verified = Some(solution);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

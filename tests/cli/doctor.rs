@@ -1,0 +1,136 @@
+//! `doctor` on failures reported in public, in small form. The real loader judges each.
+
+use serde_json::json;
+
+use crate::support::fixtures::*;
+use crate::support::{Index, Library, Project, Wheel};
+
+#[track_caller]
+fn assert_sound(project: &Project, module: &str) {
+    project.import(module).exits(0);
+    project.run("doctor --offline").exits(0).says("every needed symbol resolves");
+}
+
+#[test]
+fn it_names_the_symbol_and_proposes_a_change_that_mends_it() {
+    let index = broken_pair();
+    index.publish(&torch("2.8.0", OLD));
+    let project = Project::new(&index, "");
+    project.install(&[torch("2.10.0", NEW), kernel("0.3.21", OLD)]).import("sgl_kernel").exits(1);
+    project.run("doctor --offline").exits(1).says("parameter 4 changed type");
+    assert!(index.server.take_log().is_empty());
+    let report = project.run("doctor .venv/bin/python").exits(1).stdout;
+    insta::assert_snapshot!(report);
+    project.shell(&format!("uv {}", report.lines().last().unwrap())).exits(0);
+    assert_sound(&project, "sgl_kernel");
+}
+
+#[test]
+fn a_system_toolkit_shadows_a_wheels_library() {
+    let linker = |names| Library::new("libnvJitLink.so.12").defines_versioned("libnvJitLink.so.12", names);
+    let (old, new) = (linker("__nvJitLinkComplete_12_1"), linker("__nvJitLinkComplete_12_1 __nvJitLinkComplete_12_4"));
+    let sparse = Library::new("libcusparse.so.12").links(&new).imports("__nvJitLinkComplete_12_4");
+    let project = Project::empty();
+    project.write("toolkit/libnvJitLink.so.12", old.build()).install(&[
+        torch_with("2.5.1", &c10(OLD).needs(&sparse.soname).runpath("$ORIGIN/../../nvidia/cusparse/lib")),
+        Wheel::new("nvidia-cusparse-cu12", "12.3")
+            .library("nvidia/cusparse/lib", &sparse.runpath("$ORIGIN/../../nvjitlink/lib")),
+        Wheel::new("nvidia-nvjitlink-cu12", "12.4.127").library("nvidia/nvjitlink/lib", &new),
+    ]);
+    assert_sound(&project, "torch");
+    let project = project.env("LD_LIBRARY_PATH", "toolkit");
+    project.import("torch").exits(1).says("__nvJitLinkComplete_12_4");
+    let report = project.run("doctor --offline").exits(1).says("__nvJitLinkComplete_12_4");
+    report.says("toolkit/libnvJitLink.so.12 in place of the copy in nvidia-nvjitlink-cu12 12.4.127");
+}
+
+#[test]
+fn one_wheel_overwrites_anothers_library() {
+    let nccl = |name, version, names| {
+        Wheel::new(name, version).library("nvidia/nccl/lib", &Library::new("libnccl.so.2").defines(names))
+    };
+    let c10 = c10(NEW).needs("libnccl.so.2").imports("ncclCommResume").runpath("$ORIGIN/../../nvidia/nccl/lib");
+    let project = Project::empty();
+    project.install(&[torch_with("2.13.0", &c10), nccl("nvidia-nccl-cu13", "2.29", "ncclCommInit ncclCommResume")]);
+    assert_sound(&project, "torch");
+    project
+        .install(&[nccl("nvidia-nccl-cu12", "2.21.5", "ncclCommInit")])
+        .import("torch")
+        .exits(1)
+        .says("ncclCommResume");
+    project.run("doctor --offline").exits(1).says("ncclCommResume").says("was overwritten by nvidia-nccl-cu12 2.21.5");
+}
+
+#[test]
+fn a_runtime_that_nothing_declares() {
+    let wheel = extension("onnxruntime-gpu", "1.27.0", |module| module.needs("libcudart.so.13"));
+    let index = Index::new([&wheel, &cuda_runtime("13.0.96")]);
+    let project = Project::new(&index, "");
+    project.install([&wheel]).import("onnxruntime_gpu").exits(1).says("libcudart.so.13");
+    let answer = project.run("doctor --json").exits(1).says("libcudart.so.13").json();
+    assert_eq!(answer["fix"], json!([{ "package": "nvidia-cuda-runtime", "version": "13.0.96" }]));
+}
+
+#[test]
+fn a_host_library_that_a_slim_image_lacks() {
+    // This machine may well have libnuma.so.1.
+    let numa = Library::new("libnuma.so.0");
+    let kernel = Wheel::new("sgl-kernel", "0.3.21").loads("import torch", &ops("common_ops.abi3.so", OLD).links(&numa));
+    let project = Project::empty();
+    project.install(&[torch("2.9.1", OLD), kernel]).import("sgl_kernel").exits(1).says("libnuma.so.0");
+    project.run("doctor --offline").exits(1).says("needs libnuma.so.0, which this machine lacks");
+    project.write("host/libnuma.so.0", numa.build());
+    assert_sound(&project.env("LD_LIBRARY_PATH", "host"), "sgl_kernel");
+}
+
+#[test]
+fn files_that_are_gone_changed_or_left_behind() {
+    let project = Project::empty();
+    project.install(&[torch("2.9.1", OLD)]);
+    let in_torch = |line: &str| project.shell(&format!("cd .venv/lib/*/site-packages/torch; {line}")).exits(0);
+    in_torch("cp lib/libc10_cuda.so lib/libold.so; echo >>__init__.py");
+    project.run("doctor --offline").exits(0).says("libold.so is in no RECORD").says("__init__.py is not the size");
+    in_torch("rm lib/libc10_cuda.so");
+    project.import("torch").exits(1);
+    project.run("doctor --offline").exits(1).says("torch/lib/libc10_cuda.so is in its RECORD, and is gone");
+}
+
+#[test]
+fn a_conda_environment_supplies_its_own_libraries() {
+    let project = Project::empty().env("CONDA_PREFIX", "conda");
+    project.run("doctor").exits(2).says("conda");
+    let wheel = extension("app", "1", |module| module.needs("libfromconda.so.1"));
+    project
+        .shell(&format!(
+            "python -m zipfile -e {} conda/lib/python3.12/site-packages",
+            wheel.write_into(&project.path("home")).display()
+        ))
+        .exits(0);
+    project.write("conda/lib/libfromconda.so.1", Library::new("libfromconda.so.1").build());
+    project.run("doctor --offline").exits(1).says("libfromconda.so.1");
+    project.write("conda/conda-meta/history", "").run("doctor --offline").exits(0);
+}
+
+#[test]
+fn providers_may_be_undeclared_or_in_another_folder() {
+    let core = Wheel::new("core", "1").loads("", &Library::new("libcore.so").defines("old"));
+    let user =
+        Wheel::new("app", "1").loads("import core", &Library::new("_ext.abi3.so").needs("libcore.so").imports("old"));
+    let project = Project::empty();
+    project.install(&[torch("2.9.1", OLD)]).shell("mv .venv base").exits(0);
+    project.install(&[core, user, kernel("0.3.21", OLD)]);
+    project
+        .shell("site=$(echo .venv/lib/*/site-packages); echo $PWD/base/lib/*/site-packages >$site/base.pth")
+        .exits(0);
+    assert_sound(&project, "app, sgl_kernel");
+    project.install(&[kernel("0.4", NEW)]).run("doctor --offline").exits(1).says("torch 2.9.1 lacks");
+}
+
+#[test]
+fn a_cut_library_fails_and_a_missing_record_is_pointed_out() {
+    let project = Project::empty();
+    project.install(&[extension("app", "1", |module| module)]).shell("truncate -s 100 .venv/lib/*/*/app/*.so").exits(0);
+    project.import("app").exits(1);
+    project.run("doctor --offline").exits(1).says("_ext.abi3.so is not the size");
+    project.shell("rm .venv/lib/*/*/*/RECORD; $SL doctor --offline").exits(0).says("its files were not checked");
+}

@@ -1,0 +1,207 @@
+//! Bad networks, sudden deaths and full disks. Whatever happens, a lock is right or it is not written.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::Duration;
+
+use crate::support::fixtures::*;
+use crate::support::{Index, Output, Project, Reply, Request};
+
+type Fault = fn(&Request, Reply) -> Reply;
+
+fn cut(request: &Request, reply: Reply, wait: Duration) -> Reply {
+    let reply = reply.ranged(request);
+    Reply { cut: Some((reply.body.len() / 2, wait)), ..reply }
+}
+
+/// Faults that a second try gets past.
+const PASSING: [Fault; 6] = [
+    |request, reply| cut(request, reply, Duration::ZERO),
+    |request, reply| cut(request, reply, Duration::from_secs(3)),
+    |_, _| Reply::status(429).with("Retry-After", "0"),
+    |_, _| Reply::status(503),
+    |request, reply| match reply.ranged(request) {
+        short @ Reply { status: 206, .. } => Reply { body: short.body.slice(..short.body.len() / 2), ..short },
+        other => other,
+    },
+    |request, reply| match request.header("range") {
+        Some(_) => {
+            let range = format!("bytes 7-9/{}", reply.body.len());
+            Reply { status: 206, body: reply.body.slice(7..10), ..reply }.with("Content-Range", &range)
+        }
+        None => reply,
+    },
+];
+
+/// Faults that must end the run, each with what the error says.
+const FATAL: [(Fault, &str); 3] = [
+    (|request, _| Reply::redirect(&request.path), "redirects in a loop"),
+    (|_, _| Reply::ok("text/html", "<title>Sign in</title><form></form>"), "login"),
+    (|_, _| Reply::status(429).with("Retry-After", "86400"), "429"),
+];
+
+/// Another upload of whatever wheel is asked for.
+const REPLACED: Fault = |request, reply| match request.is_for_wheel() {
+    true => Reply { body: torch("2.9.1", NEW).build().into(), ..reply }.with("ETag", "\"other\"").ranged(request),
+    false => reply,
+};
+
+/// The pair, with a torch that takes several ranges, and the lock that it has without faults.
+fn setting() -> (Index, Project, String) {
+    let index = broken_pair();
+    index.publish(&torch_with("2.9.1", &c10(OLD).padded(1 << 20)));
+    let project = Project::new(&index, PAIR).env("STACKLOCK_HTTP_TIMEOUT", "1");
+    project.solve();
+    let lock = project.read("stack.lock");
+    project.forget_cache().shell("rm stack.lock").exits(0);
+    (index, project, lock)
+}
+
+/// How many times this very request was made before.
+fn counter() -> impl Fn(&Request) -> usize {
+    let seen = Mutex::new(HashMap::<String, usize>::new());
+    move |request| {
+        let end = request.header("range").and_then(|range| range.rsplit('-').next());
+        *seen.lock().unwrap().entry(format!("{} {end:?}", request.path)).and_modify(|count| *count += 1).or_default()
+    }
+}
+
+#[test]
+fn passing_faults_are_retried_and_resumed() {
+    std::thread::scope(|scope| {
+        for fault in PASSING {
+            scope.spawn(move || {
+                let ((index, project, right), tries) = (setting(), counter());
+                index.tamper_with_ranges(move |request, reply| match tries(request) {
+                    0 => fault(request, reply),
+                    _ => reply.ranged(request),
+                });
+                project.run("lock").exits(0);
+                assert_eq!(project.read("stack.lock"), right);
+            });
+        }
+    });
+}
+
+#[test]
+fn a_lasting_fault_ends_with_the_address() {
+    let (index, project, _) = setting();
+    for (fault, cause) in FATAL.into_iter().chain([(PASSING[3], "503 Service Unavailable (6 tries)")]) {
+        for place in ["/simple/torch/", "/files/torch-2.9.1"] {
+            index.tamper_with_ranges(move |request, reply| match request.path.starts_with(place) {
+                true => fault(request, reply),
+                false => reply.ranged(request),
+            });
+            project.forget_cache().run("lock").exits(2).says(&index.server.url(place)).says(cause);
+        }
+    }
+    assert!(!project.path("stack.lock").exists());
+}
+
+#[test]
+fn a_file_that_changes_between_ranges_is_not_judged() {
+    let ((index, project, right), requests) = (setting(), AtomicUsize::new(0));
+    index.tamper_with_ranges(move |request, reply| {
+        let is_later = request.path.contains("torch-2.9.1") && requests.fetch_add(1, SeqCst) > 0;
+        if is_later { reply.with("ETag", "\"other\"") } else { reply }.ranged(request)
+    });
+    project.run("lock").exits(2).says("changed while it was being read");
+    project.run("lock").exits(0);
+    assert_eq!(project.read("stack.lock"), right);
+}
+
+#[test]
+fn no_schedule_of_faults_gives_another_lock() {
+    let faults: Vec<Fault> = PASSING.into_iter().chain(FATAL.map(|(fault, _)| fault)).chain([REPLACED]).collect();
+    let (next_seed, locked) = (AtomicUsize::new(0), AtomicUsize::new(0));
+    let worker = || {
+        let (index, project, right) = setting();
+        for seed in std::iter::repeat_with(|| next_seed.fetch_add(1, SeqCst)).take_while(|seed| *seed < 200) {
+            let (faults, tries) = (faults.clone(), counter());
+            index.tamper_with_ranges(move |request, reply| {
+                // By request and not by order, so that a schedule is the same however threads run.
+                let key = format!("{seed} {} {:?} {}", request.path, request.header("range"), tries(request));
+                let mut random = fastrand::Rng::with_seed(crc32fast::hash(key.as_bytes()).into());
+                faults
+                    .get(random.usize(..faults.len() * (2 + seed % 6)))
+                    .map_or(reply.clone().ranged(request), |fault| fault(request, reply))
+            });
+            let output = project.forget_cache().shell("rm -f stack.lock; $SL lock");
+            if output.code == Some(0) {
+                locked.fetch_add(1, SeqCst);
+            } else {
+                output.exits(2).says("http://127.0.0.1");
+                assert!(!project.path("stack.lock").exists(), "seed {seed}");
+            }
+            // What the faulty run left in the cache must be sound too.
+            index.tamper(|_, reply| reply);
+            project.run("lock").exits(0);
+            assert_eq!(project.read("stack.lock"), right, "seed {seed}");
+            assert_eq!(
+                project.run("lock --upgrade").exits(0).stdout.lines().next().map(|line| &line[..5]),
+                Some("note:")
+            );
+        }
+    };
+    std::thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(worker))));
+    assert!((20..180).contains(&locked.load(SeqCst)), "both outcomes must be common: {locked:?} locked");
+}
+
+#[test]
+fn a_signal_at_any_request_leaves_the_old_lock_and_a_usable_cache() {
+    let (index, project, right) = setting();
+    let old = right.replace("Do not edit", "The old one");
+    index.publish(&torch("2.9.2", OLD));
+    index.server.take_log();
+    project.solve();
+    let (new, requests) = (project.read("stack.lock"), index.server.take_log().len());
+    for (moment, signal) in (0..requests).flat_map(|moment| [(moment, "INT"), (moment, "KILL")]) {
+        let (reached, is_reached) = mpsc::channel();
+        let (seen, gate) = (AtomicUsize::new(0), Arc::new(Mutex::new(())));
+        let closed = gate.lock().unwrap();
+        let waiting = gate.clone();
+        index.tamper(move |_, reply| {
+            if seen.fetch_add(1, SeqCst) >= moment && reached.send(()).is_ok() {
+                drop(waiting.lock());
+            }
+            reply
+        });
+        let child = project.forget_cache().write("stack.lock", &old).stacklock("lock --upgrade").spawn().unwrap();
+        is_reached.recv_timeout(Duration::from_secs(60)).unwrap();
+        project.shell(&format!("kill -s {signal} {}", child.id())).exits(0);
+        drop(closed);
+        // A shell's background job ignores Ctrl-C, and then simply finishes.
+        let finished = Output::from(child.wait_with_output().unwrap()).code == Some(0);
+        assert_eq!(&project.read("stack.lock"), if finished { &new } else { &old });
+        project.solve();
+        assert_eq!(project.read("stack.lock"), new);
+    }
+}
+
+#[test]
+fn a_full_disk_or_a_death_in_mid_write_leaves_the_old_lock() {
+    let (index, project, old) = setting();
+    index.publish(&torch("2.9.2", OLD));
+    project.write("stack.lock", &old);
+    // Past the size limit, a write kills the process or, with the signal ignored, fails as on a full disk.
+    for blocks in [0, 1] {
+        project.shell(&format!("trap '' XFSZ; ulimit -f {blocks}; $SL lock --upgrade")).exits(2).says("cannot write");
+        assert_eq!(project.shell(&format!("ulimit -c 0; ulimit -f {blocks}; exec $SL lock --upgrade")).code, None);
+        assert_eq!(project.read("stack.lock"), old);
+    }
+    assert_eq!(project.solve(), "sgl-kernel==0.3.21 torch==2.9.2");
+}
+
+#[test]
+fn eight_concurrent_runs_agree() {
+    let (_index, project, right) = setting();
+    let runs: Vec<_> = (0..8).map(|_| project.stacklock("lock --upgrade --json").spawn().unwrap()).collect();
+    for run in runs {
+        assert_eq!(
+            Output::from(run.wait_with_output().unwrap()).exits(0).json()["packages"],
+            project.lock()["package"]
+        );
+    }
+    assert_eq!(project.read("stack.lock"), right);
+}

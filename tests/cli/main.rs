@@ -1,0 +1,25 @@
+//! stacklock as its users run it, against indexes on loopback.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod cache;
+mod check;
+mod credentials;
+mod doctor;
+mod examples;
+mod export;
+mod faults;
+mod formats;
+mod indexes;
+mod init;
+mod inspect;
+mod limits;
+mod link_rules;
+mod loader;
+mod lock;
+mod machine;
+mod manifest;
+mod reports;
+mod solving;
+mod vendors;

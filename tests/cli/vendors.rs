@@ -1,0 +1,111 @@
+//! Vendor presets, on loopback copies of the shape of the vendors' indexes.
+
+use serde_json::json;
+
+use crate::support::fixtures::*;
+use crate::support::{Index, Library, Project, Reply, Wheel, sha256, tools};
+
+fn cuda_torch(version: &str, line_type: &str, runtime: &str) -> Wheel {
+    let runtime = cuda_runtime(runtime);
+    let c10 = c10(line_type).needs(&format!("libcudart.so.{}", &runtime.version[..2]));
+    torch_with(version, &c10).requires(&format!("{}=={}", runtime.name, runtime.version)).requires("filelock")
+}
+
+fn cuda_kernel(major: u32) -> Wheel {
+    let module = ops("common_ops.abi3.so", OLD).needs(&format!("libcudart.so.{major}"));
+    Wheel::new("sgl-kernel", "0.3.21").loads("import torch", &module)
+}
+
+/// One server stands for PyPI, and another for the three vendors.
+fn copies() -> (Index, Index) {
+    let pypi = Index::new(&[
+        cuda_torch("2.9.1", OLD, "12.8.90"),
+        cuda_kernel(12),
+        Wheel::new("filelock", "3.20"),
+        Wheel::new("flashinfer-python", "0.6.4").requires("torch"),
+    ]);
+    ["12.6.77", "12.8.90", "13.0.48"].into_iter().for_each(|version| pypi.publish(&cuda_runtime(version)));
+
+    let vendors = Index::new([]);
+    let hashed = |wheel: &Wheel| format!("{}#sha256={}", vendors.host(wheel), sha256(&wheel.build()));
+    let pytorch = |page: &str, wheels: &[Wheel]| {
+        let link = |wheel| if page.contains("nightly") { vendors.host(wheel) } else { hashed(wheel) };
+        vendors.anchors(&format!("/pytorch/{page}/"), wheels.iter().map(|wheel| link(wheel).replace('+', "%2B")));
+    };
+    pytorch("cpu/torch", &[torch("2.9.1+cpu", OLD).requires("filelock")]);
+    pytorch("cu126/torch", &[cuda_torch("2.9.1+cu126", OLD, "12.6.77")]);
+    pytorch("cu128/torch", &[cuda_torch("2.9.1+cu128", OLD, "12.8.90")]);
+    pytorch("cu130/torch", &[cuda_torch("2.9.1+cu130", OLD, "13.0.48"), cuda_torch("2.10.0+cu130", NEW, "13.0.48")]);
+    pytorch("nightly/cu130/torch", &[cuda_torch("2.12.0.dev20260226+cu130", NEW, "13.0.48")]);
+    pytorch("cu130/filelock", &[Wheel::new("filelock", "3.9")]);
+
+    // A re-upload left its old hash behind, and the folder also holds a build for another CUDA.
+    let renamed = cuda_kernel(13).renamed("cu130");
+    let stale = format!("{}#sha256={}", vendors.host(&renamed), "0".repeat(64));
+    vendors.anchors("/sglang/cu130/sgl-kernel/", [stale, hashed(&renamed), hashed(&cuda_kernel(12).renamed("cu131"))]);
+    let jit_cache = |version| {
+        Wheel::new("flashinfer-jit-cache", version).library("cache", &Library::new("norm.so").needs("libcudart.so.13"))
+    };
+    let caches = [jit_cache("0.6.13+cu130"), jit_cache("0.6.4+cu130")];
+    vendors.anchors("/flashinfer/cu130/flashinfer-jit-cache/", caches.iter().map(hashed));
+    vendors.tamper(|request, reply| match reply.status {
+        404 if request.path.starts_with("/pytorch") => Reply::status(403),
+        _ => reply,
+    });
+    (pypi, vendors)
+}
+
+fn mirrors(vendors: &Index) -> String {
+    let line =
+        |preset: &str| format!("{preset} = '{}'\n", vendors.server.url(&format!("/{}", preset.replace('-', "/"))));
+    format!("\n[resolve.mirrors]\n{}", ["pytorch", "pytorch-nightly", "sglang", "flashinfer"].map(line).concat())
+}
+
+#[test]
+fn the_cuda_13_example_passes_over_two_newer_torches() {
+    let (pypi, vendors) = copies();
+    let project = Project::new(&pypi, "");
+    let example = std::fs::read_to_string(tools::repository().join("examples/cuda13-blackwell/stack.toml")).unwrap();
+    project.write("stack.toml", example.replace("x86_64", std::env::consts::ARCH) + &mirrors(&vendors));
+    project
+        .run("lock")
+        .exits(0)
+        .says("torch 2.9.1+cu130 was chosen over 2.12.0.dev20260226+cu130")
+        .says("2.10.0+cu130");
+    assert_eq!(
+        project.pins(),
+        "filelock==3.20 flashinfer-jit-cache==0.6.4+cu130 flashinfer-python==0.6.4 nvidia-cuda-runtime==13.0.48 \
+         sgl-kernel==0.3.21+cu130 torch==2.9.1+cu130"
+    );
+    assert_eq!(
+        (&project.locked("torch")["index"], &project.lock()["target"][0]["cuda"]),
+        (&json!("pytorch/cu130"), &json!("13.0"))
+    );
+    assert!(vendors.server.take_log().iter().all(|(request, _)| !request.path.contains("filelock")));
+    project.run("check --online --deep").exits(0);
+}
+
+#[test]
+fn the_constraint_the_driver_and_the_binaries_choose_the_build() {
+    let (pypi, vendors) = copies();
+    let project = Project::new(&pypi, "");
+    let resolve = |presets: &str| format!("[resolve]\nvendor-indexes = [{presets}]{}", mirrors(&vendors));
+    for (target, more, torch, cuda) in [
+        ("cuda = 'none'", "", "2.9.1+cpu", "none"),
+        ("cuda = '12.6'", "", "2.9.1+cu126", "12.6"),
+        ("cuda = '>=12.6, <14'", "", "2.9.1+cu130", "13.0"),
+        ("driver = '570'", "", "2.9.1+cu128", "12.8"),
+        ("", "sgl-kernel = '*'", "2.9.1+cu128", "12.8"),
+    ] {
+        project.manifest(target, &format!("torch = '2.9.1'\n{more}\n{}", resolve("'pytorch'"))).solve();
+        let solved = (&project.locked("torch")["version"], &project.lock()["target"][0]["cuda"]);
+        assert_eq!(solved, (&json!(torch), &json!(cuda)), "{target}{more}");
+    }
+}
+
+#[test]
+fn the_presets_are_suggested_when_a_cuda_constraint_fails() {
+    let (pypi, _vendors) = copies();
+    let project = Project::new(&pypi, "");
+    project.manifest("cuda = '13'", "torch = '2.9.1'").run("lock").exits(1).says("vendor-indexes = [\"pytorch\"]");
+}

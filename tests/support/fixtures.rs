@@ -1,0 +1,59 @@
+//! Small wheels in the shape of the real ones, with the real break between them.
+
+use super::{Index, Library, Wheel};
+
+/// The type of the fourth parameter of `c10_cuda_check_implementation`, before and from torch 2.10.
+pub const OLD: &str = "int";
+pub const NEW: &str = "unsigned";
+
+fn check_function(line_type: &str) -> String {
+    format!("void c10_cuda_check_implementation(int, const char *, const char *, {line_type}, bool)")
+}
+
+pub fn c10(line_type: &str) -> Library {
+    Library::new("libc10_cuda.so").code(&format!("namespace c10::cuda {{ {} {{}} }}", check_function(line_type)))
+}
+
+pub fn torch(version: &str, line_type: &str) -> Wheel {
+    torch_with(version, &c10(line_type))
+}
+
+pub fn torch_with(version: &str, c10: &Library) -> Wheel {
+    let module = Library::new("_C.abi3.so").needs(&c10.soname).runpath("$ORIGIN/lib");
+    Wheel::new("torch", version).library("torch/lib", c10).loads("", &module)
+}
+
+/// Like sgl-kernel's, it has no search path and counts on `import torch`.
+pub fn ops(file_name: &str, line_type: &str) -> Library {
+    Library::new(file_name).needs("libc10_cuda.so").code(&format!(
+        "namespace c10::cuda {{ {}; }} void run() {{ c10::cuda::c10_cuda_check_implementation(0, 0, 0, 0, 0); }}",
+        check_function(line_type)
+    ))
+}
+
+/// It declares no dependency.
+pub fn kernel(version: &str, line_type: &str) -> Wheel {
+    Wheel::new("sgl-kernel", version).loads("import torch", &ops("common_ops.abi3.so", line_type))
+}
+
+/// A wheel whose import opens `library`, which is named as an extension module.
+pub fn extension(name: &str, version: &str, library: impl FnOnce(Library) -> Library) -> Wheel {
+    Wheel::new(name, version).loads("", &library(Library::new("_ext.abi3.so")))
+}
+
+/// NVIDIA's runtime wheel, under the name and in the folder that its major has.
+pub fn cuda_runtime(version: &str) -> Wheel {
+    let major = version.split('.').next().unwrap();
+    let (name, folder) = match major {
+        "13" => ("nvidia-cuda-runtime".to_owned(), "nvidia/cu13/lib"),
+        _ => (format!("nvidia-cuda-runtime-cu{major}"), "nvidia/cuda_runtime/lib"),
+    };
+    Wheel::new(&name, version).library(folder, &Library::new(&format!("libcudart.so.{major}")).defines("cudaMalloc"))
+}
+
+/// The packages of `broken_pair`, for which uv picks a pair that cannot load.
+pub const PAIR: &str = "torch = \">=2.9, <2.11\"\nsgl-kernel = \"0.3.21\"";
+
+pub fn broken_pair() -> Index {
+    Index::new(&[torch("2.9.1", OLD), torch("2.10.0", NEW), kernel("0.3.21", OLD)])
+}
