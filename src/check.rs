@@ -12,11 +12,11 @@ use crate::link::{self, Analysis, Context, Severity, cuda, gpu};
 use crate::lock::{Difference, Lock, LockedPackage, LockedTarget};
 use crate::net::{ReadAt, RemoteFile, shown};
 use crate::pep::Requirement;
-use crate::report;
 use crate::sync::parallel_map;
 use crate::target::Target;
 use crate::wheel::{KnownLibraries, Strategy, Wheel};
 use crate::workspace::Workspace;
+use crate::{report, text};
 
 fn about(package: &LockedPackage, kind: &'static str, what: &str) -> Difference {
     Difference::new(
@@ -196,14 +196,21 @@ pub fn installed(environment: &Environment, lock: &Lock, target: &LockedTarget) 
         if copies.peek().is_none() {
             report("not-installed", Some(name), format!("{name} {} is not installed", package.version));
         }
-        for other in copies.filter(|installed| {
-            installed.metadata.version != *expected && installed.metadata.version != package.version
-        }) {
-            report(
-                "other-version",
-                Some(name),
-                format!("{name} {} is installed, and the lock has {}", other.metadata.version, package.version),
-            );
+        for installed in copies {
+            let version = &installed.metadata.version;
+            // Builds for different CUDA versions often share the version in their METADATA.
+            let is_other_file = |(filename, sha256): &(String, Option<String>)| {
+                sha256.as_ref().map_or(*filename != package.filename, |sha256| *sha256 != package.sha256)
+            };
+            if version != expected && *version != package.version {
+                let message = format!("{name} {version} is installed, and the lock has {}", package.version);
+                report("other-version", Some(name), message);
+            } else if let Some((filename, _)) = installed.origin().filter(is_other_file) {
+                let other = if filename == package.filename { "one with another sha256" } else { &package.filename };
+                let message =
+                    format!("{name} was installed from {}, and the lock has {other}", text::printable(&filename));
+                report("other-file", Some(name), message);
+            }
         }
     }
     for extra in environment.distributions.iter().map(|installed| &installed.metadata) {

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::record::{self, RecordEntry};
 use crate::error::{Error, Result};
-use crate::files;
 use crate::pep::Metadata;
 use crate::target::Python;
+use crate::{files, text};
 
 pub struct Environment {
     pub prefix: PathBuf,
@@ -125,9 +125,22 @@ fn has_extension(path: &Path, wanted: &str) -> bool {
 }
 
 impl Distribution {
+    /// Installers record it only for what they were given by URL or path (PEP 610).
+    fn direct_url(&self) -> Option<serde_json::Value> {
+        serde_json::from_slice(&std::fs::read(self.folder.join("direct_url.json")).ok()?).ok()
+    }
+
     pub(super) fn is_editable(&self) -> bool {
-        let origin = std::fs::read(self.folder.join("direct_url.json")).unwrap_or_default();
-        serde_json::from_slice::<serde_json::Value>(&origin).is_ok_and(|origin| origin["dir_info"]["editable"] == true)
+        self.direct_url().is_some_and(|origin| origin["dir_info"]["editable"] == true)
+    }
+
+    /// The last part of the address that it was installed from, and the file's sha256 if that was recorded.
+    pub fn origin(&self) -> Option<(String, Option<String>)> {
+        let origin = self.direct_url()?;
+        let url = url::Url::parse(origin["url"].as_str()?).ok()?;
+        let name = percent_encoding::percent_decode_str(text::file_name(url.path().trim_end_matches('/')));
+        let sha256 = origin["archive_info"]["hashes"]["sha256"].as_str().map(str::to_owned);
+        Some((name.decode_utf8_lossy().into_owned(), sha256))
     }
 
     /// System package managers leave RECORD out.

@@ -134,6 +134,7 @@ test_imports() {
 state() {
     echo "$LOCK_ID"
     (cd "$env_dir" && printf '%s\n' * lib/python*/site-packages/*.dist-info)
+    cat "$env_dir"/lib/python*/site-packages/*.dist-info/direct_url.json 2>/dev/null | cksum
 }
 
 # Environments cannot be moved once built, so the old one waits beside the new one until all is well.

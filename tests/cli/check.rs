@@ -135,6 +135,17 @@ fn an_environment_must_have_exactly_the_locked_packages() {
 }
 
 #[test]
+fn an_environment_must_have_the_locked_build_of_a_version() {
+    let build = |label| Wheel::new("kernels", "1").file("kernels/__init__.py", format!("# {label}")).renamed(label);
+    let index = Index::new(&[build("a"), build("b")]);
+    let project = Project::new(&index, "kernels = '1+a'");
+    project.solve();
+    project.shell("$SL export -o install.sh && sh install.sh && $SL check --env .venv").exits(0);
+    project.install(&[build("b")]);
+    assert_fails_and_mends(&project, "--env .venv", "other-file", &build("b").filename());
+}
+
+#[test]
 fn github_gets_an_annotation_at_the_packages_line() {
     let (_index, project) = locked();
     let project = project.env("GITHUB_ACTIONS", "true");
