@@ -1,6 +1,7 @@
 //! Embedded facts about the ecosystem. They never say which versions go together.
 
 mod projects;
+pub mod python;
 mod system;
 
 use std::sync::LazyLock;
@@ -12,6 +13,11 @@ pub use system::{Distribution, driver_that_added, is_system_symbol, system};
 
 fn parse<T: DeserializeOwned>(embedded: &str) -> T {
     toml::from_str(embedded).expect("embedded data is checked by tests")
+}
+
+/// The lines of a generated list.
+fn listed(embedded: &str) -> impl Iterator<Item = &str> {
+    embedded.lines().filter(|line| !line.starts_with('#'))
 }
 
 /// `libcudart` for `libcudart.so.12`, and `_C` for `_C.abi3.so`.

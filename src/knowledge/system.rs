@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use super::{parse, stem};
+use super::{listed, parse, stem};
 use crate::text::matches_prefix_pattern;
 
 #[derive(Deserialize)]
@@ -83,8 +83,4 @@ pub fn driver_that_added(symbol: &str) -> Option<u32> {
         rows.filter_map(|(driver, symbol)| Some((symbol, driver.parse().ok()?))).collect()
     });
     ADDED.get(symbol).copied()
-}
-
-fn listed(embedded: &str) -> impl Iterator<Item = &str> {
-    embedded.lines().filter(|line| !line.starts_with('#'))
 }

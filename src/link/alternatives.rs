@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Analysis;
-use crate::{knowledge, text};
+use crate::knowledge::{self, python};
+use crate::text;
 
 /// After these words a number is the version of something that the file needs.
 const VERSIONED: [&str; 10] = ["cuda", "cu", "torch", "pt", "pytorch", "ffmpeg", "rocm", "xpu", "trt", "tensorrt"];
@@ -51,6 +52,17 @@ pub fn groups(wheel: &Analysis) -> Vec<Group> {
     }
     adopt_defaults(wheel, &mut groups);
     groups
+}
+
+/// The builds for other Pythons, where a wheel has one for each and no ABI tag tells them apart.
+pub fn for_other_pythons(wheel: &Analysis, series: &str) -> Vec<usize> {
+    let fits = |at: &usize| {
+        wheel.library(*at).strong_imports().all(|import| python::only_in_others(&import.name, series).is_none())
+    };
+    let (fitting, mut others): (Vec<usize>, Vec<usize>) = wheel.usable().partition(fits);
+    let pattern = |at: &usize| without_numbers(wheel.path(*at), |word| !FEATURES.contains(&word));
+    others.retain(|other| fitting.iter().any(|at| pattern(at) == pattern(other)));
+    others
 }
 
 /// `hook.so` beside `hook_cu12.so` and `hook_cu13.so` is one of them under its former name.

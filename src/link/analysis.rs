@@ -91,6 +91,9 @@ impl Analysis {
                 .map(|(_, soname)| *soname)
                 .collect();
         }
+        for at in alternatives::for_other_pythons(&analysis, &target.python.series()) {
+            analysis.objects[at].is_foreign = true;
+        }
         analysis.by_exports = analysis.usable().collect();
         analysis.by_exports.sort_by_key(|at| std::cmp::Reverse(facts.libraries[*at].library.exports.count()));
         analysis.trace(projects().framework(name.as_str()).is_some());

@@ -7,7 +7,7 @@ use super::Analysis;
 use crate::device::Coverage;
 use crate::facts::{LibraryFile, WheelFacts};
 use crate::pep::{PackageName, Version};
-use crate::target::{Driver, Gpu};
+use crate::target::{Driver, Gpu, Python};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -47,6 +47,8 @@ pub enum Excuse {
     },
     /// Few of the package's libraries need it.
     Optional,
+    /// Nothing says that the package uses the one that ships its library.
+    Undeclared,
 }
 
 #[derive(Clone)]
@@ -90,6 +92,12 @@ pub enum Problem {
         symbol: String,
         needed: Driver,
         available: Driver,
+    },
+    NotInPython {
+        symbol: String,
+        python: Python,
+        /// The series that have it.
+        having: &'static [&'static str],
     },
     ExecutableStack {
         glibc_minor: u16,

@@ -78,8 +78,9 @@ impl<'a> Judge<'a> {
                 // A package that no metadata relates to this one may still load it.
                 *required = *required || is_required(soname) && self.layout.any_offer(soname).is_none();
             }
-            if loading.left_to_host > 0 {
-                left_to_host.0 += loading.left_to_host;
+            if !loading.left_to_host.is_empty() {
+                outcome.findings.extend(self.loader.check_undeclared(loading));
+                left_to_host.0 += loading.left_to_host.len();
                 left_to_host.1.extend(loading.unmet().map(str::to_owned));
                 left_to_host.2 = self.layout.path(loading.root);
             }

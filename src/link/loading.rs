@@ -21,13 +21,14 @@ pub struct Loading<'a> {
     pub findings: Vec<Finding>,
     /// Each need on the way, with the library that has it.
     pub needs: Vec<(Id, &'a str, Binding)>,
-    pub left_to_host: usize,
+    /// The imports of the root's own wheel that only a host library could define, each with its library.
+    pub left_to_host: Vec<(Id, &'a Import)>,
     pub oldest_driver: Option<Driver>,
 }
 
 impl Loading<'_> {
     pub fn new(root: Id) -> Self {
-        Self { root, findings: Vec::new(), needs: Vec::new(), left_to_host: 0, oldest_driver: None }
+        Self { root, findings: Vec::new(), needs: Vec::new(), left_to_host: Vec::new(), oldest_driver: None }
     }
 
     /// An absent project is no reason to pass a library over: it will be added.
@@ -143,7 +144,7 @@ impl<'a> Loader<'a> {
     fn check_symbols(&self, id: Id, loading: &mut Loading<'a>) {
         let (layout, root) = (self.layout, loading.root);
         let mut by_provider: BTreeMap<_, Vec<&Import>> = BTreeMap::new();
-        let mut newest_driver_function = None;
+        let (mut newest_driver_function, mut not_in_python) = (None, None);
         for unbound in self.symbols.unbound(root, id) {
             match unbound {
                 Unbound::Missing { import, provider } => by_provider.entry(provider).or_default().push(import),
@@ -151,8 +152,15 @@ impl<'a> Loader<'a> {
                     newest_driver_function = newest_driver_function
                         .max(knowledge::driver_that_added(&import.name).map(|driver| (Driver(driver), &import.name)))
                 }
-                Unbound::LeftToHost => loading.left_to_host += usize::from(id.package == root.package),
+                Unbound::Interpreter(import, having) => not_in_python = not_in_python.or(Some((import, having))),
+                Unbound::LeftToHost(import) if id.package == root.package => loading.left_to_host.push((id, import)),
+                Unbound::LeftToHost(_) => {}
             }
+        }
+        if let Some((import, having)) = not_in_python {
+            let problem =
+                Problem::NotInPython { symbol: import.name.clone(), python: layout.context.target.python, having };
+            loading.findings.push(self.failure(root, id, problem, []));
         }
         if let Some((needed, symbol)) = newest_driver_function {
             loading.oldest_driver = loading.oldest_driver.max(Some(needed));
@@ -167,26 +175,50 @@ impl<'a> Loader<'a> {
         }
         for (provider, imports) in by_provider {
             let package = provider.and_then(Result::ok);
-            let host_file = provider.and_then(Result::err);
-            let missing = MissingSymbol {
-                name: imports[0].name.clone(),
-                version: layout.library(id).version_of(imports[0]).map(|need| need.name.clone()),
-                provider: package.map(|at| layout.packages[at].party()),
-                host_file: host_file.map(|file| layout.path(file).to_owned()),
-                searched: package
-                    .and_then(|at| layout.packages[at].analysis)
-                    .or(host_file.map(|file| layout.wheel(file)))
-                    .map(|wheel| wheel.facts.clone()),
-                defined_in: None,
-                others: imports[1..].iter().map(|import| import.name.clone()).collect(),
-            };
             let suspects = self.symbols.possible_suppliers(root, id, imports[0]).into_iter().chain(package);
-            let mut finding = self.failure(root, id, Problem::Symbol(missing), suspects);
+            let mut finding = self.failure(root, id, self.missing(id, &imports, provider), suspects);
             if let Some(voucher) = package.and_then(|provider| self.voucher(id, provider)) {
                 finding.excuse_with(Excuse::Vouched { by: voucher.party() });
             }
             loading.findings.push(finding);
         }
+    }
+
+    /// `provider` is as in [`Unbound::Missing`].
+    fn missing(&self, id: Id, imports: &[&Import], provider: Option<Result<usize, Id>>) -> Problem {
+        let (layout, package, host_file) = (self.layout, provider.and_then(Result::ok), provider.and_then(Result::err));
+        Problem::Symbol(MissingSymbol {
+            name: imports[0].name.clone(),
+            version: layout.library(id).version_of(imports[0]).map(|need| need.name.clone()),
+            provider: package.map(|at| layout.packages[at].party()),
+            host_file: host_file.map(|file| layout.path(file).to_owned()),
+            searched: package
+                .and_then(|at| layout.packages[at].analysis)
+                .or(host_file.map(|file| layout.wheel(file)))
+                .map(|wheel| wheel.facts.clone()),
+            defined_in: None,
+            others: imports[1..].iter().map(|import| import.name.clone()).collect(),
+        })
+    }
+
+    /// A package that nothing relates to the root's may ship its host library, and is then the likely one
+    /// to be loaded. An unrelated package must not change a verdict, so what it lacks is only a warning.
+    pub fn check_undeclared(&self, loading: &Loading<'a>) -> Option<Finding> {
+        let layout = self.layout;
+        let shipped: Vec<Id> = loading.unmet().filter_map(|soname| layout.any_offer(soname)).collect();
+        let provider = shipped.first()?.package;
+        let is_out_of_reach = |import: &Import| {
+            loading.unmet().all(|soname| match layout.any_offer(soname) {
+                Some(file) => !layout.wheel(file).defines(&import.name, None),
+                None => !knowledge::system().may_export(soname, &import.name),
+            })
+        };
+        let lacking: Vec<_> = loading.left_to_host.iter().filter(|(_, import)| is_out_of_reach(import)).collect();
+        let id = lacking.first()?.0;
+        let imports: Vec<&Import> = lacking.iter().filter(|(of, _)| *of == id).map(|(_, import)| *import).collect();
+        let mut finding = self.failure(loading.root, id, self.missing(id, &imports, Some(Ok(provider))), []);
+        finding.excuse_with(Excuse::Undeclared);
+        Some(finding)
     }
 
     /// A package that pins both sides has been tried with them. For a library that is one build among

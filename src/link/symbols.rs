@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::layout::{Binding, Id, Layout};
 use crate::facts::{Import, SymbolKey};
-use crate::knowledge::{self, Owner, projects};
+use crate::knowledge::{self, Owner, projects, python};
 
 /// An import that nothing in the stack defines.
 pub enum Unbound<'a> {
@@ -16,18 +16,21 @@ pub enum Unbound<'a> {
         provider: Option<Result<usize, Id>>,
     },
     Driver(&'a Import),
-    LeftToHost,
+    /// Only these other series of Python have it.
+    Interpreter(&'a Import, &'static [&'static str]),
+    LeftToHost(&'a Import),
 }
 
 pub struct Symbols<'a> {
     layout: &'a Layout<'a>,
+    python_series: String,
     /// What a library's own scope leaves open. Whoever loads it may still define these.
     open: RefCell<HashMap<Id, Rc<[&'a Import]>>>,
 }
 
 impl<'a> Symbols<'a> {
     pub fn new(layout: &'a Layout<'a>) -> Self {
-        Self { layout, open: RefCell::default() }
+        Self { layout, python_series: layout.context.target.python.series(), open: RefCell::default() }
     }
 
     /// The imports of `id` that stay unbound when `root` is loaded. Those that an unread or absent
@@ -96,7 +99,11 @@ impl<'a> Symbols<'a> {
                 || named_file.is_some_and(|file| file.package == other.package)
                 || self.may_supply(other.package, owner, version.is_some())
         };
-        version.is_none() && owner.is_none() && knowledge::is_system_symbol(&import.name)
+        let is_from_system = || {
+            knowledge::is_system_symbol(&import.name)
+                && python::only_in_others(&import.name, &self.python_series).is_none()
+        };
+        version.is_none() && owner.is_none() && is_from_system()
             || layout.closure(root).iter().any(|other| defines(*other) && in_scope(other))
             || owner.is_some_and(|owner| layout.packages_of(owner).into_iter().flat_map(whole).any(defines))
     }
@@ -120,9 +127,17 @@ impl<'a> Symbols<'a> {
                 provider: Some(if layout.is_host(file) { Err(file) } else { Ok(file.package) }),
             });
         }
+        if let Some(having) = python::only_in_others(&import.name, &self.python_series) {
+            let brings_its_python = bindings().any(|(soname, _)| soname.starts_with("libpython"));
+            return Some(if brings_its_python {
+                Unbound::LeftToHost(import)
+            } else {
+                Unbound::Interpreter(import, having)
+            });
+        }
         if let Some(owner) = projects().owner_of_symbol(&import.name) {
             if bindings().any(|(soname, binding)| *binding == Binding::Host && is_named_after(&import.name, soname)) {
-                return Some(Unbound::LeftToHost);
+                return Some(Unbound::LeftToHost(import));
             }
             let of_owner = || bindings().filter(|(soname, _)| projects().owner_of_soname(soname) == Some(owner));
             let owners = layout.packages_of(owner);
@@ -156,7 +171,7 @@ impl<'a> Symbols<'a> {
         let may_have_it =
             |soname| !likeliest.is_some_and(is_suspect) || knowledge::system().may_export(soname, &import.name);
         if bindings().any(|(soname, binding)| *binding == Binding::Host && may_have_it(soname)) {
-            return Some(Unbound::LeftToHost);
+            return Some(Unbound::LeftToHost(import));
         }
         Some(Unbound::Missing { import, provider: likeliest.map(|other| Ok(other.package)) })
     }

@@ -134,6 +134,9 @@ pub(super) fn sentence(finding: &Finding) -> String {
         Problem::DriverTooOld { symbol, needed, available } => {
             format!("{library} needs {symbol}, which driver {available} lacks; it takes {needed} or later")
         }
+        Problem::NotInPython { symbol, python, having } => {
+            format!("{library} needs {symbol}, which Python {} lacks; it is in {}", python.series(), having.join(", "))
+        }
         Problem::ExecutableStack { glibc_minor } => {
             format!("{library} wants an executable stack, which glibc 2.{glibc_minor} refuses to load")
         }
@@ -175,6 +178,10 @@ fn excuse(finding: &Finding) -> String {
         Some(Excuse::Waived { reason }) => format!(" (waived: {})", text::printable(reason)),
         Some(Excuse::Vouched { by }) => format!(" ({by} pins this pair, so it is taken to work without this library)"),
         Some(Excuse::Optional) => "; only some features need it".to_owned(),
+        Some(Excuse::Undeclared) => finding.counterpart().map_or_else(String::new, |provider| {
+            let pair = format!("{} {}", finding.package.name, provider.name);
+            format!(" (nothing declares this link, so pin a pair that `stacklock matrix {pair}` passes)")
+        }),
         None => String::new(),
     }
 }
@@ -229,6 +236,7 @@ impl From<&Finding> for FindingJson {
             Problem::OtherCuda { .. } => "cuda-major",
             Problem::SystemTooOld { .. } => "system-too-old",
             Problem::DriverTooOld { .. } => "driver-too-old",
+            Problem::NotInPython { .. } => "not-in-python",
             Problem::ExecutableStack { .. } => "executable-stack",
             Problem::NoDeviceCode { .. } => "no-device-code",
             Problem::Unreadable { .. } => "unreadable",

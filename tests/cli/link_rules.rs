@@ -61,6 +61,18 @@ fn an_unrelated_package_changes_no_verdict() {
 }
 
 #[test]
+fn an_undeclared_link_warns_of_what_the_other_package_lacks() {
+    let core = |names| Wheel::new("core", "1").loads("", &Library::new("libcore.so.1").defines(names));
+    let user = |sonames| extension("app", "1", |module| module.needs(sonames).imports("old"));
+    let pair = [user("libcore.so.1"), core("fresh")];
+    let (project, output) = lock(&pair);
+    output.exits(0).says("warning: app 1: app/_ext.abi3.so needs old, which core 1 lacks").says("matrix app core");
+    project.install(&pair).import("core, app").exits(1).says("undefined symbol: old");
+    links(&[user("libcore.so.1"), core("old")]);
+    links(&[user("libcore.so.1 libmpi.so.40"), core("fresh")]);
+}
+
+#[test]
 fn a_symbol_must_have_the_version_that_was_linked() {
     let linker = |version| Library::new("libnvJitLink.so.12").defines_versioned(version, "complete");
     let provider =

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::fixtures::*;
 use crate::support::tools::device_library;
-use crate::support::{Index, Project, Wheel};
+use crate::support::{Index, Library, Project, Wheel};
 
 fn built_for(codes: &str) -> Vec<u8> {
     let flag = |code: &str| format!("-gencode arch=compute_{},code={code} ", code.split_once('_').unwrap().1);
@@ -132,4 +132,32 @@ fn init_and_doctor_ask_nvidia_smi() {
     run("doctor --offline").exits(0);
     project.install(&[extension("app", "1", |module| module.needs("libcudart.so.13")), cuda_runtime("13.0")]);
     run("doctor --offline").exits(1).says("needs driver 580 or later");
+}
+
+#[test]
+fn a_module_needs_an_interpreter_that_has_its_symbols() {
+    // Python 3.13 renamed this function, so no interpreter has both.
+    let (old, new) = ("_PyThreadState_UncheckedGet", "PyThreadState_GetUnchecked");
+    let wheels = [("1", old), ("2", new)].map(|(version, name)| extension("app", version, |it| it.imports(name)));
+    let index = Index::new(&wheels);
+    let project = Project::new(&index, "app = '*'");
+    let chosen = project.solve();
+    for wheel in &wheels {
+        let loads = project.install([wheel]).import("app").code == Some(0);
+        assert_eq!(loads, chosen == format!("app=={}", wheel.version));
+        project.run("doctor --offline .venv").exits(i32::from(!loads));
+    }
+    let refusal = project.manifest("python = '3.13'", "app = '1'").run("lock").exits(1);
+    refusal.says(&format!("needs {old}, which Python 3.13 lacks; it is in 3.8, 3.9, 3.10, 3.11, 3.12"));
+}
+
+#[test]
+fn of_untagged_builds_for_several_pythons_one_must_fit() {
+    let build = |name| Library::new("_ext.so").defines("PyInit__ext").imports(name);
+    let old = Wheel::new("app", "1").library("app/py312", &build("_PyThreadState_UncheckedGet"));
+    let both = old.clone().library("app/py313", &build("PyThreadState_GetUnchecked"));
+    for (wheel, code) in [(old, 1), (both, 0)] {
+        let index = Index::new(&[wheel]);
+        Project::new(&index, "").manifest("python = '3.13'", "app = '*'").run("lock").exits(code);
+    }
 }
