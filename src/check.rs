@@ -154,9 +154,7 @@ fn prove(
         return vec![broken(None, format!("the packages of target `{}` need different CUDA versions", target.name))];
     };
     let mut outcome = link::check(&packages, Context { target, cuda_major: cuda.major(), machine: None });
-    for ((package, (_, read)), about) in
-        packages.iter().zip(&own).zip(&outcome.packages).filter(|_| cuda.major().is_some())
-    {
+    for ((package, (_, read)), about) in packages.iter().zip(&own).zip(&outcome.packages) {
         let scanned = gpu::libraries_to_scan(package, about)
             .into_iter()
             .filter_map(|path| Some((path, read.coverage.get(path)?.clone())));

@@ -67,6 +67,9 @@ pub fn lock(workspace: &Workspace, stored: &Stored, upgrade: &Upgrade) -> Result
         };
         held_back.extend(solver.held_back(&request, &solution)?.into_iter().map(|held| (target.name.clone(), held)));
         cautions.extend(report::cautions(&workspace.manifest, &request, &solution));
+        cautions.extend(solution.packages.iter().filter(|chosen| solver.is_pure_fallback(chosen)).map(|chosen| {
+            format!("{} was chosen because that release's native wheel does not link", chosen.candidate.file.filename)
+        }));
         solved.push(in_words(target, solution));
     }
     let lock = lock::assemble(&workspace.manifest, &solved, &workspace.store, &workspace.indexes)?;
@@ -82,22 +85,16 @@ pub fn lock(workspace: &Workspace, stored: &Stored, upgrade: &Upgrade) -> Result
 /// The request for one target, which prefers what `existing` has locked.
 pub fn request(workspace: &Workspace, target: &Target, existing: Option<&Lock>, upgrade: &Upgrade) -> Request {
     let mut request = Request::new(&workspace.manifest, target);
-    if let Upgrade::Packages(names) = upgrade {
-        request.preferences.upgrade.clone_from(names);
-    }
     let Some(lock) = existing.filter(|_| !matches!(upgrade, Upgrade::Everything)) else { return request };
     // A new or renamed target starts from another's pins.
     let Some(locked) = lock.target(Some(&target.name)).ok().or(lock.targets.first()) else { return request };
-    let upgraded: Vec<_> = request
-        .preferences
-        .upgrade
-        .iter()
-        .filter_map(|name| lock.package(locked, name))
-        .map(|package| package.name.clone())
-        .collect();
+    let named = if let Upgrade::Packages(names) = upgrade { names } else { &BTreeSet::new() };
+    let upgraded: BTreeSet<_> =
+        named.iter().filter_map(|name| Some(lock.package(locked, name)?.name.clone())).collect();
     let kept = lock.packages_for(locked).into_iter().filter(|package| !upgraded.contains(&package.name));
     request.preferences.pins =
         kept.map(|package| (package.name.clone(), (package.version.clone(), package.filename.clone()))).collect();
+    request.preferences.upgrade = upgraded;
     request
 }
 

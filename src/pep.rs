@@ -115,12 +115,19 @@ pub struct Requirement {
     pub specifier: Specifier,
     /// The address itself is dropped: uv's parser expands `${VAR}` in it.
     pub is_url: bool,
+    /// `specifier` is the user's, and not what the package asked for.
+    pub is_overridden: bool,
     marker: MarkerTree,
 }
 
 impl Requirement {
     pub fn new(name: PackageName, specifier: Specifier) -> Self {
-        Self { name, extras: Vec::new(), specifier, is_url: false, marker: MarkerTree::TRUE }
+        Self { name, extras: Vec::new(), specifier, is_url: false, is_overridden: false, marker: MarkerTree::TRUE }
+    }
+
+    /// Whether the package itself holds `name` to one version.
+    pub fn pins(&self, name: &PackageName) -> bool {
+        self.name == *name && self.specifier.is_pin() && !self.is_overridden
     }
 
     pub fn without_marker(&self) -> Self {
@@ -137,7 +144,14 @@ impl Requirement {
             Some(VersionOrUrl::Url(_)) => (Specifier::default(), true),
             None => (Specifier::default(), false),
         };
-        Self { name: parsed.name, extras: parsed.extras.into(), specifier, is_url, marker: parsed.marker }
+        Self {
+            name: parsed.name,
+            extras: parsed.extras.into(),
+            specifier,
+            is_url,
+            is_overridden: false,
+            marker: parsed.marker,
+        }
     }
 }
 

@@ -103,8 +103,10 @@ impl Store {
         let mut url = file.parsed_url()?;
         let Some(hash) = file.metadata.as_ref().filter(|_| local_path(&url).is_none()) else { return Ok(None) };
         url.set_path(&format!("{}.metadata", url.path()));
-        let Fetched::New { document, .. } = self.client.document(&url, "*/*", None)? else { return Ok(None) };
-        let is_intact = hash.as_ref().is_none_or(|hash| *hash == files::sha256(&document.body));
+        let Fetched::New { document, may_be_cut, .. } = self.client.document(&url, "*/*", None)? else {
+            return Ok(None);
+        };
+        let is_intact = hash.as_ref().map_or(!may_be_cut, |hash| *hash == files::sha256(&document.body));
         Ok(Metadata::parse(&document.body).ok().filter(|_| is_intact))
     }
 

@@ -80,13 +80,14 @@ impl Workspace {
     pub fn catalog(&self, request: &mut Request) -> Result<IndexCatalog> {
         let catalog = IndexCatalog::new(self.store.clone(), self.indexes.clone(), &self.manifest, request)?;
         for requirement in &mut request.requirements {
-            let meant = meaning(&catalog, &requirement.name)?;
-            let preferences = &mut request.preferences;
-            for names in [&mut preferences.allow_prereleases, &mut preferences.upgrade] {
-                names.extend(names.contains(&requirement.name).then(|| meant.clone()));
-            }
-            requirement.name = meant;
+            requirement.name = meaning(&catalog, &requirement.name)?;
         }
+        for limits in [&mut request.constraints, &mut request.overrides] {
+            let spell_out = |(name, specifier)| Ok((meaning(&catalog, &name)?, specifier));
+            *limits = std::mem::take(limits).into_iter().map(spell_out).collect::<Result<_>>()?;
+        }
+        let names = &mut request.preferences.allow_prereleases;
+        *names = names.iter().map(|name| meaning(&catalog, name)).collect::<Result<_>>()?;
         Ok(catalog)
     }
 

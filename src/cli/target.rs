@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Context;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::lock::pick_target;
 use crate::manifest::{self, DEFAULT, Manifest, Names, TargetEntry};
 use crate::target::{CudaConstraint, Driver, Gpu, Os, Platform, Python, Target, host};
@@ -36,6 +36,10 @@ impl TargetArgs {
     /// `base` with the flags applied. Without a base, Python and platform are this machine's.
     pub fn over(&self, base: Option<&TargetEntry>) -> TargetEntry {
         let platform = self.platform.or_else(|| base.map_or_else(|| Some(host::platform()), |base| base.platform));
+        // `--os` brings its own glibc.
+        let is_replaced = self.os.is_some() && self.platform.is_none();
+        let only_cpu = |platform| Platform { glibc_minor: Platform::DEFAULT_GLIBC_MINOR, ..platform };
+        let platform = if is_replaced { platform.map(only_cpu) } else { platform };
         TargetEntry {
             python: self.python.or(base.map(|base| base.python)).unwrap_or_else(host::python),
             platform,
@@ -50,16 +54,20 @@ impl TargetArgs {
 
     /// The nearest manifest, if there is one, supplies indexes and the target called `name`.
     pub fn open(&self, name: Option<&str>, context: &Context) -> Result<(Workspace, Target)> {
+        let checked = |entry: TargetEntry, name: &str| {
+            manifest::check_target(&entry).map(|()| entry.named(name)).map_err(|(_, message)| Error::input(message))
+        };
         let Some(root) = manifest::find(Path::new("."), manifest::FILE_NAME) else {
             return Ok((
                 Workspace::new(Manifest::default(), PathBuf::from("."), &context.settings)?,
-                self.over(None).named(DEFAULT),
+                checked(self.over(None), DEFAULT)?,
             ));
         };
-        let manifest = manifest::read(&root)?;
+        // These commands judge binaries, whatever the project lets pass.
+        let manifest = Manifest { waiver: Vec::new(), ..manifest::read(&root)? };
         let entries: Vec<(&str, &TargetEntry)> = manifest.target_entries().collect();
         let (name, entry) = entries[pick_target(&entries.iter().map(|(name, _)| *name).collect::<Vec<_>>(), name)?];
-        let target = self.over(Some(entry)).named(name);
+        let target = checked(self.over(Some(entry)), name)?;
         Ok((Workspace::new(manifest, root, &context.settings)?, target))
     }
 }

@@ -149,7 +149,7 @@ fn alternative(
     let mut solver = Solver::new(&catalog);
     let current = |other: &_| lock.package(locked, other).map(|package| package.version.clone());
     let specifier = if wanted.is_pin() { wanted.clone() } else { Specifier::exactly(&version.clone().without_local()) };
-    match (solver.solve_instead(&request, &current, name, specifier)?, limit) {
+    match (solver.solve_instead(&request, &current, name, specifier.clone())?, limit) {
         (Ok(_), None) => plainly(
             Some(version.clone()),
             true,
@@ -165,14 +165,22 @@ fn alternative(
             plainly(Some(version.clone()), false, format!("{name} {version} would link, but{limit}"))
         }
         (Err(refusal), limit) => {
-            let message = format!(
-                "{name} {version} cannot be used because{}\n{}",
-                limit.unwrap_or_default(),
-                report::indent(&report::explain(&refusal, target), 2)
-            );
+            let freed = limit.is_none().then(|| solver.solve_instead(&request, &|_| None, name, specifier));
+            let moves = freed.transpose()?.and_then(Result::ok).map(|solution| {
+                let others = request.requirements.iter().filter(|other| other.name != *name);
+                let moved = others.filter_map(|other| solution.get(&other.name));
+                let moved = moved.filter(|chosen| current(chosen.name()).as_ref() != Some(chosen.version()));
+                text::join(moved.map(|chosen| format!("{} {}", chosen.name(), chosen.version())), " and ")
+            });
+            let verdict = match &moves {
+                Some(moves) => format!("can be used only with other changes, such as {moves}, because"),
+                None => format!("cannot be used because{}", limit.unwrap_or_default()),
+            };
+            let message =
+                format!("{name} {version} {verdict}\n{}", report::indent(&report::explain(&refusal, target), 2));
             Ok(Alternative {
                 version: Some(version),
-                possible: false,
+                possible: moves.is_some(),
                 message,
                 findings: refusal.findings().map(Into::into).collect(),
             })

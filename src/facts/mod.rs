@@ -8,6 +8,7 @@ use std::sync::Arc;
 pub use exports::{Export, Exports, SymbolKey};
 use serde::{Deserialize, Serialize};
 
+use crate::knowledge::numbered_version;
 use crate::text;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -67,12 +68,12 @@ pub struct Import {
 impl VersionNeed {
     /// Raises `newest` to the newest of `needs` in each of the series `GLIBC`, `GLIBCXX` and `CXXABI`.
     pub fn keep_newest_of_system(needs: &[Self], newest: &mut BTreeMap<String, String>) {
-        for need in needs.iter().filter(|need| !need.is_weak) {
-            if let Some((series @ ("GLIBC" | "GLIBCXX" | "CXXABI"), number)) = need.name.rsplit_once('_')
+        for name in needs.iter().filter(|need| !need.is_weak).map(|need| numbered_version(&need.name)) {
+            if let Some((series @ ("GLIBC" | "GLIBCXX" | "CXXABI"), number)) = name.rsplit_once('_')
                 && number.chars().all(|c| c.is_ascii_digit() || c == '.')
                 && newest.get(series).is_none_or(|known| text::numbers(known) < text::numbers(number))
             {
-                newest.insert(series.to_owned(), need.name.clone());
+                newest.insert(series.to_owned(), name.to_owned());
             }
         }
     }

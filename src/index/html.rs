@@ -5,24 +5,28 @@ use html5gum::{Token, Tokenizer};
 use super::page::{IndexFile, check_api_version, upload_time, valid_hash};
 use crate::error::{Error, Result};
 use crate::net::Document;
+use crate::text;
+
+const ARCHIVES: [&str; 5] = [".whl", ".tar.", ".zip", ".egg", ".exe"];
+const LISTING_TITLES: [&str; 5] = ["links for", "index of", "directory listing", "simple index", "wheels"];
+const LOGIN_PHRASES: [&str; 6] = ["log in", "login ", " login", "sign in", "sign-in", "unauthorized"];
 
 pub fn parse(document: &Document) -> Result<Vec<IndexFile>> {
-    let (mut base, mut files, mut looks_like_login) = (document.url.clone(), Vec::new(), false);
+    let (mut base, mut files, mut is_interactive) = (document.url.clone(), Vec::new(), false);
+    let (mut prose, mut links_to_archives) = (Vec::<String>::new(), false);
     for Ok(token) in Tokenizer::new(document.body.as_slice()) {
         let tag = match token {
             Token::StartTag(tag) => tag,
             Token::String(words) if files.is_empty() => {
-                let words = String::from_utf8_lossy(&words).to_lowercase();
-                looks_like_login |= ["log in", "login ", " login", "sign in", "sign-in", "unauthorized"]
-                    .iter()
-                    .any(|phrase| words.contains(phrase))
-                    || words.trim() == "login";
+                prose.push(String::from_utf8_lossy(&words).trim().to_lowercase());
                 continue;
             }
             _ => continue,
         };
         let attribute =
             |name: &str| tag.attributes.get(name.as_bytes()).map(|value| String::from_utf8_lossy(value).into_owned());
+        links_to_archives |=
+            attribute("href").is_some_and(|href| ARCHIVES.iter().any(|extension| href.contains(extension)));
         match tag.name.as_slice() {
             b"base" => {
                 let moved = attribute("href").and_then(|href| document.url.join(&href).ok());
@@ -33,9 +37,9 @@ pub fn parse(document: &Document) -> Result<Vec<IndexFile>> {
                 check_api_version(&attribute("content").unwrap_or_default())?
             }
             b"meta" => {
-                looks_like_login |= attribute("http-equiv").is_some_and(|name| name.eq_ignore_ascii_case("refresh"))
+                is_interactive |= attribute("http-equiv").is_some_and(|name| name.eq_ignore_ascii_case("refresh"))
             }
-            b"form" | b"input" | b"script" => looks_like_login = true,
+            b"form" | b"input" | b"script" => is_interactive = true,
             b"a" => files.extend(attribute("href").and_then(|href| IndexFile::linked(&base, &href)).map(|linked| {
                 let metadata = attribute("data-core-metadata").or_else(|| attribute("data-dist-info-metadata"));
                 IndexFile {
@@ -51,10 +55,32 @@ pub fn parse(document: &Document) -> Result<Vec<IndexFile>> {
             _ => {}
         }
     }
-    // Taking a login page for an empty project would turn a network fault into a verdict.
-    if files.is_empty() && looks_like_login {
-        return Err(Error::network("it answered with what looks like a login page, and no files")
-            .with_hint("check the index's credentials and any proxy"));
-    }
-    Ok(files)
+    // Taking any other page for an empty project would turn a network fault into a verdict.
+    let asks_to_log_in = |words: &String| words == "login" || LOGIN_PHRASES.iter().any(|phrase| words.contains(phrase));
+    let what = match () {
+        () if !files.is_empty() => return Ok(files),
+        () if is_interactive || prose.iter().any(asks_to_log_in) => "what looks like a login page",
+        () if links_to_archives || is_empty_listing(document, &prose.join(" ")) => return Ok(files),
+        () => "something other than an index page",
+    };
+    Err(Error::network(format!("it answered with {what}, and no files"))
+        .with_hint("check that the index is up, its credentials and any proxy"))
+}
+
+/// A listing without usable files is bare markup, or names its project or what it is.
+fn is_empty_listing(document: &Document, prose: &str) -> bool {
+    let squeeze = |name: &str| name.replace(['_', '.'], "-");
+    let project = squeeze(text::file_name(document.url.path().trim_end_matches('/')));
+    document.url.scheme() == "file"
+        || prose.trim().is_empty() && document.body.contains(&b'<')
+        || LISTING_TITLES.iter().any(|title| prose.contains(title))
+        || prose.split_whitespace().any(|word| squeeze(word) == project)
+}
+
+/// Whether a page stops inside a tag, or before closing what it opened.
+pub fn is_unfinished(page: &[u8]) -> bool {
+    let page = String::from_utf8_lossy(page).to_lowercase();
+    let has_any = |tags: [&str; 2]| tags.iter().any(|tag| page.contains(tag));
+    page.starts_with(|c: char| c != '{')
+        && (page.rfind('<') > page.rfind('>') || has_any(["<html", "<body"]) && !has_any(["</html", "</body"]))
 }

@@ -113,10 +113,18 @@ impl Indexes {
         let (mut indexes, mut also_default) = (Vec::new(), false);
         let is_enabled =
             |name: &str| self.manifest.resolve.vendor_indexes.iter().any(|enabled| enabled.as_str() == name);
+        let requested = self.manifest.requirements(&target.name);
+        let mut limits = requested
+            .iter()
+            .map(|it| &it.specifier)
+            .chain(self.manifest.constraints.values())
+            .chain(self.manifest.overrides.values());
+        let wants_cpu = target.cuda == CudaConstraint::NoCuda
+            || target.cuda.allows_no_cuda() && limits.any(|specifier| specifier.to_string().contains("+cpu"));
         for vendor in knowledge::vendors().iter().filter(|vendor| is_enabled(&vendor.name)) {
             let Some(route) = vendor.route(project.as_str()) else { continue };
             also_default |= route.also_default;
-            for folder in folders(route, target) {
+            for folder in folders(route, target, wants_cpu) {
                 indexes.push(self.by_name(format!("{}/{folder}", vendor.name).trim_end_matches('/'))?);
             }
         }
@@ -163,13 +171,12 @@ fn index(name: &str, url: Url, is_flat: bool) -> Index {
 
 /// The folders for the target's CUDA versions. Where a vendor has none for them, builds for other
 /// minors of the same major may still link.
-fn folders(route: &Route, target: &Target) -> Vec<String> {
+fn folders(route: &Route, target: &Target, wants_cpu: bool) -> Vec<String> {
     let version = |folder: &str| {
         CudaVersion::from_label(folder).map(|(major, minor)| CudaVersion { major, minor: minor.unwrap_or(0) })
     };
     let select = |fits: &dyn Fn(CudaVersion) -> bool| -> Vec<String> {
-        let is_wanted =
-            |folder: &&String| version(folder).map_or(*folder != "cpu" || target.cuda == CudaConstraint::NoCuda, fits);
+        let is_wanted = |folder: &&String| version(folder).map_or(*folder != "cpu" || wants_cpu, fits);
         route.folders.iter().filter(is_wanted).cloned().collect()
     };
     let mut exact = select(&|version| target.allows_cuda(version));

@@ -64,7 +64,10 @@ impl Index {
         let (page, etag, max_age) = match client.document(&url, ACCEPT, etag.as_deref())? {
             Fetched::Unchanged { max_age: 0 } => return Ok(cached.and_then(|cached| cached.page)),
             Fetched::Unchanged { max_age } => (cached.and_then(|cached| cached.page), etag, max_age),
-            Fetched::New { document, etag, max_age } => {
+            Fetched::New { document, may_be_cut: true, .. } if super::html::is_unfinished(&document.body) => {
+                return Err(Error::network(format!("{} broke off before its end", shown(&url))).with_hint("try again"));
+            }
+            Fetched::New { document, etag, max_age, .. } => {
                 (Some(Page::parse(&document).map_err(|error| error.context(shown(&url)))?), etag, max_age)
             }
             Fetched::Refused { status: 404 | 410, .. } if !self.is_flat => (None, None, 0),

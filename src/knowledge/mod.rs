@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 pub use projects::{Owner, projects};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-pub use system::{Distribution, driver_that_added, is_system_symbol, system};
+pub use system::{Distribution, driver_that_added, is_system_symbol, numbered_version, system};
 
 fn parse<T: DeserializeOwned>(embedded: &str) -> T {
     toml::from_str(embedded).expect("embedded data is checked by tests")

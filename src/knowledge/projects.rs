@@ -15,6 +15,7 @@ pub struct Projects {
     cuda_libraries: Vec<CudaLibrary>,
     families: Vec<Vec<String>>,
     dlopens: Vec<Dlopen>,
+    minor_checkers: BTreeMap<String, String>,
     aliases: BTreeMap<String, String>,
     successors: BTreeMap<String, String>,
     main_libraries: Vec<String>,
@@ -167,6 +168,12 @@ impl Projects {
             .filter(applies)
             .flat_map(|need| need.sonames.iter().map(|soname| (need.library.as_str(), soname.as_str())))
             .collect()
+    }
+
+    /// Whether a release refuses to run beside a torch for another CUDA minor.
+    pub fn checks_cuda_minor(&self, project: &str, release: &[u64]) -> bool {
+        let is_before = |end: &String| release.iter().copied().lt(text::numbers(end).into_iter().map(u64::from));
+        self.minor_checkers.get(project).is_some_and(is_before)
     }
 
     pub fn alias(&self, project: &str) -> Option<&str> {

@@ -76,6 +76,11 @@ pub fn is_system_symbol(symbol: &str) -> bool {
     system().symbol_prefixes.iter().any(|prefix| symbol.starts_with(prefix)) || NAMES.contains(symbol)
 }
 
+/// The release that a symbol version stands for. glibc names one after a feature.
+pub fn numbered_version(name: &str) -> &str {
+    if name == "GLIBC_ABI_DT_RELR" { "GLIBC_2.36" } else { name }
+}
+
 /// The oldest driver branch that may export a driver API function newer than CUDA 12.0.
 pub fn driver_that_added(symbol: &str) -> Option<u32> {
     static ADDED: LazyLock<HashMap<&str, u32>> = LazyLock::new(|| {

@@ -231,8 +231,16 @@ impl Analysis {
         self.named(soname).find(|at| !text::folder(self.path(*at)).ends_with(".libs"))
     }
 
-    /// Whether it offers `libarrow.so.2100`, say, where `libarrow.so.1900` is wanted.
-    pub(super) fn offers_other_number(&self, soname: &str) -> bool {
+    pub fn ships(&self, soname: &str) -> bool {
+        self.named(soname).next().is_some()
+    }
+
+    /// Whether it has `libarrow.so.2100`, say, where `libarrow.so.1900` is wanted, or a vendored copy
+    /// under another hash.
+    pub(super) fn has_other_build(&self, soname: &str) -> bool {
+        if let Some(wanted) = before_hash(soname) {
+            return !self.ships(soname) && self.by_name.keys().any(|name| before_hash(name) == Some(wanted));
+        }
         let library = |name: &'_ str| name.split_once(".so.").map(|(library, _)| library.to_owned());
         library(soname).is_some_and(|wanted| {
             self.by_name.keys().any(|name| {
@@ -332,4 +340,10 @@ fn without_hash(soname: &str) -> String {
         Some((name, version)) => format!("{}.so.{version}", name.split(['-', '.']).next().unwrap_or(name)),
         None => soname.to_owned(),
     }
+}
+
+/// `libfoo` for `libfoo-d0da41ae.so.1`, as auditwheel renames it. No host has such a library.
+fn before_hash(soname: &str) -> Option<&str> {
+    let (name, hash) = soname.split_once(".so")?.0.rsplit_once('-')?;
+    (hash.len() == 8 && hash.chars().all(|c| c.is_ascii_hexdigit())).then_some(name)
 }

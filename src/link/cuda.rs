@@ -66,13 +66,16 @@ impl CudaNeed {
     }
 }
 
-/// The exact CUDA that a package stands for: the runtime's version, or a framework's label.
+/// The exact CUDA that a package stands for: the runtime's version, or the label of a framework or of
+/// a project that compares its own with the framework's.
 pub fn stated_version(name: &PackageName, version: &Version) -> Option<CudaVersion> {
     if projects().is_cuda_runtime(name.as_str()) {
         let part = |at: usize| u32::try_from(*version.release().get(at)?).ok();
         return Some(CudaVersion { major: part(0)?, minor: part(1)? });
     }
-    labelled_version(version).filter(|_| projects().framework(name.as_str()).is_some())
+    labelled_version(version).filter(|_| {
+        projects().framework(name.as_str()).is_some() || projects().checks_cuda_minor(name.as_str(), &version.release())
+    })
 }
 
 pub fn labelled_version(version: &Version) -> Option<CudaVersion> {
@@ -160,7 +163,7 @@ pub fn solve(packages: &[Package<'_>], target: &Target) -> Option<Solved> {
     if let Some(version) = evident {
         return Some(Solved::Exactly(version));
     }
-    if possible.contains(&None) && (target.gpus.is_empty() || possible.len() == 1) {
+    if possible.contains(&None) && (target.gpus.is_empty() || with_a_say.is_empty() || possible.len() == 1) {
         return Some(Solved::NoCuda);
     }
     let released = knowledge::gpus().releases.last().map_or(0, |release| release.cuda[0]);

@@ -5,6 +5,7 @@ use crate::device::{Coverage, Form};
 use crate::knowledge::projects;
 use crate::pep::PackageName;
 use crate::target::{Gpu, Target};
+use crate::text;
 
 /// The package's checked libraries that may hold GPU code, main libraries first.
 pub fn libraries_to_scan<'a>(package: &Package<'a>, outcome: &PackageOutcome) -> Vec<&'a str> {
@@ -37,7 +38,15 @@ pub fn judge(package: &Package<'_>, scanned: &[(&str, Coverage)], target: &Targe
         let lacking: Vec<_> =
             with_code.iter().filter(|(_, coverage)| !serves(package.name, coverage, gpu, target)).collect();
         for (path, coverage) in lacking.iter().copied().copied() {
-            let is_fatal = if has_main { projects().is_main_library(path) } else { lacking.len() == with_code.len() };
+            // Copies in folders such as `sm90/` and `sm100/` are chosen by GPU.
+            let is_copy = |other: &&&(&str, Coverage)| text::file_name(other.0) == text::file_name(path);
+            let all_copies_lack =
+                lacking.iter().copied().filter(is_copy).count() == with_code.iter().filter(is_copy).count();
+            let is_fatal = if has_main {
+                projects().is_main_library(path) && all_copies_lack
+            } else {
+                lacking.len() == with_code.len()
+            };
             let severity = if is_fatal && !projects().is_cuda_library(package.name.as_str()) {
                 Severity::Failure
             } else {

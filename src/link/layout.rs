@@ -261,17 +261,31 @@ impl<'a> Layout<'a> {
         match found {
             Some(id) => Binding::Found(id),
             None if self.is_host(from) || system().is_system_library(soname) => Binding::System,
-            None => self.bind_in_other_wheels(from.package, soname),
+            None => match self.bind_in_other_wheels(from.package, soname) {
+                Binding::Found(id) if self.has_moved(from, id) => Binding::Offered(id),
+                binding => binding,
+            },
         }
+    }
+
+    /// Whether `from` looks for `library` in another folder of that package, and so does not count on
+    /// the package to load it.
+    fn has_moved(&self, from: Id, library: Id) -> bool {
+        let top_folder = self.path(library).split('/').next().unwrap_or_default();
+        let (user, inside) = (self.library(from), format!("{}/{top_folder}/", self.site_packages));
+        let searched = || search_folders(user.runpath.iter().chain(&user.rpath), &self.absolute_path(from));
+        !projects().is_provider(self.packages[library.package].name.as_str())
+            && !self.path(from).starts_with(&format!("{top_folder}/"))
+            && searched().iter().any(|folder| format!("{folder}/").starts_with(&inside))
     }
 
     /// A soname that no known project and no dependency has.
     fn bind_outside_dependencies(&self, package: usize, soname: &str) -> Binding {
         let mut declared =
             self.packages[package].requires.iter().filter_map(|wanted| self.position(wanted.name.as_str()));
-        let has_other_number =
-            |at: &usize| self.packages[*at].analysis.is_some_and(|wheel| wheel.offers_other_number(soname));
-        match declared.find(has_other_number) {
+        let has_other_build =
+            |at: &usize| self.packages[*at].analysis.is_some_and(|wheel| wheel.has_other_build(soname));
+        match declared.find(has_other_build) {
             Some(package) => Binding::NotShipped { package },
             // In an installed environment, no solver depends on strangers being ignored.
             None => self.context.machine.and_then(|_| self.any_offer(soname)).map_or(Binding::Host, Binding::Offered),

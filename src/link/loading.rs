@@ -225,12 +225,8 @@ impl<'a> Loader<'a> {
     /// several, it is enough to pin the provider and to bring the wheel in: the rest get by without it.
     fn voucher(&self, id: Id, provider: usize) -> Option<&'a Package<'a>> {
         let packages = self.layout.packages;
-        let pins = |voucher: usize, at: usize| {
-            packages[voucher]
-                .requires
-                .iter()
-                .any(|wanted| wanted.name == *packages[at].name && wanted.specifier.is_pin())
-        };
+        let pins =
+            |voucher: usize, at: usize| packages[voucher].requires.iter().any(|wanted| wanted.pins(packages[at].name));
         let is_alternative = self.layout.wheel(id).are_alternatives(id.object, id.object);
         let brings_it = |voucher| is_alternative && self.layout.related(voucher).contains(&id.package);
         let vouches = |voucher: &usize| pins(*voucher, provider) && (pins(*voucher, id.package) || brings_it(*voucher));

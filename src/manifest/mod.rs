@@ -10,6 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use parse::{FILE_NAME, find, parse, read};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub use validate::check_target;
 pub use values::{Cutoff, FilePattern, Location, Name, Names, PackageEntry};
 
 use crate::pep::{ExtraName, PackageName, Requirement, Specifier, Version};

@@ -41,7 +41,8 @@ pub fn check(manifest: &Manifest, source: &DeTable<'_>) -> Result<(), Mistake> {
     }
 }
 
-fn check_target(entry: &TargetEntry) -> Result<(), (&'static str, String)> {
+/// On a contradiction, the key to blame and what to say.
+pub fn check_target(entry: &TargetEntry) -> Result<(), (&'static str, String)> {
     if let (Some(os), Some(platform)) = (entry.os, entry.platform)
         && ![os.system().glibc_minor, Platform::DEFAULT_GLIBC_MINOR].contains(&platform.glibc_minor)
     {

@@ -174,7 +174,10 @@ impl JsonSchema for PackageEntry {
 /// A URL or a path. Credentials are split off, so that it can be printed, compared and locked.
 #[derive(Clone)]
 pub struct Location {
+    /// Without a final slash, which does not count in comparisons.
     written: String,
+    /// A flat page's links are relative to it.
+    ends_in_slash: bool,
     pub credentials: Option<Credentials>,
 }
 
@@ -189,7 +192,7 @@ impl Location {
             let absolute = std::path::absolute(base.join(&self.written)).ok();
             absolute.and_then(|path| Url::from_file_path(path).ok()).and_then(|url| Url::parse(url.as_str()).ok())
         } else {
-            Url::parse(&self.written).ok()
+            Url::parse(&format!("{}{}", self.written, if self.ends_in_slash { "/" } else { "" })).ok()
         };
         url.ok_or_else(|| Error::input(format!("`{self}` is neither a URL nor a path")))
     }
@@ -204,7 +207,11 @@ impl FromStr for Location {
             return Err("an address cannot be empty or hold control characters".to_owned());
         }
         if !written.contains("://") {
-            return Ok(Self { written: written.trim_start_matches("./").to_owned(), credentials: None });
+            return Ok(Self {
+                written: written.trim_start_matches("./").to_owned(),
+                ends_in_slash: false,
+                credentials: None,
+            });
         }
         // The text stays out of these messages: it may hold a password.
         let mut url = Url::parse(written).map_err(|cause| format!("this is not a valid URL: {cause}"))?;
@@ -212,7 +219,11 @@ impl FromStr for Location {
             return Err(format!("`{}` addresses are not supported; use https, http, file or a path", url.scheme()));
         }
         let credentials = Credentials::take_from(&mut url);
-        Ok(Self { written: url.as_str().trim_end_matches('/').to_owned(), credentials })
+        Ok(Self {
+            written: url.as_str().trim_end_matches('/').to_owned(),
+            ends_in_slash: url.as_str().ends_with('/'),
+            credentials,
+        })
     }
 }
 

@@ -40,8 +40,10 @@ pub enum Verdict {
 }
 
 impl Matrix {
+    /// An old release that has nothing to link does not make up for newer ones that fail.
     pub fn any_holds(&self) -> bool {
-        self.cells.iter().flatten().any(Cell::holds)
+        let links = |cell: &Cell| matches!(cell.verdict, Verdict::Links | Verdict::Unproven);
+        self.cells.iter().flatten().any(links) || self.cells.iter().take(1).flatten().any(Cell::holds)
     }
 }
 
@@ -86,6 +88,9 @@ pub fn compute(
             .iter()
             .filter(|requirement| requirement.name == second.name && requirement.applies(&markers, None));
         let declared = declared.map(|requirement| requirement.specifier.clone()).reduce(|a, b| a.and(&b));
+        // Installers take the native wheel, so a pure-Python one beside it says nothing.
+        let has_code = !catalog.analysis(row)?.facts.libraries.is_empty();
+        request.must_have_code = has_code.then(|| first.name.clone()).into_iter().collect();
         let cell = |column: &Version| {
             for (requirement, version) in request.requirements.iter_mut().zip([&row.version, column]) {
                 requirement.specifier = Specifier::identical(version);

@@ -8,7 +8,7 @@ use url::Url;
 use super::client::{Client, header_text, refusal, shown};
 use super::retry::Fault;
 use crate::error::{Error, Result};
-use crate::limits;
+use crate::{limits, text};
 
 pub struct Document {
     /// After redirects. Relative links start here.
@@ -18,9 +18,20 @@ pub struct Document {
 }
 
 pub enum Fetched {
-    New { document: Document, etag: Option<String>, max_age: u64 },
-    Unchanged { max_age: u64 },
-    Refused { status: u16, error: Error },
+    /// With `may_be_cut`, only the connection's closing marked the end of the body.
+    New {
+        document: Document,
+        etag: Option<String>,
+        max_age: u64,
+        may_be_cut: bool,
+    },
+    Unchanged {
+        max_age: u64,
+    },
+    Refused {
+        status: u16,
+        error: Error,
+    },
 }
 
 impl Client {
@@ -34,11 +45,22 @@ impl Client {
             match response.status().as_u16() {
                 200 => {}
                 304 if etag.is_some() => return Ok(Fetched::Unchanged { max_age }),
+                // That a login page is missing says nothing of what was asked for.
+                status if url.path().ends_with('/') && last_part(response.url()) != last_part(url) => {
+                    let message = format!("{} redirects to another page, which answers {status}", shown(url));
+                    return Err(Error::network(message)
+                        .with_hint("check the index's credentials and any proxy")
+                        .into());
+                }
                 status => return Ok(Fetched::Refused { status, error: refusal(url, response.status()) }),
             }
             let (final_url, etag) = (response.url().clone(), header_text(&response, header::ETAG));
             let content_type = header_text(&response, header::CONTENT_TYPE).unwrap_or_default();
             let is_gzip = header_text(&response, header::CONTENT_ENCODING).is_some_and(|name| name.contains("gzip"));
+            let has_known_end = is_gzip
+                || response.content_length().is_some()
+                || response.headers().contains_key(header::TRANSFER_ENCODING)
+                || response.version() > reqwest::Version::HTTP_11;
             let mut body = Vec::new();
             self.drain(response, |piece| {
                 body.extend_from_slice(piece);
@@ -51,9 +73,20 @@ impl Client {
                 decoder.read_to_end(&mut body).map_err(|cause| Fault::transient(cause.to_string()))?;
                 within_limit(url, &body)?;
             }
-            Ok(Fetched::New { document: Document { url: final_url, content_type, body }, etag, max_age })
+            Ok(Fetched::New {
+                document: Document { url: final_url, content_type, body },
+                etag,
+                max_age,
+                may_be_cut: !has_known_end,
+            })
         })
     }
+}
+
+/// A project's page keeps this when it moves, apart from how its name is spelled.
+fn last_part(url: &Url) -> String {
+    let path = url.path().trim_end_matches("index.html").trim_end_matches('/');
+    text::file_name(path).to_lowercase().replace(['_', '.'], "-")
 }
 
 fn within_limit(url: &Url, body: &[u8]) -> Result<()> {

@@ -93,6 +93,9 @@ fn cause(diagnosis: &Diagnosis, missing: &MissingSymbol) -> String {
         (Break::SymbolVersion, _) => "that version of the symbol is not there".to_owned(),
         (Break::Removed, _) => format!("it was removed after {seen_in}"),
         (Break::TooNew, _) => format!("it is too new: {seen_in} has it"),
+        (Break::Absent, _) if missing.searched.is_none() => {
+            "it may come from a library that is not declared".to_owned()
+        }
         (Break::Absent, _) => "it was removed, or is newer than this release".to_owned(),
     }
 }
@@ -165,10 +168,8 @@ fn lacking_code(gpu: Gpu, driver: Option<Driver>, coverage: &Coverage) -> String
         _ => {
             let ptx = coverage.architectures(|form| form != Form::Cubin);
             let ptx = if ptx.is_empty() { "no PTX".to_owned() } else { format!("PTX for {}", ptx.join(", ")) };
-            format!(
-                "has no code for {gpu} (it has {}; {ptx})",
-                coverage.architectures(|form| form == Form::Cubin).join(", ")
-            )
+            let cubins = coverage.architectures(|form| form == Form::Cubin).join(", ");
+            format!("has no code for {gpu} (it has {}; {ptx})", if cubins.is_empty() { "no cubin" } else { &cubins })
         }
     }
 }

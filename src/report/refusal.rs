@@ -75,7 +75,11 @@ pub fn explain(refusal: &Refusal, target: &Target) -> String {
         }
     }
     if refusal.steps.iter().any(|step| matches!(step, Step::Cuda { .. })) {
-        lines.push(cuda_rule(target));
+        let minors =
+            refusal.steps.iter().filter_map(|step| if let Step::Cuda { stated, .. } = step { *stated } else { None });
+        let minors: BTreeSet<CudaVersion> = minors.collect();
+        let is_about_minors = minors.len() > 1 && minors.first().map(|it| it.major) == minors.last().map(|it| it.major);
+        lines.push(cuda_rule(target, if is_about_minors { "version" } else { "major" }));
     }
     lines.join("\n")
 }
@@ -169,7 +173,7 @@ fn cuda_need(stated: Option<CudaVersion>, need: Option<&CudaNeed>) -> String {
     )
 }
 
-fn cuda_rule(target: &Target) -> String {
+fn cuda_rule(target: &Target, what: &str) -> String {
     let by_driver = target
         .driver
         .and_then(|driver| Some((driver, target.cuda_versions().last()?.major)))
@@ -179,8 +183,8 @@ fn cuda_rule(target: &Target) -> String {
         .unwrap_or_default();
     match &target.cuda {
         CudaConstraint::NoCuda => "the target has cuda = \"none\"".to_owned(),
-        CudaConstraint::Any => format!("a stack has one CUDA major{by_driver}"),
-        within => format!("a stack has one CUDA major; the target allows cuda = \"{within}\"{by_driver}"),
+        CudaConstraint::Any => format!("a stack has one CUDA {what}{by_driver}"),
+        within => format!("a stack has one CUDA {what}; the target allows cuda = \"{within}\"{by_driver}"),
     }
 }
 
@@ -218,7 +222,9 @@ pub fn gist(refusal: &Refusal, target: &Target) -> String {
             format!("{provider} lacks {}", super::demangle(&missing.name))
         }
         (Some(finding), _) => sentence(finding),
-        (None, majors) if majors.len() == 1 => format!("{}, and {}", text::join(majors, ""), cuda_rule(target)),
+        (None, majors) if majors.len() == 1 => {
+            format!("{}, and {}", text::join(majors, ""), cuda_rule(target, "major"))
+        }
         (None, majors) if !majors.is_empty() => text::join(majors, ", and "),
         (None, _) => explain(refusal, target).replace('\n', "; "),
     }
@@ -238,7 +244,10 @@ fn unusable(who: &str, why: &Unusable, target: &Target) -> String {
                     format!("{name} {version} has no wheel for Python {} on {}", target.python, target.platform())
                 }
                 (Some((version, Exclusion::NeedsPython(range))), _) => {
-                    format!("{name} {version} requires Python {range}, and the target has {}", target.python)
+                    let takes_a_patch = target.python.patch.is_none() && range.contains(&format!("{}.", target.python));
+                    let advice =
+                        if takes_a_patch { "; to mean a later patch release, name it in `python`" } else { "" };
+                    format!("{name} {version} requires Python {range}, and the target has {}{advice}", target.python)
                 }
                 (Some((version, Exclusion::TooNew)), _) => {
                     format!("{name} {version} was uploaded after `exclude-newer`")
@@ -246,6 +255,7 @@ fn unusable(who: &str, why: &Unusable, target: &Target) -> String {
                 (Some((version, Exclusion::Yanked)), _) => {
                     format!("{name} {version} was yanked; pin it with == to use it anyway")
                 }
+                (None, Some(_)) if constraint.is_some() => "no release satisfies both".to_owned(),
                 (None, Some((oldest, newest))) if oldest == newest => {
                     format!("only {name} {newest} is available for this target")
                 }

@@ -145,6 +145,7 @@ impl<'a> Declarations<'a> {
     pub fn overridden(&self, requirement: &Requirement) -> Requirement {
         let mut requirement = requirement.clone();
         if let Some(specifier) = self.request.overrides.get(&requirement.name) {
+            requirement.is_overridden = requirement.specifier != *specifier;
             (requirement.specifier, requirement.is_url) = (specifier.clone(), false);
         }
         requirement

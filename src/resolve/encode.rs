@@ -167,7 +167,7 @@ impl DependencyProvider for Run<'_, '_> {
         }
         let keeps_pin = || {
             self.catalog.listing(name).is_ok_and(|listing| {
-                open.below(listing.candidates.len()).any(|at| preferences.is_pinned(&listing.candidates[at]))
+                open.below(listing.candidates.len()).any(|at| preferences.is_pinned_release(&listing.candidates[at]))
             })
         };
         let class = match () {

@@ -55,7 +55,7 @@ pub enum Test {
     Imports { symbol: Symbol, partner: Option<PackageName> },
     Lacks { symbol: Symbol, offers: Vec<String> },
     Needs { soname: String, partner: PackageName },
-    DoesNotOffer(String),
+    DoesNotShip(String),
     Ships { path: String, crc32: u32, is_that_one: bool },
     NeedsCuda(u32),
     DoesNotPin([PackageName; 2]),
@@ -88,9 +88,9 @@ impl Test {
     pub fn passes(&self, ordinal: usize, requires: &[Requirement], wheel: Option<&Analysis>) -> bool {
         match (self, wheel) {
             (Self::Is(failed), _) => *failed == ordinal,
-            (Self::DoesNotPin(pair), _) => !pair.iter().all(|name| {
-                requires.iter().any(|requirement| requirement.name == *name && requirement.specifier.is_pin())
-            }),
+            (Self::DoesNotPin(pair), _) => {
+                !pair.iter().all(|name| requires.iter().any(|requirement| requirement.pins(name)))
+            }
             (_, None) => false,
             (Self::Imports { symbol, partner }, Some(wheel)) => {
                 wheel.certainly_imports(&symbol.name, symbol.version.as_deref(), partner.as_ref())
@@ -102,7 +102,7 @@ impl Test {
                     && symbol.leads_nowhere_new(wheel)
             }
             (Self::Needs { soname, partner }, Some(wheel)) => wheel.certainly_needs(soname, Some(partner)),
-            (Self::DoesNotOffer(soname), Some(wheel)) => wheel.offers(soname).is_none(),
+            (Self::DoesNotShip(soname), Some(wheel)) => !wheel.ships(soname),
             (Self::Ships { path, crc32, is_that_one }, Some(wheel)) => {
                 wheel.facts.file(path).is_some_and(|file| (file.crc32 == *crc32) == *is_that_one)
             }
@@ -157,7 +157,7 @@ pub fn lessons_of(cause: &Finding, stack: &[Chosen], cuda_major: Option<u32>) ->
             if is_failed(chosen) {
                 Some(needs)
             } else {
-                (*chosen.name() == provider.name).then(|| Test::DoesNotOffer(soname.clone()))
+                (*chosen.name() == provider.name).then(|| Test::DoesNotShip(soname.clone()))
             }
         })],
         // One lesson from each side: these bytes clash with any others at that path.

@@ -11,6 +11,7 @@ mod declared;
 mod encode;
 mod lesson;
 mod order;
+mod preference;
 mod refusal;
 mod verify;
 
@@ -23,7 +24,7 @@ pub use catalog::{Catalog, IndexCatalog};
 pub use order::Preferences;
 pub use refusal::{Refusal, Releases, Step, Unusable};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::link::{self, Analysis, Outcome, cuda};
 use crate::manifest::{Manifest, Prerelease};
 use crate::pep::{Metadata, PackageName, Requirement, Specifier, Version};
@@ -125,6 +126,20 @@ impl Solution {
             .is_some_and(|(user, provider)| self.outcome.packages[user].links.contains(&provider))
     }
 
+    /// The positions of the packages that the request leads to, through declared or inferred dependencies.
+    fn needed_by(&self, request: &Request) -> BTreeSet<usize> {
+        let position = |wanted: &Requirement| self.packages.iter().position(|chosen| *chosen.name() == wanted.name);
+        let (mut open, mut needed) =
+            (Vec::from_iter(request.requirements.iter().filter_map(position)), BTreeSet::new());
+        while let Some(at) = open.pop() {
+            if needed.insert(at) {
+                open.extend(self.packages[at].requires.iter().filter_map(position));
+                open.extend(&self.outcome.packages[at].inferred);
+            }
+        }
+        needed
+    }
+
     pub fn get(&self, name: &PackageName) -> Option<&Chosen> {
         self.packages.iter().find(|chosen| chosen.name() == name)
     }
@@ -143,46 +158,7 @@ impl<'a> Solver<'a> {
         Self { catalog, learned: lesson::Learned::default() }
     }
 
-    /// An empty placeholder release passes any link check, so it is the last resort.
-    pub fn solve(&mut self, request: &Request) -> Result<Answer> {
-        let (answer, last_resort) = self.solve_with_code(request)?;
-        Ok(answer.or_else(|refusal| last_resort.ok_or(refusal)))
-    }
-
-    /// The answer without releases that pass only for lack of native code, and any solution that has them.
-    fn solve_with_code(&mut self, request: &Request) -> Result<(Answer, Option<Solution>)> {
-        let (mut request, mut last_resort) = (request.clone(), None);
-        loop {
-            let answer = self.search(&request)?;
-            let hollow = answer
-                .iter()
-                .flat_map(|solution| &solution.packages)
-                .filter(|chosen| self.is_hollow(chosen) && !request.preferences.is_pinned(&chosen.candidate));
-            let hollow: Vec<PackageName> = hollow.map(|chosen| chosen.name().clone()).collect();
-            if hollow.is_empty() {
-                return Ok((answer, last_resort));
-            }
-            request.must_have_code.extend(hollow);
-            last_resort = answer.ok();
-        }
-    }
-
-    /// Whether it has no native code, while a newer release that was passed over has.
-    fn is_hollow(&self, chosen: &Chosen) -> bool {
-        let has_code = |wheel: &Analysis| !wheel.facts.libraries.is_empty();
-        let passed_over = || {
-            self.learned.read.iter().filter(|((name, ordinal), _)| name == chosen.name() && *ordinal > chosen.ordinal)
-        };
-        let is_older = |ordinal: usize| {
-            self.catalog
-                .listing(chosen.name())
-                .is_ok_and(|listing| listing.candidates[ordinal].version > *chosen.version())
-        };
-        !chosen.analysis.as_deref().is_some_and(has_code)
-            && self.learned.blames(chosen.name())
-            && passed_over().any(|((_, ordinal), wheel)| has_code(wheel) && is_older(*ordinal))
-    }
-
+    /// The first solution that verifies.
     fn search(&mut self, request: &Request) -> Result<Answer> {
         let mut declarations = declared::Declarations::new(self.catalog, request)?;
         let mut request = request.clone();
@@ -207,7 +183,10 @@ impl<'a> Solver<'a> {
                 Some(same) => Some(same),
                 None => verify::verify(self.catalog, &request, &mut self.learned, picks)?,
             }) else {
-                assert!(self.learned.extent() > before, "a restart must add a read, a lesson or an edge");
+                if self.learned.extent() == before {
+                    return Err(Error::input("the solver failed a stack and learned nothing from it")
+                        .with_hint("this is a bug in stacklock; please report it with your stack.toml"));
+                }
                 continue;
             };
             // New links change who yields to whom, and a settled CUDA version changes which builds fit best.

@@ -15,6 +15,8 @@ pub struct Preferences {
     pub stay_near_pins: bool,
     /// Packages that go first, whatever pins must then give way.
     pub upgrade: BTreeSet<PackageName>,
+    /// Builds to try after a release's others, by package and position in its listing.
+    pub avoided: BTreeSet<(PackageName, usize)>,
     pub allow_all_prereleases: bool,
     pub allow_prereleases: BTreeSet<PackageName>,
     /// The CUDA version that builds should match, once it is known.
@@ -24,6 +26,12 @@ pub struct Preferences {
 impl Preferences {
     pub fn is_pinned(&self, candidate: &Candidate) -> bool {
         self.pins.get(&candidate.name).is_some_and(|(version, _)| *version == candidate.version)
+    }
+
+    /// Whether it is the pinned release, in any of its builds.
+    pub fn is_pinned_release(&self, candidate: &Candidate) -> bool {
+        let release = |version: &Version| version.clone().without_local();
+        self.pins.get(&candidate.name).is_some_and(|(version, _)| release(version) == release(&candidate.version))
     }
 
     /// The first choice among `ordinals`.
@@ -37,10 +45,14 @@ impl Preferences {
         ordinals.max_by_key(|&ordinal| {
             let candidate = &listing.candidates[ordinal];
             let Candidate { version, file, .. } = &**candidate;
-            let is_kept = pin.map(|(pinned, filename)| (pinned == version, *filename == file.filename));
+            let is_kept = pin.map(|(pinned, filename)| {
+                (self.is_pinned_release(candidate), pinned == version, *filename == file.filename)
+            });
             let is_sound = (!file.is_yanked, file.is_wheel(), takes_prereleases || !version.any_prerelease());
             let nearness = pinned_at.map(|pinned_at| std::cmp::Reverse(pinned_at.abs_diff(ordinal)));
-            (is_kept, is_sound, nearness, version.clone().without_local(), self.build_rank(candidate, target), ordinal)
+            let is_avoided = self.avoided.iter().any(|(avoided, at)| *at == ordinal && avoided == name);
+            let build = (!is_avoided, self.build_rank(candidate, target), ordinal);
+            (is_kept, is_sound, nearness, version.clone().without_local(), build)
         })
     }
 

@@ -7,7 +7,7 @@ use super::{Catalog, Chosen, Request, Solution};
 use crate::error::Result;
 use crate::knowledge::projects;
 use crate::link::{self, Context, Finding, Outcome, Problem, Severity, cuda, gpu};
-use crate::pep::{PackageName, Requirement};
+use crate::pep::PackageName;
 use crate::sync::parallel_map;
 
 /// The verified solution, or `None` after learning why this one fails.
@@ -65,14 +65,7 @@ pub fn verify(
 
 /// Drops packages that were inferred for a library which the final stack does not use.
 pub fn without_leftovers(catalog: &dyn Catalog, request: &Request, solution: Solution) -> Result<Solution> {
-    let position = |wanted: &Requirement| solution.packages.iter().position(|chosen| *chosen.name() == wanted.name);
-    let (mut open, mut needed) = (Vec::from_iter(request.requirements.iter().filter_map(position)), BTreeSet::new());
-    while let Some(at) = open.pop() {
-        if needed.insert(at) {
-            open.extend(solution.packages[at].requires.iter().filter_map(position));
-            open.extend(&solution.outcome.packages[at].inferred);
-        }
-    }
+    let needed = solution.needed_by(request);
     if needed.len() == solution.packages.len() {
         return Ok(solution);
     }
@@ -108,7 +101,7 @@ fn check(
     for (user, about) in stack.iter().zip(&outcome.packages) {
         about.links.iter().for_each(|provider| learned.ranks.record(user.name(), stack[*provider].name()));
     }
-    if outcome.failures().next().is_none() && !request.target.gpus.is_empty() && cuda.major().is_some() {
+    if outcome.failures().next().is_none() && !request.target.gpus.is_empty() {
         let findings = check_gpus(catalog, request, stack, &outcome)?;
         outcome.findings.extend(findings);
     }

@@ -99,10 +99,7 @@ impl SystemVersions {
 
     /// The newest version in the series of `needed` (such as `GLIBC_2.32`), if that is too old.
     pub fn falls_short_of(&self, needed: &str) -> Option<String> {
-        if needed == "GLIBC_ABI_DT_RELR" {
-            return self.falls_short_of("GLIBC_2.36");
-        }
-        let (series, number) = needed.rsplit_once('_')?;
+        let (series, number) = knowledge::numbered_version(needed).rsplit_once('_')?;
         let newest = match series {
             "GLIBC" => format!("GLIBC_2.{}", self.glibc_minor),
             _ => self.cxx.iter().find(|known| known.rsplit_once('_').is_some_and(|(name, _)| name == series))?.clone(),

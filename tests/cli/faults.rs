@@ -5,8 +5,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
+use serde_json::json;
+
 use crate::support::fixtures::*;
-use crate::support::{Index, Output, Project, Reply, Request};
+use crate::support::{Index, Output, Project, Reply, Request, Wheel};
 
 type Fault = fn(&Request, Reply) -> Reply;
 
@@ -97,6 +99,43 @@ fn a_lasting_fault_ends_with_the_address() {
         }
     }
     assert!(!project.path("stack.lock").exists());
+}
+
+fn ended_by_hanging_up(reply: Reply, length: usize) -> Reply {
+    Reply { cut: Some((length, Duration::ZERO)), hides_length: true, ..reply }
+}
+
+#[test]
+fn only_an_index_page_can_say_that_a_project_has_no_files() {
+    let page = |body: &'static str| Reply::ok("text/html", body);
+    let (index, project, _) = setting();
+    for (reply, code) in [
+        (page(""), 2),
+        (page("<h1>Down for maintenance</h1><a href='/status'>Status</a>"), 2),
+        (page("Access denied: your session has expired"), 2),
+        (Reply::redirect("/login"), 2),
+        (ended_by_hanging_up(page("<html><body><h1>Links for torch</h1>"), 999), 2),
+        (ended_by_hanging_up(page("<h1>Links for torch</h1><a href='torch-2"), 999), 2),
+        (ended_by_hanging_up(page("<html><body><h1>Links for torch</h1></body></html>"), 999), 1),
+        (page("<html><body></body></html>"), 1),
+        (page("<a href='torch-0.1.win32.exe'>torch-0.1.win32.exe</a>"), 1),
+        (Reply::redirect("/upstream/Torch/"), 1),
+    ] {
+        index.tamper(move |request, other| if request.path == "/simple/torch/" { reply.clone() } else { other });
+        project.forget_cache().run("lock").exits(code);
+    }
+}
+
+#[test]
+fn metadata_that_may_be_cut_short_is_read_from_the_wheel() {
+    let index = Index::new(&[Wheel::new("helper", "1")]);
+    index.publish_with(&Wheel::new("app", "1").requires("helper"), json!({ "core-metadata": true }));
+    let without_last_line = Wheel::new("app", "1").metadata().len();
+    index.tamper(move |request, reply| match request.path.ends_with(".metadata") {
+        true => ended_by_hanging_up(reply, without_last_line),
+        false => reply,
+    });
+    assert_eq!(Project::new(&index, "app = '*'").solve(), "app==1 helper==1");
 }
 
 #[test]

@@ -235,3 +235,12 @@ fn ssl_cert_file_names_who_is_trusted() {
     project.manifest("", "a = '*'").run("lock").exits(2).says("certificate");
     assert_eq!(project.env("SSL_CERT_FILE", "ca.pem").solve(), "a==1");
 }
+
+#[test]
+fn a_flat_page_is_asked_for_with_its_final_slash() {
+    let (index, wheel) = (Index::new([]), Wheel::new("app", "1"));
+    index.host(&wheel);
+    index.anchors("/files/", [wheel.filename()]);
+    let flat = format!("[[index]]\nname = 'flat'\nflat = true\nurl = '{}'", index.server.url("/files/"));
+    assert_eq!(Project::new(&index, &format!("app.index = 'flat'\n{flat}")).solve(), "app==1");
+}

@@ -148,6 +148,23 @@ fn a_dependency_is_held_to_its_symbols_and_sonames_beside_a_host_library() {
 }
 
 #[test]
+fn a_dependency_is_held_to_the_hash_of_a_library_that_it_vendors() {
+    let core = |version, soname| Wheel::new("core", version).library("core.libs", &Library::new(soname));
+    let user = extension("app", "1", |module| module.needs("libz-1a2b3c4d.so.1").runpath("$ORIGIN/../core.libs"));
+    let index = Index::new(&[user.requires("core"), core("1", "libz-1a2b3c4d.so.1"), core("2", "libz-99999999.so.1")]);
+    assert_eq!(Project::new(&index, "app = '*'").solve(), "app==1 core==1");
+}
+
+#[test]
+fn a_library_that_a_dependency_moved_gets_a_library_path() {
+    let core = Wheel::new("core", "2").library("core/lib64", &Library::new("libcore.so"));
+    let user = extension("app", "1", |module| module.needs("libcore.so").runpath("$ORIGIN/../core/lib"));
+    let index = Index::new(&[user.requires("core"), core]);
+    let project = Project::new(&index, "app = '*'");
+    project.shell("$SL lock && $SL export -o install.sh && sh install.sh").exits(0).says("Imported app");
+}
+
+#[test]
 fn a_host_library_takes_the_part_of_a_namespace_that_it_is_named_after() {
     let nccl = || Wheel::new("nvidia-nccl-cu13", "2.32").library("nvidia/nccl/lib", &Library::new("libnccl.so.2"));
     let user = |symbol| extension("app", "1", |module| module.needs("libnccl_ep.so.0").imports(symbol));

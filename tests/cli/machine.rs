@@ -161,3 +161,41 @@ fn of_untagged_builds_for_several_pythons_one_must_fit() {
         Project::new(&index, "").manifest("python = '3.13'", "app = '*'").run("lock").exits(code);
     }
 }
+
+#[test]
+fn of_a_main_librarys_copies_for_different_gpus_one_must_serve() {
+    let by_gpu = |wheel: Wheel, code| wheel.file(&format!("app/{code}/_C.abi3.so"), built_for(code));
+    let index = Index::new(&[["sm_80", "sm_100"].into_iter().fold(Wheel::new("app", "1"), by_gpu)]);
+    let project = Project::new(&index, "");
+    project.manifest("gpus = 'A100'", "app = '*'").run("lock").exits(0);
+    project.manifest("gpus = 'H100'", "app = '*'").run("lock").exits(1);
+}
+
+#[test]
+fn naming_a_gpu_invents_no_cuda_version() {
+    let index = Index::new(&[Wheel::new("app", "1")]);
+    let project = Project::new(&index, "");
+    project.manifest("gpus = 'V100'", "app = '*'").solve();
+    assert_eq!(
+        (&project.lock()["target"][0]["cuda"], project.lock()["target"][0].get("driver")),
+        (&json!("none"), None)
+    );
+}
+
+#[test]
+fn packed_relocations_count_as_the_glibc_that_reads_them() {
+    let module = Library::new("_ext.abi3.so").imports("getpid").code("static int a; int *b = &a;");
+    let index = Index::new(&[Wheel::new("app", "1").library("app", &module.flag("-Wl,-z,pack-relative-relocs"))]);
+    let project = Project::new(&index, "app = '*'");
+    project.solve();
+    assert_eq!(project.lock()["target"][0]["glibc"], "2.36");
+}
+
+#[test]
+fn flags_that_contradict_each_other_are_refused_like_a_manifest() {
+    let index = broken_pair();
+    let project = Project::new(&index, "");
+    project.run("matrix sgl-kernel torch --cuda 13 --driver 535").exits(2).says("driver 535 is too old for CUDA 13");
+    project.run("matrix sgl-kernel torch --cuda none --gpu H100").exits(2).says("GPUs need CUDA");
+    project.run("matrix sgl-kernel torch --os ubuntu-22.04").exits(0);
+}

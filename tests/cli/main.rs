@@ -20,6 +20,7 @@ mod loader;
 mod lock;
 mod machine;
 mod manifest;
+mod preferences;
 mod reports;
 mod solving;
 mod vendors;

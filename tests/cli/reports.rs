@@ -175,3 +175,20 @@ fn a_tree_shows_declared_and_link_dependencies() {
     let link = json!({ "from": "sgl-kernel", "to": "torch", "declared": null, "links": true });
     assert_eq!(project.run("tree --links --json").exits(0).json()["edges"], json!([link]));
 }
+
+#[test]
+fn a_matrix_is_not_swayed_by_a_waiver_or_a_wheel_without_native_code() {
+    let index = broken_pair();
+    ["0.0.1", "0.3.21"].into_iter().for_each(|it| index.publish(&Wheel::new("sgl-kernel", it).tag("py3-none-any")));
+    let project = Project::new(&index, "[[waiver]]\npackage = 'sgl-kernel'\nfiles = '*'\nreason = 'unused'");
+    project.run("matrix sgl-kernel torch==2.10.0").exits(1).says("c10_cuda_check_implementation");
+    project.run("matrix sgl-kernel==0.0.1 torch==2.10.0").exits(0);
+}
+
+#[test]
+fn why_tells_what_else_would_have_to_move() {
+    let index = Index::new(&[torch("2.9.1", OLD), torch("2.10.0", NEW), kernel("1", NEW), kernel("2", OLD)]);
+    let project = Project::new(&index, "torch = '*'\nsgl-kernel = '*'");
+    project.solve();
+    project.run("why sgl-kernel==1").exits(0).says("only with other changes, such as torch 2.10.0");
+}

@@ -109,3 +109,35 @@ fn the_presets_are_suggested_when_a_cuda_constraint_fails() {
     let project = Project::new(&pypi, "");
     project.manifest("cuda = '13'", "torch = '2.9.1'").run("lock").exits(1).says("vendor-indexes = [\"pytorch\"]");
 }
+
+fn with_pytorch(vendors: &Index, packages: &str) -> String {
+    format!("{packages}\n[resolve]\nvendor-indexes = ['pytorch']{}", mirrors(vendors))
+}
+
+#[test]
+fn torchaudio_gets_a_torch_of_its_cuda_minor_while_it_checks_that() {
+    let (pypi, vendors) = copies();
+    let audio = |version| extension("torchaudio", version, |module| module.needs("libcudart.so.12"));
+    vendors.anchors("/pytorch/cu126/torchaudio/", ["2.9.1+cu126", "2.11.1+cu126"].map(|it| vendors.host(&audio(it))));
+    let project = Project::new(&pypi, "");
+    for (audio, torch) in [("2.9.1", "2.9.1+cu126"), ("2.11.1", "2.9.1+cu128")] {
+        project.manifest("", &with_pytorch(&vendors, &format!("torch = '2.9.1'\ntorchaudio = '{audio}'"))).solve();
+        assert_eq!(project.locked("torch")["version"], torch);
+    }
+}
+
+#[test]
+fn a_pinned_release_stays_when_its_build_must_change() {
+    let (pypi, vendors) = copies();
+    let project = Project::new(&pypi, "");
+    project.manifest("cuda = '12.8'", &with_pytorch(&vendors, "torch = '*'")).solve();
+    project.replace("stack.toml", "'12.8'", "'13.0'").run("lock").exits(0);
+    assert_eq!(project.locked("torch")["version"], "2.9.1+cu130");
+}
+
+#[test]
+fn a_cpu_build_can_be_asked_for_by_its_label() {
+    let (pypi, vendors) = copies();
+    let project = Project::new(&pypi, &with_pytorch(&vendors, "torch = '2.9.1+cpu'"));
+    assert_eq!(project.solve(), "filelock==3.20 torch==2.9.1+cpu");
+}

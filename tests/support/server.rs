@@ -34,6 +34,8 @@ pub struct Reply {
     pub body: Bytes,
     /// Send this many bytes of the body, wait this long, and hang up.
     pub cut: Option<(usize, Duration)>,
+    /// Leave out Content-Length, so that only hanging up ends the body.
+    pub hides_length: bool,
 }
 
 impl Reply {
@@ -123,7 +125,9 @@ fn serve(mut stream: &TcpStream, answer: &dyn Fn(&Request) -> Reply) -> Option<(
             .map_while(|line| line.split_once(':').map(|(name, value)| (name.to_lowercase(), value.trim().to_owned())));
         let reply = answer(&Request { method: method.to_owned(), path: path.to_owned(), headers: headers.collect() });
         let headers: String = reply.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
-        let head = format!("HTTP/1.1 {} \r\nContent-Length: {}\r\n{headers}\r\n", reply.status, reply.body.len());
+        let length =
+            if reply.hides_length { String::new() } else { format!("Content-Length: {}\r\n", reply.body.len()) };
+        let head = format!("HTTP/1.1 {} \r\n{length}{headers}\r\n", reply.status);
         stream.write_all(head.as_bytes()).ok()?;
         if let Some((length, wait)) = reply.cut {
             stream.write_all(&reply.body[..length.min(reply.body.len())]).ok()?;

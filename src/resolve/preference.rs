@@ -1,0 +1,107 @@
+//! Preferences that one search cannot express, so that it is run again with a changed request.
+
+use super::{Answer, Chosen, Request, Solution, Solver};
+use crate::error::Result;
+use crate::link::{Analysis, Excuse, Finding};
+use crate::pep::{PackageName, Requirement, Specifier, Version};
+
+impl Solver<'_> {
+    pub fn solve(&mut self, request: &Request) -> Result<Answer> {
+        let (request, solution) = match self.solve_upgrades_first(request)? {
+            Some(upgraded) => upgraded,
+            // An empty placeholder release passes any link check, so it is the last resort.
+            None => match self.solve_with_code(request)? {
+                (Ok(solution), _) => (request.clone(), solution),
+                (Err(refusal), last_resort) => return Ok(last_resort.ok_or(refusal)),
+            },
+        };
+        self.try_other_builds(request, solution).map(Ok)
+    }
+
+    /// A dependency is reached only after its user's pin is kept. To go first, it has to be requested.
+    fn solve_upgrades_first(&mut self, request: &Request) -> Result<Option<(Request, Solution)>> {
+        let indirect: Vec<_> =
+            request.preferences.upgrade.iter().filter(|name| request.requirement(name).is_none()).collect();
+        if indirect.is_empty() {
+            return Ok(None);
+        }
+        let mut widened = request.clone();
+        widened
+            .requirements
+            .extend(indirect.iter().map(|name| Requirement::new((*name).clone(), Specifier::default())));
+        let solution = self.solve_with_code(&widened)?.0.ok();
+        let needs_all = |solution: &Solution| solution.needed_by(request).len() == solution.packages.len();
+        Ok(solution.filter(needs_all).map(|solution| (widened, solution)))
+    }
+
+    /// A package that pins a release vouches for some build of it, so one that links is the better one.
+    fn try_other_builds(&mut self, mut request: Request, mut best: Solution) -> Result<Solution> {
+        let mut latest = best.clone();
+        loop {
+            let before = request.preferences.avoided.len();
+            for chosen in vouched(&latest).filter_map(|finding| latest.get(&finding.package.name)) {
+                let listing = self.catalog.listing(chosen.name())?;
+                let release = chosen.version().clone().without_local();
+                let builds = listing.candidates.iter().enumerate();
+                let builds = builds.filter(|(_, build)| build.version.clone().without_local() == release);
+                let (native, pure): (Vec<_>, Vec<_>) =
+                    builds.partition(|(_, build)| build.file.is_wheel() && !build.file.filename.ends_with("-any.whl"));
+                if native.len() > 1 {
+                    let ordinals = pure.iter().map(|(at, _)| *at).chain([chosen.ordinal]);
+                    request.preferences.avoided.extend(ordinals.map(|at| (chosen.name().clone(), at)));
+                }
+            }
+            if request.preferences.avoided.len() == before {
+                return Ok(best);
+            }
+            let Ok(next) = self.solve_with_code(&request)?.0 else { return Ok(best) };
+            if vouched(&next).count() < vouched(&best).count() {
+                best = next.clone();
+            }
+            latest = next;
+        }
+    }
+
+    /// The answer without releases that pass only for lack of native code, and any solution that has them.
+    pub(super) fn solve_with_code(&mut self, request: &Request) -> Result<(Answer, Option<Solution>)> {
+        let (mut request, mut last_resort) = (request.clone(), None);
+        loop {
+            let answer = self.search(&request)?;
+            let hollow = answer
+                .iter()
+                .flat_map(|solution| &solution.packages)
+                .filter(|chosen| self.is_hollow(chosen) && !request.preferences.is_pinned(&chosen.candidate));
+            let hollow: Vec<PackageName> = hollow.map(|chosen| chosen.name().clone()).collect();
+            if hollow.is_empty() {
+                return Ok((answer, last_resort));
+            }
+            request.must_have_code.extend(hollow);
+            last_resort = answer.ok();
+        }
+    }
+
+    /// Whether it has no native code, while a newer release that was passed over has.
+    pub(super) fn is_hollow(&self, chosen: &Chosen) -> bool {
+        self.newest_with_code(chosen).is_some_and(|version| version > *chosen.version())
+    }
+
+    /// Whether it is the pure-Python wheel of a release whose native one was passed over.
+    pub fn is_pure_fallback(&self, chosen: &Chosen) -> bool {
+        self.newest_with_code(chosen).as_ref() == Some(chosen.version())
+    }
+
+    /// For a candidate without native code, the newest one with some that was read and preferred to it.
+    fn newest_with_code(&self, chosen: &Chosen) -> Option<Version> {
+        let has_code = |wheel: &Analysis| !wheel.facts.libraries.is_empty();
+        if chosen.analysis.as_deref().is_some_and(has_code) || !self.learned.blames(chosen.name()) {
+            return None;
+        }
+        let read = self.learned.read.iter().filter(|((name, _), wheel)| name == chosen.name() && has_code(wheel));
+        let ordinal = read.map(|((_, ordinal), _)| *ordinal).max().filter(|ordinal| *ordinal > chosen.ordinal)?;
+        Some(self.catalog.listing(chosen.name()).ok()?.candidates[ordinal].version.clone())
+    }
+}
+
+fn vouched(solution: &Solution) -> impl Iterator<Item = &Finding> {
+    solution.outcome.findings.iter().filter(|finding| matches!(finding.excuse, Some(Excuse::Vouched { .. })))
+}
