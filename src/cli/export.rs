@@ -76,6 +76,7 @@ pub struct DownloadArgs {
 pub fn download(args: &DownloadArgs, context: &Context) -> Result<Answer> {
     let Some((workspace, lock)) = context.fresh_lock(args.json)? else { return Ok(Answer::No) };
     let packages = lock.packages_for(lock.target(args.target.as_deref())?);
+    wheelhouse::check_room(&lock, &packages, &args.folder)?;
     let missing = wheelhouse::missing_bytes(&packages, &args.folder);
     let statuses = context.ui.with_progress("Downloading", &workspace.store, Some(missing), || {
         wheelhouse::download(&workspace, &packages, &args.folder)

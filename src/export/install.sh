@@ -97,13 +97,38 @@ wheelhouse_requirements() {
     done
 }
 
+# Either installer gets the default index that `stacklock lock` would take here.
+choose_index() {
+    index=$(requirements | sed -n 's/^--index-url //p')
+    index=${index:-${UV_DEFAULT_INDEX:-${UV_INDEX_URL:-${PIP_INDEX_URL:-}}}}
+    [ -n "$index" ] || return 0
+    unset UV_INDEX_URL
+    export UV_DEFAULT_INDEX="$index"
+    # uv also takes `name=address`.
+    case ${index%%=*} in *[:/]*) ;; *) index=${index#*=} ;; esac
+    export PIP_INDEX_URL="$index"
+}
+
+is_in_overriding_project() (
+    while ! grep -qsE '^ *(override|constraint)-dependencies' pyproject.toml uv.toml; do
+        [ "$PWD" != / ] && cd -P .. || exit 1
+    done
+)
+
 install_packages() {
     list=$env_dir/.stacklock-requirements.txt
+    choose_index
     if [ "$installer" = uv ]; then
-        uv venv --quiet --no-project --python "$python" "$env_dir"
-        set -- uv pip install --python "$env_dir/bin/python"
-        # A project's overrides would replace the locked versions.
-        if grep -qsE '^(override|constraint)-dependencies' pyproject.toml uv.toml; then set -- "$@" --directory /; fi
+        # It may be installed in the environment that was moved aside.
+        case $uv in "$env_dir"/*) uv=$previous/${uv#"$env_dir"/} ;; esac
+        "$uv" venv --quiet --no-project --python "$python" "$env_dir"
+        set -- "$uv" pip install --python "$env_dir/bin/python"
+        # A project's overrides would replace the locked versions, so only its index is taken along.
+        if is_in_overriding_project; then
+            index=$("$uv" pip compile --quiet --offline --python "$python" --emit-index-url --no-header -o "$list" - </dev/null && sed -n 's/^--index-url //p' "$list") || index=''
+            [ -z "$index" ] || export UV_DEFAULT_INDEX="$index"
+            set -- "$@" --directory /
+        fi
     else
         "$python" -I -m venv "$env_dir" || fail "Python cannot make an environment: apt-get install python$PYTHON_SERIES-venv, or install uv"
         set -- "$env_dir/bin/python" -I -m pip install --disable-pip-version-check --ignore-requires-python
@@ -111,6 +136,9 @@ install_packages() {
     if [ -n "$wheelhouse" ]; then
         wheelhouse_requirements >"$list"
         set -- "$@" --no-index --find-links "$wheelhouse"
+    elif [ "$installer" = uv ]; then
+        # uv takes `==1.0` for any `1.0+label` that the index has too, whatever the hash says.
+        requirements | sed 's/^\([^ =]*\)==\([^ =+]* \)/\1===\2/' >"$list"
     else
         requirements >"$list"
     fi
@@ -133,7 +161,7 @@ test_imports() {
 # The lock, the folder's top level and what is installed, for telling whether anything changed since.
 state() {
     echo "$LOCK_ID"
-    (cd "$env_dir" && printf '%s\n' * lib/python*/site-packages/*.dist-info)
+    (cd "$env_dir" && printf '%s\n' * .[!.]* lib/python*/site-packages/*.dist-info | grep -vxF -e .stacklock -e .lock)
     cat "$env_dir"/lib/python*/site-packages/*.dist-info/direct_url.json 2>/dev/null | cksum
 }
 
@@ -165,12 +193,14 @@ done
 env_dir=${env_dir:-.venv}
 installer=${INSTALLER:-$(if has uv; then echo uv; else echo pip; fi)}
 [ "$installer" = uv ] || [ "$installer" = pip ] || fail "INSTALLER is $installer; it can be uv or pip"
+[ "$installer" = pip ] || has uv || fail "INSTALLER is uv, which is not installed"
 
 [ "$host_checks" = no ] || check_host
 find_python
 absolute() { "$python" -I -c 'import os, sys; print(os.path.realpath(sys.argv[1]))' "$1"; }
 env_dir=$(absolute "$env_dir")
 [ -z "$wheelhouse" ] || wheelhouse=$(absolute "$wheelhouse")
+[ "$installer" = pip ] || uv=$(absolute "$(command -v uv)")
 previous=$env_dir.stacklock-previous
 marker=$env_dir.stacklock-unfinished
 mkdir -p "${env_dir%/*}/"

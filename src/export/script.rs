@@ -1,7 +1,7 @@
 //! The install script: `install.sh` with the lock's values in place of its marked block.
 
-use crate::knowledge::system;
-use crate::lock::{Lock, LockedTarget};
+use crate::knowledge::{projects, system};
+use crate::lock::{Lock, LockedPackage, LockedTarget};
 use crate::text;
 
 const TEMPLATE: &str = include_str!("install.sh");
@@ -18,8 +18,13 @@ pub fn quote(text: &str) -> String {
 pub fn render(lock: &Lock, target: &LockedTarget, requirements: &str) -> String {
     let packages = lock.packages_for(target);
     // A kernel package may count on its framework being imported first.
-    let mut requested = lock.requested(target);
-    requested.sort_by_key(|package| !crate::knowledge::projects().is_provider(package.name.as_str()));
+    let requested = lock.requested(target);
+    let is_framework_in_use = |package: &&LockedPackage| {
+        projects().framework(package.name.as_str()).is_some()
+            && requested.iter().any(|user| user.name == package.name || user.links.contains(&package.name))
+    };
+    let mut imported: Vec<_> = packages.iter().copied().filter(is_framework_in_use).collect();
+    imported.extend(requested.iter().copied().filter(|package| !is_framework_in_use(package)));
     let variables = [
         ("LOCK_ID", format!("{}-{}", lock.checksum, target.name)),
         ("CPU", target.platform.arch.name().to_owned()),
@@ -27,7 +32,7 @@ pub fn render(lock: &Lock, target: &LockedTarget, requirements: &str) -> String 
         ("GLIBC", target.glibc.clone()),
         ("LIBSTDCXX", target.libstdcxx.join(" ")),
         ("DRIVER", target.driver.map(|driver| driver.to_string()).unwrap_or_default()),
-        ("MODULES", text::join(requested.iter().filter_map(|package| package.module.as_ref()), " ")),
+        ("MODULES", text::join(imported.iter().filter_map(|package| package.module.as_ref()), " ")),
     ];
     let mut block: String = variables.iter().map(|(name, value)| format!("{name}={}\n", quote(value))).collect();
 

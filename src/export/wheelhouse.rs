@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::error::{Error, Kind, Result};
 use crate::files;
-use crate::lock::LockedPackage;
+use crate::lock::{Lock, LockedPackage};
 use crate::sync::parallel_map;
 use crate::workspace::Workspace;
 
@@ -29,6 +29,26 @@ pub fn missing_bytes(packages: &[&LockedPackage], folder: &Path) -> u64 {
     missing.fold(0, u64::saturating_add)
 }
 
+/// Two targets may have different files of one name, and one folder cannot hold both.
+pub fn check_room(lock: &Lock, packages: &[&LockedPackage], folder: &Path) -> Result<()> {
+    let is_rival = |other: &&LockedPackage| {
+        packages.iter().any(|package| package.filename == other.filename && package.sha256 != other.sha256)
+    };
+    match lock.packages.iter().filter(is_rival).find(|other| is_present(other, folder)) {
+        Some(other) => Err(Error::input(format!("{} holds another target's {}", folder.display(), other.filename))
+            .with_hint("download each target to a folder of its own")),
+        None => Ok(()),
+    }
+}
+
+fn is_present(package: &LockedPackage, folder: &Path) -> bool {
+    File::open(folder.join(&package.filename)).is_ok_and(|file| has_hash(&file, package))
+}
+
+fn has_hash(mut file: &File, package: &LockedPackage) -> bool {
+    file.rewind().and_then(|()| files::sha256_of_reader(file)).is_ok_and(|actual| actual == package.sha256)
+}
+
 pub fn download(workspace: &Workspace, packages: &[&LockedPackage], folder: &Path) -> Result<Vec<Status>> {
     std::fs::create_dir_all(folder).map_err(|cause| Error::io("create", folder, cause))?;
     parallel_map(packages, 6, |package| match fetch(workspace, package, folder) {
@@ -43,11 +63,7 @@ fn partial_name(package: &LockedPackage) -> String {
 
 fn fetch(workspace: &Workspace, package: &LockedPackage, folder: &Path) -> Result<Status> {
     let (path, partial) = (folder.join(&package.filename), folder.join(partial_name(package)));
-    let is_right = |mut file: &File| {
-        file.rewind().and_then(|()| files::sha256_of_reader(file)).is_ok_and(|actual| actual == package.sha256)
-    };
-    let is_present = || File::open(&path).is_ok_and(|file| is_right(&file));
-    if is_present() {
+    if is_present(package, folder) {
         return Ok(Status::Present);
     }
     let url = workspace.address(package)?;
@@ -55,14 +71,14 @@ fn fetch(workspace: &Workspace, package: &LockedPackage, folder: &Path) -> Resul
     let mut file =
         OpenOptions::new().read(true).write(true).create(true).truncate(false).open(&partial).map_err(io_error)?;
     // Another run may be filling the same file.
-    if file.try_lock().is_err() && file.lock().is_ok() && is_present() {
+    if file.try_lock().is_err() && file.lock().is_ok() && is_present(package, folder) {
         return Ok(Status::Present);
     }
     // What an earlier run left may be bad, so a resumed download gets a second try from the start.
     let tries = if file.metadata().map_err(io_error)?.len() > 0 { 2 } else { 1 };
     for _ in 0..tries {
         workspace.store.client.download(&url, &mut file)?;
-        if is_right(&file) {
+        if has_hash(&file, package) {
             std::fs::rename(&partial, &path).map_err(|cause| Error::io("write", &path, cause))?;
             return Ok(Status::Downloaded);
         }

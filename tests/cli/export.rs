@@ -165,3 +165,48 @@ fn neither_a_local_version_nor_a_projects_overrides_displace_the_locked_file() {
     project.write("pyproject.toml", "[tool.uv]\noverride-dependencies = ['a>=1']");
     project.shell("$SL export -o install.sh; sh install.sh & sh install.sh; wait $!; $SL check --env .venv").exits(0);
 }
+
+#[test]
+fn either_installer_gets_the_index_that_the_lock_used() {
+    let (index, project) = locked();
+    let (url, empty) = (index.url(), index.server.url("/elsewhere"));
+    let install = |settings: &str| {
+        project
+            .shell(&format!("unset UV_DEFAULT_INDEX PIP_INDEX_URL; rm -rf .venv; {settings} sh install.sh"))
+            .exits(0);
+    };
+    // The configured indexes keep a mistake on loopback.
+    project.write("home/.config/uv/uv.toml", format!("index-url = '{empty}'"));
+    project.write("pip.conf", format!("[global]\nindex-url = {empty}"));
+    install(&format!("PIP_INDEX_URL={url}"));
+    install(&format!("UV_DEFAULT_INDEX=mirror={url} PIP_CONFIG_FILE=pip.conf INSTALLER=pip"));
+    project
+        .write("pyproject.toml", format!("[tool.uv]\noverride-dependencies = ['torch==2.10.0']\nindex-url = '{url}'"));
+    install("mkdir -p below; cp install.sh below; cd below;");
+    project.shell(&format!("rm pyproject.toml; $SL export --default-index {url} -o install.sh")).exits(0);
+    install(&format!("UV_DEFAULT_INDEX={empty}"));
+}
+
+#[test]
+fn the_script_is_not_led_to_a_labelled_build_that_appears_later() {
+    let (index, project) = locked();
+    index.publish(&torch("2.9.1+cu130", NEW));
+    project.shell("sh install.sh").exits(0);
+}
+
+#[test]
+fn the_import_test_starts_with_a_framework_that_is_only_a_dependency() {
+    let wheel = Wheel::new("bare", "1").loads("", &ops("_ext.abi3.so", OLD));
+    let index = Index::new(&[torch("2.9.1", OLD), wheel]);
+    let project = Project::new(&index, "bare = '*'");
+    project.shell("$SL lock; $SL export -o install.sh; sh install.sh").exits(0).says("Imported torch bare");
+}
+
+#[test]
+fn the_script_rebuilds_an_environment_that_holds_its_uv_and_a_hidden_folder() {
+    let index = Index::new(&[Wheel::new("app", "1").file("app-1.data/data/.app/settings", "")]);
+    let project = Project::new(&index, "app = '*'");
+    project.shell("$SL lock; $SL export -o install.sh; sh install.sh; test -d .venv/.app").exits(0);
+    let rebuild = "cp $(command -v uv) .venv/bin; rm -r .venv/lib/*/*/app-1*; PATH=$PWD/.venv/bin:$PATH sh install.sh";
+    project.shell(rebuild).exits(0).says("Installed into");
+}
