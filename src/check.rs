@@ -67,8 +67,9 @@ pub fn online(workspace: &Workspace, lock: &Lock) -> Result<Vec<Difference>> {
             Some(claimed) if !file.is_on_disk() => claimed.to_owned(),
             _ => file.sha256()?,
         };
-        Ok(replaced(package, file.size(), &sha256)
-            .or_else(|| listed.is_yanked.then(|| about(package, "yanked", "was yanked"))))
+        let is_pinned = lock.inputs.packages.get(&package.name).is_some_and(|entry| entry.version.is_pin());
+        let what = if is_pinned { "was yanked; first loosen its pin in stack.toml" } else { "was yanked" };
+        Ok(replaced(package, file.size(), &sha256).or_else(|| listed.is_yanked.then(|| about(package, "yanked", what))))
     };
     Ok(parallel_map(&lock.packages, 16, check)?.into_iter().flatten().collect())
 }

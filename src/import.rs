@@ -5,11 +5,23 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
 use crate::index::IndexFile;
+use crate::knowledge::{self, Vendor};
 use crate::manifest::{IndexEntry, Location, Manifest, Name, Prerelease};
-use crate::pep::{MarkerEnvironment, Requirement, Specifier};
+use crate::pep::{MarkerEnvironment, PackageName, Requirement, Specifier};
 use crate::resolve::version_in_filename;
-use crate::target::{CudaConstraint, CudaVersion};
-use crate::{files, knowledge, pep};
+use crate::target::{CudaConstraint, CudaVersion, Python};
+use crate::{files, pep};
+
+/// These change what uv resolves.
+const UNSUPPORTED_UV_SETTINGS: [&str; 7] = [
+    "dependency-metadata",
+    "dev-dependencies",
+    "exclude-dependencies",
+    "exclude-newer-package",
+    "no-binary-package",
+    "resolution",
+    "torch-backend",
+];
 
 /// A manifest in the making.
 pub struct Draft {
@@ -20,6 +32,8 @@ pub struct Draft {
     pub notes: Vec<String>,
     markers: MarkerEnvironment,
     open_files: Vec<PathBuf>,
+    /// An index's project of that name is a stranger's.
+    own_name: Option<PackageName>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,7 +45,14 @@ enum Role {
 
 impl Draft {
     pub fn new(markers: MarkerEnvironment) -> Self {
-        Self { manifest: Manifest::default(), cuda: None, notes: Vec::new(), markers, open_files: Vec::new() }
+        Self {
+            manifest: Manifest::default(),
+            cuda: None,
+            notes: Vec::new(),
+            markers,
+            open_files: Vec::new(),
+            own_name: None,
+        }
     }
 
     pub fn add_file(&mut self, path: &Path) -> Result<()> {
@@ -65,6 +86,10 @@ impl Draft {
             return Ok(());
         };
         let requirement: Requirement = format!("{named}{marker}").parse().map_err(Error::input)?;
+        if Some(&requirement.name) == self.own_name.as_ref() {
+            self.notes.push(format!("`{named}` was left out: it is the project itself"));
+            return Ok(());
+        }
         if !requirement.applies(&self.markers, None) {
             return Ok(());
         }
@@ -122,6 +147,12 @@ impl Draft {
     }
 
     fn add_statement(&mut self, statement: &str, role: Role, folder: &Path) -> Result<()> {
+        // Expanding it could write a secret into the manifest.
+        if let Some((variable, _)) = statement.split_once("${").and_then(|(_, rest)| rest.split_once('}')) {
+            self.notes
+                .push(format!("a line with `${{{variable}}}` was left out; add it to stack.toml without secrets"));
+            return Ok(());
+        }
         if !statement.starts_with('-') {
             // Hashes and build options follow the requirement.
             let requirement =
@@ -156,16 +187,23 @@ impl Draft {
     /// A vendor's address becomes its preset. Returns the name of any other index.
     pub fn add_index(&mut self, name: Option<&str>, url: Location, flat: bool, default: bool) -> Result<Option<Name>> {
         let address = url.to_string();
-        if let Some(vendor) = knowledge::vendors()
-            .iter()
-            .filter(|vendor| address.starts_with(&vendor.url))
-            .max_by_key(|vendor| vendor.url.len())
-        {
+        let vendor = knowledge::vendors().iter().filter(|vendor| address.starts_with(&vendor.url));
+        let below = |vendor: &Vendor| address[vendor.url.len()..].split('/').nth(1).unwrap_or_default();
+        // ROCm folders and test channels are not what a preset serves.
+        let is_preset = |vendor: &&Vendor| match below(vendor) {
+            "" | "cpu" => true,
+            folder => folder.ends_with(".html") || CudaVersion::from_label(folder).is_some(),
+        };
+        if let Some(vendor) = vendor.max_by_key(|vendor| vendor.url.len()).filter(is_preset) {
             self.manifest.resolve.vendor_indexes.0.insert(vendor.name.parse().map_err(Error::input)?);
-            let folder = address[vendor.url.len()..]
-                .split('/')
-                .find(|folder| *folder == "cpu" || CudaVersion::from_label(folder).is_some());
-            self.cuda = folder.and_then(|folder| folder.parse().ok()).or(self.cuda.take());
+            match (below(vendor).parse::<CudaConstraint>().ok().filter(|cuda| !cuda.is_any()), &self.cuda) {
+                (Some(cuda), Some(earlier)) if cuda != *earlier => {
+                    self.notes
+                        .push("its indexes are for different CUDA versions; set `cuda` to the one you want".to_owned());
+                    self.cuda = Some(CudaConstraint::Any);
+                }
+                (cuda, _) => self.cuda = cuda.or(self.cuda.take()),
+            }
             return Ok(None);
         }
         let indexes = &mut self.manifest.index;
@@ -188,6 +226,7 @@ impl Draft {
             return Err(Error::input(format!("{} has no static [project] dependencies", path.display()))
                 .with_hint("export them to a requirements.txt, and use that"));
         }
+        self.own_name = at(&["project", "name"]).and_then(|name| pep::package_name(name.as_str()?).ok());
         let folder = path.parent().unwrap_or(Path::new(""));
         let lists: [(&[&str], Role); 3] = [
             (&["project", "dependencies"], Role::Wanted),
@@ -216,6 +255,11 @@ impl Draft {
                 .inspect_err(|_| self.notes.push("`exclude-newer` was left out: it is no date".to_owned()))
                 .ok();
         }
+        if text(settings, "prerelease").as_deref() == Some("allow") {
+            self.manifest.resolve.prerelease = Prerelease::Allow;
+        }
+        let ignored = UNSUPPORTED_UV_SETTINGS.iter().filter(|key| settings.get(**key).is_some());
+        self.notes.extend(ignored.map(|key| format!("`tool.uv.{key}` was left out")));
         for (key, is_flat) in [("index-url", false), ("extra-index-url", false), ("find-links", true)] {
             for address in settings.get(key).into_iter().chain(list(key)).filter_map(toml::Value::as_str) {
                 let url = self.location(address, folder)?;
@@ -263,6 +307,19 @@ impl Draft {
         }
         Ok(())
     }
+}
+
+/// `python`, or the nearest series that the file's `requires-python` allows.
+pub fn python_for(path: &Path, python: Python) -> Python {
+    let allowed = || {
+        let file: toml::Value = toml::from_str(&files::read_text(path).ok()?).ok()?;
+        file.get("project")?.get("requires-python")?.as_str()?.parse::<Specifier>().ok()
+    };
+    let Some(allowed) = allowed() else { return python };
+    let series = (6..=40).map(|minor| Python { minor, ..python });
+    let fitting = series
+        .filter(|it| [None, Some(99)].iter().any(|patch| allowed.contains(&Python { patch: *patch, ..*it }.version())));
+    fitting.min_by_key(|it| it.minor.abs_diff(python.minor)).unwrap_or(python)
 }
 
 /// The project that a wheel or an sdist is named for. A repository's `main.zip` has none.

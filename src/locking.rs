@@ -73,8 +73,15 @@ pub fn lock(workspace: &Workspace, stored: &Stored, upgrade: &Upgrade) -> Result
         solved.push(in_words(target, solution));
     }
     let lock = lock::assemble(&workspace.manifest, &solved, &workspace.store, &workspace.indexes)?;
+    let is_stranger = |name: &&PackageName| lock.targets.iter().all(|target| lock.package(target, name).is_none());
+    let waived: BTreeSet<_> = workspace.manifest.waiver.iter().map(|waiver| &waiver.package).collect();
+    cautions.extend(
+        waived
+            .into_iter()
+            .filter(is_stranger)
+            .map(|name| format!("{name} is not in the stack, so its waiver does nothing")),
+    );
     if let Upgrade::Packages(names) = upgrade {
-        let is_stranger = |name: &&PackageName| lock.targets.iter().all(|target| lock.package(target, name).is_none());
         cautions.extend(
             names.iter().filter(is_stranger).map(|name| format!("{name} is not in the stack, so it was not upgraded")),
         );

@@ -25,7 +25,7 @@ impl Specifier {
     /// In one order, so that equal constraints compare and print alike.
     fn of(mut parts: Vec<VersionSpecifier>) -> Self {
         parts.sort_by(|a, b| (a.version(), a.operator()).cmp(&(b.version(), b.operator())));
-        parts.dedup();
+        parts.dedup_by(|a, b| a == b && a.to_string() == b.to_string());
         Self(parts.into_iter().collect())
     }
 
@@ -65,6 +65,16 @@ impl Specifier {
 
     pub fn is_pin(&self) -> bool {
         self.0.iter().any(|part| matches!(part.operator(), Operator::Equal | Operator::ExactEqual))
+    }
+
+    /// Whether the two differ at most in trailing zeros that do not count, as `>=1` and `>=1.0` do.
+    pub fn means_the_same(&self, other: &Self) -> bool {
+        let length_counts =
+            |part: &VersionSpecifier| part.operator().is_star() || *part.operator() == Operator::TildeEqual;
+        let same_length = |(a, b): (&VersionSpecifier, &VersionSpecifier)| {
+            !length_counts(a) || a.version().release().len() == b.version().release().len()
+        };
+        self == other && self.0.iter().zip(other.0.iter()).all(same_length)
     }
 
     pub fn names_prerelease(&self) -> bool {

@@ -25,7 +25,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<Answer> {
-    let environment = args.env.as_deref().map_or_else(Environment::find, Environment::open)?;
+    let environment = args.env.as_deref().map_or_else(Environment::find, Environment::open)?.with_python_path();
     let diagnosis = doctor::diagnose(&environment)?;
     let severities = || {
         diagnosis
@@ -43,10 +43,14 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
             text::count(diagnosis.libraries_checked, "library"),
             text::count(environment.distributions.len(), "package")
         );
-        context.ui.confirmation(&format!(
-            "Checked {checked}: {}",
-            if is_sound { "every needed symbol resolves" } else { "this environment will break" }
-        ))?;
+        let verdict = match is_sound {
+            false => "this environment will break",
+            true if severities().any(|severity| severity == Severity::Warning) => {
+                "nothing is certain to break; see the warnings"
+            }
+            true => "every needed symbol resolves",
+        };
+        context.ui.confirmation(&format!("Checked {checked}: {verdict}"))?;
     }
     let remedy = if is_sound || context.settings.offline { None } else { remedy(context, &environment, &diagnosis) };
     if args.json {
@@ -56,7 +60,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
         });
         context.ui.json(&json!({
             "ok": is_sound, "environment": environment.prefix.to_string_lossy(), "python": environment.python, "cuda": diagnosis.cuda_major,
-            "gpus": diagnosis.target.gpus, "driver": diagnosis.target.driver, "needs_driver": diagnosis.needs_driver,
+            "gpus": diagnosis.target.gpus, "driver": diagnosis.target.driver, "needs_driver": diagnosis.needs_driver, "driver_fault": diagnosis.driver_fault,
             "libraries_checked": diagnosis.libraries_checked, "findings": findings, "files": diagnosis.damage, "fix": remedy,
         }))?;
     } else if let Some(moves) = remedy {
@@ -74,7 +78,12 @@ fn remedy(context: &Context, environment: &Environment, diagnosis: &Diagnosis) -
             doctor::propose(&workspace, environment, diagnosis)
         })
     };
-    propose().inspect_err(|error| context.ui.status(&format!("note: could not look for a fix: {error}"))).ok()?
+    let moves =
+        propose().inspect_err(|error| context.ui.status(&format!("note: could not look for a fix: {error}"))).ok()?;
+    if moves.is_none() && diagnosis.findings.iter().any(|finding| finding.severity == Severity::Failure) {
+        context.ui.status("note: no change of versions from the default index was found to mend it");
+    }
+    moves
 }
 
 fn describe(diagnosis: &Diagnosis, context: &Context) -> String {
@@ -95,6 +104,10 @@ fn describe(diagnosis: &Diagnosis, context: &Context) -> String {
             "error: the environment uses CUDA {cuda}, which needs driver {needed} or later; this machine has {driver}"
         ));
     }
+    let driver_fault = diagnosis.driver_fault.iter().filter(|_| is_shown(Severity::Warning));
+    lines.extend(
+        driver_fault.map(|fault| format!("warning: nvidia-smi fails ({fault}), so no GPU or driver was checked")),
+    );
     let shown: Vec<&Finding> = diagnosis.findings.iter().filter(|finding| is_shown(finding.severity)).collect();
     let pair = |finding: &Finding| {
         matches!(finding.problem, Problem::Symbol(_)).then(|| (finding.package.clone(), finding.counterpart().cloned()))

@@ -8,7 +8,7 @@ use toml_edit::{DocumentMut, Item, Value};
 use super::target::TargetArgs;
 use super::{Answer, Context};
 use crate::error::{Error, Result};
-use crate::import::Draft;
+use crate::import::{self, Draft};
 use crate::manifest::{self, DEFAULT, Manifest, TargetEntry};
 use crate::target::{CudaConstraint, Gpu, host};
 use crate::{files, schema, text};
@@ -33,6 +33,9 @@ pub struct Args {
 
 pub fn run(args: &Args, context: &Context) -> Result<Answer> {
     let mut target = args.machine.over(None);
+    if args.machine.python.is_none() {
+        target.python = args.from.iter().fold(target.python, |python, path| import::python_for(path, python));
+    }
     let mut draft = Draft::new(target.named(DEFAULT).markers()?);
     args.from.iter().try_for_each(|path| draft.add_file(path))?;
     args.requirements.iter().try_for_each(|written| draft.add(written))?;
@@ -41,10 +44,21 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
     }
     target.cuda = args.machine.cuda.clone().or(draft.cuda.clone()).unwrap_or_default();
     let detected = if target.cuda == CudaConstraint::NoCuda { host::Nvidia::default() } else { host::nvidia() };
+    draft
+        .notes
+        .extend(detected.fault.iter().map(|fault| format!("nvidia-smi fails ({fault}), so no GPU was detected")));
     if target.gpus.is_empty() {
         target.gpus.0.extend(detected.gpus.iter().map(|(gpu, _)| *gpu));
     }
-    target.driver = target.driver.or(detected.driver);
+    match detected.driver.filter(|_| target.driver.is_none()) {
+        Some(driver) if manifest::check_target(&TargetEntry { driver: Some(driver), ..target.clone() }).is_err() => {
+            draft
+                .notes
+                .push(format!("this machine's driver {driver} is too old for CUDA {}, and was left out", target.cuda));
+        }
+        driver => target.driver = target.driver.or(driver),
+    }
+    manifest::check_target(&target).map_err(|(_, message)| Error::input(message))?;
 
     let text = render(&target, &detected.gpus, &draft.manifest)?;
     manifest::parse(&text)?;

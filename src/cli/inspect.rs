@@ -65,7 +65,9 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
         ))?,
         None => context.ui.result(&overview(&inspection, context.ui.is_verbose))?,
     }
-    Ok((inspection.ptx.iter().all(|file| file.report.is_sound()) && (has_match || args.symbol.is_none())).into())
+    let is_sound = inspection.ptx.iter().all(|file| file.report.is_sound());
+    let has_member = args.member.is_none() || !inspection.libraries.is_empty() || !inspection.ptx.is_empty();
+    Ok(if args.symbol.is_some() { has_match } else { is_sound && has_member }.into())
 }
 
 fn locate(args: &Args, context: &Context) -> Result<(Workspace, url::Url)> {

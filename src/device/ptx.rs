@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::text;
 
 /// The PTX ISA that introduced each target, as `ptxas` enforces it.
-const FIRST_ISA: [(&str, (u32, u32)); 33] = [
+const FIRST_ISA: [(&str, (u32, u32)); 34] = [
     ("sm_50", (4, 0)),
     ("sm_52", (4, 1)),
     ("sm_53", (4, 2)),
@@ -20,6 +20,7 @@ const FIRST_ISA: [(&str, (u32, u32)); 33] = [
     ("sm_80", (7, 0)),
     ("sm_86", (7, 1)),
     ("sm_87", (7, 4)),
+    ("sm_88", (7, 3)),
     ("sm_89", (7, 8)),
     ("sm_90", (7, 8)),
     ("sm_90a", (8, 0)),
@@ -107,6 +108,12 @@ pub fn check(source: &str) -> PtxReport {
             reader.section = tokens.next().map(|(_, name)| name);
         } else if is_name(token) && tokens.next_if(|(_, next)| *next == ":").is_some() {
             reader.defined.insert(token);
+        } else if reader.place == Place::Operands
+            && is_name(token)
+            && tokens.next_if(|(_, next)| *next == "=").is_some()
+        {
+            // A sampler's `filter_mode = nearest` names nothing.
+            tokens.next();
         } else {
             reader.take(line, token, tokens.peek().is_some_and(|(_, next)| *next == "<"));
         }

@@ -2,11 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::record::{self, RecordEntry};
+use super::distribution::{Distribution, distributions_in};
 use crate::error::{Error, Result};
-use crate::pep::Metadata;
+use crate::files;
 use crate::target::Python;
-use crate::{files, text};
 
 pub struct Environment {
     pub prefix: PathBuf,
@@ -14,13 +13,6 @@ pub struct Environment {
     pub python: Python,
     /// Sorted by name.
     pub distributions: Vec<Distribution>,
-}
-
-pub struct Distribution {
-    pub metadata: Metadata,
-    folder: PathBuf,
-    /// What leads from `site_packages` to the folder that it is installed in: nothing, or a path with a final `/`.
-    route: String,
 }
 
 impl Environment {
@@ -64,16 +56,37 @@ impl Environment {
             .with_hint("name a virtual or conda environment's folder"));
         };
         let prefix = site_packages.ancestors().nth(3).unwrap_or(&folder).to_owned();
-        let mut distributions = distributions_in(&site_packages, "");
-        for other in other_sites(&prefix, &site_packages, python) {
-            let route = format!("{}/", files::relative(&other, &site_packages).display());
-            let mut more = distributions_in(&other, &route);
-            more.retain(|hidden| distributions.iter().all(|known| known.metadata.name != hidden.metadata.name));
-            distributions.extend(more);
+        let mut environment = Self { prefix, site_packages, python, distributions: Vec::new() };
+        environment.read_sites(Vec::new());
+        Ok(environment)
+    }
+
+    /// As this process's `PYTHONPATH` would make it.
+    pub fn with_python_path(mut self) -> Self {
+        if let Some(listed) = std::env::var_os("PYTHONPATH") {
+            self.read_sites(std::env::split_paths(&listed).filter_map(|folder| folder.canonicalize().ok()).collect());
         }
-        distributions
-            .sort_by(|a, b| (&a.metadata.name, &a.metadata.version).cmp(&(&b.metadata.name, &b.metadata.version)));
-        Ok(Self { prefix, site_packages, python, distributions })
+        self
+    }
+
+    /// Of a package in several folders, Python takes the first.
+    fn read_sites(&mut self, mut sites: Vec<PathBuf>) {
+        sites.push(self.site_packages.clone());
+        sites.extend(other_sites(&self.prefix, &self.site_packages, self.python));
+        let mut found: Vec<Distribution> = Vec::new();
+        for site in sites {
+            let is_own = site == self.site_packages;
+            let route = if is_own {
+                String::new()
+            } else {
+                format!("{}/", files::relative(&site, &self.site_packages).display())
+            };
+            let mut more = distributions_in(&site, &route);
+            more.retain(|hidden| found.iter().all(|known| known.metadata.name != hidden.metadata.name));
+            found.extend(more);
+        }
+        found.sort_by(|a, b| (&a.metadata.name, &a.metadata.version).cmp(&(&b.metadata.name, &b.metadata.version)));
+        self.distributions = found;
     }
 
     /// The text of the import hook that an install script left here, which names the libraries that it loads.
@@ -89,15 +102,8 @@ impl Environment {
     }
 }
 
-fn distributions_in(site: &Path, route: &str) -> Vec<Distribution> {
-    let read = |folder: PathBuf| {
-        let metadata = Metadata::parse(&std::fs::read(folder.join("METADATA")).ok()?).ok()?;
-        Some(Distribution { metadata, folder, route: route.to_owned() })
-    };
-    children(site).into_iter().filter(|folder| has_extension(folder, "dist-info")).filter_map(read).collect()
-}
-
-/// Where else Python would look: the folders in `.pth` files, then the base interpreter's if they are included.
+/// Where else Python would look: the folders in `.pth` files, then the user's and the base
+/// interpreter's if they are included.
 fn other_sites(prefix: &Path, site_packages: &Path, python: Python) -> Vec<PathBuf> {
     let text = |path: &PathBuf| std::fs::read_to_string(path).unwrap_or_default();
     let lists: Vec<String> =
@@ -110,6 +116,7 @@ fn other_sites(prefix: &Path, site_packages: &Path, python: Python) -> Vec<PathB
     };
     if let Some(home) = setting("home").filter(|_| setting("include-system-site-packages") == Some("true")) {
         let series = python.series();
+        folders.extend(std::env::home_dir().map(|user| user.join(format!(".local/lib/python{series}/site-packages"))));
         let below = [
             format!("local/lib/python{series}/dist-packages"),
             format!("lib/python{series}/site-packages"),
@@ -120,41 +127,8 @@ fn other_sites(prefix: &Path, site_packages: &Path, python: Python) -> Vec<PathB
     folders.iter().filter_map(|folder| folder.canonicalize().ok()).filter(|folder| folder != site_packages).collect()
 }
 
-fn has_extension(path: &Path, wanted: &str) -> bool {
+pub(super) fn has_extension(path: &Path, wanted: &str) -> bool {
     path.extension().is_some_and(|extension| extension == wanted)
-}
-
-impl Distribution {
-    /// Installers record it only for what they were given by URL or path (PEP 610).
-    fn direct_url(&self) -> Option<serde_json::Value> {
-        serde_json::from_slice(&std::fs::read(self.folder.join("direct_url.json")).ok()?).ok()
-    }
-
-    pub(super) fn is_editable(&self) -> bool {
-        self.direct_url().is_some_and(|origin| origin["dir_info"]["editable"] == true)
-    }
-
-    /// The last part of the address that it was installed from, and the file's sha256 if that was recorded.
-    pub fn origin(&self) -> Option<(String, Option<String>)> {
-        let origin = self.direct_url()?;
-        let url = url::Url::parse(origin["url"].as_str()?).ok()?;
-        let name = percent_encoding::percent_decode_str(text::file_name(url.path().trim_end_matches('/')));
-        let sha256 = origin["archive_info"]["hashes"]["sha256"].as_str().map(str::to_owned);
-        Some((name.decode_utf8_lossy().into_owned(), sha256))
-    }
-
-    /// System package managers leave RECORD out.
-    pub(super) fn record(&self) -> Result<Vec<RecordEntry>> {
-        let path = self.folder.join("RECORD");
-        let mut entries = if path.is_file() { record::parse(&files::read_text(&path)?) } else { Vec::new() };
-        entries.iter_mut().for_each(|entry| entry.path.insert_str(0, &self.route));
-        Ok(entries)
-    }
-
-    /// conda rewrites files as it installs them, and leaves RECORD as it was built.
-    pub(super) fn has_exact_record(&self) -> bool {
-        !std::fs::read_to_string(self.folder.join("INSTALLER")).is_ok_and(|installer| installer.trim() == "conda")
-    }
 }
 
 pub(super) fn children(folder: &Path) -> Vec<PathBuf> {

@@ -8,14 +8,11 @@ use super::{Environment, read_library};
 use crate::error::Result;
 use crate::facts::{Library, LibraryFile, WheelFacts};
 use crate::link::{Analysis, Machine, Package, normalize, search_folders};
-use crate::target::Arch;
+use crate::target::{Arch, host};
 
 pub fn inspect(environment: &Environment, packages: &[Package<'_>], arch: Arch) -> Result<Machine> {
     let site_packages = normalize(&environment.site_packages.to_string_lossy());
-    let listed = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-    let absolute = std::env::split_paths(&listed).filter_map(|folder| std::path::absolute(folder).ok());
-    let library_path: Vec<String> =
-        absolute.map(|folder| normalize(&folder.canonicalize().unwrap_or(folder).to_string_lossy())).collect();
+    let library_path: Vec<String> = host::library_path().iter().filter_map(|folder| absolute(folder)).collect();
     let cached = parse_cache(&std::fs::read("/etc/ld.so.cache").unwrap_or_default());
     let triple = format!("{}-linux-gnu", arch.name());
     let default_folders = [
@@ -34,6 +31,16 @@ pub fn inspect(environment: &Environment, packages: &[Package<'_>], arch: Arch) 
         in_wheels.map(|file| (normalize(&format!("{site_packages}/{}", file.path)), file.library.clone())).collect();
     let installed: HashSet<String> = open.iter().map(|(path, _)| path.clone()).collect();
     let (mut found, mut system) = (BTreeMap::<String, Option<Arc<Library>>>::new(), HashMap::new());
+    let mut preloaded = Vec::new();
+    for path in std::env::var("LD_PRELOAD").unwrap_or_default().split([':', ' ']).filter(|path| path.contains('/')) {
+        let Some(path) = absolute(Path::new(path)) else { continue };
+        let Ok(Some(library)) = read_library(Path::new(&path)).map(|library| library.map(Arc::new)) else { continue };
+        preloaded.extend(library.soname.clone().map(|soname| (soname, path.clone())));
+        if !installed.contains(&path) {
+            found.insert(path.clone(), Some(library.clone()));
+            open.push((path, library));
+        }
+    }
     while let Some((origin, library)) = open.pop() {
         // Whether `path` is a library for this CPU. A new one's own needs are followed in turn.
         let mut loads = |path: &String| {
@@ -72,10 +79,15 @@ pub fn inspect(environment: &Environment, packages: &[Package<'_>], arch: Arch) 
         found.into_iter().filter_map(|(path, library)| Some(LibraryFile { path, library: library? })).collect();
     Ok(Machine {
         site_packages,
+        preloaded,
         library_path,
         system,
         libraries: Analysis::of_host(Arc::new(WheelFacts { libraries, ..WheelFacts::default() })),
     })
+}
+
+fn absolute(path: &Path) -> Option<String> {
+    Some(normalize(&path.canonicalize().or_else(|_| std::path::absolute(path)).ok()?.to_string_lossy()))
 }
 
 /// The paths that `ld.so.cache` lists for each soname, in its order.

@@ -1,5 +1,6 @@
 //! The link check on an installed environment, against this machine's loader. Nothing is imported or run.
 
+mod distribution;
 mod environment;
 mod loader;
 mod record;
@@ -9,7 +10,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use environment::Distribution;
+use distribution::Distribution;
 pub use environment::Environment;
 pub use record::Damage;
 pub use remedy::propose;
@@ -19,9 +20,9 @@ use crate::elf::{self, Detail, Plain};
 use crate::error::{Error, Kind, Result};
 use crate::facts::{self, Library, LibraryFile, WheelFacts};
 use crate::knowledge::projects;
-use crate::link::{self, Analysis, Context, Finding, Problem, cuda, gpu};
+use crate::link::{self, Analysis, Context, Finding, Problem, Severity, cuda, gpu};
 use crate::net::LocalFile;
-use crate::pep::Requirement;
+use crate::pep::{PackageName, Requirement};
 use crate::sync::parallel_map;
 use crate::target::{CudaConstraint, Driver, SystemVersions, Target, host};
 use crate::text;
@@ -30,10 +31,14 @@ pub struct Diagnosis {
     pub target: Target,
     pub findings: Vec<Finding>,
     pub damage: Vec<Damage>,
+    /// For each distribution, the packages that its libraries bind to.
+    pub links: Vec<Vec<PackageName>>,
     pub libraries_checked: usize,
     pub cuda_major: Option<u32>,
     /// The driver that the environment's CUDA needs, if this machine's is older.
     pub needs_driver: Option<Driver>,
+    /// Why `nvidia-smi` failed, so that GPUs and driver went unchecked.
+    pub driver_fault: Option<String>,
 }
 
 pub fn diagnose(environment: &Environment) -> Result<Diagnosis> {
@@ -51,13 +56,16 @@ pub fn diagnose(environment: &Environment) -> Result<Diagnosis> {
     let records = parallel_map(&environment.distributions, threads, Distribution::record)?;
     let prepare = |at: &usize| {
         let metadata = &environment.distributions[*at].metadata;
-        let facts = read_facts(&environment.site_packages, records[*at].iter().map(|entry| entry.path.as_str()))?;
+        let (site, series) = (&environment.site_packages, environment.python.series());
+        let unrecorded = environment.distributions[*at].unrecorded_libraries(site, &records[*at], &series);
+        let facts =
+            read_facts(site, records[*at].iter().map(|entry| &entry.path).chain(&unrecorded).map(String::as_str))?;
         // Nothing records which extras were asked for.
         let applies = |requirement: &&Requirement| {
             [None].into_iter().chain(metadata.extras.iter().map(Some)).any(|extra| requirement.applies(&markers, extra))
         };
         let requires: Vec<Requirement> = metadata.requires.iter().filter(applies).cloned().collect();
-        // A torch that is developed in place has its libraries where no RECORD tells.
+        // A torch that is developed in place may have its libraries anywhere.
         let is_unknown = facts.libraries.is_empty()
             && projects().framework(metadata.name.as_str()).is_some()
             && (records[*at].is_empty() || environment.distributions[*at].is_editable());
@@ -95,6 +103,10 @@ pub fn diagnose(environment: &Environment) -> Result<Diagnosis> {
     outcome.findings.retain(|finding| {
         !matches!(&finding.problem, Problem::NotOnMachine { installed_at: Some(path), .. } if hook.contains(path))
     });
+    // A file on disk that cannot be read will hardly load.
+    for finding in outcome.findings.iter_mut().filter(|finding| matches!(finding.problem, Problem::Unreadable { .. })) {
+        finding.severity = Severity::Warning;
+    }
     outcome.findings.sort_by_key(|finding| finding.severity);
     let checked = packages.iter().zip(&outcome.packages).flat_map(|(package, about)| {
         about.checked.iter().filter_map(|at| Some(package.analysis?.facts.libraries[*at].path.as_str()))
@@ -102,11 +114,17 @@ pub fn diagnose(environment: &Environment) -> Result<Diagnosis> {
     let checked: BTreeSet<&str> = checked.collect();
     Ok(Diagnosis {
         damage: record::compare(environment, &records, &checked)?,
+        links: outcome
+            .packages
+            .iter()
+            .map(|about| about.links.iter().map(|at| packages[*at].name.clone()).collect())
+            .collect(),
         libraries_checked: checked.len(),
         findings: outcome.findings,
         needs_driver: cuda_major
             .and_then(Driver::oldest_for_cuda)
             .filter(|needed| target.driver.is_some_and(|driver| driver < *needed)),
+        driver_fault: nvidia.fault,
         cuda_major,
         target,
     })
@@ -128,6 +146,9 @@ fn read_facts<'a>(site_packages: &Path, paths: impl Iterator<Item = &'a str>) ->
     let mut facts = WheelFacts::default();
     for path in paths.filter(|path| facts::is_library_name(path)) {
         match read_library(&site_packages.join(path)) {
+            Ok(None) if facts::is_module_name(path) => {
+                facts.unreadable.push((path.to_owned(), facts::NOT_ELF.to_owned()))
+            }
             Ok(library) => facts
                 .libraries
                 .extend(library.map(|library| LibraryFile { path: path.to_owned(), library: Arc::new(library) })),

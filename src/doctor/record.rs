@@ -58,6 +58,12 @@ pub fn parse(record: &str) -> Vec<RecordEntry> {
         .collect()
 }
 
+impl RecordEntry {
+    pub fn unmeasured(path: String) -> Self {
+        Self { path, sha256: None, size: None }
+    }
+}
+
 /// `checked` holds the libraries that something loads.
 pub fn compare(
     environment: &Environment,
@@ -107,6 +113,8 @@ pub fn compare(
                         || path.ends_with("/__init__.py")
                             && path.matches('/').count() == 1
                             && claims[path.as_str()].len() == 1
+                            // Without an empty one, the folder still imports, as a namespace.
+                            && claims[path.as_str()][0].1.size != Some(0)
                 }),
                 "changed" => paths.iter().any(|path| {
                     is_library_name(path)

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::knowledge::projects;
 use crate::link::{Problem, Severity};
 use crate::pep::{PackageName, Requirement, Specifier, Version};
-use crate::resolve::{Request, Solver};
+use crate::resolve::{Catalog, Request, Solver};
 use crate::workspace::Workspace;
 
 /// Versions to install, or `None` if changing packages would not help.
@@ -54,22 +54,36 @@ pub fn propose(
         installed().map(|metadata| (metadata.name.clone(), (metadata.version.clone(), String::new()))).collect();
     request.preferences.stay_near_pins = true;
     let catalog = workspace.catalog(&mut request)?;
-    let mut known = Vec::new();
-    for requirement in request.requirements.drain(..) {
-        // A package that no index has was built here, and cannot be solved for.
-        known.extend(
-            (!crate::resolve::Catalog::listing(&catalog, &requirement.name)?.candidates.is_empty())
-                .then_some(requirement),
-        );
+    for (metadata, links) in installed().zip(&diagnosis.links) {
+        let is_involved =
+            request.requirement(&metadata.name).is_some() || links.iter().any(|name| at_fault.contains(name));
+        if !is_involved {
+            continue;
+        }
+        let listing = catalog.listing(&metadata.name)?;
+        let mut wheels = listing.candidates.iter().filter(|candidate| candidate.file.is_wheel());
+        let can_be_replaced = wheels
+            .any(|wheel| at_fault.contains(&metadata.name) || release_of(&metadata.version).contains(&wheel.version));
+        request.requirements.retain(|requirement| requirement.name != metadata.name);
+        if can_be_replaced {
+            request.requirements.push(Requirement::new(metadata.name.clone(), Specifier::default()));
+        } else if !at_fault.contains(&metadata.name) {
+            // It was built here and works, so what it asks for and what it links to must stay.
+            let declared = metadata.requires.iter().filter(|requirement| requirement.applies(&markers, None));
+            let linked = installed().filter(|other| links.contains(&other.name));
+            let limits = declared.map(|it| (&it.name, it.specifier.clone()));
+            for (name, limit) in limits.chain(linked.map(|it| (&it.name, release_of(&it.version)))) {
+                constrain(&mut request, name, &limit);
+            }
+        }
     }
-    request.requirements = known;
 
     let mut solver = Solver::new(&catalog);
     let mut answers = Vec::new();
     for kept in at_fault.iter().take(3) {
         let mut request = request.clone();
         let Some((version, _)) = request.preferences.pins.get(*kept).cloned() else { continue };
-        request.constraints.insert((*kept).clone(), Specifier::exactly(&version.without_local()));
+        constrain(&mut request, kept, &release_of(&version));
         let Ok(solution) = solver.solve(&request)? else { continue };
         let has_code = |name: &PackageName| {
             solution
@@ -89,4 +103,13 @@ pub fn propose(
         }
     }
     Ok(answers.into_iter().min_by_key(Vec::len))
+}
+
+fn release_of(version: &Version) -> Specifier {
+    Specifier::exactly(&version.clone().without_local())
+}
+
+fn constrain(request: &mut Request, name: &PackageName, limit: &Specifier) {
+    let known = request.constraints.entry(name.clone()).or_default();
+    *known = known.and(limit);
 }

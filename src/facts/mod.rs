@@ -121,6 +121,13 @@ fn top_level_module(path: &str) -> Option<&str> {
     }
 }
 
+pub const NOT_ELF: &str = "it is no ELF library";
+
+/// Whether a file is named as only an extension module is. Other `.so` files may be linker scripts.
+pub fn is_module_name(path: &str) -> bool {
+    path.ends_with(".abi3.so") || path.contains(".cpython-") && path.ends_with("-linux-gnu.so")
+}
+
 /// Whether a file is named like a shared library: `x.so`, `x.so.1.2`.
 pub fn is_library_name(path: &str) -> bool {
     let name = text::file_name(path);

@@ -62,6 +62,7 @@ pub struct Layout<'a> {
     needs: PerLibrary<(&'a str, Binding)>,
     versioning_files: PerLibrary<Binding>,
     closures: PerLibrary<Id>,
+    shadowed: PerLibrary<(Id, Id)>,
     related: Vec<OnceCell<Vec<usize>>>,
 }
 
@@ -87,6 +88,7 @@ impl<'a> Layout<'a> {
             needs: unfilled(&wheels),
             versioning_files: unfilled(&wheels),
             closures: unfilled(&wheels),
+            shadowed: unfilled(&wheels),
             related: packages.iter().map(|_| OnceCell::new()).collect(),
         };
         for (package, wheel) in wheels.iter().enumerate() {
@@ -208,10 +210,10 @@ impl<'a> Layout<'a> {
                 for dependency in self.packages[current]
                     .requires
                     .iter()
-                    .filter_map(|requirement| self.by_name.get(requirement.name.as_str()))
+                    .filter_map(|requirement| self.position(requirement.name.as_str()))
                 {
-                    if !found.contains(dependency) {
-                        found.push(*dependency);
+                    if !found.contains(&dependency) {
+                        found.push(dependency);
                     }
                 }
                 next += 1;
@@ -250,7 +252,11 @@ impl<'a> Layout<'a> {
             None => by_rpath().or_else(by_runpath).or_else(in_wheel),
             // The loader reuses what is loaded before it searches anywhere.
             Some(machine) => {
-                (self.loaded_for(from.package).find(|loaded| text::file_name(self.path(*loaded)) == soname))
+                let preloaded = machine.preloaded.iter().find(|(name, _)| name == soname);
+                (preloaded.and_then(|(_, path)| self.by_path.get(path).copied()))
+                    .or_else(|| {
+                        self.loaded_for(from.package).find(|loaded| text::file_name(self.path(*loaded)) == soname)
+                    })
                     .or_else(by_rpath)
                     .or_else(|| in_folders(&machine.library_path))
                     .or_else(by_runpath)
@@ -292,6 +298,21 @@ impl<'a> Layout<'a> {
         }
     }
 
+    /// The wheels' libraries that loading `root` passes over for a copy on the machine, each with that copy.
+    pub fn shadowed(&self, root: Id) -> &[(Id, Id)] {
+        self.shadowed[root.package][root.object].get_or_init(|| {
+            let users =
+                self.closure(root).iter().filter(|user| self.context.machine.is_some() && !self.is_host(**user));
+            let needs = users.flat_map(|user| self.needs(*user).iter().map(move |need| (*user, need)));
+            let passed_over = |(user, (soname, binding)): (Id, &(&str, Binding))| {
+                let taken = binding.library().filter(|file| self.is_host(*file))?;
+                let own = self.wheel(user).find(soname, user.object).map(|object| Id { object, ..user });
+                Some((own.or_else(|| self.any_offer(soname))?, taken))
+            };
+            needs.filter_map(passed_over).collect()
+        })
+    }
+
     pub fn any_offer(&self, soname: &str) -> Option<Id> {
         (0..self.packages.len()).find_map(|package| self.offer(package, soname))
     }
@@ -325,9 +346,9 @@ impl<'a> Layout<'a> {
             (Some(id), Owner::Framework(_)) => Binding::Found(id),
             (Some(id), Owner::Cuda(_)) => Binding::Offered(id),
             (None, _) if providers.iter().any(is_unread) => Binding::Pending { is_known_provider: true },
-            (None, _) => match (carried(), expected.as_deref().map(|project| self.by_name.get(project))) {
+            (None, _) => match (carried(), expected.as_deref().map(|project| self.position(project))) {
                 (Some(id), _) => Binding::Found(id),
-                (None, Some(Some(&package))) => Binding::NotShipped { package },
+                (None, Some(Some(package))) => Binding::NotShipped { package },
                 (None, Some(None)) => Binding::ProjectAbsent(owner),
                 (None, None) => Binding::Host,
             },

@@ -50,9 +50,13 @@ impl<'a> Symbols<'a> {
 
     /// Weak imports never fail, but the version that one names must exist.
     fn library_imports(&self, id: Id) -> impl Iterator<Item = &'a Import> {
-        self.layout
-            .wheel(id)
-            .outward_imports(id.object)
+        // What the wheel itself defines is settled, unless the machine's copy is loaded in its place.
+        let is_shadowed = !self.layout.shadowed(id).is_empty();
+        let all = is_shadowed.then(|| self.layout.library(id).imports.iter());
+        let outward = (!is_shadowed).then(|| self.layout.wheel(id).outward_imports(id.object));
+        all.into_iter()
+            .flatten()
+            .chain(outward.into_iter().flatten())
             .filter(move |import| !import.is_weak || self.lacks_version(id, import))
     }
 
@@ -79,7 +83,8 @@ impl<'a> Symbols<'a> {
             return false;
         }
         let key = SymbolKey::new(&import.name);
-        let defines = |other: Id| layout.library(other).exports.defines(key, version);
+        let is_passed_over = |other: Id| layout.shadowed(root).iter().any(|(copy, _)| *copy == other);
+        let defines = |other: Id| layout.library(other).exports.defines(key, version) && !is_passed_over(other);
         let whole = |package: usize| {
             let wheel = layout.packages.get(package).and_then(|found| found.analysis);
             wheel
@@ -126,6 +131,10 @@ impl<'a> Symbols<'a> {
                 import,
                 provider: Some(if layout.is_host(file) { Err(file) } else { Ok(file.package) }),
             });
+        }
+        let had_it = |copy: Id| layout.library(copy).exports.defines(SymbolKey::new(&import.name), None);
+        if let Some((_, taken)) = layout.shadowed(root).iter().find(|(copy, _)| had_it(*copy)) {
+            return Some(Unbound::Missing { import, provider: Some(Err(*taken)) });
         }
         if let Some(having) = python::only_in_others(&import.name, &self.python_series) {
             let brings_its_python = bindings().any(|(soname, _)| soname.starts_with("libpython"));

@@ -9,6 +9,7 @@ use super::{Lock, LockedTarget, Stored};
 use crate::manifest::Manifest;
 use crate::pep::{PackageName, Specifier};
 use crate::resolve::version_in_filename;
+use crate::target::{CudaConstraint, CudaVersion};
 
 const RELOCK: &str = "stacklock lock";
 
@@ -53,7 +54,7 @@ fn changed_inputs(locked: &Manifest, current: &Manifest) -> Vec<Difference> {
     let (locked, current) = (settings(locked), settings(current));
     let keys: BTreeSet<&String> = locked.keys().chain(current.keys()).collect();
     let describe = |key: &String| match (locked.get(key), current.get(key)) {
-        (Some(old), Some(new)) if old == new => None,
+        (Some(old), Some(new)) if old == new || are_spellings_of_one_limit(key, old, new) => None,
         (Some(old), Some(new)) => Some(format!("`{key}` is {new} in stack.toml, but was locked as {old}")),
         (None, Some(new)) => Some(format!("`{key}` = {new} is in stack.toml, but not in the lock")),
         _ => Some(format!("`{key}` is in the lock, but no longer in stack.toml")),
@@ -62,6 +63,22 @@ fn changed_inputs(locked: &Manifest, current: &Manifest) -> Vec<Difference> {
         .filter_map(describe)
         .map(|message| Difference::new("manifest-changed", None, message, RELOCK))
         .collect()
+}
+
+fn are_spellings_of_one_limit(key: &str, old: &Value, new: &Value) -> bool {
+    fn parse<T: std::str::FromStr>(value: &Value) -> Option<T> {
+        value.as_str()?.parse().ok()
+    }
+    let allowed = |cuda: CudaConstraint| {
+        (cuda.allows_no_cuda(), CudaVersion::all().filter(|version| cuda.allows(*version)).collect::<Vec<_>>())
+    };
+    match key.split('.').collect::<Vec<_>>()[..] {
+        ["target" | "targets", .., "cuda"] => parse(old).zip(parse(new)).is_some_and(|(a, b)| allowed(a) == allowed(b)),
+        ["packages" | "constraints" | "overrides", _] | ["packages", _, "version"] => {
+            parse::<Specifier>(old).zip(parse(new)).is_some_and(|(a, b)| a.means_the_same(&b))
+        }
+        _ => false,
+    }
 }
 
 /// Each value under its dotted key.

@@ -65,6 +65,12 @@ fn pasted_character(source: &str, span: Option<Range<usize>>) -> Option<&'static
 fn reword(message: &str) -> String {
     let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
     match quoted.as_slice() {
+        [typed, options @ ..]
+            if options.contains(&"extras") && text::closest(typed, options.iter().copied()).is_none() =>
+        {
+            format!("unknown key `{typed}`{}; a package name with a dot needs quotes", text::suggest(typed, options))
+        }
+        _ if message == "wanted string or table" => "this takes a word in quotes, such as \"allow\"".to_owned(),
         [typed, options @ ..] if message.starts_with("unknown field") => {
             format!("unknown key `{typed}`{}", text::suggest(typed, options))
         }

@@ -46,7 +46,7 @@ impl fmt::Display for Change {
         match (from.is_empty(), to.is_empty()) {
             (true, _) => write!(f, "Added {name} {}", list(to)),
             (_, true) => write!(f, "Removed {name} {}", list(from)),
-            _ if from == to => write!(f, "Updated {name} {} (other files)", list(to)),
+            _ if from == to => write!(f, "Updated {name} {} (another file, with another sha256)", list(to)),
             _ => write!(f, "Updated {name} {} -> {}", list(from), list(to)),
         }
     }

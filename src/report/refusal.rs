@@ -139,7 +139,7 @@ fn step_text(step: &Step, in_full: bool, target: &Target) -> String {
                     releases(user),
                     text::join(others.iter().map(releases), " and ")
                 ),
-                ([only], _) => format!("{} cannot be used", releases(only)),
+                ([only], _) => format!("{} does not work on this target", releases(only)),
                 ([user, others @ ..], _) => format!(
                     "{} does not link with {}",
                     releases(user),
@@ -332,7 +332,7 @@ fn hints(refusal: &Refusal, manifest: &Manifest) -> Vec<String> {
 fn waiver(finding: &Finding) -> String {
     let files = toml_edit::Value::from(glob::Pattern::escape(&finding.library));
     format!(
-        "if that library is never loaded, waive it:\n  [[waiver]]\n  package = \"{}\"\n  files = {files}\n  reason = \"...\"",
+        "if that library is never loaded, waive it:\n  [[waiver]]\n  package = \"{}\"\n  files = {files}  # or a glob\n  reason = \"...\"",
         finding.package.name
     )
 }

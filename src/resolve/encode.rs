@@ -9,15 +9,15 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use pubgrub::{Dependencies, DependencyProvider, PackageResolutionStatistics, PubGrubError, VersionSet};
 
 use super::choices::Choices;
 use super::declared::{Declarations, Declared};
 use super::lesson::Learned;
+use super::lookahead::Lookahead;
 use super::refusal::{self, Refusal, Unusable};
-use super::{Candidate, Catalog, Chosen, Request};
+use super::{Catalog, Chosen, Request};
 use crate::error::{Error, Result};
 use crate::knowledge::projects;
 use crate::link::cuda;
@@ -209,34 +209,18 @@ impl DependencyProvider for Run<'_, '_> {
         let Some(chosen) = with_base.or_else(|| best(open)) else { return Ok(None) };
         state.open.insert(name.clone(), Choices::singleton(chosen));
 
-        // Once a package has been at fault, a release's other builds tend to share the fault.
-        if state.learned.watched.contains(name) {
-            let builds = open.below(listing.candidates.len()).map(|at| &listing.candidates[at]);
-            let is_rebuild =
-                |other: &&Arc<Candidate>| other.version == listing.candidates[chosen].version && other.file.is_wheel();
-            let is_refused = state.learned.lessons.iter().any(|lesson| {
-                lesson
-                    .cause
-                    .counterpart()
-                    .is_some_and(|party| party.name == *name && party.version == listing.candidates[chosen].version)
-            });
-            builds
-                .filter(|other| is_refused && is_rebuild(other))
-                .for_each(|other| self.catalog.prefetch_analysis(other));
-        }
-        // A package that keeps being rejected will likely go on so: look further ahead each time.
+        let others = open.intersection(&Choices::singleton(chosen).complement());
+        let ahead = Lookahead {
+            catalog: self.catalog,
+            request: self.request,
+            learned: state.learned,
+            listing: &listing,
+            others,
+        };
+        ahead.other_builds_of(&listing.candidates[chosen]);
         let tried = state.tried.entry(name.clone()).or_default();
-        if tried.insert(listing.candidates[chosen].version.clone()) && tried.len() > 2 {
-            let mut rest = open.intersection(&Choices::singleton(chosen).complement());
-            let is_watched = state.learned.watched.contains(name);
-            for _ in 0..if is_watched { (tried.len() / 3).min(6) } else { tried.len().min(16) } {
-                let Some(next) = best(&rest).filter(|next| listing.candidates[*next].file.is_wheel()) else { break };
-                rest = rest.intersection(&Choices::singleton(next).complement());
-                self.catalog.prefetch_metadata(&listing.candidates[next]);
-                if is_watched {
-                    self.catalog.prefetch_analysis(&listing.candidates[next]);
-                }
-            }
+        if tried.insert(listing.candidates[chosen].version.clone()) {
+            ahead.next_choices(name, tried.len());
         }
         Ok(Some(chosen))
     }

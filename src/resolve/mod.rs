@@ -10,6 +10,7 @@ mod choices;
 mod declared;
 mod encode;
 mod lesson;
+mod lookahead;
 mod order;
 mod preference;
 mod refusal;

@@ -19,7 +19,9 @@ impl FromStr for Gpu {
             let products = products.map(String::as_str);
             let has_its_words = |product: &&str| words(written).iter().all(|word| words(product).contains(word));
             let mut near: Vec<&str> = products.clone().filter(has_its_words).take(4).collect();
-            near.extend(text::closest(written, products).filter(|_| near.is_empty()));
+            // Another model number may well be another architecture.
+            let has_its_numbers = |product: &&str| text::numbers(product) == text::numbers(written);
+            near.extend(text::closest(written, products.filter(has_its_numbers)).filter(|_| near.is_empty()));
             let near = if near.is_empty() {
                 String::new()
             } else {

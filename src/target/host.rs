@@ -1,9 +1,13 @@
 //! What this machine is, for commands that run without a manifest.
 
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use super::{Arch, Driver, Gpu, Platform, Python};
 use crate::text;
+
+const NO_ANSWER: &str = "it does not answer";
 
 /// The standard output of a program, if it is installed and succeeds.
 pub fn output_of(command: &mut Command) -> Option<String> {
@@ -28,20 +32,31 @@ pub fn python() -> Python {
     Python { minor: minor.unwrap_or(12), patch: None, free_threaded: false }
 }
 
+/// The folders of `LD_LIBRARY_PATH`, as glibc splits it. An empty one is the current folder.
+pub fn library_path() -> Vec<PathBuf> {
+    let listed = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+    let listed = listed.to_string_lossy();
+    let folders = listed.split([':', ';']).filter(|_| !listed.is_empty());
+    folders.map(|folder| PathBuf::from(if folder.is_empty() { "." } else { folder })).collect()
+}
+
 #[derive(Default)]
 pub struct Nvidia {
     /// Each kind of GPU, with the name that the driver gives it.
     pub gpus: Vec<(Gpu, String)>,
     pub driver: Option<Driver>,
+    /// What `nvidia-smi` said, if it is installed and fails.
+    pub fault: Option<String>,
 }
 
 pub fn nvidia() -> Nvidia {
     // Drivers before 510 do not know `compute_cap`.
-    let query = |fields| {
-        output_of(Command::new("nvidia-smi").arg(format!("--query-gpu={fields}")).arg("--format=csv,noheader"))
+    let answer = match ask_nvidia_smi("name,driver_version,compute_cap") {
+        Err(fault) if fault != NO_ANSWER => ask_nvidia_smi("name,driver_version"),
+        answer => answer,
     };
-    let rows = query("name,driver_version,compute_cap").or_else(|| query("name,driver_version")).unwrap_or_default();
     let mut found = Nvidia::default();
+    let rows = answer.map_err(|fault| found.fault = Some(fault)).unwrap_or_default();
     for row in rows.lines() {
         let fields: Vec<&str> = row.split(',').map(str::trim).collect();
         let [name, driver, rest @ ..] = fields.as_slice() else { continue };
@@ -51,5 +66,30 @@ pub fn nvidia() -> Nvidia {
             found.gpus.push((gpu, text::printable(name).into_owned()));
         }
     }
+    found.driver = found.driver.max(compatibility_driver().filter(|_| found.driver.is_some()));
     found
+}
+
+/// Empty if it is not installed. It hangs when a GPU does.
+fn ask_nvidia_smi(fields: &str) -> Result<String, String> {
+    const PATIENCE: Duration = Duration::from_secs(15);
+    let mut command = Command::new("nvidia-smi");
+    command.arg(format!("--query-gpu={fields}")).arg("--format=csv,noheader").stdin(Stdio::null());
+    let (sender, receiver) = std::sync::mpsc::channel();
+    std::thread::spawn(move || sender.send(command.output()));
+    let Ok(output) = receiver.recv_timeout(PATIENCE).map_err(|_| NO_ANSWER)? else {
+        return Ok(String::new());
+    };
+    let said = String::from_utf8_lossy(&output.stdout).into_owned();
+    if output.status.success() {
+        return Ok(said);
+    }
+    let complaint = said + &String::from_utf8_lossy(&output.stderr);
+    Err(text::printable(complaint.trim().lines().next().unwrap_or("it gives no reason")).into_owned())
+}
+
+/// `cuda-compat` puts a newer driver's library, named for its version, on the library path.
+fn compatibility_driver() -> Option<Driver> {
+    let library = library_path().iter().find_map(|folder| folder.join("libcuda.so.1").canonicalize().ok())?;
+    library.file_name()?.to_str()?.strip_prefix("libcuda.so.")?.parse().ok()
 }

@@ -118,6 +118,7 @@ impl Wheel {
         let mut facts = WheelFacts { size: self.source.size(), ..WheelFacts::default() };
         for (entry, path) in libraries().filter_map(|entry| Some((entry, entry.installed_path()?))) {
             match self.library(entry, None, strategy, detail, known)? {
+                Ok(None) if facts::is_module_name(&path) => facts.unreadable.push((path, facts::NOT_ELF.to_owned())),
                 Ok(library) => facts.libraries.extend(library.map(|library| LibraryFile { path, library })),
                 Err(reason) => facts.unreadable.push((path, reason)),
             }

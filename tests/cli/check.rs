@@ -37,6 +37,15 @@ fn only_the_manifests_meaning_counts_and_no_network_is_used() {
 }
 
 #[test]
+fn another_spelling_of_a_limit_is_no_change() {
+    let (_index, project) = locked();
+    project.manifest("cuda = '12'", "torch = '>=2.9, ~=2.9'").solve();
+    project.manifest("cuda = '>=12, <13'", "torch = '>=2.9.0, ~=2.9'").run("check").exits(0);
+    project.manifest("cuda = '12'", "torch = '>=2.9, ~=2.9.0'").run("check").exits(1);
+    project.manifest("cuda = '>=12'", "torch = '>=2.9, ~=2.9'").run("check").exits(1);
+}
+
+#[test]
 fn a_changed_constraint_or_target() {
     let (_index, project) = locked();
     project.replace("stack.toml", "<2.11", "<2.12").run("lock --check").exits(1);

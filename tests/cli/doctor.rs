@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::fixtures::*;
-use crate::support::{Index, Library, Project, Wheel};
+use crate::support::{Index, Library, Project, Wheel, tools};
 
 #[track_caller]
 fn assert_sound(project: &Project, module: &str) {
@@ -122,7 +122,8 @@ fn providers_may_be_undeclared_or_in_another_folder() {
     project
         .shell("site=$(echo .venv/lib/*/site-packages); echo $PWD/base/lib/*/site-packages >$site/base.pth")
         .exits(0);
-    assert_sound(&project, "app, sgl_kernel");
+    project.import("app, sgl_kernel").exits(0);
+    project.run("doctor --offline").exits(0).says("libcore.so, which is on no search path");
     project.install(&[kernel("0.4", NEW)]).run("doctor --offline").exits(1).says("torch 2.9.1 lacks");
 }
 
@@ -133,4 +134,86 @@ fn a_cut_library_fails_and_a_missing_record_is_pointed_out() {
     project.import("app").exits(1);
     project.run("doctor --offline").exits(1).says("_ext.abi3.so is not the size");
     project.shell("rm .venv/lib/*/*/*/RECORD; $SL doctor --offline").exits(0).says("its files were not checked");
+}
+
+#[test]
+fn a_toolkit_shadows_a_library_that_its_own_wheel_needs() {
+    let light = |names| Library::new("libcublasLt.so.12").defines(names);
+    let blas = Library::new("libcublas.so.12").needs("libcublasLt.so.12").imports("fresh").runpath("$ORIGIN");
+    let wheel = extension("app", "1", |module| module.needs(&blas.soname).runpath("$ORIGIN"));
+    let project = Project::empty();
+    project.write("libcublasLt.so.12", light("old").build());
+    project.install(&[wheel.library("app", &blas).library("app", &light("old fresh"))]);
+    assert_sound(&project, "app");
+    // The empty entry is the current folder.
+    let project = project.env("LD_LIBRARY_PATH", "/nowhere:");
+    project.import("app").exits(1).says("undefined symbol: fresh");
+    project.run("doctor --offline").exits(1).says("libcublasLt.so.12 lacks").says("fresh");
+    let own = project.shell("echo .venv/lib/*/*/app/libcublasLt.so.12").stdout;
+    assert_sound(&project.env("LD_PRELOAD", own.trim()), "app");
+}
+
+#[test]
+fn a_fix_keeps_what_a_package_built_here_links_to() {
+    let index = Index::new(&[torch("2.9.1", OLD), torch("2.10.0", NEW), kernel("1", NEW), kernel("2", OLD)]);
+    let mine = Wheel::new("mine", "1").loads("import torch", &ops("_ext.abi3.so", NEW));
+    let project = Project::new(&index, "");
+    project.install(&[torch("2.10.0", NEW), kernel("2", OLD), mine]);
+    let fix = project.run("doctor --json").exits(1).json()["fix"].clone();
+    assert_eq!(fix, json!([{ "package": "sgl-kernel", "version": "1" }]));
+}
+
+#[test]
+fn libraries_that_no_record_lists_are_checked_where_python_would_load_them() {
+    let stale = ops("_ext.abi3.so", OLD).build();
+    let site = format!(".venv/lib/python{}/site-packages", tools::python_series());
+    let metadata = "Metadata-Version: 2.1\nName: app\nVersion: 1\n";
+    let fresh_project = || {
+        let project = Project::empty();
+        project.install(&[torch("2.10.0", NEW)]);
+        project
+    };
+
+    let editable = fresh_project();
+    let origin =
+        json!({ "url": format!("file://{}", editable.path("work").display()), "dir_info": { "editable": true } });
+    editable.write("work/src/app/_ext.abi3.so", &stale).write(&format!("{site}/app-1.dist-info/METADATA"), metadata);
+    editable.write(&format!("{site}/app-1.dist-info/direct_url.json"), origin.to_string());
+
+    let egg = fresh_project();
+    egg.write(&format!("{site}/app/_ext.abi3.so"), &stale).write(&format!("{site}/app-1.egg-info/PKG-INFO"), metadata);
+
+    let outranked = fresh_project();
+    let tag = format!("cpython-{}-{}-linux-gnu", tools::python_series().replace('.', ""), std::env::consts::ARCH);
+    outranked.install(&[extension("app", "1", |module| module)]).write(&format!("{site}/app/_ext.{tag}.so"), &stale);
+
+    for project in [editable, egg, outranked] {
+        project.run("doctor --offline").exits(1).says("c10_cuda_check_implementation");
+    }
+}
+
+#[test]
+fn torch_may_be_on_pythonpath_and_a_namespace_may_lose_its_empty_init() {
+    let project = Project::empty();
+    project.install(&[torch("2.9.1", OLD)]).shell("mv .venv/lib/*/site-packages base").exits(0);
+    let namespace = Wheel::new("nvidia-a", "1").file("nvidia/__init__.py", "").file("nvidia/a.py", "");
+    project.shell("rm -r .venv").exits(0);
+    project.install(&[kernel("0.3.21", OLD), namespace]).shell("rm .venv/lib/*/*/nvidia/__init__.py").exits(0);
+    let project = project.env("PYTHONPATH", "base");
+    project.import("sgl_kernel, nvidia.a").exits(0);
+    project.run("doctor --offline").exits(0);
+}
+
+#[test]
+fn the_driver_is_that_of_cuda_compat_and_a_failing_nvidia_smi_is_told() {
+    let project = Project::empty();
+    project.install(&[torch_with("2.13.0", &c10(NEW).needs("libcudart.so.13")), cuda_runtime("13.0.96")]);
+    let with_smi = |script: &str, variables: &str| {
+        project.write("bin/nvidia-smi", format!("#!/bin/sh\n{script}"));
+        project.shell(&format!("chmod +x bin/*; PATH=$PWD/bin:$PATH {variables} $SL doctor --offline"))
+    };
+    with_smi("echo 'A100, 535.1, 8.0'", "").exits(1).says("this machine has 535");
+    project.write("compat/libcuda.so.580.65.06", "").shell("ln -s libcuda.so.580.65.06 compat/libcuda.so.1").exits(0);
+    with_smi("echo 'A100, 535.1, 8.0'", "LD_LIBRARY_PATH=compat").exits(0);
+    with_smi("echo Driver/library version mismatch; exit 18", "").exits(0).says("warning: nvidia-smi fails (Driver/");
 }

@@ -97,3 +97,27 @@ fn what_cannot_be_locked_is_left_out_by_name() {
         (&json!("2026-12-01"), &json!("wheels"))
     );
 }
+
+#[test]
+fn what_would_change_its_meaning_is_not_carried_over_in_silence() {
+    let from = |name: &str, contents: &str| {
+        let project = Project::empty();
+        let output = project.write(name, contents).run(&format!("init --from {name}")).exits(0);
+        (manifest(&project), output)
+    };
+    let (written, _) = from("r.txt", "-i https://download.pytorch.org/whl/rocm6.2\ntorch");
+    assert_eq!((written.get("resolve"), &written["index"][0]["default"]), (None, &json!(true)));
+    let both =
+        "-f https://download.pytorch.org/whl/cu121\n-f https://download.pytorch.org/whl/cpu\n-i https://${HOST}/x";
+    let (written, output) = from("r.txt", both);
+    assert_eq!((written["target"].get("cuda"), written.get("index")), (None, None));
+    output.says("different CUDA versions").says("`${HOST}` was left out");
+    let (written, output) = from(
+        "pyproject.toml",
+        "[project]\nname = 'Me'\nrequires-python = '>=3.30.1'\ndependencies = ['me[gpu]', 'a; python_version > \"3.29\"']\n\
+         [tool.uv]\nprerelease = 'allow'\nexclude-dependencies = []",
+    );
+    assert_eq!((&written["target"]["python"], &written["packages"]), (&json!("3.30"), &json!({ "a": "*" })));
+    assert_eq!(written["resolve"]["prerelease"], "allow");
+    output.says("`me[gpu]` was left out").says("`tool.uv.exclude-dependencies` was left out");
+}

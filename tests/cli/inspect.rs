@@ -70,7 +70,7 @@ fn a_target_needs_the_version_that_ptxas_demands() {
     let versions = "6.2 6.3 6.5 7.0 7.1 7.3 7.4 7.7 7.8 8.0 8.5 8.6 8.7 8.8 9.0";
     let project = Project::empty();
     for target in
-        "75 80 86 87 89 90 90a 100 100a 100f 103 103a 103f 110 110a 110f 120 120a 120f 121 121a 121f".split(' ')
+        "75 80 86 87 88 89 90 90a 100 100a 100f 103 103a 103f 110 110a 110f 120 120a 120f 121 121a 121f".split(' ')
     {
         let module = |version: &str| {
             format!(".version {version}\n.target sm_{target}\n.address_size 64\n.entry k() {{ ret; }}\n")
@@ -97,6 +97,9 @@ fn a_name_that_nothing_defines_is_found_where_ptxas_finds_it() {
     };
     let (project, name) = (Project::empty(), "anon_$_9f3c_$_47");
     assert!(is_sound(&project, &module(name, "helper", name), "sm_80"));
+    let sampler =
+        ".version 8.0\n.target sm_80, texmode_independent\n.global .samplerref s = { filter_mode = nearest };";
+    assert!(is_sound(&project, sampler, "sm_80"));
     assert!(!is_sound(&project, &module("absent", "helper", name), "sm_80"));
     assert!(!is_sound(&project, &module(name, "helpre", name), "sm_80"));
     assert!(!is_sound(&project, &module(name, "helper", "anon.9f3c.47"), "sm_80"));

@@ -292,4 +292,5 @@ fn a_clash_fails_only_where_another_wheel_links_to_the_file() {
 fn a_library_that_breaks_its_format_is_unproven() {
     let cut = Library::new("x").build()[..600].to_vec();
     lock(&[app().file("app/cut.abi3.so", cut)]).1.exits(0).says("unproven: app 1: app/cut.abi3.so could not be read");
+    lock(&[app().file("app/lfs.abi3.so", "version 1")]).1.exits(0).says("(it is no ELF library)");
 }

@@ -74,6 +74,8 @@ fn mistakes_are_shown_in_place() {
         ("\"==0.3.21\"", "0.3.21"),
         ("\"==0.3.21\"", "{ index = \"corp\" }"),
         ("sgl-kernel", "TORCH"),
+        ("sgl-kernel", "ruamel.yaml"),
+        ("exclude-newer = \"2026-12-01\"", "prerelease = true"),
         ("2026-12-01", "01/12/2026"),
         ("exclude-newer = \"2026-12-01\"", "vendor-indexes = [\"pytroch\"]"),
     ];
