@@ -92,10 +92,7 @@ impl<'a> Symbols<'a> {
                 .flat_map(move |wheel| wheel.most_exporting_first().map(move |object| Id { package, object }))
         };
         let named_file = named_file.and_then(Binding::library);
-        if named_file.is_some_and(defines)
-            || whole(root.package)
-                .any(|other| defines(other) && !layout.wheel(root).are_alternatives(root.object, other.object))
-        {
+        if named_file.is_some_and(defines) {
             return true;
         }
         let owner = version.is_none().then(|| projects().owner_of_symbol(&import.name)).flatten();
@@ -111,6 +108,8 @@ impl<'a> Symbols<'a> {
         version.is_none() && owner.is_none() && is_from_system()
             || layout.closure(root).iter().any(|other| defines(*other) && in_scope(other))
             || owner.is_some_and(|owner| layout.packages_of(owner).into_iter().flat_map(whole).any(defines))
+            || whole(root.package)
+                .any(|other| defines(other) && !layout.wheel(root).are_alternatives(root.object, other.object))
     }
 
     /// NVIDIA's wheels never define another project's symbols. The solver's lessons rely on the same rule.
