@@ -147,10 +147,14 @@ impl Draft {
     }
 
     fn add_statement(&mut self, statement: &str, role: Role, folder: &Path) -> Result<()> {
-        // Expanding it could write a secret into the manifest.
-        if let Some((variable, _)) = statement.split_once("${").and_then(|(_, rest)| rest.split_once('}')) {
-            self.notes
-                .push(format!("a line with `${{{variable}}}` was left out; add it to stack.toml without secrets"));
+        // Expanding a variable could write a secret into the manifest. Credentials are left out in any case.
+        let after_credentials =
+            statement.split_once("://").and_then(|(_, rest)| rest.split('/').next()?.rfind('@').map(|at| &rest[at..]));
+        if let Some((variable, _)) =
+            after_credentials.unwrap_or(statement).split_once("${").and_then(|(_, rest)| rest.split_once('}'))
+        {
+            let what = if statement.starts_with('-') { "an index or option" } else { "a requirement" };
+            self.notes.push(format!("{what} with `${{{variable}}}` was left out; add it to stack.toml before you lock"));
             return Ok(());
         }
         if !statement.starts_with('-') {
@@ -317,8 +321,8 @@ pub fn python_for(path: &Path, python: Python) -> Python {
     };
     let Some(allowed) = allowed() else { return python };
     let series = (6..=40).map(|minor| Python { minor, ..python });
-    let fitting = series
-        .filter(|it| [None, Some(99)].iter().any(|patch| allowed.contains(&Python { patch: *patch, ..*it }.version())));
+    let fitting =
+        series.filter(|it| (0..40).any(|patch| allowed.contains(&Python { patch: Some(patch), ..*it }.version())));
     fitting.min_by_key(|it| it.minor.abs_diff(python.minor)).unwrap_or(python)
 }
 

@@ -96,8 +96,9 @@ pub fn request(workspace: &Workspace, target: &Target, existing: Option<&Lock>, 
     // A new or renamed target starts from another's pins.
     let Some(locked) = lock.target(Some(&target.name)).ok().or(lock.targets.first()) else { return request };
     let named = if let Upgrade::Packages(names) = upgrade { names } else { &BTreeSet::new() };
-    let upgraded: BTreeSet<_> =
-        named.iter().filter_map(|name| Some(lock.package(locked, name)?.name.clone())).collect();
+    let in_stack =
+        |name| lock.package(locked, name).map(|it| &it.name).or(request.requirement(name).map(|_| name)).cloned();
+    let upgraded: BTreeSet<_> = named.iter().filter_map(in_stack).collect();
     let kept = lock.packages_for(locked).into_iter().filter(|package| !upgraded.contains(&package.name));
     request.preferences.pins =
         kept.map(|package| (package.name.clone(), (package.version.clone(), package.filename.clone()))).collect();

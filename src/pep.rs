@@ -47,6 +47,10 @@ impl Specifier {
         Self(VersionSpecifier::less_than_version(version.clone().without_local()).into())
     }
 
+    pub fn at_least(version: &Version) -> Self {
+        Self(VersionSpecifier::greater_than_equal_version(version.clone().without_local()).into())
+    }
+
     pub fn at_most(version: &Version) -> Self {
         Self(VersionSpecifier::less_than_equal_version(version.clone().without_local()).into())
     }
@@ -272,6 +276,11 @@ pub fn python_is_new_enough(requires_python: &str, python: &Version) -> bool {
         Operator::LessThan | Operator::LessThanEqual | Operator::NotEqual | Operator::NotEqualStar => true,
         _ => part.contains(python) || python > part.version(),
     })
+}
+
+/// Whether two versions differ at most in their local labels.
+pub fn same_release(a: &Version, b: &Version) -> bool {
+    a.clone().without_local() == b.clone().without_local()
 }
 
 pub fn package_name(written: &str) -> Result<PackageName, String> {

@@ -83,11 +83,14 @@ impl Workspace {
             requirement.name = meaning(&catalog, &requirement.name)?;
         }
         for limits in [&mut request.constraints, &mut request.overrides] {
-            let spell_out = |(name, specifier)| Ok((meaning(&catalog, &name)?, specifier));
-            *limits = std::mem::take(limits).into_iter().map(spell_out).collect::<Result<_>>()?;
+            for (name, specifier) in std::mem::take(limits) {
+                let known = limits.entry(meaning(&catalog, &name)?).or_default();
+                *known = known.and(&specifier);
+            }
         }
-        let names = &mut request.preferences.allow_prereleases;
-        *names = names.iter().map(|name| meaning(&catalog, name)).collect::<Result<_>>()?;
+        for names in [&mut request.preferences.allow_prereleases, &mut request.preferences.upgrade] {
+            *names = names.iter().map(|name| meaning(&catalog, name)).collect::<Result<_>>()?;
+        }
         Ok(catalog)
     }
 

@@ -128,6 +128,11 @@ fn render(target: &TargetEntry, products: &[(Gpu, String)], manifest: &Manifest)
         .map_err(|cause| cannot_write(&cause))?
         .parse()
         .map_err(|cause| cannot_write(&cause))?;
+    // A flat page's links are relative to its final slash, which a lock leaves out.
+    let tables = rest.get_mut("index").and_then(Item::as_array_of_tables_mut).into_iter().flat_map(|it| it.iter_mut());
+    for (table, index) in tables.zip(&manifest.index).filter(|(_, index)| index.flat && !index.url.is_path()) {
+        table["url"] = toml_edit::value(index.url.url(Path::new("."))?.as_str());
+    }
     if let Some(packages) = rest.get_mut("packages").and_then(Item::as_table_mut) {
         packages.set_implicit(false);
         packages.iter_mut().for_each(|(_, entry)| entry.make_value());

@@ -1,5 +1,6 @@
 //! One installed package, and the files that belong to it.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::environment::{children, has_extension};
@@ -7,7 +8,7 @@ use super::record::{self, RecordEntry};
 use crate::error::{Error, Result};
 use crate::facts::is_library_name;
 use crate::pep::Metadata;
-use crate::{files, knowledge, text};
+use crate::{files, text};
 
 /// How deep an editable package's folders are searched for libraries.
 const MOST_LEVELS: usize = 6;
@@ -75,20 +76,17 @@ impl Distribution {
         Ok(entries)
     }
 
-    /// Libraries that Python would load and no RECORD lists: those of a package that is developed in
-    /// place, and modules whose tag puts them ahead of a recorded one.
-    pub(super) fn unrecorded_libraries(
-        &self,
-        site_packages: &Path,
-        record: &[RecordEntry],
-        series: &str,
-    ) -> Vec<String> {
+    /// The libraries that Python would load: those of the RECORD, unless a module's tag puts another file
+    /// ahead of one, and those of a package that is developed in place.
+    pub(super) fn libraries(&self, site_packages: &Path, record: &[RecordEntry], series: &str) -> BTreeSet<String> {
+        let tag = format!("cpython-{}-{}-linux-gnu", series.replace('.', ""), std::env::consts::ARCH);
+        let in_its_place = |path: &str| {
+            let tagged = format!("{}.{tag}.so", path.strip_suffix(".abi3.so").or(path.strip_suffix(".so"))?);
+            site_packages.join(&tagged).is_file().then_some(tagged)
+        };
+        let recorded = record.iter().filter(|entry| is_library_name(&entry.path));
+        let recorded = recorded.map(|entry| in_its_place(&entry.path).unwrap_or(entry.path.clone()));
         let mut found = Vec::new();
-        for entry in record.iter().filter(|entry| entry.path.ends_with(".so") && !entry.path.contains(".cpython-")) {
-            let (folder, module) = (text::folder(&entry.path), knowledge::stem(text::file_name(&entry.path)));
-            let tag = format!("cpython-{}-{}-linux-gnu", series.replace('.', ""), std::env::consts::ARCH);
-            found.push(site_packages.join(folder).join(format!("{module}.{tag}.so")));
-        }
         let mut level = self.source_folders();
         for _ in 0..MOST_LEVELS {
             let (folders, others): (_, Vec<_>) =
@@ -97,8 +95,7 @@ impl Distribution {
             level = folders;
         }
         let paths = found.iter().filter(|path| is_library_name(&path.to_string_lossy()) && path.is_file());
-        let paths = paths.map(|path| files::relative(path, site_packages).to_string_lossy().into_owned());
-        paths.filter(|path| record.iter().all(|entry| entry.path != *path)).collect()
+        paths.map(|path| files::relative(path, site_packages).to_string_lossy().into_owned()).chain(recorded).collect()
     }
 
     /// The top-level packages of an editable install, or of an egg without a list of files.
@@ -110,7 +107,7 @@ impl Distribution {
         };
         let Some(root) = root else { return Vec::new() };
         let names = format!("{} {}", self.text("top_level.txt"), self.metadata.name.as_str().replace('-', "_"));
-        let names: std::collections::BTreeSet<&str> = names.split_whitespace().collect();
+        let names: BTreeSet<&str> = names.split_whitespace().collect();
         let place =
             |name: &&str| ["", "src", "python"].iter().map(|below| root.join(below).join(name)).find(|it| it.is_dir());
         names.iter().filter_map(place).collect()

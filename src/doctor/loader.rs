@@ -35,7 +35,7 @@ pub fn inspect(environment: &Environment, packages: &[Package<'_>], arch: Arch) 
     for path in std::env::var("LD_PRELOAD").unwrap_or_default().split([':', ' ']).filter(|path| path.contains('/')) {
         let Some(path) = absolute(Path::new(path)) else { continue };
         let Ok(Some(library)) = read_library(Path::new(&path)).map(|library| library.map(Arc::new)) else { continue };
-        preloaded.extend(library.soname.clone().map(|soname| (soname, path.clone())));
+        preloaded.push(path.clone());
         if !installed.contains(&path) {
             found.insert(path.clone(), Some(library.clone()));
             open.push((path, library));

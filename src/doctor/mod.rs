@@ -57,9 +57,7 @@ pub fn diagnose(environment: &Environment) -> Result<Diagnosis> {
     let prepare = |at: &usize| {
         let metadata = &environment.distributions[*at].metadata;
         let (site, series) = (&environment.site_packages, environment.python.series());
-        let unrecorded = environment.distributions[*at].unrecorded_libraries(site, &records[*at], &series);
-        let facts =
-            read_facts(site, records[*at].iter().map(|entry| &entry.path).chain(&unrecorded).map(String::as_str))?;
+        let facts = read_facts(site, &environment.distributions[*at].libraries(site, &records[*at], &series))?;
         // Nothing records which extras were asked for.
         let applies = |requirement: &&Requirement| {
             [None].into_iter().chain(metadata.extras.iter().map(Some)).any(|extra| requirement.applies(&markers, extra))
@@ -142,9 +140,9 @@ fn cuda_major(packages: &[link::Package<'_>], target: &Target) -> Option<u32> {
     needs.max().map(|(_, major)| major)
 }
 
-fn read_facts<'a>(site_packages: &Path, paths: impl Iterator<Item = &'a str>) -> Result<WheelFacts> {
+fn read_facts(site_packages: &Path, paths: &BTreeSet<String>) -> Result<WheelFacts> {
     let mut facts = WheelFacts::default();
-    for path in paths.filter(|path| facts::is_library_name(path)) {
+    for path in paths {
         match read_library(&site_packages.join(path)) {
             Ok(None) if facts::is_module_name(path) => {
                 facts.unreadable.push((path.to_owned(), facts::NOT_ELF.to_owned()))
@@ -157,7 +155,6 @@ fn read_facts<'a>(site_packages: &Path, paths: impl Iterator<Item = &'a str>) ->
             Err(error) => facts.unreadable.push((path.to_owned(), error.to_string())),
         }
     }
-    facts.libraries.sort_by(|a, b| a.path.cmp(&b.path));
     Ok(facts)
 }
 

@@ -6,7 +6,7 @@ use super::{Diagnosis, Environment};
 use crate::error::Result;
 use crate::knowledge::projects;
 use crate::link::{Problem, Severity};
-use crate::pep::{PackageName, Requirement, Specifier, Version};
+use crate::pep::{PackageName, Requirement, Specifier, Version, same_release};
 use crate::resolve::{Catalog, Request, Solver};
 use crate::workspace::Workspace;
 
@@ -62,8 +62,8 @@ pub fn propose(
         }
         let listing = catalog.listing(&metadata.name)?;
         let mut wheels = listing.candidates.iter().filter(|candidate| candidate.file.is_wheel());
-        let can_be_replaced = wheels
-            .any(|wheel| at_fault.contains(&metadata.name) || release_of(&metadata.version).contains(&wheel.version));
+        let can_be_replaced =
+            wheels.any(|wheel| at_fault.contains(&metadata.name) || same_release(&metadata.version, &wheel.version));
         request.requirements.retain(|requirement| requirement.name != metadata.name);
         if can_be_replaced {
             request.requirements.push(Requirement::new(metadata.name.clone(), Specifier::default()));
@@ -92,9 +92,7 @@ pub fn propose(
                 .is_none_or(|wheel| !wheel.facts.libraries.is_empty())
         };
         let is_installed = |name: &PackageName, version: &Version| {
-            installed().any(|metadata| {
-                metadata.name == *name && metadata.version.clone().without_local() == version.clone().without_local()
-            })
+            installed().any(|metadata| metadata.name == *name && same_release(&metadata.version, version))
         };
         let moved = solution.packages.iter().filter(|chosen| !is_installed(chosen.name(), chosen.version()));
         let moved: Vec<_> = moved.map(|chosen| (chosen.name().clone(), chosen.version().clone())).collect();

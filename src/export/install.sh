@@ -97,16 +97,20 @@ wheelhouse_requirements() {
     done
 }
 
+# An index without uv's `name=` before it.
+address() { printf '%s\n' "$1" | sed 's|^[^:/=]*=||'; }
+place() { address "$1" | sed 's|://[^/]*@|://|; s|/$||'; }
+
 # Either installer gets the default index that `stacklock lock` would take here.
 choose_index() {
-    index=$(requirements | sed -n 's/^--index-url //p')
-    index=${index:-${UV_DEFAULT_INDEX:-${UV_INDEX_URL:-${PIP_INDEX_URL:-}}}}
+    index=${UV_DEFAULT_INDEX:-${UV_INDEX_URL:-${PIP_INDEX_URL:-}}}
+    named=$(requirements | sed -n 's/^--index-url //p')
+    # For the same place, the variable may bring credentials.
+    [ -z "$named" ] || [ "$(place "$named")" = "$(place "$index")" ] || index=$named
     [ -n "$index" ] || return 0
     unset UV_INDEX_URL
-    export UV_DEFAULT_INDEX="$index"
-    # uv also takes `name=address`.
-    case ${index%%=*} in *[:/]*) ;; *) index=${index#*=} ;; esac
-    export PIP_INDEX_URL="$index"
+    UV_DEFAULT_INDEX=$index PIP_INDEX_URL=$(address "$index")
+    export UV_DEFAULT_INDEX PIP_INDEX_URL
 }
 
 is_in_overriding_project() (
@@ -125,8 +129,10 @@ install_packages() {
         set -- "$uv" pip install --python "$env_dir/bin/python"
         # A project's overrides would replace the locked versions, so only its index is taken along.
         if is_in_overriding_project; then
-            index=$("$uv" pip compile --quiet --offline --python "$python" --emit-index-url --no-header -o "$list" - </dev/null && sed -n 's/^--index-url //p' "$list") || index=''
-            [ -z "$index" ] || export UV_DEFAULT_INDEX="$index"
+            if [ -z "$index" ] && "$uv" pip compile --quiet --offline --python "$python" --emit-index-url -o "$list" - </dev/null; then
+                UV_DEFAULT_INDEX=$(sed -n 's/^--index-url //p' "$list")
+                export UV_DEFAULT_INDEX
+            fi
             set -- "$@" --directory /
         fi
     else
@@ -161,7 +167,7 @@ test_imports() {
 # The lock, the folder's top level and what is installed, for telling whether anything changed since.
 state() {
     echo "$LOCK_ID"
-    (cd "$env_dir" && printf '%s\n' * .[!.]* lib/python*/site-packages/*.dist-info | grep -vxF -e .stacklock -e .lock)
+    (cd "$env_dir" && printf '%s\n' * lib/python*/site-packages/*.dist-info)
     cat "$env_dir"/lib/python*/site-packages/*.dist-info/direct_url.json 2>/dev/null | cksum
 }
 
@@ -200,14 +206,14 @@ find_python
 absolute() { "$python" -I -c 'import os, sys; print(os.path.realpath(sys.argv[1]))' "$1"; }
 env_dir=$(absolute "$env_dir")
 [ -z "$wheelhouse" ] || wheelhouse=$(absolute "$wheelhouse")
-[ "$installer" = pip ] || uv=$(absolute "$(command -v uv)")
+[ "$installer" = pip ] || uv=$(absolute "$(dirname "$(command -v uv)")")/uv
 previous=$env_dir.stacklock-previous
 marker=$env_dir.stacklock-unfinished
 mkdir -p "${env_dir%/*}/"
 # A second run waits for the first, whose work it would otherwise take for a killed run's.
 if has flock && [ -r "${env_dir%/*}/" ]; then exec 9<"${env_dir%/*}/" && { flock 9 || :; }; fi
 roll_back
-if [ -f "$env_dir/.stacklock" ] && [ -x "$env_dir/bin/python" ] && [ "$(cat "$env_dir/.stacklock")" = "$(state)" ] && (test_imports); then
+if [ -f "$env_dir/.stacklock" ] && [ -x "$env_dir/bin/python" ] && [ "$(grep -v '^\.' "$env_dir/.stacklock")" = "$(state)" ] && (test_imports); then
     say "$env_dir is up to date"
     exit
 fi
@@ -225,6 +231,8 @@ fi
 install_packages
 test_imports
 state >"$env_dir/.stacklock"
+# Hidden entries that packages installed may be replaced too.
+(cd "$env_dir" && printf '%s\n' .[!.]* >>.stacklock)
 rm "$marker"
 rm -rf "$previous"
 say "Installed into $env_dir; to use it: . '$env_dir/bin/activate'"

@@ -5,7 +5,7 @@ use html5gum::{Token, Tokenizer};
 use super::page::{IndexFile, check_api_version, upload_time, valid_hash};
 use crate::error::{Error, Result};
 use crate::net::Document;
-use crate::text;
+use crate::{pep, text};
 
 const ARCHIVES: [&str; 5] = [".whl", ".tar.", ".zip", ".egg", ".exe"];
 const LISTING_TITLES: [&str; 5] = ["links for", "index of", "directory listing", "simple index", "wheels"];
@@ -14,15 +14,21 @@ const LOGIN_PHRASES: [&str; 6] = ["log in", "login ", " login", "sign in", "sign
 pub fn parse(document: &Document) -> Result<Vec<IndexFile>> {
     let (mut base, mut files, mut is_interactive) = (document.url.clone(), Vec::new(), false);
     let (mut prose, mut links_to_archives) = (Vec::<String>::new(), false);
+    let (mut headings, mut is_in_heading) = (Vec::new(), false);
     for Ok(token) in Tokenizer::new(document.body.as_slice()) {
         let tag = match token {
             Token::StartTag(tag) => tag,
             Token::String(words) if files.is_empty() => {
                 prose.push(String::from_utf8_lossy(&words).trim().to_lowercase());
+                headings.extend(prose.last().filter(|_| is_in_heading).cloned());
                 continue;
             }
-            _ => continue,
+            _ => {
+                is_in_heading = false;
+                continue;
+            }
         };
+        is_in_heading = matches!(tag.name.as_slice(), b"title" | b"h1" | b"h2");
         let attribute =
             |name: &str| tag.attributes.get(name.as_bytes()).map(|value| String::from_utf8_lossy(value).into_owned());
         links_to_archives |=
@@ -60,21 +66,22 @@ pub fn parse(document: &Document) -> Result<Vec<IndexFile>> {
     let what = match () {
         () if !files.is_empty() => return Ok(files),
         () if is_interactive || prose.iter().any(asks_to_log_in) => "what looks like a login page",
-        () if links_to_archives || is_empty_listing(document, &prose.join(" ")) => return Ok(files),
+        () if links_to_archives || is_empty_listing(document, &prose.concat(), &headings.join(" ")) => {
+            return Ok(files);
+        }
         () => "something other than an index page",
     };
     Err(Error::network(format!("it answered with {what}, and no files"))
         .with_hint("check that the index is up, its credentials and any proxy"))
 }
 
-/// A listing without usable files is bare markup, or names its project or what it is.
-fn is_empty_listing(document: &Document, prose: &str) -> bool {
-    let squeeze = |name: &str| name.replace(['_', '.'], "-");
-    let project = squeeze(text::file_name(document.url.path().trim_end_matches('/')));
+/// A listing without usable files is bare markup, or has a heading that names its project or what it is.
+fn is_empty_listing(document: &Document, prose: &str, headings: &str) -> bool {
+    let project = pep::package_name(text::file_name(document.url.path().trim_end_matches('/')));
     document.url.scheme() == "file"
-        || prose.trim().is_empty() && document.body.contains(&b'<')
-        || LISTING_TITLES.iter().any(|title| prose.contains(title))
-        || prose.split_whitespace().any(|word| squeeze(word) == project)
+        || !prose.contains(char::is_alphabetic) && document.body.contains(&b'<')
+        || LISTING_TITLES.iter().any(|title| headings.contains(title))
+        || project.is_ok() && headings.split([' ', '/']).any(|word| pep::package_name(word) == project)
 }
 
 /// Whether a page stops inside a tag, or before closing what it opened.

@@ -60,7 +60,9 @@ pub fn for_other_pythons(wheel: &Analysis, series: &str) -> Vec<usize> {
         wheel.library(*at).strong_imports().all(|import| python::only_in_others(&import.name, series).is_none())
     };
     let (fitting, mut others): (Vec<usize>, Vec<usize>) = wheel.usable().partition(fits);
-    let pattern = |at: &usize| without_numbers(wheel.path(*at), |word| !FEATURES.contains(&word));
+    let spellings = || (6..=20).rev().flat_map(|minor| ["", ".", "_"].map(|dot| format!("3{dot}{minor}")));
+    let pattern =
+        |at: &usize| spellings().fold(wheel.path(*at).to_owned(), |path, it| path.replace(&it, "#")).replace("#t", "#");
     others.retain(|other| fitting.iter().any(|at| pattern(at) == pattern(other)));
     others
 }

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use super::alternatives::{self, Group};
 use super::cuda::CudaNeed;
 use super::layout::{normalize, search_folders};
+use super::vendored;
 use crate::facts::{Import, Library, SymbolKey, WheelFacts};
 use crate::knowledge::{self, Owner, projects, system};
 use crate::manifest::Waiver;
@@ -141,8 +142,9 @@ impl Analysis {
                 .map(|(soname, _)| (*soname).clone())
                 .collect();
             // A vendored runtime serves its wheel alone, but a framework's sets the CUDA of all that links to it.
-            let vendored =
-                needs().filter(|(_, found)| found.is_some() && is_framework).map(|(soname, _)| without_hash(soname));
+            let vendored = needs()
+                .filter(|(_, found)| found.is_some() && is_framework)
+                .map(|(soname, _)| vendored::original_name(soname).unwrap_or((*soname).clone()));
             let cuda_libraries = external
                 .iter()
                 .cloned()
@@ -235,12 +237,8 @@ impl Analysis {
         self.named(soname).next().is_some()
     }
 
-    /// Whether it has `libarrow.so.2100`, say, where `libarrow.so.1900` is wanted, or a vendored copy
-    /// under another hash.
-    pub(super) fn has_other_build(&self, soname: &str) -> bool {
-        if let Some(wanted) = before_hash(soname) {
-            return !self.ships(soname) && self.by_name.keys().any(|name| before_hash(name) == Some(wanted));
-        }
+    /// Whether it offers `libarrow.so.2100`, say, where `libarrow.so.1900` is wanted.
+    pub(super) fn offers_other_number(&self, soname: &str) -> bool {
         let library = |name: &'_ str| name.split_once(".so.").map(|(library, _)| library.to_owned());
         library(soname).is_some_and(|wanted| {
             self.by_name.keys().any(|name| {
@@ -332,18 +330,4 @@ fn python_tag_fits(file_name: &str, target: &Target) -> Option<bool> {
         None if tag == "abi3" => Some(!target.python.free_threaded),
         None => (tag.starts_with("pypy") || tag.starts_with("graalpy")).then_some(false),
     }
-}
-
-/// `libcudart.so.11.0` for `libcudart-d0da41ae.so.11.0`.
-fn without_hash(soname: &str) -> String {
-    match soname.split_once(".so.") {
-        Some((name, version)) => format!("{}.so.{version}", name.split(['-', '.']).next().unwrap_or(name)),
-        None => soname.to_owned(),
-    }
-}
-
-/// `libfoo` for `libfoo-d0da41ae.so.1`, as auditwheel renames it. No host has such a library.
-fn before_hash(soname: &str) -> Option<&str> {
-    let (name, hash) = soname.split_once(".so")?.0.rsplit_once('-')?;
-    (hash.len() == 8 && hash.chars().all(|c| c.is_ascii_hexdigit())).then_some(name)
 }

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::{Analysis, Context, Package};
+use super::{Analysis, Context, Package, vendored};
 use crate::facts::Library;
 use crate::knowledge::{Owner, projects, system};
 use crate::text;
@@ -176,6 +176,11 @@ impl<'a> Layout<'a> {
         })
     }
 
+    pub fn preloaded(&self) -> impl Iterator<Item = Id> {
+        let paths = self.context.machine.into_iter().flat_map(|machine| &machine.preloaded);
+        paths.filter_map(|path| self.by_path.get(path).copied())
+    }
+
     /// What importing a framework has loaded by the time that `package`'s libraries are opened.
     pub fn loaded_for(&self, package: usize) -> impl Iterator<Item = Id> {
         let frameworks =
@@ -251,47 +256,62 @@ impl<'a> Layout<'a> {
             }
             None => by_rpath().or_else(by_runpath).or_else(in_wheel),
             // The loader reuses what is loaded before it searches anywhere.
-            Some(machine) => {
-                let preloaded = machine.preloaded.iter().find(|(name, _)| name == soname);
-                (preloaded.and_then(|(_, path)| self.by_path.get(path).copied()))
-                    .or_else(|| {
-                        self.loaded_for(from.package).find(|loaded| text::file_name(self.path(*loaded)) == soname)
-                    })
-                    .or_else(by_rpath)
-                    .or_else(|| in_folders(&machine.library_path))
-                    .or_else(by_runpath)
-                    .or_else(in_wheel)
-                    .or_else(|| self.by_path.get(machine.system.get(soname)?).copied())
-            }
+            Some(machine) => (self.preloaded().find(|id| self.library(*id).soname.as_deref() == Some(soname)))
+                .or_else(|| self.loaded_for(from.package).find(|loaded| text::file_name(self.path(*loaded)) == soname))
+                .or_else(by_rpath)
+                .or_else(|| in_folders(&machine.library_path))
+                .or_else(by_runpath)
+                .or_else(in_wheel)
+                .or_else(|| self.by_path.get(machine.system.get(soname)?).copied()),
         };
         match found {
             Some(id) => Binding::Found(id),
             None if self.is_host(from) || system().is_system_library(soname) => Binding::System,
             None => match self.bind_in_other_wheels(from.package, soname) {
                 Binding::Found(id) if self.has_moved(from, id) => Binding::Offered(id),
+                Binding::Host => {
+                    self.rebuilder(from, soname).map_or(Binding::Host, |package| Binding::NotShipped { package })
+                }
                 binding => binding,
             },
         }
+    }
+
+    /// The dependency that has a private library under another hash, just where `from` looks for it.
+    fn rebuilder(&self, from: Id, soname: &str) -> Option<usize> {
+        vendored::original_name(soname)?;
+        let searched = self.searched_by(from);
+        let is_in_its_place = |id: Id| {
+            vendored::are_builds_of_one(soname, text::file_name(self.path(id)))
+                && searched.iter().any(|folder| folder == text::folder(&self.absolute_path(id)))
+        };
+        self.related(from.package).iter().copied().find(|&package| {
+            let wheel = self.packages[package].analysis.filter(|wheel| !wheel.ships(soname));
+            wheel.is_some_and(|wheel| wheel.usable().any(|object| is_in_its_place(Id { package, object })))
+        })
+    }
+
+    fn searched_by(&self, id: Id) -> Vec<String> {
+        search_folders(self.library(id).runpath.iter().chain(&self.library(id).rpath), &self.absolute_path(id))
     }
 
     /// Whether `from` looks for `library` in another folder of that package, and so does not count on
     /// the package to load it.
     fn has_moved(&self, from: Id, library: Id) -> bool {
         let top_folder = self.path(library).split('/').next().unwrap_or_default();
-        let (user, inside) = (self.library(from), format!("{}/{top_folder}/", self.site_packages));
-        let searched = || search_folders(user.runpath.iter().chain(&user.rpath), &self.absolute_path(from));
+        let inside = format!("{}/{top_folder}/", self.site_packages);
         !projects().is_provider(self.packages[library.package].name.as_str())
             && !self.path(from).starts_with(&format!("{top_folder}/"))
-            && searched().iter().any(|folder| format!("{folder}/").starts_with(&inside))
+            && self.searched_by(from).iter().any(|folder| format!("{folder}/").starts_with(&inside))
     }
 
     /// A soname that no known project and no dependency has.
     fn bind_outside_dependencies(&self, package: usize, soname: &str) -> Binding {
         let mut declared =
             self.packages[package].requires.iter().filter_map(|wanted| self.position(wanted.name.as_str()));
-        let has_other_build =
-            |at: &usize| self.packages[*at].analysis.is_some_and(|wheel| wheel.has_other_build(soname));
-        match declared.find(has_other_build) {
+        let has_other_number =
+            |at: &usize| self.packages[*at].analysis.is_some_and(|wheel| wheel.offers_other_number(soname));
+        match declared.find(has_other_number) {
             Some(package) => Binding::NotShipped { package },
             // In an installed environment, no solver depends on strangers being ignored.
             None => self.context.machine.and_then(|_| self.any_offer(soname)).map_or(Binding::Host, Binding::Offered),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::alternatives::Group;
 use super::layout::{Binding, Id, Layout};
-use super::symbols::{Symbols, Unbound};
+use super::symbols::{Provider, Symbols, Unbound};
 use super::{Excuse, Finding, MissingSymbol, Package, Problem, Severity};
 use crate::facts::Import;
 use crate::knowledge::{self, Owner, projects};
@@ -174,7 +174,7 @@ impl<'a> Loader<'a> {
             }
         }
         for (provider, imports) in by_provider {
-            let package = provider.and_then(Result::ok);
+            let package = provider.and_then(Provider::package);
             let suspects = self.symbols.possible_suppliers(root, id, imports[0]).into_iter().chain(package);
             let mut finding = self.failure(root, id, self.missing(id, &imports, provider), suspects);
             if let Some(voucher) = package.and_then(|provider| self.voucher(id, provider)) {
@@ -184,9 +184,9 @@ impl<'a> Loader<'a> {
         }
     }
 
-    /// `provider` is as in [`Unbound::Missing`].
-    fn missing(&self, id: Id, imports: &[&Import], provider: Option<Result<usize, Id>>) -> Problem {
-        let (layout, package, host_file) = (self.layout, provider.and_then(Result::ok), provider.and_then(Result::err));
+    fn missing(&self, id: Id, imports: &[&Import], provider: Option<Provider>) -> Problem {
+        let (layout, package) = (self.layout, provider.and_then(Provider::package));
+        let host_file = if let Some(Provider::HostFile(file)) = provider { Some(file) } else { None };
         Problem::Symbol(MissingSymbol {
             name: imports[0].name.clone(),
             version: layout.library(id).version_of(imports[0]).map(|need| need.name.clone()),
@@ -216,7 +216,8 @@ impl<'a> Loader<'a> {
         let lacking: Vec<_> = loading.left_to_host.iter().filter(|(_, import)| is_out_of_reach(import)).collect();
         let id = lacking.first()?.0;
         let imports: Vec<&Import> = lacking.iter().filter(|(of, _)| *of == id).map(|(_, import)| *import).collect();
-        let mut finding = self.failure(loading.root, id, self.missing(id, &imports, Some(Ok(provider))), []);
+        let mut finding =
+            self.failure(loading.root, id, self.missing(id, &imports, Some(Provider::Package(provider))), []);
         finding.excuse_with(Excuse::Undeclared);
         Some(finding)
     }

@@ -13,6 +13,7 @@ mod judge;
 mod layout;
 mod loading;
 mod symbols;
+mod vendored;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -52,8 +53,8 @@ pub struct Context<'a> {
 /// The real loader's state.
 pub struct Machine {
     pub site_packages: String,
-    /// The soname and path of each library in `LD_PRELOAD`.
-    pub preloaded: Vec<(String, String)>,
+    /// The paths in `LD_PRELOAD`.
+    pub preloaded: Vec<String>,
     /// The folders of `LD_LIBRARY_PATH`.
     pub library_path: Vec<String>,
     /// Where the loader's cache or default folders have each soname.

@@ -10,15 +10,27 @@ use crate::knowledge::{self, Owner, projects, python};
 
 /// An import that nothing in the stack defines.
 pub enum Unbound<'a> {
-    /// `provider` is a package's position, or a library on the machine.
     Missing {
         import: &'a Import,
-        provider: Option<Result<usize, Id>>,
+        provider: Option<Provider>,
     },
     Driver(&'a Import),
     /// Only these other series of Python have it.
     Interpreter(&'a Import, &'static [&'static str]),
     LeftToHost(&'a Import),
+}
+
+/// Who should define an import.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Provider {
+    Package(usize),
+    HostFile(Id),
+}
+
+impl Provider {
+    pub fn package(self) -> Option<usize> {
+        if let Self::Package(at) = self { Some(at) } else { None }
+    }
 }
 
 pub struct Symbols<'a> {
@@ -108,6 +120,7 @@ impl<'a> Symbols<'a> {
         version.is_none() && owner.is_none() && is_from_system()
             || layout.closure(root).iter().any(|other| defines(*other) && in_scope(other))
             || owner.is_some_and(|owner| layout.packages_of(owner).into_iter().flat_map(whole).any(defines))
+            || layout.preloaded().any(defines)
             || whole(root.package)
                 .any(|other| defines(other) && !layout.wheel(root).are_alternatives(root.object, other.object))
     }
@@ -120,20 +133,19 @@ impl<'a> Symbols<'a> {
 
     fn classify(&self, root: Id, id: Id, import: &'a Import) -> Option<Unbound<'a>> {
         let layout = self.layout;
+        let provider_of =
+            |file: Id| if layout.is_host(file) { Provider::HostFile(file) } else { Provider::Package(file.package) };
         let bindings = || layout.closure(root).iter().flat_map(|loaded| layout.needs(*loaded));
         if bindings().any(|(_, binding)| *binding == Binding::Pending { is_known_provider: false }) {
             return None;
         }
         if let Some(binding) = self.versioned_by(id, import) {
             let file = binding.library()?;
-            return Some(Unbound::Missing {
-                import,
-                provider: Some(if layout.is_host(file) { Err(file) } else { Ok(file.package) }),
-            });
+            return Some(Unbound::Missing { import, provider: Some(provider_of(file)) });
         }
         let had_it = |copy: Id| layout.library(copy).exports.defines(SymbolKey::new(&import.name), None);
         if let Some((_, taken)) = layout.shadowed(root).iter().find(|(copy, _)| had_it(*copy)) {
-            return Some(Unbound::Missing { import, provider: Some(Err(*taken)) });
+            return Some(Unbound::Missing { import, provider: Some(provider_of(*taken)) });
         }
         if let Some(having) = python::only_in_others(&import.name, &self.python_series) {
             let brings_its_python = bindings().any(|(soname, _)| soname.starts_with("libpython"));
@@ -154,10 +166,11 @@ impl<'a> Symbols<'a> {
             {
                 return None;
             }
-            let loaded = of_owner()
-                .find_map(|(_, binding)| binding.library())
-                .map(|file| if layout.is_host(file) { Err(file) } else { Ok(file.package) });
-            return Some(Unbound::Missing { import, provider: Some(loaded.or(owners.first().copied().map(Ok))?) });
+            let loaded = of_owner().find_map(|(_, binding)| binding.library()).map(provider_of);
+            return Some(Unbound::Missing {
+                import,
+                provider: Some(loaded.or(owners.first().copied().map(Provider::Package))?),
+            });
         }
         let is_driver_function =
             import.name.strip_prefix("cu").is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_uppercase()));
@@ -181,7 +194,7 @@ impl<'a> Symbols<'a> {
         if bindings().any(|(soname, binding)| *binding == Binding::Host && may_have_it(soname)) {
             return Some(Unbound::LeftToHost(import));
         }
-        Some(Unbound::Missing { import, provider: likeliest.map(|other| Ok(other.package)) })
+        Some(Unbound::Missing { import, provider: likeliest.copied().map(provider_of) })
     }
 
     /// The packages in whose other versions `import` might be found.

@@ -8,7 +8,7 @@ use url::Url;
 use super::client::{Client, header_text, refusal, shown};
 use super::retry::Fault;
 use crate::error::{Error, Result};
-use crate::{limits, text};
+use crate::limits;
 
 pub struct Document {
     /// After redirects. Relative links start here.
@@ -46,8 +46,8 @@ impl Client {
                 200 => {}
                 304 if etag.is_some() => return Ok(Fetched::Unchanged { max_age }),
                 // That a login page is missing says nothing of what was asked for.
-                status if url.path().ends_with('/') && last_part(response.url()) != last_part(url) => {
-                    let message = format!("{} redirects to another page, which answers {status}", shown(url));
+                status if is_login(response.url()) && !is_login(url) => {
+                    let message = format!("{} redirects to a login page, which answers {status}", shown(url));
                     return Err(Error::network(message)
                         .with_hint("check the index's credentials and any proxy")
                         .into());
@@ -83,10 +83,9 @@ impl Client {
     }
 }
 
-/// A project's page keeps this when it moves, apart from how its name is spelled.
-fn last_part(url: &Url) -> String {
-    let path = url.path().trim_end_matches("index.html").trim_end_matches('/');
-    text::file_name(path).to_lowercase().replace(['_', '.'], "-")
+fn is_login(url: &Url) -> bool {
+    let names = ["login", "signin", "sign_in", "sign-in", "sso", "auth", "authorize"];
+    url.path().to_lowercase().split('/').any(|part| names.contains(&part.trim_end_matches(".html")))
 }
 
 fn within_limit(url: &Url, body: &[u8]) -> Result<()> {

@@ -111,10 +111,7 @@ impl<'a> Declarations<'a> {
             }
             Err(MissingMetadata::Invalid(reason)) => Err(Unusable::Metadata(reason)),
             // Vendors add a local version by renaming the file, so only the public part must agree.
-            Ok(metadata)
-                if metadata.name != *name
-                    || metadata.version.clone().without_local() != version.clone().without_local() =>
-            {
+            Ok(metadata) if metadata.name != *name || !pep::same_release(&metadata.version, version) => {
                 Err(Unusable::Metadata(format!("its METADATA is that of {} {}", metadata.name, metadata.version)))
             }
             Ok(metadata) => match metadata

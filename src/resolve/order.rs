@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::candidate::{Candidate, Listing};
 use crate::knowledge::projects;
-use crate::pep::{PackageName, Version};
+use crate::pep::{PackageName, Version, same_release};
 use crate::target::{CudaConstraint, CudaVersion, Target};
 
 #[derive(Clone, Default)]
@@ -30,8 +30,7 @@ impl Preferences {
 
     /// Whether it is the pinned release, in any of its builds.
     pub fn is_pinned_release(&self, candidate: &Candidate) -> bool {
-        let release = |version: &Version| version.clone().without_local();
-        self.pins.get(&candidate.name).is_some_and(|(version, _)| release(version) == release(&candidate.version))
+        self.pins.get(&candidate.name).is_some_and(|(version, _)| same_release(version, &candidate.version))
     }
 
     /// The first choice among `ordinals`.

@@ -1,9 +1,12 @@
 //! Preferences that one search cannot express, so that it is run again with a changed request.
 
+use std::collections::BTreeSet;
+
 use super::{Answer, Chosen, Request, Solution, Solver};
 use crate::error::Result;
+use crate::index::IndexFile;
 use crate::link::{Analysis, Excuse, Finding};
-use crate::pep::{PackageName, Requirement, Specifier, Version};
+use crate::pep::{PackageName, Requirement, Specifier, Version, same_release};
 
 impl Solver<'_> {
     pub fn solve(&mut self, request: &Request) -> Result<Answer> {
@@ -29,6 +32,12 @@ impl Solver<'_> {
         widened
             .requirements
             .extend(indirect.iter().map(|name| Requirement::new((*name).clone(), Specifier::default())));
+        // What the manifest names is not downgraded for the sake of a dependency.
+        for requirement in &mut widened.requirements {
+            if let Some((pinned, _)) = request.preferences.pins.get(&requirement.name) {
+                requirement.specifier = requirement.specifier.and(&Specifier::at_least(pinned));
+            }
+        }
         let solution = self.solve_with_code(&widened)?.0.ok();
         let needs_all = |solution: &Solution| solution.needed_by(request).len() == solution.packages.len();
         Ok(solution.filter(needs_all).map(|solution| (widened, solution)))
@@ -36,30 +45,44 @@ impl Solver<'_> {
 
     /// A package that pins a release vouches for some build of it, so one that links is the better one.
     fn try_other_builds(&mut self, mut request: Request, mut best: Solution) -> Result<Solution> {
-        let mut latest = best.clone();
-        loop {
-            let before = request.preferences.avoided.len();
-            for chosen in vouched(&latest).filter_map(|finding| latest.get(&finding.package.name)) {
-                let listing = self.catalog.listing(chosen.name())?;
-                let release = chosen.version().clone().without_local();
-                let builds = listing.candidates.iter().enumerate();
-                let builds = builds.filter(|(_, build)| build.version.clone().without_local() == release);
-                let (native, pure): (Vec<_>, Vec<_>) =
-                    builds.partition(|(_, build)| build.file.is_wheel() && !build.file.filename.ends_with("-any.whl"));
-                if native.len() > 1 {
-                    let ordinals = pure.iter().map(|(at, _)| *at).chain([chosen.ordinal]);
-                    request.preferences.avoided.extend(ordinals.map(|at| (chosen.name().clone(), at)));
-                }
+        let pairs = vouched(&best).filter_map(|it| Some((it.package.name.clone(), it.counterpart()?.name.clone())));
+        for (user, provider) in pairs.collect::<BTreeSet<_>>() {
+            if let Some(better) = self.find_build_that_links(&request, &best, &user, &provider)? {
+                (request, best) = better;
             }
-            if request.preferences.avoided.len() == before {
-                return Ok(best);
-            }
-            let Ok(next) = self.solve_with_code(&request)?.0 else { return Ok(best) };
-            if vouched(&next).count() < vouched(&best).count() {
-                best = next.clone();
-            }
-            latest = next;
         }
+        Ok(best)
+    }
+
+    fn find_build_that_links(
+        &mut self,
+        request: &Request,
+        solution: &Solution,
+        user: &PackageName,
+        provider: &PackageName,
+    ) -> Result<Option<(Request, Solution)>> {
+        let (Some(first), listing) = (solution.get(user), self.catalog.listing(user)?) else { return Ok(None) };
+        let is_native = |file: &IndexFile| file.is_wheel() && !file.filename.ends_with("-any.whl");
+        let builds =
+            listing.candidates.iter().filter(|it| same_release(&it.version, first.version()) && is_native(&it.file));
+        if builds.count() < 2 {
+            return Ok(None);
+        }
+        let uses_cuda = |chosen: &Chosen| chosen.analysis.as_ref().is_some_and(|wheel| wheel.cuda.is_some());
+        let (mut request, mut last) = (request.clone(), first.ordinal);
+        while request.preferences.avoided.insert((user.clone(), last)) {
+            let Ok(next) = self.solve_with_code(&request)?.0 else { break };
+            let Some(build) = next.get(user).filter(|it| same_release(it.version(), first.version())) else { break };
+            // A build for the CPU or another accelerator has fewer faults only because less of it is checked.
+            if next.links(user, provider)
+                && uses_cuda(build) == uses_cuda(first)
+                && vouched(&next).count() < vouched(solution).count()
+            {
+                return Ok(Some((request, next)));
+            }
+            last = build.ordinal;
+        }
+        Ok(None)
     }
 
     /// The answer without releases that pass only for lack of native code, and any solution that has them.

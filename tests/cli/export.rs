@@ -209,4 +209,13 @@ fn the_script_rebuilds_an_environment_that_holds_its_uv_and_a_hidden_folder() {
     project.shell("$SL lock; $SL export -o install.sh; sh install.sh; test -d .venv/.app").exits(0);
     let rebuild = "cp $(command -v uv) .venv/bin; rm -r .venv/lib/*/*/app-1*; PATH=$PWD/.venv/bin:$PATH sh install.sh";
     project.shell(rebuild).exits(0).says("Installed into");
+    project.shell("touch .venv/.envrc; sh install.sh").exits(0).says("up to date");
+}
+
+#[test]
+fn the_script_keeps_the_credentials_that_a_variable_has_for_its_index() {
+    let (index, project) = locked();
+    project.run(&format!("export --default-index {} -o install.sh", index.url())).exits(0);
+    index.tamper(|request, reply| if request.header("authorization").is_some() { reply } else { Reply::status(401) });
+    project.shell(&format!("UV_DEFAULT_INDEX={}/ sh install.sh", index.url().replace("://", "://me:pw@"))).exits(0);
 }

@@ -119,7 +119,10 @@ fn only_an_index_page_can_say_that_a_project_has_no_files() {
         (ended_by_hanging_up(page("<html><body><h1>Links for torch</h1></body></html>"), 999), 1),
         (page("<html><body></body></html>"), 1),
         (page("<a href='torch-0.1.win32.exe'>torch-0.1.win32.exe</a>"), 1),
-        (Reply::redirect("/upstream/Torch/"), 1),
+        (page("<h1>Down</h1>Our wheels will be back soon"), 2),
+        (page("<a href='../'>../</a>"), 1),
+        (page("<title>host - /simple/Torch/</title>[To Parent Directory]"), 1),
+        (Reply::redirect("/404.html"), 1),
     ] {
         index.tamper(move |request, other| if request.path == "/simple/torch/" { reply.clone() } else { other });
         project.forget_cache().run("lock").exits(code);

@@ -107,6 +107,8 @@ fn what_would_change_its_meaning_is_not_carried_over_in_silence() {
     };
     let (written, _) = from("r.txt", "-i https://download.pytorch.org/whl/rocm6.2\ntorch");
     assert_eq!((written.get("resolve"), &written["index"][0]["default"]), (None, &json!(true)));
+    let (written, _) = from("r.txt", "-f https://${USER}:${TOKEN}@example.com/wheels/");
+    assert_eq!(written["index"][0]["url"], "https://example.com/wheels/");
     let both =
         "-f https://download.pytorch.org/whl/cu121\n-f https://download.pytorch.org/whl/cpu\n-i https://${HOST}/x";
     let (written, output) = from("r.txt", both);
@@ -114,7 +116,7 @@ fn what_would_change_its_meaning_is_not_carried_over_in_silence() {
     output.says("different CUDA versions").says("`${HOST}` was left out");
     let (written, output) = from(
         "pyproject.toml",
-        "[project]\nname = 'Me'\nrequires-python = '>=3.30.1'\ndependencies = ['me[gpu]', 'a; python_version > \"3.29\"']\n\
+        "[project]\nname = 'Me'\nrequires-python = '==3.30.1'\ndependencies = ['me[gpu]', 'a; python_version > \"3.29\"']\n\
          [tool.uv]\nprerelease = 'allow'\nexclude-dependencies = []",
     );
     assert_eq!((&written["target"]["python"], &written["packages"]), (&json!("3.30"), &json!({ "a": "*" })));

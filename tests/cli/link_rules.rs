@@ -151,8 +151,13 @@ fn a_dependency_is_held_to_its_symbols_and_sonames_beside_a_host_library() {
 fn a_dependency_is_held_to_the_hash_of_a_library_that_it_vendors() {
     let core = |version, soname| Wheel::new("core", version).library("core.libs", &Library::new(soname));
     let user = extension("app", "1", |module| module.needs("libz-1a2b3c4d.so.1").runpath("$ORIGIN/../core.libs"));
-    let index = Index::new(&[user.requires("core"), core("1", "libz-1a2b3c4d.so.1"), core("2", "libz-99999999.so.1")]);
-    assert_eq!(Project::new(&index, "app = '*'").solve(), "app==1 core==1");
+    let index = Index::new(&[
+        user.requires("bystander").requires("core"),
+        Wheel::new("bystander", "1").library("bystander.libs", &Library::new("libz-cccccccc.so.1")),
+        core("1", "libz-1a2b3c4d.so.1"),
+        core("2", "libz-99999999.so.1"),
+    ]);
+    assert_eq!(Project::new(&index, "app = '*'").solve(), "app==1 bystander==1 core==1");
 }
 
 #[test]

@@ -156,7 +156,11 @@ fn of_untagged_builds_for_several_pythons_one_must_fit() {
     let build = |name| Library::new("_ext.so").defines("PyInit__ext").imports(name);
     let old = Wheel::new("app", "1").library("app/py312", &build("_PyThreadState_UncheckedGet"));
     let both = old.clone().library("app/py313", &build("PyThreadState_GetUnchecked"));
-    for (wheel, code) in [(old, 1), (both, 0)] {
+    let threaded = both.clone().library("app/py313t", &build("_Py_DecRefShared"));
+    let by_feature = Wheel::new("app", "1")
+        .library("app/f32", &build("PyThreadState_GetUnchecked"))
+        .library("app/f64", &build("_PyThreadState_UncheckedGet"));
+    for (wheel, code) in [(old, 1), (both, 0), (threaded, 0), (by_feature, 1)] {
         let index = Index::new(&[wheel]);
         Project::new(&index, "").manifest("python = '3.13'", "app = '*'").run("lock").exits(code);
     }
