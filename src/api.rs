@@ -53,7 +53,7 @@ impl Project {
     pub fn find(folder: impl AsRef<Path>) -> Result<Self> {
         Ok(Self {
             root: workspace::find_root(folder.as_ref())?,
-            settings: Settings::default(),
+            settings: Settings { refresh: true, ..Settings::default() },
             upgrade: Upgrade::Nothing,
         })
     }
@@ -75,7 +75,7 @@ impl Project {
     /// Ignores the pins of the existing lock.
     #[must_use]
     pub fn upgrade(mut self) -> Self {
-        (self.upgrade, self.settings.refresh) = (Upgrade::Everything, true);
+        self.upgrade = Upgrade::Everything;
         self
     }
 

@@ -69,6 +69,13 @@ pub fn online(workspace: &Workspace, lock: &Lock) -> Result<Vec<Difference>> {
         };
         let is_pinned = lock.inputs.packages.get(&package.name).is_some_and(|entry| entry.version.is_pin());
         let what = if is_pinned { "was yanked; first loosen its pin in stack.toml" } else { "was yanked" };
+        if file.size() != package.size && listed.sha256() == Some(&package.sha256) {
+            return Ok(Some(about(
+                package,
+                "replaced",
+                "was replaced, and no lock can mend that until its index lists the new hash",
+            )));
+        }
         Ok(replaced(package, file.size(), &sha256).or_else(|| listed.is_yanked.then(|| about(package, "yanked", what))))
     };
     Ok(parallel_map(&lock.packages, 16, check)?.into_iter().flatten().collect())

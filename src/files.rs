@@ -41,7 +41,8 @@ fn decode(bytes: &[u8]) -> Option<String> {
 pub fn write_atomically(path: &Path, contents: &[u8]) -> Result<()> {
     let write = || {
         // Write through a symlink rather than over it.
-        let path = std::fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        let dangling = || std::fs::read_link(path).map(|target| path.with_file_name("").join(target));
+        let path = std::fs::canonicalize(path).or_else(|_| dangling()).unwrap_or_else(|_| path.to_owned());
         let existing = std::fs::metadata(&path).ok();
         if existing.as_ref().is_some_and(|old| !old.is_file()) {
             return std::fs::write(&path, contents);

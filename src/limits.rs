@@ -16,6 +16,7 @@ pub const PATH_BYTES: u64 = 16 << 10;
 pub const PTX_BYTES: u64 = 256 << 20;
 pub const MARKER_BRACKETS: usize = 128;
 pub const MARKER_ALTERNATIONS: usize = 16;
+pub const MARKER_CLAUSES: usize = 256;
 pub const MANGLED_BYTES: usize = 4096;
 pub const DEMANGLED_BYTES: usize = 16 << 10;
 

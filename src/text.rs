@@ -70,6 +70,12 @@ pub fn size(bytes: u64) -> String {
     }
 }
 
+/// The length of the `user:password` in `user:password@host`.
+pub fn credentials_length(address: &str) -> Option<usize> {
+    let start = address.split(['/', ' ', '"', '\'', '\n']).next()?;
+    start.rfind('@').filter(|at| start[..*at].contains(':'))
+}
+
 pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }

@@ -58,7 +58,8 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
         names => Upgrade::Packages(names.iter().cloned().collect()),
     };
     let started = Instant::now();
-    let settings = Settings { refresh: !matches!(upgrade, Upgrade::Nothing), ..context.settings.clone() };
+    // A page that is stale in the cache would make the lock depend on it.
+    let settings = Settings { refresh: true, ..context.settings.clone() };
     let workspace = Workspace::find(Path::new("."), &settings)?;
     // The process is about to end, and freeing every fact would take a tenth of a warm run.
     std::mem::forget(workspace.store.clone());

@@ -109,7 +109,7 @@ fn alternative(
         listing
             .candidates
             .iter()
-            .filter(|candidate| candidate.file.is_wheel())
+            .filter(|candidate| candidate.file.is_wheel() || wanted.is_pin())
             .map(|candidate| (&candidate.version, candidate.file.is_yanked))
     };
     let version = if wanted.is_any() {

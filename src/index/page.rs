@@ -35,6 +35,17 @@ pub struct IndexFile {
 impl IndexFile {
     /// The file behind a link, unless it is no distribution or is unsafe to use.
     pub fn linked(base: &Url, href: &str) -> Option<Self> {
+        Self::at(base, href).filter(|file| Self::is_safe_name(&file.filename))
+    }
+
+    /// A JSON page names each file, so its address need not. It must not name another one.
+    fn named(base: &Url, href: &str, filename: String) -> Option<Self> {
+        let file =
+            Self::at(base, href).filter(|file| file.filename == filename || !Self::is_safe_name(&file.filename))?;
+        Self::is_safe_name(&filename).then_some(Self { filename, ..file })
+    }
+
+    fn at(base: &Url, href: &str) -> Option<Self> {
         let mut url = base.join(href.trim()).ok()?;
         // A remote page must not make the tool read local files.
         if !matches!(url.scheme(), "http" | "https") && (url.scheme(), base.scheme()) != ("file", "file") {
@@ -49,7 +60,7 @@ impl IndexFile {
         url.set_fragment(None);
         Credentials::take_from(&mut url);
         let filename = percent_decode_str(url.path_segments()?.next_back()?).decode_utf8().ok()?.into_owned();
-        Self::is_safe_name(&filename).then(|| Self { filename, url: url.into(), hashes, ..Self::default() })
+        Some(Self { filename, url: url.into(), hashes, ..Self::default() })
     }
 
     /// The hash to trust, if the index gives exactly one.
@@ -167,7 +178,7 @@ fn parse_json(document: &Document) -> Result<Vec<IndexFile>> {
     check_api_version(page.meta.get("api-version").and_then(|version| version.as_str()).unwrap_or("1"))?;
     let convert = |file: JsonFile| {
         let metadata = if file.core_metadata.is_null() { file.dist_info_metadata } else { file.core_metadata };
-        let linked = IndexFile::linked(&document.url, &file.url).filter(|linked| linked.filename == file.filename)?;
+        let linked = IndexFile::named(&document.url, &file.url, file.filename)?;
         Some(IndexFile {
             hashes: file
                 .hashes

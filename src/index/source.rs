@@ -32,6 +32,10 @@ struct CachedPage {
 }
 
 impl Index {
+    fn is_preset(&self) -> bool {
+        crate::knowledge::vendors().iter().any(|vendor| self.name.split('/').next() == Some(&vendor.name))
+    }
+
     pub fn page_url(&self, project: &PackageName) -> Url {
         let mut url = self.url.clone();
         if !self.is_flat
@@ -66,6 +70,12 @@ impl Index {
             Fetched::Unchanged { max_age } => (cached.and_then(|cached| cached.page), etag, max_age),
             Fetched::New { document, may_be_cut: true, .. } if super::html::is_unfinished(&document.body) => {
                 return Err(Error::network(format!("{} broke off before its end", shown(&url))).with_hint("try again"));
+            }
+            // A vendor's page is bare anchors, and may have none.
+            Fetched::New { document, etag, max_age, may_be_cut: false }
+                if self.is_preset() && document.body.trim_ascii().is_empty() =>
+            {
+                (None, etag, max_age)
             }
             Fetched::New { document, etag, max_age, .. } => {
                 (Some(Page::parse(&document).map_err(|error| error.context(shown(&url)))?), etag, max_age)

@@ -109,5 +109,10 @@ fn without_passwords(source: &str) -> String {
             masked.replace_range(at + 3..at + 3 + length, &"*".repeat(length));
         }
     }
+    for (at, _) in source.match_indices(['"', '\'']) {
+        if let Some(length) = text::credentials_length(&source[at + 1..]) {
+            masked.replace_range(at + 1..at + 1 + length, &"*".repeat(length));
+        }
+    }
     masked
 }

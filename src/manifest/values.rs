@@ -207,6 +207,9 @@ impl FromStr for Location {
             return Err("an address cannot be empty or hold control characters".to_owned());
         }
         if !written.contains("://") {
+            if text::credentials_length(written).is_some() {
+                return Err("this looks like a URL without its scheme; start it with https://".to_owned());
+            }
             return Ok(Self {
                 written: written.trim_start_matches("./").to_owned(),
                 ends_in_slash: false,

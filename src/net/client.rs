@@ -104,7 +104,7 @@ impl Client {
             current =
                 next.ok_or_else(|| Error::network(format!("{} redirects to an address that is not HTTP", shown(url))))?;
         }
-        Err(Error::network(format!("{} redirects in a loop", shown(url)))
+        Err(Error::network(format!("{} redirects in a loop, or over {MOST_REDIRECTS} times", shown(url)))
             .with_hint("check the address and its credentials")
             .into())
     }

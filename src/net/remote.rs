@@ -153,7 +153,7 @@ impl RemoteFile {
             return Ok(response);
         }
         let response = self.client.get(&self.url, &headers)?;
-        if matches!(response.status().as_u16(), 401 | 404 | 410) {
+        if response.status() == 401 {
             return Err(refusal(&self.url, response.status()).into());
         }
         let is_redirected = response.url() != &self.url && response.url().scheme() == self.url.scheme();

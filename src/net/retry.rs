@@ -49,7 +49,10 @@ impl Retries {
                 Err(Fault::Interrupted(cause)) => (cause, None),
                 Err(Fault::Transient { cause, retry_after }) => (cause, retry_after),
             };
-            if failures >= self.count || retry_after.is_some_and(|wait| wait > LONGEST_WAIT) {
+            let is_too_long = retry_after.is_some_and(|wait| wait > LONGEST_WAIT);
+            if failures >= self.count || is_too_long {
+                let cause =
+                    if is_too_long { format!("{cause}, and asks for a wait of over {LONGEST_WAIT:?}") } else { cause };
                 let message =
                     format!("cannot fetch {url}: {cause} ({})", crate::text::count(failures as usize + 1, "try"));
                 return Err(Error::network(message)

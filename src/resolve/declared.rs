@@ -40,7 +40,7 @@ impl<'a> Declarations<'a> {
             request,
             markers: request.target.markers()?,
             known: HashMap::new(),
-            from_source: BTreeSet::new(),
+            from_source: request.may_use_source.clone(),
             needs_build: BTreeMap::new(),
         })
     }

@@ -41,6 +41,8 @@ pub struct Request {
     pub preferences: Preferences,
     /// Packages whose source metadata the manifest declares.
     pub declared_sources: BTreeSet<PackageName>,
+    /// Packages whose source-only releases count, though each requirement has a wheel that fits.
+    pub may_use_source: BTreeSet<PackageName>,
     /// Packages whose releases without native code do not count.
     pub must_have_code: BTreeSet<PackageName>,
     /// For judging binaries alone: the first package's declared dependencies give way to the second, unpinned.
@@ -70,6 +72,7 @@ impl Request {
             overrides: manifest.overrides.clone(),
             preferences,
             declared_sources: manifest.metadata.iter().map(|entry| entry.package.clone()).collect(),
+            may_use_source: BTreeSet::new(),
             must_have_code: BTreeSet::new(),
             ignore_declared: None,
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Answer, Chosen, Request, Solution, Solver};
+use super::{Answer, Chosen, Refusal, Request, Solution, Solver, Step};
 use crate::error::Result;
 use crate::index::IndexFile;
 use crate::link::{Analysis, Excuse, Finding};
@@ -15,10 +15,37 @@ impl Solver<'_> {
             // An empty placeholder release passes any link check, so it is the last resort.
             None => match self.solve_with_code(request)? {
                 (Ok(solution), _) => (request.clone(), solution),
-                (Err(refusal), last_resort) => return Ok(last_resort.ok_or(refusal)),
+                (Err(refusal), None) => return Ok(self.solve_with_sources(request, &refusal)?.ok_or(refusal)),
+                (Err(_), Some(last_resort)) => return Ok(Ok(last_resort)),
             },
         };
         self.try_other_builds(request, solution).map(Ok)
+    }
+
+    /// Where the wheels' metadata conflicts, a source-only release may not. It is no way around the link check.
+    fn solve_with_sources(&mut self, request: &Request, refusal: &Refusal) -> Result<Option<Solution>> {
+        let (mut request, mut latest) = (request.clone(), refusal.clone());
+        while !latest.is_about_binaries() {
+            let before = request.may_use_source.len();
+            for step in &latest.steps {
+                let (Step::Requested { requirement, .. } | Step::Requires { requirement, .. }) = step else { continue };
+                let candidates = &self.catalog.listing(&requirement.name)?.candidates;
+                let mut releases = candidates.chunk_by(|a, b| a.version == b.version);
+                if releases.any(|files| {
+                    requirement.specifier.contains(&files[0].version) && files.iter().all(|it| !it.file.is_wheel())
+                }) {
+                    request.may_use_source.insert(requirement.name.clone());
+                }
+            }
+            if request.may_use_source.len() == before {
+                break;
+            }
+            match self.solve_with_code(&request)?.0 {
+                Ok(solution) => return Ok(Some(solution)),
+                Err(refusal) => latest = refusal,
+            }
+        }
+        Ok(None)
     }
 
     /// A dependency is reached only after its user's pin is kept. To go first, it has to be requested.

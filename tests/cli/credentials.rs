@@ -84,3 +84,11 @@ fn two_indexes_on_one_host_keep_their_own_logins() {
     let indexes = entry("a", "//me:s3cret@") + &entry("b", "//you:other@");
     assert_eq!(Project::new(&index, &format!("a.index = 'a'\nb.index = 'b'\n{indexes}")).solve(), "a==1 b==1");
 }
+
+#[test]
+fn an_address_without_its_scheme_keeps_its_password_to_itself() {
+    let index = Index::new([]);
+    let project =
+        Project::new(&index, "app.index = 'corp'\n[[index]]\nname = 'corp'\nurl = 'me:s3cret@example.com/simple'");
+    project.run("lock").exits(2).says("without its scheme").never_says("s3cret");
+}

@@ -43,8 +43,9 @@ fn without_hashes_the_chosen_file_is_hashed_once_and_no_head_is_sent() {
 
 #[test]
 fn a_server_that_ignores_or_refuses_ranges_is_read_once() {
-    let servers: [fn(&Request, Reply) -> Reply; 3] = [
+    let servers: [fn(&Request, Reply) -> Reply; 4] = [
         |_, reply| reply.with("Accept-Ranges", "bytes"),
+        |request, reply| if request.header("range").is_some() { Reply::status(404) } else { reply },
         |request, reply| if request.header("range").is_some() { Reply::status(416) } else { reply },
         |request, reply| if request.header("range").is_some() { Reply::status(501) } else { reply },
     ];
@@ -243,4 +244,22 @@ fn a_flat_page_is_asked_for_with_its_final_slash() {
     index.anchors("/files/", [wheel.filename()]);
     let flat = format!("[[index]]\nname = 'flat'\nflat = true\nurl = '{}'", index.server.url("/files/"));
     assert_eq!(Project::new(&index, &format!("app.index = 'flat'\n{flat}")).solve(), "app==1");
+}
+
+#[test]
+fn a_json_page_may_name_a_file_whose_address_does_not() {
+    let (index, wheel) = (Index::new([]), Wheel::new("app", "1"));
+    index.put("/blob/123", "application/octet-stream", wheel.build());
+    index.publish_with(&wheel, json!({ "url": "/blob/123" }));
+    assert_eq!(Project::new(&index, "app = '*'").solve(), "app==1");
+}
+
+#[test]
+fn a_page_that_the_cache_calls_fresh_hides_no_release_from_a_solve() {
+    let index = Index::new(&[Wheel::new("app", "1")]);
+    index.tamper(|_, reply| reply.with("Cache-Control", "max-age=600"));
+    let project = Project::new(&index, "app = '*'");
+    project.solve();
+    index.publish(&Wheel::new("app", "2"));
+    project.manifest("", "app = '2'").run("lock").exits(0);
 }

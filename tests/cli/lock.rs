@@ -178,3 +178,10 @@ fn every_command_has_examples_and_completions() {
         assert!(completions.contains(&format!("stacklock,{command})")), "{command}");
     }
 }
+
+#[test]
+fn a_lock_is_written_through_a_link_that_leads_nowhere_yet() {
+    let index = broken_pair();
+    let line = "mkdir locks; ln -s locks/prod.lock stack.lock; $SL lock; test -L stack.lock; test -s locks/prod.lock";
+    Project::new(&index, PAIR).shell(line).exits(0);
+}

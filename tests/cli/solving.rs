@@ -140,6 +140,11 @@ fn source_only_packages_are_never_built_and_are_unproven() {
     project.manifest("", "fixed = '*'\nmixed = '*'\nmodern = '*'");
     project.run("lock").exits(0).says("unproven: fixed 1: fixed-1.tar.gz is built at install time");
     assert_eq!(project.pins(), "dep==1 fixed==1 mixed==1 modern==1");
+    // Each requirement alone has a wheel.
+    [Wheel::new("mixed", "3"), Wheel::new("low", "1").requires("mixed<3")]
+        .iter()
+        .for_each(|wheel| index.publish(wheel));
+    assert_eq!(project.manifest("", "low = '*'\nmixed = '>=2'").solve(), "low==1 mixed==2");
     project.manifest("", "dynamic = '*'").run("lock").exits(1).says("[[metadata]]");
     project.manifest("", "dynamic = '*'\n[[metadata]]\npackage = 'dynamic'\nrequires = ['dep']");
     assert_eq!(project.solve(), "dep==1 dynamic==1");

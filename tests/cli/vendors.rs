@@ -141,3 +141,10 @@ fn a_cpu_build_can_be_asked_for_by_its_label() {
     let project = Project::new(&pypi, &with_pytorch(&vendors, "torch = '2.9.1+cpu'"));
     assert_eq!(project.solve(), "filelock==3.20 torch==2.9.1+cpu");
 }
+
+#[test]
+fn a_vendors_blank_page_lists_nothing() {
+    let (pypi, vendors) = copies();
+    vendors.anchors("/pytorch/cu129/torch/", []);
+    assert!(Project::new(&pypi, &with_pytorch(&vendors, "torch = '2.9.1'")).solve().contains("torch==2.9.1+cu130"));
+}

@@ -1,5 +1,7 @@
 //! Python packaging types. uv's crates are unstable, so they enter the project only here.
 
+mod marker_limits;
+
 use std::fmt;
 use std::str::FromStr;
 
@@ -14,7 +16,8 @@ use uv_pypi_types::{
     LenientRequirement, LenientVersionSpecifiers, PyProjectToml, ResolutionMetadata, VerbatimParsedUrl,
 };
 
-use crate::limits;
+use marker_limits::{are_headers_within_limits, is_within_limits};
+
 use crate::text::{self, written_as_string};
 
 /// Version constraints as people write them: `*` is any version, and a bare version means `==`.
@@ -250,20 +253,6 @@ impl Metadata {
             extras: parsed.provides_extra.into(),
         }
     }
-}
-
-/// uv's parser recurses into brackets, and a marker that mixes `and` with `or` can grow exponentially.
-fn is_within_limits(requirement: &str) -> bool {
-    let count =
-        |wanted: &str| requirement.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| *word == wanted).count();
-    requirement.matches('(').count() <= limits::MARKER_BRACKETS
-        && count("and").min(count("or")) <= limits::MARKER_ALTERNATIONS
-}
-
-fn are_headers_within_limits(metadata: &[u8]) -> bool {
-    let unfolded = String::from_utf8_lossy(metadata).replace("\n ", " ").replace("\n\t", " ");
-    let is_requirement = |line: &&str| line.get(..13).is_some_and(|name| name.eq_ignore_ascii_case("requires-dist"));
-    unfolded.split('\n').filter(is_requirement).all(is_within_limits)
 }
 
 /// Whether `python` is new enough. Upper bounds are ignored, as uv ignores them: they would push a
