@@ -78,7 +78,8 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
 fn further_checks(args: &Args, context: &Context, workspace: &Workspace, lock: &Lock) -> Result<Vec<Difference>> {
     let mut differences = Vec::new();
     if let Some(path) = &args.env {
-        differences.extend(check::installed(&Environment::open(path)?, lock, lock.target(args.target.as_deref())?));
+        let environment = Environment::open(path, Vec::new())?;
+        differences.extend(check::installed(&environment, lock, lock.target(args.target.as_deref())?));
     }
     if args.strict {
         let warnings = per_target(lock, |target| &target.warnings).into_iter();

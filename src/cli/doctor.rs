@@ -11,6 +11,7 @@ use crate::link::{Finding, Problem, Severity};
 use crate::manifest::Manifest;
 use crate::pep::{PackageName, Version};
 use crate::report::{self, FindingJson};
+use crate::target::host;
 use crate::text;
 use crate::workspace::Workspace;
 
@@ -25,7 +26,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<Answer> {
-    let environment = args.env.as_deref().map_or_else(Environment::find, Environment::open)?.with_python_path();
+    let path = args.env.clone().map_or_else(Environment::locate, Ok)?;
+    let environment = Environment::open(&path, host::python_path())?;
     let diagnosis = doctor::diagnose(&environment)?;
     let severities = || {
         diagnosis

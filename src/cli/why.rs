@@ -148,7 +148,7 @@ fn alternative(
         .for_each(|requirement| requirement.specifier = Specifier::default());
     let mut solver = Solver::new(&catalog);
     let current = |other: &_| lock.package(locked, other).map(|package| package.version.clone());
-    let specifier = if wanted.is_pin() { wanted.clone() } else { Specifier::exactly(&version.clone().without_local()) };
+    let specifier = if wanted.is_pin() { wanted.clone() } else { Specifier::release_of(&version) };
     match (solver.solve_instead(&request, &current, name, specifier.clone())?, limit) {
         (Ok(_), None) => plainly(
             Some(version.clone()),

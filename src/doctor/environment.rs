@@ -17,19 +17,19 @@ pub struct Environment {
 
 impl Environment {
     /// The active environment, or else the nearest `.venv`.
-    pub fn find() -> Result<Self> {
+    pub fn locate() -> Result<PathBuf> {
         let active = ["VIRTUAL_ENV", "CONDA_PREFIX"]
             .into_iter()
             .find_map(|name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from));
         let nearest = || Some(crate::manifest::find(Path::new("."), ".venv/pyvenv.cfg")?.join(".venv"));
-        Self::open(&active.or_else(nearest).ok_or_else(|| {
+        active.or_else(nearest).ok_or_else(|| {
             Error::input("no environment is active, and there is no .venv here")
                 .with_hint("name one: stacklock doctor PATH")
-        })?)
+        })
     }
 
-    /// Takes the environment's folder, its interpreter or its `site-packages`.
-    pub fn open(path: &Path) -> Result<Self> {
+    /// Takes the environment's folder, its interpreter or its `site-packages`. `python_path` is searched ahead of it.
+    pub fn open(path: &Path, python_path: Vec<PathBuf>) -> Result<Self> {
         // The interpreter is a link that leads out of the environment.
         let folder = if path.is_file() {
             path.ancestors().nth(2).map_or(path.to_owned(), |prefix| prefix.join("."))
@@ -56,37 +56,11 @@ impl Environment {
             .with_hint("name a virtual or conda environment's folder"));
         };
         let prefix = site_packages.ancestors().nth(3).unwrap_or(&folder).to_owned();
-        let mut environment = Self { prefix, site_packages, python, distributions: Vec::new() };
-        environment.read_sites(Vec::new());
-        Ok(environment)
-    }
-
-    /// As this process's `PYTHONPATH` would make it.
-    pub fn with_python_path(mut self) -> Self {
-        if let Some(listed) = std::env::var_os("PYTHONPATH") {
-            self.read_sites(std::env::split_paths(&listed).filter_map(|folder| folder.canonicalize().ok()).collect());
-        }
-        self
-    }
-
-    /// Of a package in several folders, Python takes the first.
-    fn read_sites(&mut self, mut sites: Vec<PathBuf>) {
-        sites.push(self.site_packages.clone());
-        sites.extend(other_sites(&self.prefix, &self.site_packages, self.python));
-        let mut found: Vec<Distribution> = Vec::new();
-        for site in sites {
-            let is_own = site == self.site_packages;
-            let route = if is_own {
-                String::new()
-            } else {
-                format!("{}/", files::relative(&site, &self.site_packages).display())
-            };
-            let mut more = distributions_in(&site, &route);
-            more.retain(|hidden| found.iter().all(|known| known.metadata.name != hidden.metadata.name));
-            found.extend(more);
-        }
-        found.sort_by(|a, b| (&a.metadata.name, &a.metadata.version).cmp(&(&b.metadata.name, &b.metadata.version)));
-        self.distributions = found;
+        let mut sites = python_path;
+        sites.push(site_packages.clone());
+        sites.extend(other_sites(&prefix, &site_packages, python));
+        let distributions = read_sites(&sites, &site_packages);
+        Ok(Self { prefix, site_packages, python, distributions })
     }
 
     /// The text of the import hook that an install script left here, which names the libraries that it loads.
@@ -100,6 +74,19 @@ impl Environment {
     pub fn is_conda(&self) -> bool {
         self.prefix.join("conda-meta").is_dir()
     }
+}
+
+/// Of a package in several folders, Python takes the first.
+fn read_sites(sites: &[PathBuf], own: &Path) -> Vec<Distribution> {
+    let mut found: Vec<Distribution> = Vec::new();
+    for site in sites {
+        let route = if site == own { String::new() } else { format!("{}/", files::relative(site, own).display()) };
+        let mut more = distributions_in(site, &route);
+        more.retain(|hidden| found.iter().all(|known| known.metadata.name != hidden.metadata.name));
+        found.extend(more);
+    }
+    found.sort_by(|a, b| (&a.metadata.name, &a.metadata.version).cmp(&(&b.metadata.name, &b.metadata.version)));
+    found
 }
 
 /// Where else Python would look: the folders in `.pth` files, then the user's and the base

@@ -72,7 +72,7 @@ pub fn propose(
             let declared = metadata.requires.iter().filter(|requirement| requirement.applies(&markers, None));
             let linked = installed().filter(|other| links.contains(&other.name));
             let limits = declared.map(|it| (&it.name, it.specifier.clone()));
-            for (name, limit) in limits.chain(linked.map(|it| (&it.name, release_of(&it.version)))) {
+            for (name, limit) in limits.chain(linked.map(|it| (&it.name, Specifier::release_of(&it.version)))) {
                 constrain(&mut request, name, &limit);
             }
         }
@@ -83,13 +83,10 @@ pub fn propose(
     for kept in at_fault.iter().take(3) {
         let mut request = request.clone();
         let Some((version, _)) = request.preferences.pins.get(*kept).cloned() else { continue };
-        constrain(&mut request, kept, &release_of(&version));
+        constrain(&mut request, kept, &Specifier::release_of(&version));
         let Ok(solution) = solver.solve(&request)? else { continue };
         let has_code = |name: &PackageName| {
-            solution
-                .get(name)
-                .and_then(|chosen| chosen.analysis.as_ref())
-                .is_none_or(|wheel| !wheel.facts.libraries.is_empty())
+            solution.get(name).and_then(|chosen| chosen.analysis.as_ref()).is_none_or(|wheel| wheel.has_code())
         };
         let is_installed = |name: &PackageName, version: &Version| {
             installed().any(|metadata| metadata.name == *name && same_release(&metadata.version, version))
@@ -101,10 +98,6 @@ pub fn propose(
         }
     }
     Ok(answers.into_iter().min_by_key(Vec::len))
-}
-
-fn release_of(version: &Version) -> Specifier {
-    Specifier::exactly(&version.clone().without_local())
 }
 
 fn constrain(request: &mut Request, name: &PackageName, limit: &Specifier) {

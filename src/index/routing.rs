@@ -113,22 +113,25 @@ impl Indexes {
         let (mut indexes, mut also_default) = (Vec::new(), false);
         let is_enabled =
             |name: &str| self.manifest.resolve.vendor_indexes.iter().any(|enabled| enabled.as_str() == name);
+        for vendor in knowledge::vendors().iter().filter(|vendor| is_enabled(&vendor.name)) {
+            let Some(route) = vendor.route(project.as_str()) else { continue };
+            also_default |= route.also_default;
+            for folder in folders(route, target, self.wants_cpu_builds(target)) {
+                indexes.push(self.by_name(format!("{}/{folder}", vendor.name).trim_end_matches('/'))?);
+            }
+        }
+        Ok(Routing::Vendors { indexes, also_default })
+    }
+
+    fn wants_cpu_builds(&self, target: &Target) -> bool {
         let requested = self.manifest.requirements(&target.name);
         let mut limits = requested
             .iter()
             .map(|it| &it.specifier)
             .chain(self.manifest.constraints.values())
             .chain(self.manifest.overrides.values());
-        let wants_cpu = target.cuda == CudaConstraint::NoCuda
-            || target.cuda.allows_no_cuda() && limits.any(|specifier| specifier.to_string().contains("+cpu"));
-        for vendor in knowledge::vendors().iter().filter(|vendor| is_enabled(&vendor.name)) {
-            let Some(route) = vendor.route(project.as_str()) else { continue };
-            also_default |= route.also_default;
-            for folder in folders(route, target, wants_cpu) {
-                indexes.push(self.by_name(format!("{}/{folder}", vendor.name).trim_end_matches('/'))?);
-            }
-        }
-        Ok(Routing::Vendors { indexes, also_default })
+        target.cuda == CudaConstraint::NoCuda
+            || target.cuda.allows_no_cuda() && limits.any(|specifier| specifier.to_string().contains("+cpu"))
     }
 
     /// The index that a lock's `index` stands for.

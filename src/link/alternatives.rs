@@ -1,5 +1,6 @@
 //! Files of which a wheel loads only one: `_cuda128` or `_cuda130`, one per torch, one per FFmpeg.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Analysis;
@@ -63,7 +64,8 @@ pub fn for_other_pythons(wheel: &Analysis, series: &str) -> Vec<usize> {
     let spellings = || (6..=20).rev().flat_map(|minor| ["", ".", "_"].map(|dot| format!("3{dot}{minor}")));
     let pattern =
         |at: &usize| spellings().fold(wheel.path(*at).to_owned(), |path, it| path.replace(&it, "#")).replace("#t", "#");
-    others.retain(|other| fitting.iter().any(|at| pattern(at) == pattern(other)));
+    let served = LazyCell::new(|| fitting.iter().map(pattern).collect::<BTreeSet<_>>());
+    others.retain(|other| served.contains(&pattern(other)));
     others
 }
 

@@ -233,6 +233,10 @@ impl Analysis {
         self.named(soname).find(|at| !text::folder(self.path(*at)).ends_with(".libs"))
     }
 
+    pub fn has_code(&self) -> bool {
+        !self.facts.libraries.is_empty()
+    }
+
     pub fn ships(&self, soname: &str) -> bool {
         self.named(soname).next().is_some()
     }

@@ -89,7 +89,7 @@ pub fn compute(
             .filter(|requirement| requirement.name == second.name && requirement.applies(&markers, None));
         let declared = declared.map(|requirement| requirement.specifier.clone()).reduce(|a, b| a.and(&b));
         // Installers take the native wheel, so a pure-Python one beside it says nothing.
-        let has_code = !catalog.analysis(row)?.facts.libraries.is_empty();
+        let has_code = catalog.analysis(row)?.has_code();
         request.must_have_code = has_code.then(|| first.name.clone()).into_iter().collect();
         let cell = |column: &Version| {
             for (requirement, version) in request.requirements.iter_mut().zip([&row.version, column]) {

@@ -36,6 +36,11 @@ impl Specifier {
         Self(VersionSpecifier::equals_version(version.clone()).into())
     }
 
+    /// Any build of that release.
+    pub fn release_of(version: &Version) -> Self {
+        Self::exactly(&version.clone().without_local())
+    }
+
     /// Unlike `==`, this tells `2.9.1` from `2.9.1+cu130`.
     pub fn identical(version: &Version) -> Self {
         VersionSpecifier::from_version(Operator::ExactEqual, version.clone())

@@ -276,7 +276,7 @@ impl Run<'_, '_> {
             state.learned.read.insert(key.clone(), self.catalog.analysis(candidate)?);
         }
         let wheel = state.learned.read.get(&key).cloned();
-        if must_have_code && wheel.as_ref().is_some_and(|wheel| wheel.facts.libraries.is_empty()) {
+        if must_have_code && wheel.as_ref().is_some_and(|wheel| !wheel.has_code()) {
             return Ok(Err(Unusable::Metadata("it has no native code".to_owned())));
         }
         let mut edges = Vec::new();

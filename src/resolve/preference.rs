@@ -142,11 +142,10 @@ impl Solver<'_> {
 
     /// For a candidate without native code, the newest one with some that was read and preferred to it.
     fn newest_with_code(&self, chosen: &Chosen) -> Option<Version> {
-        let has_code = |wheel: &Analysis| !wheel.facts.libraries.is_empty();
-        if chosen.analysis.as_deref().is_some_and(has_code) || !self.learned.blames(chosen.name()) {
+        if chosen.analysis.as_deref().is_some_and(Analysis::has_code) || !self.learned.blames(chosen.name()) {
             return None;
         }
-        let read = self.learned.read.iter().filter(|((name, _), wheel)| name == chosen.name() && has_code(wheel));
+        let read = self.learned.read.iter().filter(|((name, _), wheel)| name == chosen.name() && wheel.has_code());
         let ordinal = read.map(|((_, ordinal), _)| *ordinal).max().filter(|ordinal| *ordinal > chosen.ordinal)?;
         Some(self.catalog.listing(chosen.name()).ok()?.candidates[ordinal].version.clone())
     }

@@ -40,6 +40,12 @@ pub fn library_path() -> Vec<PathBuf> {
     folders.map(|folder| PathBuf::from(if folder.is_empty() { "." } else { folder })).collect()
 }
 
+/// The folders of `PYTHONPATH` that exist.
+pub fn python_path() -> Vec<PathBuf> {
+    let listed = std::env::var_os("PYTHONPATH").unwrap_or_default();
+    std::env::split_paths(&listed).filter_map(|folder| folder.canonicalize().ok()).collect()
+}
+
 #[derive(Default)]
 pub struct Nvidia {
     /// Each kind of GPU, with the name that the driver gives it.
