@@ -41,8 +41,11 @@ pub fn find_default_index(project: &Path, cache: &Cache) -> Result<Location> {
 }
 
 fn ask_uv(project: &Path) -> Option<String> {
-    let arguments = ["pip", "compile", "--offline", "--no-python-downloads", "--emit-index-url", "-"];
-    let output = output_of(Command::new("uv").args(arguments).current_dir(project))?;
+    // Without an output of ours, uv overwrites the `output-file` that the project's settings name.
+    let scratch = tempfile::tempdir().ok()?;
+    let arguments = ["pip", "compile", "--offline", "--no-python-downloads", "--emit-index-url", "-", "--output-file"];
+    let output =
+        output_of(Command::new("uv").args(arguments).arg(scratch.path().join("out.txt")).current_dir(project))?;
     output.lines().find_map(|line| line.strip_prefix("--index-url ")).map(str::to_owned)
 }
 

@@ -212,6 +212,15 @@ fn the_default_index_is_the_installers() {
 }
 
 #[test]
+fn asking_uv_for_its_index_leaves_the_projects_output_file_alone() {
+    let (index, project) = (Index::new(&[Wheel::new("a", "1")]), Project::empty());
+    let settings = format!("[tool.uv.pip]\noutput-file = 'requirements.txt'\nindex-url = '{}'", index.url());
+    project.manifest("", "a = '*'").write("pyproject.toml", settings).write("requirements.txt", "precious==1\n");
+    project.run("lock --dry-run").exits(0).says("Added a v1");
+    assert_eq!(project.read("requirements.txt"), "precious==1\n");
+}
+
+#[test]
 fn a_proxy_is_used() {
     let (proxy, origin) = (broken_pair(), Server::start(|_| Reply::status(500)));
     let project = Project::new(&proxy, PAIR).env("UV_DEFAULT_INDEX", &origin.url("/simple"));
