@@ -1,8 +1,8 @@
 #!/bin/sh
-# Regenerates the symbol lists in src/knowledge. Needs nm, gcc and micromamba.
+# Regenerates the symbol lists in src/model/knowledge. Needs nm, gcc and micromamba.
 set -eu
 export LC_ALL=C
-out=$(dirname "$0")/../src/knowledge
+out=$(dirname "$0")/../src/model/knowledge
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 

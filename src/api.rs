@@ -2,10 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, Result};
-use crate::locking::{self, Upgrade, Verdict};
-use crate::workspace::{self, Settings, Workspace};
-use crate::{files, lock, manifest, report};
+use crate::base::error::{Error, Result};
+use crate::formats::{lock, manifest};
+use crate::ops::locking::{self, Upgrade, Verdict};
+use crate::ops::workspace::{self, Settings, Workspace};
+use crate::report;
+use crate::sources::files;
 
 /// A folder with a `stack.toml`, and how to solve it.
 #[derive(Debug, Clone)]

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use crate::elf::{Detail, Image, Plain};
-use crate::net::Document;
-use crate::wheel::{KnownLibraries, Strategy, Wheel};
+use crate::extract::elf::{Detail, Image, Plain};
+use crate::extract::wheel::{KnownLibraries, Strategy, Wheel};
+use crate::sources::net::Document;
 
 /// The input is tried as a deflate stream, and as the contents of one with many small blocks.
 pub fn tail_inflate(input: &[u8]) {
@@ -23,7 +23,8 @@ pub fn tail_inflate(input: &[u8]) {
             status.is_ok_and(|status| status == flate2::Status::StreamEnd) && decoder.total_in() == stream.len() as u64;
         let start = plain.len() * usize::from(start) / 256;
         let range = start..plain.len().min(start + 1 + usize::from(length));
-        let read = crate::wheel::read_from_tail(stream, plain.len() as u64, range.start as u64..range.end as u64);
+        let read =
+            crate::extract::wheel::read_from_tail(stream, plain.len() as u64, range.start as u64..range.end as u64);
         assert!(!is_valid || read.is_none_or(|read| read == plain[range]), "the tail differs from the stream");
     }
 }
@@ -35,7 +36,7 @@ pub fn elf(input: &[u8]) {
         fn size(&self) -> u64 {
             self.0.size()
         }
-        fn read(&mut self, ranges: &[std::ops::Range<u64>]) -> crate::error::Result<Vec<Vec<u8>>> {
+        fn read(&mut self, ranges: &[std::ops::Range<u64>]) -> crate::base::error::Result<Vec<Vec<u8>>> {
             self.0.read(ranges)
         }
         fn cost(&self, _: &std::ops::Range<u64>) -> u64 {
@@ -43,8 +44,8 @@ pub fn elf(input: &[u8]) {
         }
     }
     let bytes = Bytes::copy_from_slice(input);
-    let _ = crate::elf::read_library(&mut Costly(Plain(&bytes)), "libx.so", Detail::ForVerdicts);
-    if let Ok(Some(library)) = crate::elf::read_library(&mut Plain(&bytes), "libx.so", Detail::Exact) {
+    let _ = crate::extract::elf::read_library(&mut Costly(Plain(&bytes)), "libx.so", Detail::ForVerdicts);
+    if let Ok(Some(library)) = crate::extract::elf::read_library(&mut Plain(&bytes), "libx.so", Detail::Exact) {
         assert_eq!(library.exports.containing("").len(), library.exports.count());
         library.imports.iter().for_each(|import| drop(crate::report::demangle(&import.name)));
     }
@@ -55,24 +56,28 @@ pub fn elf(input: &[u8]) {
 
 pub fn fat_binary(input: &[u8]) {
     let bytes = Bytes::copy_from_slice(input);
-    let _ = crate::device::scan_whole(&mut Plain(&bytes));
-    let _ = crate::device::embedded_ptx(&mut Plain(&bytes), |_| {});
+    let _ = crate::extract::device::scan_whole(&mut Plain(&bytes));
+    let _ = crate::extract::device::embedded_ptx(&mut Plain(&bytes), |_| {});
     let piece = 1 + usize::from(input.last().copied().unwrap_or(0));
-    assert_eq!(crate::device::code_in_pieces(input, piece), crate::device::code_in_pieces(input, input.len() + 1));
+    assert_eq!(
+        crate::extract::device::code_in_pieces(input, piece),
+        crate::extract::device::code_in_pieces(input, input.len() + 1)
+    );
 }
 
 pub fn ptx(input: &[u8]) {
-    crate::device::ptx::check(&String::from_utf8_lossy(input));
+    crate::extract::device::ptx::check(&String::from_utf8_lossy(input));
 }
 
 pub fn index_page(input: &[u8]) {
     for content_type in ["text/html", "application/json"] {
         let url = "https://wheels.example.com/simple/a/".parse().expect("this is a URL");
         let document = Document { url, content_type: content_type.into(), body: input.into() };
-        for file in crate::index::Page::parse(&document).unwrap_or_default().files {
+        for file in crate::sources::index::Page::parse(&document).unwrap_or_default().files {
             assert!(file.url.starts_with("http") && !file.filename.contains(['/', '\\', '\n']), "{file:?}");
-            crate::resolve::version_in_filename(&"a".parse().expect("this is a name"), &file.filename);
-            file.requires_python.map(|range| crate::pep::python_is_new_enough(&range, &crate::pep::Version::new([3])));
+            crate::solve::version_in_filename(&"a".parse().expect("this is a name"), &file.filename);
+            file.requires_python
+                .map(|range| crate::base::pep::python_is_new_enough(&range, &crate::base::pep::Version::new([3])));
         }
     }
 }
@@ -80,9 +85,9 @@ pub fn index_page(input: &[u8]) {
 /// A lock holds a manifest, so both are tried.
 pub fn lock(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
-    let manifest = crate::manifest::parse(&text).ok();
-    let Ok(stored) = crate::lock::parse(&text) else { return };
-    crate::lock::differences(&stored, manifest.as_ref());
+    let manifest = crate::formats::manifest::parse(&text).ok();
+    let Ok(stored) = crate::formats::lock::parse(&text) else { return };
+    crate::formats::lock::differences(&stored, manifest.as_ref());
     for (lock, target) in stored.lock().iter().flat_map(|lock| lock.targets.iter().map(move |target| (lock, target))) {
         crate::report::tree::Graph::new(lock, target).as_text();
     }

@@ -33,45 +33,24 @@
 #![warn(missing_docs)]
 
 mod api;
-mod cache;
-mod check;
+mod base;
 mod cli;
-mod device;
-mod doctor;
-mod elf;
-mod error;
-mod export;
-mod facts;
-mod files;
+mod extract;
+mod formats;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzzing;
-mod import;
-mod index;
-mod inspect;
-mod knowledge;
-mod limits;
 mod link;
-mod lock;
-mod locking;
-mod manifest;
-mod matrix;
-mod net;
-mod pep;
+mod model;
+mod ops;
 mod report;
-mod resolve;
-mod schema;
-mod store;
-mod sync;
-mod target;
+mod solve;
+mod sources;
 #[cfg(test)]
 mod test_support;
-mod text;
-mod wheel;
-mod workspace;
 
 pub use api::{Lock, Package, Project, Resolution};
-pub use error::Error;
+pub use base::error::Error;
 
 /// Runs the `stacklock` command with this process's arguments.
 pub fn run_cli() -> std::process::ExitCode {

@@ -5,9 +5,9 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::{Answer, Context};
-use crate::cache::Cache;
-use crate::error::Result;
-use crate::text;
+use crate::base::error::Result;
+use crate::base::text;
+use crate::sources::cache::Cache;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  stacklock cache size\n  stacklock cache prune --days 7")]

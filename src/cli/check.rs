@@ -6,11 +6,13 @@ use serde_json::json;
 
 use super::lock::per_target;
 use super::{Answer, Context};
-use crate::doctor::Environment;
-use crate::error::{Error, Result};
-use crate::lock::{self, Difference, Lock};
-use crate::workspace::{self, Settings, Workspace};
-use crate::{check, manifest, text};
+use crate::base::error::{Error, Result};
+use crate::base::text;
+use crate::formats::lock::{self, Difference, Lock};
+use crate::formats::manifest;
+use crate::ops::check;
+use crate::ops::doctor::Environment;
+use crate::ops::workspace::{self, Settings, Workspace};
 
 #[derive(clap::Args, Default)]
 #[command(after_help = "Examples:\n  stacklock check\n  stacklock check --online\n  stacklock check --env .venv")]

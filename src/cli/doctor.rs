@@ -5,15 +5,15 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::{Answer, Context};
-use crate::doctor::{self, Damage, Diagnosis, Environment};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::pep::{PackageName, Version};
+use crate::base::text;
+use crate::formats::manifest::Manifest;
 use crate::link::{Finding, Problem, Severity};
-use crate::manifest::Manifest;
-use crate::pep::{PackageName, Version};
+use crate::model::target::host;
+use crate::ops::doctor::{self, Damage, Diagnosis, Environment};
+use crate::ops::workspace::Workspace;
 use crate::report::{self, FindingJson};
-use crate::target::host;
-use crate::text;
-use crate::workspace::Workspace;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  stacklock doctor\n  stacklock doctor /opt/venv --offline")]

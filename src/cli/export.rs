@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::{Answer, Context};
-use crate::error::{Error, Result};
-use crate::export::wheelhouse::{self, Status};
-use crate::export::{self, Format};
-use crate::{files, lock, manifest, text};
+use crate::base::error::{Error, Result};
+use crate::base::text;
+use crate::formats::{lock, manifest};
+use crate::ops::export::wheelhouse::{self, Status};
+use crate::ops::export::{self, Format};
+use crate::sources::files;
 
 #[derive(clap::Args)]
 #[command(

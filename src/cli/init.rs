@@ -7,11 +7,13 @@ use toml_edit::{DocumentMut, Item, Value};
 
 use super::target::TargetArgs;
 use super::{Answer, Context};
-use crate::error::{Error, Result};
-use crate::import::{self, Draft};
-use crate::manifest::{self, DEFAULT, Manifest, TargetEntry};
-use crate::target::{CudaConstraint, Gpu, host};
-use crate::{files, schema, text};
+use crate::base::error::{Error, Result};
+use crate::base::text;
+use crate::formats::manifest::{self, DEFAULT, Manifest, TargetEntry};
+use crate::formats::schema;
+use crate::model::target::{CudaConstraint, Gpu, host};
+use crate::ops::import::{self, Draft};
+use crate::sources::files;
 
 /// Beside the manifest, so that editors need no network and the schema matches this stacklock.
 const SCHEMA_FILE: &str = ".stack.schema.json";

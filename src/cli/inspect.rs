@@ -5,14 +5,16 @@ use std::sync::Arc;
 
 use super::target::TargetArgs;
 use super::{Answer, Context};
-use crate::error::{Error, Result};
-use crate::inspect::{self, Inspection, LibraryReport, Options, PtxFile, Symbol};
-use crate::manifest::{FilePattern, Location, Manifest};
-use crate::net::{RemoteFile, shown};
-use crate::pep::Requirement;
-use crate::resolve::{Catalog, Request};
-use crate::workspace::Workspace;
-use crate::{facts, report, text};
+use crate::base::error::{Error, Result};
+use crate::base::pep::Requirement;
+use crate::base::text;
+use crate::formats::manifest::{FilePattern, Location, Manifest};
+use crate::model::facts;
+use crate::ops::inspect::{self, Inspection, LibraryReport, Options, PtxFile, Symbol};
+use crate::ops::workspace::Workspace;
+use crate::report;
+use crate::solve::{Catalog, Request};
+use crate::sources::net::{RemoteFile, shown};
 
 #[derive(clap::Args)]
 #[command(

@@ -8,15 +8,16 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{Answer, Context};
-use crate::error::Result;
-use crate::lock::{self, Lock, Stored};
-use crate::locking::{self, Locked, Refused, Upgrade, Verdict};
-use crate::manifest::DEFAULT;
-use crate::pep::{self, PackageName};
+use crate::base::error::Result;
+use crate::base::pep::{self, PackageName};
+use crate::base::text;
+use crate::formats::lock::{self, Lock, Stored};
+use crate::formats::manifest::DEFAULT;
+use crate::ops::locking::{self, Locked, Refused, Upgrade, Verdict};
+use crate::ops::workspace::{Settings, Workspace};
 use crate::report::{self, FindingJson};
-use crate::resolve::Fix;
-use crate::workspace::{Settings, Workspace};
-use crate::{files, text};
+use crate::solve::Fix;
+use crate::sources::files;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  stacklock lock\n  stacklock lock --upgrade-package torch --dry-run")]

@@ -2,10 +2,11 @@
 
 use super::target::TargetArgs;
 use super::{Answer, Context};
-use crate::error::Result;
-use crate::matrix::render;
-use crate::pep::Requirement;
-use crate::{matrix, text};
+use crate::base::error::Result;
+use crate::base::pep::Requirement;
+use crate::base::text;
+use crate::ops::matrix;
+use crate::ops::matrix::render;
 
 #[derive(clap::Args)]
 #[command(

@@ -19,10 +19,10 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use ui::Ui;
 
-use crate::error::{Error, Result};
-use crate::lock::{Lock, Stored};
-use crate::manifest::Location;
-use crate::workspace::{Settings, Workspace};
+use crate::base::error::{Error, Result};
+use crate::formats::lock::{Lock, Stored};
+use crate::formats::manifest::Location;
+use crate::ops::workspace::{Settings, Workspace};
 
 const AFTER_HELP: &str = "\
 Examples:

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::Context;
-use crate::error::{Error, Result};
-use crate::lock::pick_target;
-use crate::manifest::{self, DEFAULT, Manifest, Names, TargetEntry};
-use crate::target::{CudaConstraint, Driver, Gpu, Os, Platform, Python, Target, host};
-use crate::workspace::Workspace;
+use crate::base::error::{Error, Result};
+use crate::formats::lock::pick_target;
+use crate::formats::manifest::{self, DEFAULT, Manifest, Names, TargetEntry};
+use crate::model::target::{CudaConstraint, Driver, Gpu, Os, Platform, Python, Target, host};
+use crate::ops::workspace::Workspace;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Target")]

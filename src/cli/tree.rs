@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Answer, Context};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::report::tree::Graph;
 
 #[derive(clap::Args)]

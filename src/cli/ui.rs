@@ -9,9 +9,9 @@ use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
-use crate::error::{Error, Kind, Result};
-use crate::store::Store;
-use crate::text;
+use crate::base::error::{Error, Kind, Result};
+use crate::base::text;
+use crate::sources::store::Store;
 
 const HIGHLIGHTS: [(&str, AnsiColor); 8] = [
     ("error:", AnsiColor::Red),

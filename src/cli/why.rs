@@ -3,15 +3,15 @@
 use serde_json::json;
 
 use super::{Answer, Context};
-use crate::error::{Error, Result};
-use crate::lock::{Lock, LockedPackage, LockedTarget};
-use crate::locking::{self, Upgrade};
-use crate::pep::{Requirement, Specifier, Version};
+use crate::base::error::{Error, Result};
+use crate::base::pep::{Requirement, Specifier, Version};
+use crate::base::text;
+use crate::formats::lock::{Lock, LockedPackage, LockedTarget};
+use crate::ops::locking::{self, Upgrade};
+use crate::ops::workspace::Workspace;
 use crate::report::tree::{Edge, Graph};
 use crate::report::{self, FindingJson};
-use crate::resolve::{Catalog, Solver};
-use crate::text;
-use crate::workspace::Workspace;
+use crate::solve::{Catalog, Solver};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  stacklock why torch\n  stacklock why torch==2.10.0")]

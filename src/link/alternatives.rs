@@ -4,8 +4,8 @@ use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Analysis;
-use crate::knowledge::{self, python};
-use crate::text;
+use crate::base::text;
+use crate::model::knowledge::{self, python};
 
 /// After these words a number is the version of something that the file needs.
 const VERSIONED: [&str; 10] = ["cuda", "cu", "torch", "pt", "pytorch", "ffmpeg", "rocm", "xpu", "trt", "tensorrt"];

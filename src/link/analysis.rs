@@ -7,12 +7,12 @@ use super::alternatives::{self, Group};
 use super::cuda::CudaNeed;
 use super::layout::{normalize, search_folders};
 use super::vendored;
-use crate::facts::{Import, Library, SymbolKey, WheelFacts};
-use crate::knowledge::{self, Owner, projects, system};
-use crate::manifest::Waiver;
-use crate::pep::{PackageName, Version};
-use crate::target::{Arch, Target};
-use crate::text;
+use crate::base::pep::{PackageName, Version};
+use crate::base::text;
+use crate::formats::manifest::Waiver;
+use crate::model::facts::{Import, Library, SymbolKey, WheelFacts};
+use crate::model::knowledge::{self, Owner, projects, system};
+use crate::model::target::{Arch, Target};
 
 #[derive(Default)]
 pub struct Analysis {

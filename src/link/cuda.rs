@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::{Analysis, Package};
-use crate::knowledge::{self, projects};
-use crate::pep::{PackageName, Version};
-use crate::target::{CudaVersion, Target};
+use crate::base::pep::{PackageName, Version};
+use crate::model::knowledge::{self, projects};
+use crate::model::target::{CudaVersion, Target};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct CudaNeed {

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::Analysis;
-use crate::device::Coverage;
-use crate::facts::{LibraryFile, WheelFacts};
-use crate::pep::{PackageName, Version};
-use crate::target::{Driver, Gpu, Python};
+use crate::base::pep::{PackageName, Version};
+use crate::extract::device::Coverage;
+use crate::model::facts::{LibraryFile, WheelFacts};
+use crate::model::target::{Driver, Gpu, Python};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 #[serde(rename_all = "lowercase")]

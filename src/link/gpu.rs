@@ -1,11 +1,11 @@
 //! Whether a package has code for the target's GPUs.
 
 use super::{Excuse, Finding, Package, PackageOutcome, Problem, Severity};
-use crate::device::{Coverage, Form};
-use crate::knowledge::projects;
-use crate::pep::PackageName;
-use crate::target::{Gpu, Target};
-use crate::text;
+use crate::base::pep::PackageName;
+use crate::base::text;
+use crate::extract::device::{Coverage, Form};
+use crate::model::knowledge::projects;
+use crate::model::target::{Gpu, Target};
 
 /// The package's checked libraries that may hold GPU code, main libraries first.
 pub fn libraries_to_scan<'a>(package: &Package<'a>, outcome: &PackageOutcome) -> Vec<&'a str> {

@@ -6,9 +6,9 @@ use super::alternatives::Group;
 use super::layout::{Binding, Id, Layout};
 use super::loading::{Loader, Loading};
 use super::{Analysis, Context, Excuse, Finding, Outcome, Package, PackageOutcome, Problem, Severity, clash, cuda};
-use crate::facts::VersionNeed;
-use crate::knowledge::projects;
-use crate::target::Driver;
+use crate::model::facts::VersionNeed;
+use crate::model::knowledge::projects;
+use crate::model::target::Driver;
 
 pub fn check(packages: &[Package<'_>], context: Context<'_>) -> Outcome {
     let layout = Layout::new(packages, context);

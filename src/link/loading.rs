@@ -6,11 +6,11 @@ use super::alternatives::Group;
 use super::layout::{Binding, Id, Layout};
 use super::symbols::{Provider, Symbols, Unbound};
 use super::{Excuse, Finding, MissingSymbol, Package, Problem, Severity};
-use crate::facts::Import;
-use crate::knowledge::{self, Owner, projects};
-use crate::pep::package_name;
-use crate::target::{CudaConstraint, Driver};
-use crate::text;
+use crate::base::pep::package_name;
+use crate::base::text;
+use crate::model::facts::Import;
+use crate::model::knowledge::{self, Owner, projects};
+use crate::model::target::{CudaConstraint, Driver};
 
 /// From this release on, `dlopen` refuses a library that wants an executable stack.
 const GLIBC_WITHOUT_EXECUTABLE_STACKS: u16 = 41;

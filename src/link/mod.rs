@@ -22,8 +22,8 @@ pub use finding::{Excuse, Finding, MissingSymbol, Party, Problem, Severity};
 pub use judge::check;
 pub use layout::{normalize, search_folders};
 
-use crate::pep::{PackageName, Requirement, Version};
-use crate::target::{Driver, Target};
+use crate::base::pep::{PackageName, Requirement, Version};
+use crate::model::target::{Driver, Target};
 
 #[derive(Clone, Copy)]
 pub struct Package<'a> {

@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use super::layout::{Binding, Id, Layout};
-use crate::facts::{Import, SymbolKey};
-use crate::knowledge::{self, Owner, projects, python};
+use crate::model::facts::{Import, SymbolKey};
+use crate::model::knowledge::{self, Owner, projects, python};
 
 /// An import that nothing in the stack defines.
 pub enum Unbound<'a> {

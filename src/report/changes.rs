@@ -5,14 +5,14 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::index::URLS;
-use crate::knowledge::projects;
+use crate::base::pep::{PackageName, Version};
+use crate::base::text;
+use crate::formats::lock::Lock;
+use crate::formats::manifest::Manifest;
 use crate::link::cuda;
-use crate::lock::Lock;
-use crate::manifest::Manifest;
-use crate::pep::{PackageName, Version};
-use crate::resolve::{Request, Solution};
-use crate::text;
+use crate::model::knowledge::projects;
+use crate::solve::{Request, Solution};
+use crate::sources::index::URLS;
 
 /// A package's versions over all targets, before and after.
 #[derive(Serialize)]

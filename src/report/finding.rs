@@ -5,11 +5,11 @@ use std::fmt;
 use serde::Serialize;
 
 use super::symbol::{Break, Diagnosis, diagnose, short_name};
-use crate::device::{Coverage, Form};
-use crate::knowledge::system;
+use crate::base::text;
+use crate::extract::device::{Coverage, Form};
 use crate::link::{Excuse, Finding, MissingSymbol, Party, Problem, Severity};
-use crate::target::{Driver, Gpu};
-use crate::text;
+use crate::model::knowledge::system;
+use crate::model::target::{Driver, Gpu};
 
 impl fmt::Display for Party {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -13,5 +13,5 @@ pub use symbol::demangle;
 
 /// `text` with each line moved right.
 pub fn indent(text: &str, columns: usize) -> String {
-    crate::text::join(text.lines().map(|line| format!("{:columns$}{line}", "").trim_end().to_owned()), "\n")
+    crate::base::text::join(text.lines().map(|line| format!("{:columns$}{line}", "").trim_end().to_owned()), "\n")
 }

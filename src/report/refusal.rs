@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 
 use super::finding::{describe, sentence};
 use super::indent;
-use crate::error::Error;
-use crate::knowledge::{self, projects};
+use crate::base::error::Error;
+use crate::base::pep::{PackageName, Requirement, Specifier};
+use crate::base::text;
+use crate::formats::manifest::{DEFAULT, Manifest};
 use crate::link::cuda::CudaNeed;
 use crate::link::{Finding, Problem};
-use crate::manifest::{DEFAULT, Manifest};
-use crate::pep::{PackageName, Requirement, Specifier};
-use crate::resolve::{Exclusion, Fix, HeldBack, Listing, Refusal, Releases, Step, Unusable};
-use crate::target::{CudaConstraint, CudaVersion, Target};
-use crate::text;
+use crate::model::knowledge::{self, projects};
+use crate::model::target::{CudaConstraint, CudaVersion, Target};
+use crate::solve::{Exclusion, Fix, HeldBack, Listing, Refusal, Releases, Step, Unusable};
 
 /// Of steps that say much the same about other releases, this many are shown.
 const MOST_ALIKE: usize = 3;

@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use crate::facts::{Export, WheelFacts};
+use crate::base::{limits, text};
 use crate::link::MissingSymbol;
-use crate::{limits, text};
+use crate::model::facts::{Export, WheelFacts};
 
 /// A C++ or Rust name as people write it. Anything else, or anything too large, stays as it is.
 pub fn demangle(symbol: &str) -> String {
@@ -175,7 +175,7 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::facts::{Exports, Library, LibraryFile};
+    use crate::model::facts::{Exports, Library, LibraryFile};
 
     fn diagnosis(symbol: &str, exported: &[&str]) -> Diagnosis {
         let symbols: Vec<(&[u8], u16)> = exported.iter().map(|name| (name.as_bytes(), 1)).collect();

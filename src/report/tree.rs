@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use crate::lock::{Lock, LockedPackage, LockedTarget};
-use crate::pep::{PackageName, Specifier};
-use crate::text;
+use crate::base::pep::{PackageName, Specifier};
+use crate::base::text;
+use crate::formats::lock::{Lock, LockedPackage, LockedTarget};
 
 pub struct Graph<'a> {
     pub packages: BTreeMap<&'a PackageName, &'a LockedPackage>,

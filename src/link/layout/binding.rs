@@ -1,9 +1,9 @@
 //! Where the loader would find a soname.
 
 use super::{Id, Layout, search_folders};
-use crate::knowledge::{Owner, projects, system};
+use crate::base::text;
 use crate::link::vendored;
-use crate::text;
+use crate::model::knowledge::{Owner, projects, system};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Binding {

@@ -8,9 +8,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 pub use binding::Binding;
 
 use super::{Analysis, Context, Package};
-use crate::facts::Library;
-use crate::knowledge::{Owner, projects};
-use crate::text;
+use crate::base::text;
+use crate::model::facts::Library;
+use crate::model::knowledge::{Owner, projects};
 
 /// A library: its package's position, and its position there. The machine's libraries come after all packages.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]

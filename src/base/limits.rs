@@ -1,0 +1,29 @@
+//! Bounds on what an index or a wheel can make stacklock do. `docs/limits.md` lists them for users.
+
+use crate::base::error::{Error, Result};
+
+pub const DOCUMENT_BYTES: u64 = 64 << 20;
+pub const FILE_BYTES: u64 = 32 << 30;
+pub const DIRECTORY_BYTES: u64 = 64 << 20;
+pub const MEMBERS: u64 = 250_000;
+pub const MEMBER_BYTES: u64 = 16 << 30;
+pub const INFLATED_BYTES: u64 = 64 << 30;
+pub const METADATA_BYTES: u64 = 16 << 20;
+pub const TABLE_BYTES: u64 = 128 << 20;
+pub const SYMBOLS: u64 = 2_000_000;
+pub const DYNAMIC_ENTRIES: u64 = 4096;
+pub const PATH_BYTES: u64 = 16 << 10;
+pub const PTX_BYTES: u64 = 256 << 20;
+pub const MARKER_BRACKETS: usize = 128;
+pub const MARKER_ALTERNATIONS: usize = 16;
+pub const MARKER_CLAUSES: usize = 256;
+pub const MANGLED_BYTES: usize = 4096;
+pub const DEMANGLED_BYTES: usize = 16 << 10;
+
+pub fn check(found: u64, limit: u64, what: &str) -> Result<()> {
+    if found <= limit {
+        return Ok(());
+    }
+    Err(Error::input(format!("it has more than the limit of {limit} {what}"))
+        .with_hint("no real release is this large; exclude this one with a version constraint"))
+}

@@ -1,0 +1,122 @@
+//! Looks through a library for GPU code, and stops as soon as the question is answered.
+
+use std::ops::{ControlFlow, Range};
+
+use super::fatbin::{self, FatEntry, Scanner};
+use super::{Coverage, Form};
+use crate::base::error::{Kind, Result};
+use crate::base::limits;
+use crate::extract::elf::{self, Image};
+
+/// Where in `.nv_fatbin` to glimpse, and how many compressed bytes, before streaming it.
+const SAMPLES: [(f64, u64); 5] =
+    [(0.5, 384 << 10), (0.8, 384 << 10), (0.25, 768 << 10), (0.95, 1 << 20), (0.65, 2 << 20)];
+
+const CHEAP_BYTES: u64 = 4 << 20;
+
+struct Places {
+    loadable: Range<u64>,
+    /// Input to the device linker, which lists architectures that the linked code may lack.
+    unlinked: Option<Range<u64>>,
+}
+
+impl Places {
+    fn is_unlinked(&self, entry: &FatEntry) -> bool {
+        self.unlinked.as_ref().is_some_and(|unlinked| unlinked.contains(&entry.payload.start))
+    }
+}
+
+/// One usable entry proves presence, so the scan ends once `is_enough` holds. Only absence reads everything.
+pub fn scan(image: &mut dyn Image, is_enough: impl Fn(&Coverage) -> bool) -> Result<Coverage> {
+    if let Some(places) = find_places(image, CHEAP_BYTES)? {
+        let coverage = sample(image, &places, &is_enough)?;
+        if is_enough(&coverage) {
+            return Ok(coverage);
+        }
+    }
+    scan_in_order(image, is_enough)
+}
+
+pub fn scan_whole(image: &mut dyn Image) -> Result<Coverage> {
+    scan_in_order(image, |_| false)
+}
+
+fn sample(image: &mut dyn Image, places: &Places, is_enough: impl Fn(&Coverage) -> bool) -> Result<Coverage> {
+    let mut coverage = Coverage::default();
+    for (position, length) in SAMPLES {
+        let offset = places.loadable.start as f64 + (places.loadable.end - places.loadable.start) as f64 * position;
+        let Some((first, second)) = image.sample(offset / image.size() as f64, length)? else { break };
+        // A sample does not know its offset, so it could be from the unlinked section.
+        let seen = if places.unlinked.is_some() { &mut coverage.unlinked } else { &mut coverage.code };
+        seen.extend(fatbin::code_in_sample(&first, &second));
+        if is_enough(&coverage) {
+            break;
+        }
+    }
+    Ok(coverage)
+}
+
+fn scan_in_order(image: &mut dyn Image, is_enough: impl Fn(&Coverage) -> bool) -> Result<Coverage> {
+    let mut coverage = Coverage::default();
+    // Section names may lie behind a large string table, but without them all must be read.
+    let budget = (image.cost(&(0..image.size())) / 3).max(CHEAP_BYTES);
+    let Some(places) = find_places(image, budget)? else { return Ok(Coverage { is_complete: true, ..coverage }) };
+    let stopped = for_each_entry(image, |entry| {
+        let is_unlinked = places.is_unlinked(&entry);
+        let seen = if is_unlinked { &mut coverage.unlinked } else { &mut coverage.code };
+        if seen.insert(entry.code) && is_enough(&coverage) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })?;
+    Ok(Coverage { is_complete: stopped.is_continue(), ..coverage })
+}
+
+/// Passes the text of each PTX entry to `visit`.
+pub fn embedded_ptx(image: &mut dyn Image, mut visit: impl FnMut(&[u8])) -> Result<()> {
+    let Some(places) = find_places(image, CHEAP_BYTES)? else { return Ok(()) };
+    let mut entries = Vec::new();
+    let _ = for_each_entry(image, |entry| {
+        if matches!(entry.code.form, Form::Ptx { .. }) && !places.is_unlinked(&entry) && !entry.payload.is_empty() {
+            entries.push(entry);
+        }
+        ControlFlow::Continue(())
+    })?;
+    let size = image.size();
+    for entry in entries.iter().filter(|entry| entry.payload.end <= size) {
+        limits::check(entry.payload.end - entry.payload.start, limits::PTX_BYTES, "bytes of PTX")?;
+        let payload = image.read(std::slice::from_ref(&entry.payload))?.pop().unwrap_or_default();
+        visit(&entry.unpack(&payload).unwrap_or_default());
+    }
+    Ok(())
+}
+
+/// `None` if there is no GPU code. Where the sections cost more than `budget` to read, it may be anywhere.
+fn find_places(image: &mut dyn Image, budget: u64) -> Result<Option<Places>> {
+    let sections = match elf::read_sections(image, budget) {
+        Err(error) if error.is(Kind::Malformed) => None,
+        sections => sections?,
+    };
+    let Some(sections) = sections else { return Ok(Some(Places { loadable: 0..image.size(), unlinked: None })) };
+    let find = |wanted: &str| {
+        sections
+            .iter()
+            .find(|(name, section)| name == wanted && !section.range.is_empty())
+            .map(|(_, section)| section.range.clone())
+    };
+    Ok(find(elf::DEVICE_SECTION).map(|loadable| Places { loadable, unlinked: find("__nv_relfatbin") }))
+}
+
+/// Covers the whole file: cuBLASLt keeps loadable containers outside `.nv_fatbin` too.
+fn for_each_entry(
+    image: &mut dyn Image,
+    mut visit: impl FnMut(FatEntry) -> ControlFlow<()>,
+) -> Result<ControlFlow<()>> {
+    let (mut scanner, mut flow) = (Scanner::default(), ControlFlow::Continue(()));
+    image.stream(0..image.size(), &mut |offset, piece| {
+        scanner.feed(offset, piece, |entry| {
+            if flow.is_continue() {
+                flow = visit(entry);
+            }
+        });
+        flow
+    })?;
+    Ok(flow)
+}

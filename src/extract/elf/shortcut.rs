@@ -1,0 +1,77 @@
+//! Does without `.dynamic` where it lies deep in a large library.
+//!
+//! The section headers locate the symbol tables. All else that `.dynamic` could say is among the
+//! strings that no symbol uses. If those are only the file's own name, system libraries and a search
+//! path, no verdict can depend on it.
+
+use object::elf;
+
+use super::symbols::{GnuHash, Layout, Tables};
+use super::{Headers, Image};
+use crate::base::error::{Kind, Result};
+use crate::model::facts::Library;
+use crate::model::knowledge;
+
+/// `None` means that `.dynamic` has to be read after all.
+pub fn read(image: &mut dyn Image, headers: &Headers, file_name: &str) -> Result<Option<Library>> {
+    match attempt(image, headers, file_name) {
+        // The loader ignores section headers, so they may be wrong in a library that works.
+        Err(error) if error.is(Kind::Malformed) => Ok(None),
+        outcome => outcome,
+    }
+}
+
+fn attempt(image: &mut dyn Image, headers: &Headers, file_name: &str) -> Result<Option<Library>> {
+    let dynamic_cost = headers.dynamic.as_ref().map_or(0, |location| image.cost(location));
+    let sections = headers.sections(image, dynamic_cost / 4)?.unwrap_or_default();
+    let find = |kind| sections.iter().find(|section| section.kind == kind);
+    let range = |kind| find(kind).map_or(0..0, |section| section.range.clone());
+    let Some((symbols, strings)) =
+        find(elf::SHT_DYNSYM).and_then(|symbols| Some((symbols, sections.get(symbols.link as usize)?)))
+    else {
+        return Ok(None);
+    };
+    let layout = Layout {
+        symbols: symbols.range.clone(),
+        strings: strings.range.clone(),
+        versions: range(elf::SHT_GNU_VERSYM),
+        definitions: range(elf::SHT_GNU_VERDEF),
+        needs: range(elf::SHT_GNU_VERNEED),
+        gnu_hash: GnuHash::read(image, range(elf::SHT_GNU_HASH))?,
+    };
+    let tables = Tables::read(image, layout)?;
+    let Some(stated) = explain_other_strings(&tables, file_name) else { return Ok(None) };
+    Ok(Some(Library {
+        soname: stated.soname,
+        needed: stated.needed,
+        runpath: stated.runpath,
+        ..tables.library(headers)?
+    }))
+}
+
+fn explain_other_strings(tables: &Tables, file_name: &str) -> Option<Library> {
+    let mut used: Vec<u32> = tables.used_strings().collect();
+    used.sort_unstable();
+    let (mut stated, mut offset) = (Library::default(), 0);
+    for string in tables.strings.split(|byte| *byte == 0) {
+        let is_used = u32::try_from(offset).is_ok_and(|offset| used.binary_search(&offset).is_ok());
+        offset += string.len() + 1;
+        // Linkers let one string end another, so a symbol's name could hide a soname.
+        let may_hold_soname = || memchr::memmem::find(string, b".so").is_some();
+        if string.is_empty() || is_used && !may_hold_soname() {
+            continue;
+        }
+        let string =
+            std::str::from_utf8(string).ok().filter(|string| !string.contains(crate::base::text::is_unprintable))?;
+        if string == file_name {
+            stated.soname = Some(string.to_owned());
+        } else if knowledge::system().is_system_library(string) {
+            stated.needed.push(string.to_owned());
+        } else if string.starts_with(['$', '/']) && !may_hold_soname() {
+            stated.runpath.extend(string.split(':').filter(|path| !path.is_empty()).map(str::to_owned));
+        } else {
+            return None;
+        }
+    }
+    Some(stated)
+}

@@ -1,0 +1,5 @@
+//! From bytes to facts. All reading goes through a reader that the caller gives.
+
+pub mod device;
+pub mod elf;
+pub mod wheel;

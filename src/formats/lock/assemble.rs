@@ -1,0 +1,181 @@
+//! Builds a lock from solutions. The result depends on them alone, not on how they were found.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Dependency, FORMAT_VERSION, Lock, LockedPackage, LockedTarget};
+use crate::base::error::{Error, Result};
+use crate::base::pep::{PackageName, Specifier};
+use crate::base::sync::parallel_map;
+use crate::base::text;
+use crate::formats::manifest::{DEFAULT, Manifest, Name};
+use crate::model::target::Target;
+use crate::solve::{Chosen, Solution};
+use crate::sources::index::{Indexes, URLS};
+use crate::sources::store::Store;
+
+pub struct Solved {
+    pub target: Target,
+    pub solution: Solution,
+    /// The solution's findings, in words.
+    pub warnings: Vec<String>,
+    pub unproven: Vec<String>,
+}
+
+pub fn assemble(manifest: &Manifest, solved: &[Solved], store: &Store, indexes: &Indexes) -> Result<Lock> {
+    let mut packages: Vec<LockedPackage> = Vec::new();
+    let mut targets = Vec::new();
+    for one in solved {
+        let target = locked_target(one)?;
+        let positions: Vec<usize> = (0..one.solution.packages.len()).collect();
+        for package in parallel_map(&positions, 4, |at| {
+            locked_package(manifest, &one.solution, *at, &target.name, store, indexes)
+        })? {
+            match packages.iter_mut().find(|known| {
+                (&known.filename, &known.sha256, &known.index) == (&package.filename, &package.sha256, &package.index)
+            }) {
+                Some(known) => merge(known, package),
+                None => packages.push(package),
+            }
+        }
+        targets.push(target);
+    }
+    for package in &mut packages {
+        package
+            .dependencies
+            .iter_mut()
+            .filter(|dependency| dependency.targets == package.targets)
+            .for_each(|dependency| dependency.targets.clear());
+    }
+    packages.sort_by(|a, b| (&a.name, &a.version, &a.filename).cmp(&(&b.name, &b.version, &b.filename)));
+    Lock { version: FORMAT_VERSION, checksum: String::new(), inputs: manifest.inputs(), targets, packages }.seal()
+}
+
+fn locked_target(Solved { target, solution, warnings, unproven }: &Solved) -> Result<LockedTarget> {
+    let outcome = &solution.outcome;
+    let by_symbols = outcome.system_versions.get("GLIBC").and_then(|version| text::numbers(version).get(1).copied());
+    let by_tags = solution.packages.iter().filter_map(|chosen| glibc_minor_in_tags(&chosen.candidate.file.filename));
+    let host = |is_required: bool| {
+        outcome
+            .host_libraries
+            .iter()
+            .filter(|(_, required)| **required == is_required)
+            .map(|(soname, _)| soname.clone())
+            .collect()
+    };
+    let preload = preload(solution);
+    let library_paths: BTreeSet<&str> = preload.values().flatten().map(|path| text::folder(path)).collect();
+    Ok(LockedTarget {
+        name: target.name.parse().map_err(Error::input)?,
+        python: target.python,
+        platform: target.platform(),
+        cuda: solution.cuda.to_string(),
+        glibc: format!("2.{}", by_tags.chain(by_symbols).max().unwrap_or(5)),
+        libstdcxx: outcome
+            .system_versions
+            .iter()
+            .filter(|(series, _)| *series != "GLIBC")
+            .map(|(_, version)| version.clone())
+            .collect(),
+        driver: outcome.oldest_driver,
+        host_libraries: host(true),
+        optional_host_libraries: host(false),
+        library_paths: library_paths.into_iter().map(str::to_owned).collect(),
+        warnings: warnings.clone(),
+        unproven: unproven.clone(),
+        preload,
+    })
+}
+
+/// The libraries to load ahead of each top-level module: the one that holds the library in need, and
+/// the package's main one, which may open it by path.
+fn preload(solution: &Solution) -> BTreeMap<String, Vec<String>> {
+    let mut by_module: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+    for (chosen, about) in
+        solution.packages.iter().zip(&solution.outcome.packages).filter(|(_, about)| !about.preload.is_empty())
+    {
+        let main = chosen.analysis.as_ref().and_then(|wheel| wheel.facts.main_module(chosen.name().as_str()));
+        for (user, library) in &about.preload {
+            for module in user.split(['/', '.']).take(1).chain(main.as_deref()).filter(|name| !name.is_empty()) {
+                by_module.entry(module.to_owned()).or_default().insert(library.clone());
+            }
+        }
+    }
+    by_module.into_iter().map(|(module, libraries)| (module, libraries.into_iter().collect())).collect()
+}
+
+/// The oldest glibc on which installers accept the file.
+fn glibc_minor_in_tags(filename: &str) -> Option<u32> {
+    let minor = |tag: &str| match *text::numbers(tag.strip_prefix("manylinux")?) {
+        [2, minor, ..] => Some(minor),
+        [2014, ..] => Some(17),
+        [2010, ..] => Some(12),
+        _ => Some(5),
+    };
+    filename.rsplit('-').next()?.split('.').filter_map(minor).min()
+}
+
+fn locked_package(
+    manifest: &Manifest,
+    solution: &Solution,
+    at: usize,
+    target: &Name,
+    store: &Store,
+    indexes: &Indexes,
+) -> Result<LockedPackage> {
+    let (chosen, about) = (&solution.packages[at], &solution.outcome.packages[at]);
+    let (name, file) = (chosen.name(), &chosen.candidate.file);
+    let mut dependencies: BTreeMap<&PackageName, (Specifier, bool)> =
+        about.inferred.iter().map(|other| (solution.packages[*other].name(), (Specifier::default(), true))).collect();
+    for requirement in &chosen.requires {
+        let (version, _) = dependencies.entry(&requirement.name).or_default();
+        *version = version.and(&requirement.specifier);
+    }
+    let dependency = |(name, (version, inferred)): (&PackageName, (Specifier, bool))| Dependency {
+        name: name.clone(),
+        version,
+        inferred,
+        targets: vec![target.clone()],
+    };
+    Ok(LockedPackage {
+        name: name.clone(),
+        version: chosen.version().clone(),
+        installed_version: Some(chosen.metadata.version.clone()).filter(|installed| installed != chosen.version()),
+        index: chosen.candidate.index.clone(),
+        filename: file.filename.clone(),
+        url: address(manifest, chosen, indexes),
+        sha256: store.sha256(file)?,
+        size: store.size(file)?,
+        module: chosen.analysis.as_ref().and_then(|wheel| wheel.facts.main_module(name.as_str())),
+        targets: vec![target.clone()],
+        links: about.links.iter().map(|other| solution.packages[*other].name().clone()).collect(),
+        dependencies: dependencies.into_iter().map(dependency).collect(),
+    })
+}
+
+/// An address that holds for any checkout, and holds no secret.
+fn address(manifest: &Manifest, chosen: &Chosen, indexes: &Indexes) -> Option<String> {
+    let url = &chosen.candidate.file.url;
+    match chosen.candidate.index.as_str() {
+        DEFAULT => None,
+        URLS => manifest
+            .locations()
+            .find(|listed| indexes.direct_file(listed).is_ok_and(|file| file.url == *url))
+            .map(ToString::to_string),
+        _ => (url.starts_with("http") && !url.contains('?')).then(|| url.clone()),
+    }
+}
+
+fn merge(known: &mut LockedPackage, other: LockedPackage) {
+    known.targets.extend(other.targets);
+    known.links = known.links.drain(..).chain(other.links).collect::<BTreeSet<_>>().into_iter().collect();
+    for dependency in other.dependencies {
+        let is_same = |old: &&mut Dependency| {
+            (&old.name, &old.version, old.inferred) == (&dependency.name, &dependency.version, dependency.inferred)
+        };
+        match known.dependencies.iter_mut().find(is_same) {
+            Some(old) => old.targets.extend(dependency.targets),
+            None => known.dependencies.push(dependency),
+        }
+    }
+    known.dependencies.sort_by(|a, b| a.name.cmp(&b.name));
+}

@@ -1,0 +1,167 @@
+//! The lock as text.
+
+use std::path::Path;
+
+use serde::Deserialize;
+use toml_edit::visit_mut::{self, VisitMut};
+use toml_edit::{Array, DocumentMut, Item, KeyMut, Value};
+
+use super::{FORMAT_VERSION, Lock};
+use crate::base::error::{Error, Kind, Result};
+use crate::base::text;
+use crate::sources::files;
+use crate::sources::index::IndexFile;
+
+pub const FILE_NAME: &str = "stack.lock";
+const HEADER: &str = "# Written by `stacklock lock`. Do not edit.\n";
+
+pub enum Stored {
+    Absent,
+    /// As stacklock wrote it.
+    Whole(Lock),
+    /// It parses, but its checksum does not match.
+    Edited(Lock),
+    /// It holds merge conflict markers. Our side is kept if that parses.
+    Conflicted(Option<Lock>),
+    Unreadable(String),
+}
+
+impl Stored {
+    /// Whatever could be read, for keeping pins.
+    pub fn lock(&self) -> Option<&Lock> {
+        match self {
+            Self::Whole(lock) | Self::Edited(lock) | Self::Conflicted(Some(lock)) => Some(lock),
+            _ => None,
+        }
+    }
+}
+
+pub fn read(folder: &Path) -> Result<Stored> {
+    let path = folder.join(FILE_NAME);
+    match path.exists().then(|| files::read_text(&path)) {
+        None => Ok(Stored::Absent),
+        Some(Err(error)) if error.is(Kind::Input) => Ok(Stored::Unreadable(error.to_string())),
+        Some(text) => parse(&text?),
+    }
+}
+
+/// Only a newer format is an error: nothing can be said about it, and it must not be overwritten.
+pub fn parse(source: &str) -> Result<Stored> {
+    if let Some(ours) = our_side(source) {
+        return Ok(Stored::Conflicted(parse_whole(&ours)?.lock().cloned()));
+    }
+    parse_whole(source)
+}
+
+fn parse_whole(source: &str) -> Result<Stored> {
+    let table: toml::Table = match source.parse() {
+        Ok(table) => table,
+        Err(cause) => return Ok(unreadable(source, &cause)),
+    };
+    if let Some(version) =
+        table.get("version").and_then(toml::Value::as_integer).filter(|version| *version > FORMAT_VERSION.into())
+    {
+        let message =
+            format!("{FILE_NAME} has format version {version}, and this stacklock reads up to {FORMAT_VERSION}");
+        return Err(Error::input(message).with_hint("upgrade stacklock; the file was left untouched"));
+    }
+    let expected = checksum(&table);
+    Ok(match Lock::deserialize(table) {
+        Ok(lock) => match unsafe_value(&lock) {
+            Some(value) => Stored::Unreadable(format!("`{value}` is not a value that stacklock writes")),
+            None if lock.checksum == expected => Stored::Whole(lock),
+            None => Stored::Edited(lock),
+        },
+        Err(cause) => unreadable(source, &cause),
+    })
+}
+
+fn unreadable(source: &str, cause: &toml::de::Error) -> Stored {
+    let line = cause
+        .span()
+        .and_then(|span| source.get(..span.start))
+        .map(|before| format!("line {}: ", before.matches('\n').count() + 1));
+    Stored::Unreadable(format!("{}{}", line.unwrap_or_default(), cause.message()))
+}
+
+/// A lock may come from anyone's pull request, and these values end up in paths and scripts.
+fn unsafe_value(lock: &Lock) -> Option<&str> {
+    let is_word = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || "._-/".contains(c));
+    let of_packages = lock.packages.iter().flat_map(|package| {
+        let checks = [
+            (&package.filename, IndexFile::is_safe_name(&package.filename)),
+            (&package.sha256, files::is_sha256(&package.sha256)),
+            (&package.index, is_word(&package.index)),
+        ];
+        checks
+            .into_iter()
+            .chain(package.module.iter().map(|module| (module, is_word(module))))
+            .chain(package.url.iter().map(|url| (url, !url.contains(text::is_unprintable))))
+    });
+    let of_targets = lock
+        .targets
+        .iter()
+        .flat_map(|target| [&target.cuda, &target.glibc].into_iter().chain(&target.libstdcxx))
+        .map(|value| (value, is_word(value)));
+    of_packages.chain(of_targets).find(|(_, is_safe)| !is_safe).map(|(value, _)| value.as_str())
+}
+
+/// Covers values and not their layout, so line endings and formatters do not matter.
+fn checksum(table: &toml::Table) -> String {
+    let mut values = serde_json::to_value(table).unwrap_or_default();
+    values.as_object_mut().map(|values| values.remove("checksum"));
+    values.sort_all_objects();
+    files::sha256(values.to_string().as_bytes())
+}
+
+/// The text without the other side of its merge conflicts, if it has any.
+fn our_side(source: &str) -> Option<String> {
+    let (mut ours, mut is_theirs, mut has_conflict) = (String::new(), false, false);
+    for line in source.lines() {
+        match line.get(..7) {
+            Some("<<<<<<<" | ">>>>>>>") => (has_conflict, is_theirs) = (true, false),
+            Some("=======" | "|||||||") => is_theirs = true,
+            _ if !is_theirs => ours.extend([line, "\n"]),
+            _ => {}
+        }
+    }
+    has_conflict.then_some(ours)
+}
+
+impl Lock {
+    pub(super) fn seal(mut self) -> Result<Self> {
+        self.checksum = checksum(&toml::Table::try_from(&self).map_err(cannot_write)?);
+        Ok(self)
+    }
+}
+
+pub fn render(lock: &Lock) -> Result<String> {
+    let mut document: DocumentMut = toml::to_string(lock).map_err(cannot_write)?.parse().map_err(cannot_write)?;
+    OneItemPerLine.visit_document_mut(&mut document);
+    Ok(format!("{HEADER}{document}"))
+}
+
+fn cannot_write(cause: impl std::fmt::Display) -> Error {
+    Error::input(format!("cannot write {FILE_NAME} as TOML: {cause}"))
+}
+
+/// Keeps diffs to the lines that changed.
+struct OneItemPerLine;
+
+impl VisitMut for OneItemPerLine {
+    fn visit_table_like_kv_mut(&mut self, mut key: KeyMut<'_>, item: &mut Item) {
+        if key == "dependencies" && item.is_array_of_tables() {
+            *item = std::mem::take(item).into_value().map_or_else(|item| item, Item::Value);
+            key.fmt();
+        }
+        visit_mut::visit_table_like_kv_mut(self, key, item);
+    }
+
+    fn visit_array_mut(&mut self, array: &mut Array) {
+        if array.iter().any(Value::is_inline_table) || array.to_string().len() > 60 {
+            array.iter_mut().for_each(|item| item.decor_mut().set_prefix("\n    "));
+            array.set_trailing("\n");
+            array.set_trailing_comma(true);
+        }
+    }
+}

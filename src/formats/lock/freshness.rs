@@ -1,0 +1,156 @@
+//! Is a lock whole, and is it for this manifest? This needs no network and no cache.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Lock, LockedTarget, Stored};
+use crate::base::pep::{PackageName, Specifier};
+use crate::formats::manifest::Manifest;
+use crate::model::target::{CudaConstraint, CudaVersion};
+use crate::solve::version_in_filename;
+
+const RELOCK: &str = "stacklock lock";
+
+/// One way in which a lock does not hold.
+#[derive(Debug, Clone, Serialize)]
+pub struct Difference {
+    /// A stable word for programs, such as `manifest-changed`.
+    pub kind: &'static str,
+    pub package: Option<PackageName>,
+    pub message: String,
+    /// The command that mends it.
+    pub fix: String,
+}
+
+impl Difference {
+    pub fn new(kind: &'static str, package: Option<&PackageName>, message: String, fix: impl Into<String>) -> Self {
+        Self { kind, package: package.cloned(), message, fix: fix.into() }
+    }
+}
+
+/// Without a manifest, only the lock's own consistency is checked.
+pub fn differences(stored: &Stored, manifest: Option<&Manifest>) -> Vec<Difference> {
+    let only = |kind, message: &str, fix| vec![Difference::new(kind, None, message.to_owned(), fix)];
+    let lock = match stored {
+        Stored::Absent => return only("no-lock", "there is no stack.lock", RELOCK),
+        Stored::Conflicted(_) => return only("merge-conflict", "stack.lock has an unresolved merge conflict", RELOCK),
+        Stored::Unreadable(cause) => {
+            return only("unreadable", &format!("stack.lock is damaged: {cause}"), "stacklock lock --upgrade");
+        }
+        Stored::Whole(lock) | Stored::Edited(lock) => lock,
+    };
+    let mut found = inconsistencies(lock);
+    if found.is_empty() && matches!(stored, Stored::Edited(_)) {
+        found =
+            only("edited", "stack.lock was edited or merged after it was written: its checksum does not match", RELOCK);
+    }
+    found.extend(manifest.into_iter().flat_map(|manifest| changed_inputs(&lock.inputs, &manifest.inputs())));
+    found
+}
+
+fn changed_inputs(locked: &Manifest, current: &Manifest) -> Vec<Difference> {
+    let (locked, current) = (settings(locked), settings(current));
+    let keys: BTreeSet<&String> = locked.keys().chain(current.keys()).collect();
+    let describe = |key: &String| match (locked.get(key), current.get(key)) {
+        (Some(old), Some(new)) if old == new || are_spellings_of_one_limit(key, old, new) => None,
+        (Some(old), Some(new)) => Some(format!("`{key}` is {new} in stack.toml, but was locked as {old}")),
+        (None, Some(new)) => Some(format!("`{key}` = {new} is in stack.toml, but not in the lock")),
+        _ => Some(format!("`{key}` is in the lock, but no longer in stack.toml")),
+    };
+    keys.into_iter()
+        .filter_map(describe)
+        .map(|message| Difference::new("manifest-changed", None, message, RELOCK))
+        .collect()
+}
+
+fn are_spellings_of_one_limit(key: &str, old: &Value, new: &Value) -> bool {
+    fn parse<T: std::str::FromStr>(value: &Value) -> Option<T> {
+        value.as_str()?.parse().ok()
+    }
+    let allowed = |cuda: CudaConstraint| {
+        (cuda.allows_no_cuda(), CudaVersion::all().filter(|version| cuda.allows(*version)).collect::<Vec<_>>())
+    };
+    match key.split('.').collect::<Vec<_>>()[..] {
+        ["target" | "targets", .., "cuda"] => parse(old).zip(parse(new)).is_some_and(|(a, b)| allowed(a) == allowed(b)),
+        ["packages" | "constraints" | "overrides", _] | ["packages", _, "version"] => {
+            parse::<Specifier>(old).zip(parse(new)).is_some_and(|(a, b)| a.means_the_same(&b))
+        }
+        _ => false,
+    }
+}
+
+/// Each value under its dotted key.
+fn settings(manifest: &Manifest) -> BTreeMap<String, Value> {
+    let (mut open, mut flat) =
+        (vec![(String::new(), serde_json::to_value(manifest).unwrap_or_default())], BTreeMap::new());
+    while let Some((key, value)) = open.pop() {
+        match value {
+            Value::Object(table) => {
+                open.extend(table.into_iter().map(|(inner, value)| (format!("{key}.{inner}"), value)))
+            }
+            value => drop(flat.insert(key.trim_start_matches('.').to_owned(), value)),
+        }
+    }
+    flat
+}
+
+fn inconsistencies(lock: &Lock) -> Vec<Difference> {
+    let mut found = Vec::new();
+    let mut report =
+        |package: Option<&PackageName>, message| found.push(Difference::new("inconsistent", package, message, RELOCK));
+    for package in lock
+        .packages
+        .iter()
+        .filter(|package| version_in_filename(&package.name, &package.filename).as_ref() != Some(&package.version))
+    {
+        report(
+            Some(&package.name),
+            format!("{} is locked as {}, but its file is {}", package.name, package.version, package.filename),
+        );
+    }
+    let (wanted, locked) = (lock.inputs.all_targets(), &lock.targets);
+    if !wanted
+        .iter()
+        .map(|target| (target.name.as_str(), target.python, target.platform()))
+        .eq(locked.iter().map(|target| (target.name.as_str(), target.python, target.platform)))
+    {
+        report(None, "the lock's targets are not those of its inputs".to_owned());
+    }
+    for target in locked {
+        for pair in lock.packages_for(target).windows(2).filter(|pair| pair[0].name == pair[1].name) {
+            report(Some(&pair[0].name), format!("{} is locked twice", pair[0].name));
+        }
+        let mut told = BTreeSet::new();
+        for (who, name, wanted) in demands(lock, target) {
+            let message = match lock.package(target, &name) {
+                None => format!("{who} needs {name}, which is not in the lock"),
+                Some(package) if !wanted.contains(&package.version) => {
+                    format!("{who} needs {}, but {} is locked", wanted.after(&name), package.version)
+                }
+                Some(_) => continue,
+            };
+            if told.insert(name.clone()) {
+                report(Some(&name), message);
+            }
+        }
+    }
+    found
+}
+
+/// Who needs which package in which versions.
+fn demands(lock: &Lock, target: &LockedTarget) -> Vec<(String, PackageName, Specifier)> {
+    let requested = lock
+        .inputs
+        .requirements(target.name.as_str())
+        .into_iter()
+        .map(|requirement| ("stack.toml".to_owned(), requirement.name, requirement.specifier));
+    let packages = lock.packages_for(target);
+    let declared = packages.iter().flat_map(|package| {
+        package
+            .dependencies_for(target)
+            .map(|dependency| (package.name.to_string(), dependency.name.clone(), dependency.version.clone()))
+    });
+    requested.chain(declared).collect()
+}

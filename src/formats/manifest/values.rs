@@ -1,0 +1,330 @@
+//! The manifest's value types that accept more than one spelling.
+
+use std::borrow::Cow;
+use std::cmp::Ordering;
+use std::collections::BTreeSet;
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::path::Path;
+use std::str::FromStr;
+
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, civil};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer, StrDeserializer};
+use serde::de::{self, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use url::Url;
+
+use super::PackageTable;
+use crate::base::error::{Error, Result};
+use crate::base::pep::Specifier;
+use crate::base::text::{self, written_as_string};
+use crate::sources::net::Credentials;
+
+/// The name of a target, an index or a preset.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Name(String);
+
+impl Name {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromStr for Name {
+    type Err = String;
+
+    fn from_str(written: &str) -> Result<Self, String> {
+        let is_plain = written.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        if is_plain && written.starts_with(|c: char| c.is_ascii_alphanumeric()) {
+            Ok(Self(written.to_owned()))
+        } else {
+            Err(format!("`{written}` is not a valid name; use letters, digits, `-`, `_` and `.`"))
+        }
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+written_as_string!(Name, { "type": "string", "pattern": "^[A-Za-z0-9][A-Za-z0-9._-]*$" });
+
+/// An unordered list, which may be written as its only item.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(transparent)]
+pub struct Names<T: Ord>(pub BTreeSet<T>);
+
+impl<T: Ord> Names<T> {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        self.0.iter()
+    }
+}
+
+impl<T: Ord> Default for Names<T> {
+    fn default() -> Self {
+        Self(BTreeSet::new())
+    }
+}
+
+impl<'de, T: Ord + Deserialize<'de>> Deserialize<'de> for Names<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct OneOrMany<T>(PhantomData<T>);
+        impl<'de, T: Ord + Deserialize<'de>> Visitor<'de> for OneOrMany<T> {
+            type Value = BTreeSet<T>;
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a string or a list of strings")
+            }
+            fn visit_str<E: de::Error>(self, written: &str) -> Result<Self::Value, E> {
+                if written.contains(',') && !written.contains('/') {
+                    return written.split(',').map(|item| T::deserialize(StrDeserializer::new(item.trim()))).collect();
+                }
+                Ok([T::deserialize(StrDeserializer::new(written))?].into())
+            }
+            fn visit_seq<A: de::SeqAccess<'de>>(self, items: A) -> Result<Self::Value, A::Error> {
+                BTreeSet::deserialize(SeqAccessDeserializer::new(items))
+            }
+        }
+        deserializer.deserialize_any(OneOrMany(PhantomData)).map(Self)
+    }
+}
+
+impl<T: Ord + JsonSchema> JsonSchema for Names<T> {
+    fn schema_name() -> Cow<'static, str> {
+        format!("{}List", T::schema_name()).into()
+    }
+    fn inline_schema() -> bool {
+        true
+    }
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let item = generator.subschema_for::<T>();
+        json_schema!({ "anyOf": [{ "type": "array", "items": item }, item] })
+    }
+}
+
+/// A `[packages]` value: a table, or just its version.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct PackageEntry(PackageTable);
+
+impl From<Specifier> for PackageEntry {
+    fn from(version: Specifier) -> Self {
+        Self(PackageTable { version, ..PackageTable::default() })
+    }
+}
+
+impl Deref for PackageEntry {
+    type Target = PackageTable;
+    fn deref(&self) -> &PackageTable {
+        &self.0
+    }
+}
+
+impl DerefMut for PackageEntry {
+    fn deref_mut(&mut self) -> &mut PackageTable {
+        &mut self.0
+    }
+}
+
+impl Serialize for PackageEntry {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if *self == self.version.clone().into() {
+            self.version.serialize(serializer)
+        } else {
+            self.0.serialize(serializer)
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for PackageEntry {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct VersionOrTable;
+        impl<'de> Visitor<'de> for VersionOrTable {
+            type Value = PackageEntry;
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a version constraint such as \">=2.9\", or a table")
+            }
+            fn visit_str<E: de::Error>(self, written: &str) -> Result<PackageEntry, E> {
+                written.parse::<Specifier>().map(Into::into).map_err(E::custom)
+            }
+            fn visit_map<A: de::MapAccess<'de>>(self, table: A) -> Result<PackageEntry, A::Error> {
+                PackageTable::deserialize(MapAccessDeserializer::new(table)).map(PackageEntry)
+            }
+        }
+        deserializer.deserialize_any(VersionOrTable)
+    }
+}
+
+impl JsonSchema for PackageEntry {
+    fn schema_name() -> Cow<'static, str> {
+        "PackageEntry".into()
+    }
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "anyOf": [generator.subschema_for::<Specifier>(), generator.subschema_for::<PackageTable>()] })
+    }
+}
+
+/// A URL or a path. Credentials are split off, so that it can be printed, compared and locked.
+#[derive(Clone)]
+pub struct Location {
+    /// Without a final slash, which does not count in comparisons.
+    written: String,
+    /// A flat page's links are relative to it.
+    ends_in_slash: bool,
+    pub credentials: Option<Credentials>,
+}
+
+impl Location {
+    pub fn is_path(&self) -> bool {
+        !self.written.contains("://")
+    }
+
+    /// The address, with a path taken from `base`.
+    pub fn url(&self, base: &Path) -> Result<Url> {
+        let url = if self.is_path() {
+            let absolute = std::path::absolute(base.join(&self.written)).ok();
+            absolute.and_then(|path| Url::from_file_path(path).ok()).and_then(|url| Url::parse(url.as_str()).ok())
+        } else {
+            Url::parse(&format!("{}{}", self.written, if self.ends_in_slash { "/" } else { "" })).ok()
+        };
+        url.ok_or_else(|| Error::input(format!("`{self}` is neither a URL nor a path")))
+    }
+}
+
+impl FromStr for Location {
+    type Err = String;
+
+    fn from_str(written: &str) -> Result<Self, String> {
+        let written = written.trim();
+        if written.is_empty() || written.contains(text::is_unprintable) {
+            return Err("an address cannot be empty or hold control characters".to_owned());
+        }
+        if !written.contains("://") {
+            if text::credentials_length(written).is_some() {
+                return Err("this looks like a URL without its scheme; start it with https://".to_owned());
+            }
+            return Ok(Self {
+                written: written.trim_start_matches("./").to_owned(),
+                ends_in_slash: false,
+                credentials: None,
+            });
+        }
+        // The text stays out of these messages: it may hold a password.
+        let mut url = Url::parse(written).map_err(|cause| format!("this is not a valid URL: {cause}"))?;
+        if !matches!(url.scheme(), "https" | "http" | "file") {
+            return Err(format!("`{}` addresses are not supported; use https, http, file or a path", url.scheme()));
+        }
+        let credentials = Credentials::take_from(&mut url);
+        Ok(Self {
+            written: url.as_str().trim_end_matches('/').to_owned(),
+            ends_in_slash: url.as_str().ends_with('/'),
+            credentials,
+        })
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.written)
+    }
+}
+
+impl fmt::Debug for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.written.fmt(f)
+    }
+}
+
+impl PartialEq for Location {
+    fn eq(&self, other: &Self) -> bool {
+        self.written == other.written
+    }
+}
+
+impl Eq for Location {}
+
+impl PartialOrd for Location {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Location {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.written.cmp(&other.written)
+    }
+}
+
+written_as_string!(Location, { "type": "string", "minLength": 1 });
+
+/// The instant from which uploads are ignored. A day counts whole, as in uv, but in UTC so that
+/// the locking machine's time zone does not matter.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Cutoff(pub Timestamp);
+
+impl FromStr for Cutoff {
+    type Err = String;
+
+    fn from_str(written: &str) -> Result<Self, String> {
+        let parse = || {
+            let written = written.trim();
+            if let Ok(instant) = written.parse() {
+                return Ok(instant);
+            }
+            let time = if written.contains(':') {
+                written.parse()?
+            } else {
+                written.parse::<civil::Date>()?.tomorrow()?.at(0, 0, 0, 0)
+            };
+            TimeZone::UTC.to_timestamp(time)
+        };
+        parse().map(Self).map_err(|_: jiff::Error| {
+            format!("`{written}` is not a date; write it year first, like \"2026-12-01\" or \"2026-12-01T12:00:00Z\"")
+        })
+    }
+}
+
+impl fmt::Display for Cutoff {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let time = TimeZone::UTC.to_datetime(self.0);
+        match time.date().yesterday() {
+            Ok(day) if time.time() == civil::Time::midnight() => day.fmt(f),
+            _ => self.0.fmt(f),
+        }
+    }
+}
+
+written_as_string!(Cutoff, { "type": "string", "examples": ["2026-12-01", "2026-12-01T12:00:00Z"] });
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FilePattern(glob::Pattern);
+
+impl FilePattern {
+    /// Matches the whole path, or the file name alone.
+    pub fn matches(&self, path: &str) -> bool {
+        self.0.matches(path) || self.0.matches(text::file_name(path))
+    }
+}
+
+impl FromStr for FilePattern {
+    type Err = String;
+
+    fn from_str(written: &str) -> Result<Self, String> {
+        glob::Pattern::new(written).map(Self).map_err(|cause| format!("`{written}` is not a glob: {}", cause.msg))
+    }
+}
+
+impl fmt::Display for FilePattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+written_as_string!(FilePattern, { "type": "string", "examples": ["torchao/_C*.so"] });

@@ -1,0 +1,5 @@
+//! The files that stacklock reads and writes, as text.
+
+pub mod lock;
+pub mod manifest;
+pub mod schema;

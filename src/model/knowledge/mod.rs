@@ -1,0 +1,102 @@
+//! Embedded facts about the ecosystem. They never say which versions go together.
+
+mod projects;
+pub mod python;
+mod system;
+
+use std::sync::LazyLock;
+
+pub use projects::{Owner, projects};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+pub use system::{Distribution, driver_that_added, is_system_symbol, numbered_version, system};
+
+fn parse<T: DeserializeOwned>(embedded: &str) -> T {
+    toml::from_str(embedded).expect("embedded data is checked by tests")
+}
+
+/// The lines of a generated list.
+fn listed(embedded: &str) -> impl Iterator<Item = &str> {
+    embedded.lines().filter(|line| !line.starts_with('#'))
+}
+
+/// `libcudart` for `libcudart.so.12`, and `_C` for `_C.abi3.so`.
+pub fn stem(file_name: &str) -> &str {
+    file_name.split('.').next().unwrap_or(file_name)
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Gpus {
+    pub capabilities: Vec<Capability>,
+    pub releases: Vec<CudaRelease>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Capability {
+    pub sm: u32,
+    pub products: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CudaRelease {
+    pub cuda: [u32; 2],
+    pub ptx: (u16, u16),
+    pub driver: u32,
+}
+
+pub fn gpus() -> &'static Gpus {
+    static DATA: LazyLock<Gpus> = LazyLock::new(|| parse(include_str!("gpus.toml")));
+    &DATA
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Vendor {
+    pub name: String,
+    pub url: String,
+    #[serde(default)]
+    pub forbidden_means_absent: bool,
+    pub routes: Vec<Route>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Route {
+    pub projects: Vec<String>,
+    pub folders: Vec<String>,
+    #[serde(default)]
+    pub also_default: bool,
+}
+
+pub fn vendors() -> &'static [Vendor] {
+    #[derive(Deserialize)]
+    struct Vendors {
+        vendors: Vec<Vendor>,
+    }
+    static DATA: LazyLock<Vendors> = LazyLock::new(|| parse(include_str!("vendors.toml")));
+    &DATA.vendors
+}
+
+impl Vendor {
+    pub fn route(&self, project: &str) -> Option<&Route> {
+        self.routes.iter().find(|route| {
+            route.projects.iter().any(|pattern| crate::base::text::matches_prefix_pattern(pattern, project))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn embedded_data_parses() {
+        assert!(gpus().releases.is_sorted_by_key(|release| (release.cuda, release.driver)));
+        assert!(vendors().iter().any(|vendor| vendor.route("flashinfer-jit-cache-sm90a").is_some()));
+        assert!(system().is_system_library("libstdc++.so.6"));
+        assert!(projects().framework("torch").is_some());
+    }
+}

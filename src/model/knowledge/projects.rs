@@ -1,0 +1,252 @@
+//! Which Python project provides a library or a namespace, and what projects need without saying so.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use super::{parse, stem};
+use crate::base::text::{self, matches_prefix_pattern};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Projects {
+    frameworks: Vec<Framework>,
+    cuda_libraries: Vec<CudaLibrary>,
+    families: Vec<Vec<String>>,
+    dlopens: Vec<Dlopen>,
+    minor_checkers: BTreeMap<String, String>,
+    aliases: BTreeMap<String, String>,
+    successors: BTreeMap<String, String>,
+    main_libraries: Vec<String>,
+    dispensable_libraries: Vec<String>,
+}
+
+/// A project that extensions link to, and that loads its own libraries when it is imported.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Framework {
+    pub project: String,
+    sonames: Vec<String>,
+    namespaces: Vec<String>,
+    prefixes: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct CudaLibrary {
+    project: String,
+    stems: Vec<String>,
+    #[serde(default)]
+    numbered_like_cuda: bool,
+    #[serde(default)]
+    cuda_by_number: BTreeMap<String, u32>,
+    #[serde(default)]
+    always_suffixed: bool,
+    #[serde(default)]
+    prefixes: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Dlopen {
+    project: String,
+    library: String,
+    from: String,
+    below: Option<String>,
+    sonames: Vec<String>,
+}
+
+/// The known source of a library or a symbol.
+#[derive(Clone, Copy)]
+pub enum Owner {
+    Framework(&'static Framework),
+    Cuda(&'static CudaLibrary),
+}
+
+impl PartialEq for Owner {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Framework(a), Self::Framework(b)) => std::ptr::eq(*a, *b),
+            (Self::Cuda(a), Self::Cuda(b)) => std::ptr::eq(*a, *b),
+            _ => false,
+        }
+    }
+}
+
+impl Owner {
+    pub fn is(self, project: &str) -> bool {
+        match self {
+            Self::Framework(framework) => framework.project == project,
+            Self::Cuda(library) => library.project == without_cuda_suffix(project),
+        }
+    }
+
+    /// The project to install under this CUDA major. NVIDIA's wheels begin with CUDA 11.
+    pub fn project(self, cuda_major: Option<u32>) -> Option<String> {
+        match (self, cuda_major) {
+            (Self::Framework(framework), _) => Some(framework.project.clone()),
+            (Self::Cuda(library), Some(13..)) if !library.always_suffixed => Some(library.project.clone()),
+            (Self::Cuda(library), Some(major @ 11..)) => Some(format!("{}-cu{major}", library.project)),
+            (Self::Cuda(_), _) => None,
+        }
+    }
+}
+
+pub fn projects() -> &'static Projects {
+    static DATA: LazyLock<Projects> = LazyLock::new(|| parse(include_str!("projects.toml")));
+    &DATA
+}
+
+impl Projects {
+    pub fn framework(&'static self, project: &str) -> Option<&'static Framework> {
+        self.frameworks.iter().find(|framework| framework.project == project)
+    }
+
+    pub fn is_cuda_library(&self, project: &str) -> bool {
+        let base = without_cuda_suffix(project);
+        self.cuda_libraries.iter().any(|library| library.project == base)
+    }
+
+    pub fn is_cuda_runtime(&self, project: &str) -> bool {
+        without_cuda_suffix(project) == "nvidia-cuda-runtime"
+    }
+
+    pub fn is_provider(&'static self, project: &str) -> bool {
+        self.framework(project).is_some() || self.is_cuda_library(project)
+    }
+
+    pub fn owner_of_soname(&'static self, soname: &str) -> Option<Owner> {
+        let framework = self.frameworks.iter().find(|framework| framework.sonames.iter().any(|known| known == soname));
+        framework.map(Owner::Framework).or_else(|| self.cuda_library(soname).map(|(library, _)| Owner::Cuda(library)))
+    }
+
+    pub fn owner_of_symbol(&'static self, symbol: &str) -> Option<Owner> {
+        let namespace = outermost_namespace(symbol);
+        let has_prefix = |prefixes: &[String]| prefixes.iter().any(|prefix| symbol.starts_with(prefix));
+        let framework = self.frameworks.iter().find(|framework| {
+            has_prefix(&framework.prefixes)
+                || framework.namespaces.iter().any(|known| Some(known.as_str()) == namespace)
+        });
+        framework
+            .map(Owner::Framework)
+            .or_else(|| self.cuda_libraries.iter().find(|library| has_prefix(&library.prefixes)).map(Owner::Cuda))
+    }
+
+    /// The CUDA major that a soname belongs to, where its number tells.
+    pub fn cuda_major_of(&self, soname: &str) -> Option<u32> {
+        let (library, number) = self.cuda_library(soname)?;
+        if library.numbered_like_cuda { Some(number) } else { library.cuda_by_number.get(&number.to_string()).copied() }
+    }
+
+    /// A vendored copy such as `libcudart.e8e8b82a.so.12` is not a CUDA library by this measure.
+    fn cuda_library(&self, soname: &str) -> Option<(&CudaLibrary, u32)> {
+        let (name, version) = soname.split_once(".so.")?;
+        let library = self
+            .cuda_libraries
+            .iter()
+            .find(|library| library.stems.iter().any(|known| matches_prefix_pattern(known, name)))?;
+        let is_renamed = name.contains(['.', '-']) && !library.stems.iter().any(|known| known == name);
+        Some((library, *text::numbers(version).first().filter(|_| !is_renamed)?))
+    }
+
+    /// The family whose members must all have one public version.
+    pub fn family(&self, project: &str) -> Option<usize> {
+        self.families.iter().position(|members| members.iter().any(|pattern| matches_prefix_pattern(pattern, project)))
+    }
+
+    /// Libraries that a release opens at run time, each with the stem of the library that opens it.
+    pub fn dlopened_by(&self, project: &str, version: &str) -> Vec<(&str, &str)> {
+        let version = text::numbers(version);
+        let applies = |need: &&Dlopen| {
+            need.project == project
+                && version >= text::numbers(&need.from)
+                && need.below.as_ref().is_none_or(|below| version < text::numbers(below))
+        };
+        self.dlopens
+            .iter()
+            .filter(applies)
+            .flat_map(|need| need.sonames.iter().map(|soname| (need.library.as_str(), soname.as_str())))
+            .collect()
+    }
+
+    /// Whether a release refuses to run beside a torch for another CUDA minor.
+    pub fn checks_cuda_minor(&self, project: &str, release: &[u64]) -> bool {
+        let is_before = |end: &String| release.iter().copied().lt(text::numbers(end).into_iter().map(u64::from));
+        self.minor_checkers.get(project).is_some_and(is_before)
+    }
+
+    pub fn alias(&self, project: &str) -> Option<&str> {
+        self.aliases.get(project).map(String::as_str)
+    }
+
+    pub fn successor(&self, project: &str) -> Option<&str> {
+        self.successors.get(project).map(String::as_str)
+    }
+
+    pub fn is_dispensable(&self, file_name: &str) -> bool {
+        self.dispensable_libraries.iter().any(|pattern| matches_prefix_pattern(pattern, file_name))
+    }
+
+    /// Whether these are one project's builds for two CUDA majors, like `nixl-cu12` and `nixl-cu13`.
+    pub fn are_twins(&self, a: &str, b: &str) -> bool {
+        a != b && self.may_have_twin(a) && self.may_have_twin(b) && without_cuda_suffix(a) == without_cuda_suffix(b)
+    }
+
+    pub fn may_have_twin(&self, project: &str) -> bool {
+        without_cuda_suffix(project) != project && !self.is_cuda_library(project)
+    }
+
+    pub fn is_main_library(&self, path: &str) -> bool {
+        self.main_libraries.iter().any(|known| known == stem(text::file_name(path)))
+    }
+}
+
+fn without_cuda_suffix(project: &str) -> &str {
+    let before_number = project.trim_end_matches(|c: char| c.is_ascii_digit());
+    before_number.strip_suffix("-cu").filter(|_| before_number != project).unwrap_or(project)
+}
+
+/// `c10` for a mangled name in `c10::`, be it a function, a vtable, type information or a thunk.
+fn outermost_namespace(symbol: &str) -> Option<&str> {
+    let rest = symbol.strip_prefix("_Z")?;
+    let (special, nested) = rest.split_once('N')?;
+    if !special.is_empty() && !special.starts_with(['T', 'G', 'Z']) || special.len() > 2 && !special.ends_with('_') {
+        return None;
+    }
+    let nested = nested.trim_start_matches(['r', 'V', 'K', 'R', 'O']);
+    let digits = nested.find(|c: char| !c.is_ascii_digit())?;
+    nested.get(digits..digits.checked_add(nested[..digits].parse().ok()?)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn namespaces_of_mangled_names() {
+        for (symbol, namespace) in [
+            ("_ZN3c104cuda9SetDeviceEab", Some("c10")),
+            ("_ZNK2at6Tensor4itemEv", Some("at")),
+            ("_ZNR5torch7Library4_defEv", Some("torch")),
+            ("_ZTVN5torch8autograd4NodeE", Some("torch")),
+            ("_ZThn8_N3c103FooD1Ev", Some("c10")),
+            ("_Z3fooN3c106TensorE", None),
+            ("_ZNSt6vectorIN2at6TensorEE5clearEv", None),
+        ] {
+            assert_eq!(outermost_namespace(symbol), namespace, "{symbol}");
+        }
+    }
+
+    #[test]
+    fn sonames_name_their_project_and_major() {
+        let project = |soname, cuda| projects().owner_of_soname(soname).and_then(|owner| owner.project(cuda));
+        assert_eq!(project("libcudart.so.12", Some(12)).unwrap(), "nvidia-cuda-runtime-cu12");
+        assert_eq!(project("libcudart.so.13", Some(13)).unwrap(), "nvidia-cuda-runtime");
+        assert_eq!(project("libnccl.so.2", Some(13)).unwrap(), "nvidia-nccl-cu13");
+        assert_eq!(project("libcudart.e8e8b82a.so.12", Some(12)), None);
+        assert_eq!(project("libcudnn-463fd6d5.so.9.1.0", Some(12)), None);
+        assert_eq!(projects().cuda_major_of("libcufft.so.11"), Some(12));
+        assert_eq!(projects().cuda_major_of("libcurand.so.10"), None);
+    }
+}

@@ -1,0 +1,91 @@
+//! What the operating system, the interpreter and the driver supply.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use super::{listed, parse, stem};
+use crate::base::text::matches_prefix_pattern;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct System {
+    libraries: Vec<String>,
+    symbol_prefixes: Vec<String>,
+    other_accelerators: Vec<String>,
+    driver_libraries: Vec<String>,
+    host_prefixes: BTreeMap<String, Vec<String>>,
+    host_packages: BTreeMap<String, HostPackage>,
+    pub distributions: Vec<Distribution>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct HostPackage {
+    apt: String,
+    dnf: String,
+}
+
+#[derive(Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Distribution {
+    pub names: Vec<String>,
+    pub glibc_minor: u16,
+    pub cxx: Vec<String>,
+}
+
+pub fn system() -> &'static System {
+    static DATA: LazyLock<System> = LazyLock::new(|| parse(include_str!("system.toml")));
+    &DATA
+}
+
+impl System {
+    pub fn is_system_library(&self, soname: &str) -> bool {
+        self.libraries.iter().any(|known| matches_prefix_pattern(known, soname))
+    }
+
+    pub fn is_for_other_accelerator(&self, soname: &str) -> bool {
+        self.other_accelerators.iter().any(|known| matches_prefix_pattern(known, stem(soname)))
+    }
+
+    pub fn is_driver_library(&self, soname: &str) -> bool {
+        self.driver_libraries.iter().any(|known| known == soname)
+    }
+
+    pub fn may_export(&self, soname: &str, symbol: &str) -> bool {
+        self.host_prefixes.get(soname).is_none_or(|prefixes| prefixes.iter().any(|prefix| symbol.starts_with(prefix)))
+    }
+
+    /// How a user gets a host library.
+    pub fn how_to_install(&self, soname: &str) -> String {
+        match self.host_packages.get(soname) {
+            Some(HostPackage { apt, dnf }) => format!("apt-get install {apt}, or dnf install {dnf}"),
+            None if self.is_driver_library(soname) => {
+                "install the NVIDIA driver, or start the container with --gpus all".to_owned()
+            }
+            None => format!("find its package with: apt-file search {soname}, or dnf provides {soname}"),
+        }
+    }
+}
+
+/// Whether the interpreter or the C and C++ runtime defines a symbol that is imported without a version.
+pub fn is_system_symbol(symbol: &str) -> bool {
+    static NAMES: LazyLock<HashSet<&str>> =
+        LazyLock::new(|| listed(include_str!("system-symbols.txt")).flat_map(str::split_whitespace).collect());
+    system().symbol_prefixes.iter().any(|prefix| symbol.starts_with(prefix)) || NAMES.contains(symbol)
+}
+
+/// The release that a symbol version stands for. glibc names one after a feature.
+pub fn numbered_version(name: &str) -> &str {
+    if name == "GLIBC_ABI_DT_RELR" { "GLIBC_2.36" } else { name }
+}
+
+/// The oldest driver branch that may export a driver API function newer than CUDA 12.0.
+pub fn driver_that_added(symbol: &str) -> Option<u32> {
+    static ADDED: LazyLock<HashMap<&str, u32>> = LazyLock::new(|| {
+        let rows = listed(include_str!("driver-symbols.txt")).filter_map(|line| line.split_once(' '));
+        rows.filter_map(|(driver, symbol)| Some((symbol, driver.parse().ok()?))).collect()
+    });
+    ADDED.get(symbol).copied()
+}

@@ -1,0 +1,86 @@
+//! The machine that will run the stack.
+
+mod cuda;
+mod gpu;
+pub mod host;
+mod platform;
+
+pub use cuda::{CudaConstraint, CudaVersion, Driver};
+pub use gpu::Gpu;
+pub use platform::{Arch, Os, Platform, Python, SystemVersions};
+
+use crate::base::error::{Error, Result};
+use crate::base::pep::{MarkerEnvironment, MarkerEnvironmentBuilder, Tags, tags};
+
+#[derive(Debug, Clone)]
+pub struct Target {
+    pub name: String,
+    pub python: Python,
+    pub arch: Arch,
+    pub system: SystemVersions,
+    pub cuda: CudaConstraint,
+    pub gpus: Vec<Gpu>,
+    pub driver: Option<Driver>,
+}
+
+impl Target {
+    pub fn platform(&self) -> Platform {
+        Platform { arch: self.arch, glibc_minor: self.system.glibc_minor }
+    }
+
+    /// Whether both the `cuda` constraint and the driver permit this version.
+    pub fn allows_cuda(&self, version: CudaVersion) -> bool {
+        self.cuda.allows(version) && self.driver.is_none_or(|driver| driver.supports_cuda(version.major))
+    }
+
+    pub fn cuda_versions(&self) -> impl Iterator<Item = CudaVersion> {
+        CudaVersion::all().filter(|version| self.allows_cuda(*version))
+    }
+
+    pub fn tags(&self) -> Result<Tags> {
+        let os = tags::Os::Manylinux { major: 2, minor: self.system.glibc_minor };
+        let arch = match self.arch {
+            Arch::X86_64 => tags::Arch::X86_64,
+            Arch::Aarch64 => tags::Arch::Aarch64,
+        };
+        let python = (3, self.python.minor);
+        let options = tags::TagsOptions {
+            manylinux_compatible: true,
+            gil_disabled: self.python.free_threaded,
+            ..Default::default()
+        };
+        Tags::from_env(tags::Platform::new(os, arch), python, "cpython", python, options)
+            .map_err(|cause| Error::input(format!("no wheel tags fit target `{}`: {cause}", self.name)))
+    }
+
+    pub fn markers(&self) -> Result<MarkerEnvironment> {
+        let full_version = self.python.version().to_string();
+        MarkerEnvironment::try_from(MarkerEnvironmentBuilder {
+            implementation_name: "cpython",
+            implementation_version: &full_version,
+            os_name: "posix",
+            platform_machine: self.arch.name(),
+            platform_python_implementation: "CPython",
+            platform_release: "",
+            platform_system: "Linux",
+            platform_version: "",
+            python_full_version: &full_version,
+            python_version: &format!("3.{}", self.python.minor),
+            sys_platform: "linux",
+        })
+        .map_err(|cause| Error::input(format!("bad Python version in target `{}`: {cause}", self.name)))
+    }
+
+    #[cfg(test)]
+    pub fn for_tests() -> Self {
+        Self {
+            name: "default".into(),
+            python: "3.12".parse().unwrap(),
+            arch: Arch::this_machine().unwrap(),
+            system: SystemVersions::for_glibc(40),
+            cuda: CudaConstraint::Any,
+            gpus: Vec::new(),
+            driver: None,
+        }
+    }
+}

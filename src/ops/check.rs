@@ -1,0 +1,233 @@
+//! The checks that look beyond the lock: at its indexes, its files and an installed environment.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::base::error::{Error, Kind, Result};
+use crate::base::pep::Requirement;
+use crate::base::sync::parallel_map;
+use crate::base::text;
+use crate::extract::device::{self, Coverage};
+use crate::extract::elf::Detail;
+use crate::extract::wheel::{KnownLibraries, Strategy, Wheel};
+use crate::formats::lock::{Difference, Lock, LockedPackage, LockedTarget};
+use crate::link::{self, Analysis, Context, Severity, cuda, gpu};
+use crate::model::facts::WheelFacts;
+use crate::model::target::Target;
+use crate::ops::doctor::Environment;
+use crate::ops::workspace::Workspace;
+use crate::report;
+use crate::sources::net::{ReadAt, RemoteFile, shown};
+
+fn about(package: &LockedPackage, kind: &'static str, what: &str) -> Difference {
+    Difference::new(
+        kind,
+        Some(&package.name),
+        format!("{} {what}", package.filename),
+        format!("stacklock lock --upgrade-package {}", package.name),
+    )
+}
+
+/// Opens a file afresh. That it is gone is an answer; any other fault is not.
+fn open(workspace: &Workspace, url: &url::Url) -> Result<Option<RemoteFile>> {
+    match RemoteFile::open(&workspace.store.client, url, None, workspace.store.cache.root()) {
+        Err(error) if error.is(Kind::Gone) => Ok(None),
+        opened => opened.map(Some),
+    }
+}
+
+fn replaced(package: &LockedPackage, size: u64, sha256: &str) -> Option<Difference> {
+    if size != package.size {
+        return Some(about(
+            package,
+            "replaced",
+            &format!("was replaced: it has {size} bytes, and the lock says {}", package.size),
+        ));
+    }
+    (sha256 != package.sha256).then(|| {
+        about(
+            package,
+            "replaced",
+            &format!("was replaced: its sha256 is {sha256}, and the lock says {}", package.sha256),
+        )
+    })
+}
+
+/// Is every file still listed, served and not yanked, with the same hash and size?
+pub fn online(workspace: &Workspace, lock: &Lock) -> Result<Vec<Difference>> {
+    let check = |package: &LockedPackage| {
+        let Some(listed) = workspace.listed_file(package)? else {
+            return Ok(Some(about(package, "vanished", &format!("is no longer listed by index `{}`", package.index))));
+        };
+        let Some(file) = open(workspace, &listed.parsed_url()?)? else {
+            return Ok(Some(about(package, "vanished", "is no longer served")));
+        };
+        // Without one hash from the index, only the bytes can tell.
+        let sha256 = match listed.sha256() {
+            _ if file.size() != package.size => String::new(),
+            Some(claimed) if !file.is_on_disk() => claimed.to_owned(),
+            _ => file.sha256()?,
+        };
+        let is_pinned = lock.inputs.packages.get(&package.name).is_some_and(|entry| entry.version.is_pin());
+        let what = if is_pinned { "was yanked; first loosen its pin in stack.toml" } else { "was yanked" };
+        if file.size() != package.size && listed.sha256() == Some(&package.sha256) {
+            return Ok(Some(about(
+                package,
+                "replaced",
+                "was replaced, and no lock can mend that until its index lists the new hash",
+            )));
+        }
+        Ok(replaced(package, file.size(), &sha256).or_else(|| listed.is_yanked.then(|| about(package, "yanked", what))))
+    };
+    Ok(parallel_map(&lock.packages, 16, check)?.into_iter().flatten().collect())
+}
+
+/// What was read from a file whose hash was verified.
+#[derive(Default)]
+struct Verified {
+    facts: Arc<WheelFacts>,
+    coverage: BTreeMap<String, Coverage>,
+}
+
+/// Downloads and hashes every file, and proves the links again from those bytes. No cached fact is used.
+pub fn deep(workspace: &Workspace, lock: &Lock) -> Result<Vec<Difference>> {
+    let targets = lock.inputs.all_targets();
+    let read = parallel_map(&lock.packages, 4, |package| {
+        let users = targets.iter().filter(|target| package.targets.iter().any(|name| name.as_str() == target.name));
+        verify(workspace, package, &users.collect::<Vec<_>>())
+    })?;
+    let differences: Vec<Difference> = read.iter().filter_map(|read| read.as_ref().err()).cloned().collect();
+    if !differences.is_empty() {
+        return Ok(differences);
+    }
+    let verified: Vec<(&LockedPackage, Verified)> = lock.packages.iter().zip(read.into_iter().flatten()).collect();
+    Ok(targets.iter().zip(&lock.targets).flat_map(|(target, locked)| prove(lock, target, locked, &verified)).collect())
+}
+
+fn verify(workspace: &Workspace, package: &LockedPackage, targets: &[&Target]) -> Result<Result<Verified, Difference>> {
+    let url = match workspace.address(package) {
+        Err(error) if error.is(Kind::Gone) => {
+            return Ok(Err(about(package, "vanished", &format!("is no longer listed by index `{}`", package.index))));
+        }
+        url => url?,
+    };
+    let Some(file) = open(workspace, &url)? else { return Ok(Err(about(package, "vanished", "is no longer served"))) };
+    if let Some(difference) = replaced(package, file.size(), &file.sha256()?) {
+        return Ok(Err(difference));
+    }
+    if !package.is_wheel() {
+        return Ok(Ok(Verified::default()));
+    }
+    let read = || {
+        let wheel = Wheel::open(Arc::new(file), None)?;
+        let facts = wheel.facts(Strategy::Streaming, Detail::Exact, &KnownLibraries::default())?;
+        let wanted = facts
+            .libraries
+            .iter()
+            .filter(|file| !file.library.lacks_device_code && targets.iter().any(|target| !target.gpus.is_empty()));
+        let is_enough =
+            |coverage: &Coverage| targets.iter().all(|target| gpu::is_served(&package.name, coverage, target));
+        let coverage = wanted
+            .map(|file| {
+                Ok((file.path.clone(), wheel.with_library(&file.path, |image| device::scan(image, is_enough))?))
+            })
+            .collect::<Result<_>>()?;
+        Ok(Ok(Verified { facts: Arc::new(facts), coverage }))
+    };
+    read().map_err(|error: Error| error.context(shown(&url)))
+}
+
+fn prove(
+    lock: &Lock,
+    target: &Target,
+    locked: &LockedTarget,
+    verified: &[(&LockedPackage, Verified)],
+) -> Vec<Difference> {
+    let own: Vec<_> = verified.iter().filter(|(package, _)| package.targets.contains(&locked.name)).collect();
+    let prepare = |(package, read): &&(&LockedPackage, Verified)| {
+        let declared = package.dependencies_for(locked).filter(|dependency| !dependency.inferred);
+        let requires: Vec<_> =
+            declared.map(|dependency| Requirement::new(dependency.name.clone(), dependency.version.clone())).collect();
+        (Analysis::new(read.facts.clone(), &package.name, &package.version, target, &lock.inputs.waiver), requires)
+    };
+    let prepared: Vec<_> = own.iter().map(prepare).collect();
+    let packages = own.iter().zip(&prepared).map(|((package, _), (analysis, requires))| link::Package {
+        name: &package.name,
+        version: &package.version,
+        analysis: Some(analysis),
+        requires,
+    });
+    let packages: Vec<_> = packages.collect();
+    let broken = |package, message| Difference::new("does-not-link", package, message, "stacklock lock --upgrade");
+    let Some(cuda) = cuda::solve(&packages, target) else {
+        return vec![broken(None, format!("the packages of target `{}` need different CUDA versions", target.name))];
+    };
+    let mut outcome = link::check(&packages, Context { target, cuda_major: cuda.major(), machine: None });
+    for ((package, (_, read)), about) in packages.iter().zip(&own).zip(&outcome.packages) {
+        let scanned = gpu::libraries_to_scan(package, about)
+            .into_iter()
+            .filter_map(|path| Some((path, read.coverage.get(path)?.clone())));
+        outcome.findings.extend(gpu::judge(package, &scanned.collect::<Vec<_>>(), target));
+    }
+    let failures = outcome.findings.iter().filter(|finding| finding.severity == Severity::Failure);
+    failures.map(|finding| broken(Some(&finding.package.name), report::summary(finding))).collect()
+}
+
+/// Does the environment have exactly the target's packages?
+pub fn installed(environment: &Environment, lock: &Lock, target: &LockedTarget) -> Vec<Difference> {
+    /// `python -m venv` puts these in.
+    const SEEDED: [&str; 3] = ["pip", "setuptools", "wheel"];
+    let choice = if lock.targets.len() > 1 { format!(" --target {}", target.name) } else { String::new() };
+    let fix = format!(
+        "stacklock export{choice} -o install.sh && sh install.sh {}",
+        crate::ops::export::quote(&environment.prefix.to_string_lossy())
+    );
+    let mut found = Vec::new();
+    let mut report = |kind, package, message| found.push(Difference::new(kind, package, message, &fix));
+    if environment.python.series() != target.python.series() {
+        report(
+            "other-python",
+            None,
+            format!(
+                "the environment has Python {}, and the lock is for {}",
+                environment.python.series(),
+                target.python
+            ),
+        );
+    }
+    let locked = lock.packages_for(target);
+    for package in &locked {
+        let (name, expected) = (&package.name, package.installed_version.as_ref().unwrap_or(&package.version));
+        let mut copies =
+            environment.distributions.iter().filter(|installed| installed.metadata.name == *name).peekable();
+        if copies.peek().is_none() {
+            report("not-installed", Some(name), format!("{name} {} is not installed", package.version));
+        }
+        for installed in copies {
+            let version = &installed.metadata.version;
+            // Builds for different CUDA versions often share the version in their METADATA.
+            let is_other_file = |(filename, sha256): &(String, Option<String>)| {
+                sha256.as_ref().map_or(*filename != package.filename, |sha256| *sha256 != package.sha256)
+            };
+            if version != expected && *version != package.version {
+                let message = format!("{name} {version} is installed, and the lock has {}", package.version);
+                report("other-version", Some(name), message);
+            } else if let Some((filename, _)) = installed.origin().filter(is_other_file) {
+                let other = if filename == package.filename { "one with another sha256" } else { &package.filename };
+                let message =
+                    format!("{name} was installed from {}, and the lock has {other}", text::printable(&filename));
+                report("other-file", Some(name), message);
+            }
+        }
+    }
+    for extra in environment.distributions.iter().map(|installed| &installed.metadata) {
+        if !SEEDED.contains(&extra.name.as_str()) && locked.iter().all(|package| package.name != extra.name) {
+            report(
+                "not-locked",
+                Some(&extra.name),
+                format!("{} {} is installed, and is not in the lock", extra.name, extra.version),
+            );
+        }
+    }
+    found
+}

@@ -1,0 +1,121 @@
+//! One installed package, and the files that belong to it.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::environment::{children, has_extension};
+use super::record::{self, RecordEntry};
+use crate::base::error::{Error, Result};
+use crate::base::pep::Metadata;
+use crate::base::text;
+use crate::model::facts::is_library_name;
+use crate::sources::files;
+
+/// How deep an editable package's folders are searched for libraries.
+const MOST_LEVELS: usize = 6;
+
+pub struct Distribution {
+    pub metadata: Metadata,
+    folder: PathBuf,
+    /// What leads from `site_packages` to the folder that it is installed in: nothing, or a path with a final `/`.
+    route: String,
+}
+
+pub(super) fn distributions_in(site: &Path, route: &str) -> Vec<Distribution> {
+    let read = |folder: PathBuf| {
+        let name = [("dist-info", "METADATA"), ("egg-info", "PKG-INFO")]
+            .into_iter()
+            .find(|(kind, _)| has_extension(&folder, kind))?
+            .1;
+        let metadata = Metadata::parse(&std::fs::read(folder.join(name)).ok()?).ok()?;
+        Some(Distribution { metadata, folder, route: route.to_owned() })
+    };
+    let (mut found, eggs): (Vec<_>, Vec<_>) = children(site).into_iter().filter_map(read).partition(|it| !it.is_egg());
+    // Distributions' own packages often have both.
+    let only_eggs: Vec<_> =
+        eggs.into_iter().filter(|egg| found.iter().all(|it| it.metadata.name != egg.metadata.name)).collect();
+    found.extend(only_eggs);
+    found
+}
+
+impl Distribution {
+    fn is_egg(&self) -> bool {
+        has_extension(&self.folder, "egg-info")
+    }
+
+    fn text(&self, name: &str) -> String {
+        std::fs::read_to_string(self.folder.join(name)).unwrap_or_default()
+    }
+
+    /// Installers record it only for what they were given by URL or path (PEP 610).
+    fn direct_url(&self) -> Option<serde_json::Value> {
+        serde_json::from_str(&self.text("direct_url.json")).ok()
+    }
+
+    pub(super) fn is_editable(&self) -> bool {
+        self.direct_url().is_some_and(|origin| origin["dir_info"]["editable"] == true)
+    }
+
+    /// The last part of the address that it was installed from, and the file's sha256 if that was recorded.
+    pub fn origin(&self) -> Option<(String, Option<String>)> {
+        let origin = self.direct_url()?;
+        let url = url::Url::parse(origin["url"].as_str()?).ok()?;
+        let name = percent_encoding::percent_decode_str(text::file_name(url.path().trim_end_matches('/')));
+        let sha256 = origin["archive_info"]["hashes"]["sha256"].as_str().map(str::to_owned);
+        Some((name.decode_utf8_lossy().into_owned(), sha256))
+    }
+
+    /// System package managers leave RECORD out.
+    pub(super) fn record(&self) -> Result<Vec<RecordEntry>> {
+        let path = self.folder.join("RECORD");
+        let read = || std::fs::read(&path).map_err(|cause| Error::io("read", &path, cause));
+        let mut entries = if path.is_file() { record::parse(&String::from_utf8_lossy(&read()?)) } else { Vec::new() };
+        let listed = self.text("installed-files.txt");
+        let in_site = listed.lines().filter_map(|line| line.strip_prefix("../")).filter(|path| is_library_name(path));
+        entries.extend(in_site.map(|path| RecordEntry::unmeasured(path.to_owned())));
+        entries.iter_mut().for_each(|entry| entry.path.insert_str(0, &self.route));
+        Ok(entries)
+    }
+
+    /// The libraries that Python would load: those of the RECORD, unless a module's tag puts another file
+    /// ahead of one, and those of a package that is developed in place.
+    pub(super) fn libraries(&self, site_packages: &Path, record: &[RecordEntry], series: &str) -> BTreeSet<String> {
+        let tag = format!("cpython-{}-{}-linux-gnu", series.replace('.', ""), std::env::consts::ARCH);
+        let in_its_place = |path: &str| {
+            let tagged = format!("{}.{tag}.so", path.strip_suffix(".abi3.so").or(path.strip_suffix(".so"))?);
+            site_packages.join(&tagged).is_file().then_some(tagged)
+        };
+        let recorded = record.iter().filter(|entry| is_library_name(&entry.path));
+        let recorded = recorded.map(|entry| in_its_place(&entry.path).unwrap_or(entry.path.clone()));
+        let mut found = Vec::new();
+        let mut level = self.source_folders();
+        for _ in 0..MOST_LEVELS {
+            let (folders, others): (_, Vec<_>) =
+                level.iter().flat_map(|folder| children(folder)).partition(|path| path.is_dir());
+            found.extend(others);
+            level = folders;
+        }
+        let paths = found.iter().filter(|path| is_library_name(&path.to_string_lossy()) && path.is_file());
+        paths.map(|path| files::relative(path, site_packages).to_string_lossy().into_owned()).chain(recorded).collect()
+    }
+
+    /// The top-level packages of an editable install, or of an egg without a list of files.
+    fn source_folders(&self) -> Vec<PathBuf> {
+        let project = || url::Url::parse(self.direct_url()?["url"].as_str()?).ok()?.to_file_path().ok();
+        let root = match self.folder.parent() {
+            Some(site) if self.is_egg() && self.text("installed-files.txt").is_empty() => Some(site.to_owned()),
+            _ => project().filter(|_| self.is_editable()),
+        };
+        let Some(root) = root else { return Vec::new() };
+        let names = format!("{} {}", self.text("top_level.txt"), self.metadata.name.as_str().replace('-', "_"));
+        let names: BTreeSet<&str> = names.split_whitespace().collect();
+        let place =
+            |name: &&str| ["", "src", "python"].iter().map(|below| root.join(below).join(name)).find(|it| it.is_dir());
+        names.iter().filter_map(place).collect()
+    }
+
+    /// conda rewrites files as it installs them, and leaves RECORD as it was built.
+    pub(super) fn has_exact_record(&self) -> bool {
+        self.text("INSTALLER").trim() != "conda"
+    }
+}

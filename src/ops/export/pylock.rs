@@ -1,0 +1,55 @@
+//! PEP 751.
+
+use std::path::Path;
+
+use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, value};
+use url::Url;
+
+use crate::formats::lock::{LockedPackage, LockedTarget};
+use crate::sources::net::local_path;
+
+pub fn render(target: &LockedTarget, packages: &[&LockedPackage], addresses: &[Url], folder: &Path) -> String {
+    let mut document = DocumentMut::new();
+    document["lock-version"] = value("1.0");
+    document["environments"] = value(Array::from_iter([format!(
+        "sys_platform == 'linux' and platform_machine == '{}'",
+        target.platform.arch.name()
+    )]));
+    document["requires-python"] = value(format!("==3.{}.*", target.python.minor));
+    document["created-by"] = value("stacklock");
+    let entries: ArrayOfTables =
+        packages.iter().zip(addresses).map(|(package, url)| entry(package, url, folder)).collect();
+    document["packages"] = if entries.is_empty() { value(Array::new()) } else { Item::ArrayOfTables(entries) };
+    document.to_string()
+}
+
+fn entry(package: &LockedPackage, url: &Url, folder: &Path) -> Table {
+    // pip takes a renamed wheel only as an archive without a version.
+    let is_renamed = package.installed_version.is_some();
+    let mut file = InlineTable::new();
+    if !is_renamed {
+        file.insert("name", package.filename.as_str().into());
+    }
+    match local_path(url) {
+        Some(path) => {
+            file.insert("path", crate::sources::files::relative(&path, folder).to_string_lossy().as_ref().into())
+        }
+        None => file.insert("url", super::encode(url).into()),
+    };
+    file.insert("size", i64::try_from(package.size).unwrap_or(i64::MAX).into());
+    file.insert("hashes", InlineTable::from_iter([("sha256", package.sha256.as_str())]).into());
+
+    let mut entry = Table::new();
+    entry["name"] = value(package.name.as_str());
+    if is_renamed {
+        entry["archive"] = value(file);
+        return entry;
+    }
+    entry["version"] = value(package.version.to_string());
+    if package.is_wheel() {
+        entry["wheels"] = value(Array::from_iter([file]));
+    } else {
+        entry["sdist"] = value(file);
+    }
+    entry
+}

@@ -1,0 +1,73 @@
+//! The install script: `install.sh` with the lock's values in place of its marked block.
+
+use crate::base::text;
+use crate::formats::lock::{Lock, LockedPackage, LockedTarget};
+use crate::model::knowledge::{projects, system};
+
+const TEMPLATE: &str = include_str!("install.sh");
+const PRELOAD_HOOK: &str = include_str!("preload.py");
+const BLOCK_START: &str = "# stacklock: values begin\n";
+const BLOCK_END: &str = "# stacklock: values end\n";
+
+/// One shell word.
+pub fn quote(text: &str) -> String {
+    let is_plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-/+".contains(c));
+    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}
+
+pub fn render(lock: &Lock, target: &LockedTarget, requirements: &str) -> String {
+    let packages = lock.packages_for(target);
+    // A kernel package may count on its framework being imported first.
+    let requested = lock.requested(target);
+    let is_framework_in_use = |package: &&LockedPackage| {
+        projects().framework(package.name.as_str()).is_some()
+            && requested.iter().any(|user| user.name == package.name || user.links.contains(&package.name))
+    };
+    let mut imported: Vec<_> = packages.iter().copied().filter(is_framework_in_use).collect();
+    imported.extend(requested.iter().copied().filter(|package| !is_framework_in_use(package)));
+    let variables = [
+        ("LOCK_ID", format!("{}-{}", lock.checksum, target.name)),
+        ("CPU", target.platform.arch.name().to_owned()),
+        ("PYTHON_SERIES", target.python.series()),
+        ("GLIBC", target.glibc.clone()),
+        ("LIBSTDCXX", target.libstdcxx.join(" ")),
+        ("DRIVER", target.driver.map(|driver| driver.to_string()).unwrap_or_default()),
+        ("MODULES", text::join(imported.iter().filter_map(|package| package.module.as_ref()), " ")),
+    ];
+    let mut block: String = variables.iter().map(|(name, value)| format!("{name}={}\n", quote(value))).collect();
+
+    let host_checks = target.host_libraries.iter().map(|soname| {
+        format!(
+            "    need_library {} {}\n",
+            quote(&text::printable(soname)),
+            quote(&text::printable(&system().how_to_install(soname)))
+        )
+    });
+    block += &format!("\ncheck_host_libraries() {{\n{}    :\n}}\n", host_checks.collect::<String>());
+    block += &printer("requirements", requirements);
+    block += &printer(
+        "locked_files",
+        &packages
+            .iter()
+            .map(|package| format!("{} {} {}\n", package.name, package.sha256, package.filename))
+            .collect::<String>(),
+    );
+    block += &printer("preload_hook", &preload_hook(target));
+
+    let (head, rest) = TEMPLATE.split_once(BLOCK_START).unwrap_or_default();
+    format!("{head}{block}{}", rest.split_once(BLOCK_END).unwrap_or_default().1)
+}
+
+/// A function that prints `lines`. The delimiter is quoted, so nothing in them is expanded, and no line
+/// can equal it: it is neither a requirement, a list entry nor Python.
+fn printer(name: &str, lines: &str) -> String {
+    format!("\n{name}() {{\n    cat <<'!END'\n{lines}!END\n}}\n")
+}
+
+fn preload_hook(target: &LockedTarget) -> String {
+    if target.preload.is_empty() {
+        return String::new();
+    }
+    // JSON strings and lists are Python literals too.
+    format!("{PRELOAD_HOOK}\n\ninstall({})\n", serde_json::to_string_pretty(&target.preload).unwrap_or_default())
+}

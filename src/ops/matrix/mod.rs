@@ -1,0 +1,155 @@
+//! Which versions of one package link with which of another.
+
+pub mod render;
+
+use std::sync::Arc;
+
+use crate::base::error::{Error, Result};
+use crate::base::pep::{PackageName, Requirement, Specifier, Version};
+use crate::link::{Finding, Severity};
+use crate::model::target::Target;
+use crate::ops::workspace::Workspace;
+use crate::solve::{Candidate, Catalog, Refusal, Request, Solver};
+
+pub struct Matrix {
+    /// The first package's versions are the rows, and the second's the columns. Both are newest first.
+    pub axes: [Axis; 2],
+    pub cells: Vec<Vec<Cell>>,
+}
+
+pub struct Axis {
+    pub name: PackageName,
+    pub versions: Vec<Version>,
+    /// Older versions that matched, and were left out.
+    pub omitted: usize,
+}
+
+pub struct Cell {
+    pub verdict: Verdict,
+    /// Whether the row's metadata allows the column. `None` if it does not mention that package.
+    pub is_declared: Option<bool>,
+}
+
+pub enum Verdict {
+    Links,
+    /// It links, as far as can be told: some of the first package's binaries or symbols were not judged.
+    Unproven,
+    /// Nothing fails, and neither uses the other's libraries.
+    Unrelated,
+    Fails(Refusal),
+}
+
+impl Matrix {
+    /// An old release that has nothing to link does not make up for newer ones that fail.
+    pub fn any_holds(&self) -> bool {
+        let links = |cell: &Cell| matches!(cell.verdict, Verdict::Links | Verdict::Unproven);
+        self.cells.iter().flatten().any(links) || self.cells.iter().take(1).flatten().any(Cell::holds)
+    }
+}
+
+impl Cell {
+    pub fn holds(&self) -> bool {
+        !matches!(self.verdict, Verdict::Fails(_))
+    }
+
+    /// Whether metadata and binaries say different things.
+    pub fn disagrees(&self) -> bool {
+        !matches!(self.verdict, Verdict::Unrelated) && self.is_declared.is_some_and(|declared| declared != self.holds())
+    }
+}
+
+/// Each cell is a solve of just the pair, so it counts all that the two bring with them.
+pub fn compute(
+    workspace: &Workspace,
+    target: &Target,
+    pair: [&Requirement; 2],
+    most_versions: usize,
+) -> Result<Matrix> {
+    let mut request = Request::new(&workspace.manifest, target);
+    request.requirements = pair.map(Clone::clone).into();
+    request.constraints.retain(|name, _| pair.iter().all(|requirement| requirement.name != *name));
+    request.ignore_declared = Some((pair[0].name.clone(), pair[1].name.clone()));
+    let catalog = workspace.catalog(&mut request)?;
+    let [first, second] = [0, 1].map(|at| request.requirements[at].clone());
+    if first.name == second.name {
+        return Err(Error::input(format!("both requirements name {}", first.name))
+            .with_hint("name an extension and what it links to, like `sgl-kernel torch`"));
+    }
+    request.ignore_declared = Some((first.name.clone(), second.name.clone()));
+    let (rows, row_files) = axis(&catalog, &request, &first, most_versions)?;
+    let (columns, column_files) = axis(&catalog, &request, &second, most_versions)?;
+    column_files.iter().chain(&row_files).for_each(|candidate| catalog.prefetch_analysis(candidate));
+
+    let (mut solver, markers) = (Solver::new(&catalog), target.markers()?);
+    let mut cells = Vec::new();
+    for row in &row_files {
+        let requires = catalog.metadata(row)?.map(|metadata| metadata.requires.clone()).unwrap_or_default();
+        let declared = requires
+            .iter()
+            .filter(|requirement| requirement.name == second.name && requirement.applies(&markers, None));
+        let declared = declared.map(|requirement| requirement.specifier.clone()).reduce(|a, b| a.and(&b));
+        // Installers take the native wheel, so a pure-Python one beside it says nothing.
+        let has_code = catalog.analysis(row)?.has_code();
+        request.must_have_code = has_code.then(|| first.name.clone()).into_iter().collect();
+        let cell = |column: &Version| {
+            for (requirement, version) in request.requirements.iter_mut().zip([&row.version, column]) {
+                requirement.specifier = Specifier::identical(version);
+            }
+            let verdict = match solver.solve(&request)? {
+                Ok(solution)
+                    if solution.links(&first.name, &second.name) || solution.links(&second.name, &first.name) =>
+                {
+                    let is_open = |finding: &Finding| {
+                        finding.severity == Severity::Unproven && finding.package.name == first.name
+                    };
+                    if solution.outcome.findings.iter().any(is_open) { Verdict::Unproven } else { Verdict::Links }
+                }
+                Ok(_) => Verdict::Unrelated,
+                Err(refusal) => Verdict::Fails(refusal),
+            };
+            Ok(Cell { verdict, is_declared: declared.as_ref().map(|specifier| specifier.contains(column)) })
+        };
+        cells.push(columns.versions.iter().map(cell).collect::<Result<Vec<_>>>()?);
+    }
+    for cell in cells.iter_mut().flatten() {
+        if let Verdict::Fails(refusal) = &mut cell.verdict {
+            solver.add_evidence(refusal);
+        }
+    }
+    Ok(Matrix { axes: [rows, columns], cells })
+}
+
+/// The matching versions, and the best file of each.
+fn axis(
+    catalog: &dyn Catalog,
+    request: &Request,
+    requirement: &Requirement,
+    most: usize,
+) -> Result<(Axis, Vec<Arc<Candidate>>)> {
+    let (listing, specifier) = (catalog.listing(&requirement.name)?, &requirement.specifier);
+    let fits = |candidate: &&Arc<Candidate>| {
+        candidate.file.is_wheel()
+            && specifier.contains(&candidate.version)
+            && (specifier.is_pin() || !candidate.file.is_yanked)
+    };
+    let mut files: Vec<Arc<Candidate>> = listing.candidates.iter().rev().filter(fits).cloned().collect();
+    files.dedup_by(|a, b| a.version == b.version);
+    if !request.preferences.allow_all_prereleases
+        && !specifier.names_prerelease()
+        && files.iter().any(|file| !file.version.any_prerelease())
+    {
+        files.retain(|file| !file.version.any_prerelease());
+    }
+    if files.is_empty() {
+        return Err(crate::report::no_wheel(requirement, &listing, &request.target));
+    }
+    let omitted = files.split_off(files.len().min(most)).len();
+    Ok((
+        Axis {
+            name: requirement.name.clone(),
+            versions: files.iter().map(|file| file.version.clone()).collect(),
+            omitted,
+        },
+        files,
+    ))
+}

@@ -1,0 +1,10 @@
+//! Each command's work.
+
+pub mod check;
+pub mod doctor;
+pub mod export;
+pub mod import;
+pub mod inspect;
+pub mod locking;
+pub mod matrix;
+pub mod workspace;

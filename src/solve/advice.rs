@@ -1,0 +1,182 @@
+//! Answers that take further solves: what held a package back, and what change would help.
+
+use super::{Answer, Chosen, Refusal, Request, Solution, Solver, Step};
+use crate::base::error::Result;
+use crate::base::pep::{PackageName, Requirement, Specifier, Version};
+use crate::link::{Finding, Problem};
+use crate::model::knowledge::projects;
+use crate::model::target::CudaConstraint;
+
+/// A package that is older than the manifest allows, because of what binaries need.
+pub struct HeldBack {
+    pub name: PackageName,
+    pub chosen: Version,
+    pub newest: Version,
+    pub why: Refusal,
+    /// The chosen release passes only because it has nothing to link.
+    pub lacks_native_code: bool,
+}
+
+/// A change to the manifest that was verified to solve.
+pub enum Fix {
+    Allow(PackageName, Version),
+    AllowCuda(String),
+}
+
+impl Solver<'_> {
+    /// Solves with `name` limited to `specifier` and the other requested packages kept at `current`.
+    pub fn solve_instead(
+        &mut self,
+        request: &Request,
+        current: &dyn Fn(&PackageName) -> Option<Version>,
+        name: &PackageName,
+        specifier: Specifier,
+    ) -> Result<Answer> {
+        let mut request = request.clone();
+        for requirement in request.requirements.iter_mut().filter(|requirement| requirement.name != *name) {
+            requirement.specifier = current(&requirement.name)
+                .map_or(requirement.specifier.clone(), |version| Specifier::exactly(&version));
+        }
+        match request.requirements.iter_mut().find(|requirement| requirement.name == *name) {
+            Some(requirement) => requirement.specifier = requirement.specifier.and(&specifier),
+            None => request.requirements.push(Requirement::new(name.clone(), specifier)),
+        }
+        Ok(self.solve_with_code(&request)?.0)
+    }
+
+    /// Requested packages, frameworks and placeholders whose newer releases the link check ruled out.
+    pub fn held_back(&mut self, request: &Request, solution: &Solution) -> Result<Vec<HeldBack>> {
+        let mut found = Vec::new();
+        let is_of_interest = |chosen: &&Chosen| {
+            let is_prominent =
+                request.requirement(chosen.name()).is_some() || projects().framework(chosen.name().as_str()).is_some();
+            (is_prominent || self.is_hollow(chosen)) && !request.preferences.is_pinned(&chosen.candidate)
+        };
+        for chosen in solution.packages.iter().filter(is_of_interest).collect::<Vec<_>>() {
+            // Only what the search has read and passed over: asking about the rest would cost more reads.
+            let (name, listing) = (chosen.name(), self.catalog.listing(chosen.name())?);
+            let newer = Specifier::newer_than(chosen.version());
+            let passed_over = self
+                .learned
+                .read
+                .iter()
+                .filter(|((read, at), _)| read == name && newer.contains(&listing.candidates[*at].version));
+            let Some(newest) = passed_over.map(|((_, at), _)| listing.candidates[*at].version.clone()).max() else {
+                continue;
+            };
+
+            let current = |other: &PackageName| solution.get(other).map(|chosen| chosen.version().clone());
+            if let Err(mut why) =
+                self.solve_instead(request, &current, name, newer.and(&Specifier::at_most(&newest)))?
+                && why.is_about_binaries()
+            {
+                self.add_evidence(&mut why);
+                let lacks_native_code = self.is_hollow(chosen);
+                found.push(HeldBack {
+                    name: name.clone(),
+                    chosen: chosen.version().clone(),
+                    newest,
+                    why,
+                    lacks_native_code,
+                });
+            }
+        }
+        Ok(found)
+    }
+
+    /// Notes, for each missing symbol, the nearest release of its provider that was seen to have it.
+    pub fn add_evidence(&self, refusal: &mut Refusal) {
+        for step in &mut refusal.steps {
+            let Step::Link { finding, .. } = step else { continue };
+            let Problem::Symbol(missing) = &mut finding.problem else { continue };
+            let Some((provider, listing)) = missing
+                .provider
+                .as_ref()
+                .and_then(|provider| Some((provider, self.catalog.listing(&provider.name).ok()?)))
+            else {
+                continue;
+            };
+            let having = self.learned.read.iter().filter(|((name, _), wheel)| {
+                *name == provider.name && wheel.defines(&missing.name, missing.version.as_deref())
+            });
+            let (older, newer): (Vec<&Version>, _) = having
+                .map(|((_, at), _)| &listing.candidates[*at].version)
+                .partition(|version| **version < provider.version);
+            missing.defined_in = older.into_iter().max().or(newer.into_iter().min()).cloned();
+        }
+    }
+
+    /// Loosens one thing at a time, providers first, and returns the first change that solves.
+    /// A fault on the way only costs the advice.
+    pub fn find_fix(&mut self, request: &Request, refusal: &Refusal) -> Option<Fix> {
+        if !refusal.is_about_binaries() {
+            return None;
+        }
+        let mut limited: Vec<&Requirement> =
+            refusal.requested().filter(|requirement| !requirement.specifier.is_any()).collect();
+        limited.sort_by_key(|requirement| std::cmp::Reverse(self.learned.ranks.rank(&requirement.name)));
+        limited.truncate(3);
+        for requirement in &limited {
+            let listing = self.catalog.listing(&requirement.name).ok()?;
+            let newest =
+                listing.candidates.iter().rfind(|candidate| requirement.specifier.contains(&candidate.version))?;
+            // A provider usually broke its extensions by moving on, so look back before looking ahead.
+            let mut directions = [Specifier::older_than(&newest.version), Specifier::newer_than(&newest.version)];
+            if !projects().is_provider(requirement.name.as_str()) || refusal.findings().any(needs_newer_provider) {
+                directions.reverse();
+            }
+            for direction in directions {
+                if let Some(solution) =
+                    self.solve_loosened(request, &requirement.name, direction.and(&nearby(&listing, &newest.version)))?
+                {
+                    return Some(Fix::Allow(
+                        requirement.name.clone(),
+                        solution.get(&requirement.name)?.version().clone(),
+                    ));
+                }
+            }
+        }
+        if refusal.steps.iter().any(|step| matches!(step, Step::Cuda { .. })) && !request.target.cuda.is_any() {
+            let mut loosened = request.clone();
+            loosened.target.cuda = CudaConstraint::Any;
+            return Some(Fix::AllowCuda(Solver::new(self.catalog).solve(&loosened).ok()?.ok()?.cuda.to_string()));
+        }
+        None
+    }
+
+    /// The outer `None` is a fault. A release without native code is no fix for one that has it.
+    fn solve_loosened(
+        &mut self,
+        request: &Request,
+        name: &PackageName,
+        specifier: Specifier,
+    ) -> Option<Option<Solution>> {
+        let mut loosened = request.clone();
+        loosened
+            .requirements
+            .iter_mut()
+            .filter(|requirement| requirement.name == *name)
+            .for_each(|requirement| requirement.specifier = specifier.clone());
+        Some(self.solve_with_code(&loosened).ok()?.0.ok())
+    }
+}
+
+fn needs_newer_provider(finding: &Finding) -> bool {
+    matches!(&finding.problem, Problem::Symbol(missing) if missing.version.is_some())
+}
+
+/// Advice is not worth reading a project's whole history.
+fn nearby(listing: &super::Listing, version: &Version) -> Specifier {
+    const RELEASES: usize = 12;
+    let mut versions: Vec<Version> = listing
+        .candidates
+        .iter()
+        .filter(|candidate| candidate.file.is_wheel())
+        .map(|candidate| candidate.version.clone().without_local())
+        .collect();
+    versions.dedup();
+    let at = versions.partition_point(|other| other < version);
+    let newer_than_oldest =
+        at.checked_sub(RELEASES + 1).map(|oldest| Specifier::newer_than(&versions[oldest])).unwrap_or_default();
+    newer_than_oldest.and(&versions.get(at + RELEASES).map(Specifier::at_most).unwrap_or_default())
+}

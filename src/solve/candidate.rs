@@ -1,0 +1,135 @@
+//! The files of one project that a target could install.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::str::FromStr;
+use std::sync::Arc;
+
+use crate::base::pep::{
+    self, BuildTag, PackageName, SourceDistExtension, SourceDistFilename, TagCompatibility, TagPriority, Tags, Version,
+    WheelFilename,
+};
+use crate::formats::manifest::Cutoff;
+use crate::sources::index::IndexFile;
+
+/// One build of one version. The same file name on two indexes is two candidates.
+#[derive(Debug)]
+pub struct Candidate {
+    pub name: PackageName,
+    pub version: Version,
+    /// The name of its index.
+    pub index: String,
+    pub file: IndexFile,
+}
+
+/// Why a version is not a candidate.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exclusion {
+    OtherPlatform,
+    NeedsPython(String),
+    TooNew,
+    Yanked,
+}
+
+#[derive(Debug, Default)]
+pub struct Listing {
+    /// Ascending by version, and within one by how well the file's tags fit.
+    pub candidates: Vec<Arc<Candidate>>,
+    pub excluded: BTreeMap<Version, Exclusion>,
+}
+
+impl Listing {
+    pub fn is_unknown(&self) -> bool {
+        self.candidates.is_empty() && self.excluded.is_empty()
+    }
+}
+
+/// What a file must fit.
+pub struct Filter {
+    pub tags: Tags,
+    pub python: Version,
+    pub cutoff: Option<Cutoff>,
+}
+
+impl Filter {
+    /// Takes each file with its index's name, earlier indexes first.
+    pub fn listing<'a>(&self, name: &PackageName, files: impl Iterator<Item = (&'a str, &'a IndexFile)>) -> Listing {
+        let (mut fitting, mut excluded, mut seen) = (Vec::new(), BTreeMap::new(), HashSet::new());
+        let (mut last_unfit_release, mut unfit_tags) = ("", HashSet::new());
+        let mut python_fits: HashMap<&str, bool> = HashMap::new();
+        for (position, (index, file)) in files.enumerate() {
+            // Most files are for other Pythons, and one of them tells all there is to tell of a release.
+            let (release, tags) =
+                file.filename.split_at(file.filename.match_indices('-').nth(1).map_or(0, |(at, _)| at));
+            if release == last_unfit_release && unfit_tags.contains(tags) {
+                continue;
+            }
+            let Some((version, fit)) = self.parse(name, &file.filename) else { continue };
+            if fit.is_none() {
+                last_unfit_release = release;
+                unfit_tags.insert(tags);
+            }
+            let too_old = file.requires_python.as_deref().filter(|range| {
+                !*python_fits.entry(range).or_insert_with(|| pep::python_is_new_enough(range, &self.python))
+            });
+            let exclusion = match (fit, too_old) {
+                _ if self
+                    .cutoff
+                    .zip(file.uploaded)
+                    .is_some_and(|(cutoff, uploaded)| uploaded >= cutoff.0.as_microsecond()) =>
+                {
+                    Exclusion::TooNew
+                }
+                (_, Some(range)) => Exclusion::NeedsPython(crate::base::text::printable(range).into_owned()),
+                (None, None) => Exclusion::OtherPlatform,
+                (Some(fit), None) => {
+                    // Vendors list one file in several folders.
+                    if seen.insert((&file.filename, file.sha256().unwrap_or(&file.url))) {
+                        let candidate =
+                            Candidate { name: name.clone(), version, index: index.to_owned(), file: file.clone() };
+                        fitting.push((fit, position, candidate));
+                    }
+                    continue;
+                }
+            };
+            let known = excluded.entry(version).or_insert(Exclusion::OtherPlatform);
+            *known = exclusion.max(known.clone());
+        }
+        // Link order means nothing, so only an index's place breaks the last tie.
+        fitting.sort_by(|(fit_a, at_a, a), (fit_b, at_b, b)| {
+            (&a.version, fit_a, &a.file.filename)
+                .cmp(&(&b.version, fit_b, &b.file.filename))
+                .then(if a.index == b.index { a.file.url.cmp(&b.file.url) } else { at_b.cmp(at_a) })
+        });
+        fitting.iter().for_each(|(_, _, candidate)| drop(excluded.remove(&candidate.version)));
+        Listing { candidates: fitting.into_iter().map(|(_, _, candidate)| Arc::new(candidate)).collect(), excluded }
+    }
+
+    /// A file's version and, if the target can install it, how well it fits.
+    fn parse(&self, name: &PackageName, filename: &str) -> Option<(Version, Option<Fit>)> {
+        if !filename.ends_with(".whl") {
+            return Some((version_in_filename(name, filename)?, Some(Fit::Source)));
+        }
+        let wheel = WheelFilename::from_str(filename).ok().filter(|wheel| wheel.name == *name)?;
+        let fit = match wheel.compatibility(&self.tags) {
+            TagCompatibility::Compatible(priority) => Some(Fit::Wheel(priority, wheel.build_tag().cloned())),
+            TagCompatibility::Incompatible(_) => None,
+        };
+        Some((wheel.version, fit))
+    }
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    Source,
+    Wheel(TagPriority, Option<BuildTag>),
+}
+
+/// The version that a wheel's or an sdist's name states, if the file is one of this project.
+pub fn version_in_filename(name: &PackageName, filename: &str) -> Option<Version> {
+    if filename.ends_with(".whl") {
+        return WheelFilename::from_str(filename).ok().filter(|wheel| wheel.name == *name).map(|wheel| wheel.version);
+    }
+    SourceDistFilename::parse(filename, SourceDistExtension::from_path(filename).ok()?, name)
+        .ok()
+        .map(|sdist| sdist.version)
+}

@@ -1,0 +1,233 @@
+//! Turns declared requirements into sets of candidates. The results last for all runs of one request.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use pubgrub::VersionSet;
+
+use super::candidate::{Candidate, Exclusion, Listing};
+use super::choices::Choices;
+use super::encode::Node;
+use super::refusal::Unusable;
+use super::{Catalog, Request};
+use crate::base::error::Result;
+use crate::base::pep::{self, MarkerEnvironment, Metadata, PackageName, Requirement, Specifier, Version};
+use crate::sources::store::MissingMetadata;
+
+/// What the root, a candidate or one of its extras asks for.
+pub struct Declared {
+    pub release: Option<(Arc<Candidate>, Arc<Metadata>)>,
+    pub requires: Vec<Requirement>,
+    pub edges: Vec<(Node, Choices)>,
+}
+
+pub struct Declarations<'a> {
+    catalog: &'a dyn Catalog,
+    request: &'a Request,
+    markers: MarkerEnvironment,
+    known: HashMap<(Node, usize), Result<Rc<Declared>, Unusable>>,
+    /// Packages that some requirement can get only from source. For all others, sdists do not count.
+    from_source: BTreeSet<PackageName>,
+    /// The newest sdist of each package that turned out to need a build. Older ones are not fetched to ask.
+    needs_build: BTreeMap<PackageName, Version>,
+}
+
+impl<'a> Declarations<'a> {
+    pub fn new(catalog: &'a dyn Catalog, request: &'a Request) -> Result<Self> {
+        Ok(Self {
+            catalog,
+            request,
+            markers: request.target.markers()?,
+            known: HashMap::new(),
+            from_source: request.may_use_source.clone(),
+            needs_build: BTreeMap::new(),
+        })
+    }
+
+    pub fn sources_admitted(&self) -> usize {
+        self.from_source.len()
+    }
+
+    pub fn forget(&mut self) {
+        self.known.clear();
+    }
+
+    pub fn of(&mut self, node: &Node, ordinal: usize) -> Result<Result<Rc<Declared>, Unusable>> {
+        let key = (node.clone(), ordinal);
+        if !self.known.contains_key(&key) {
+            let declared = self.read(node, ordinal)?.map(Rc::new);
+            self.known.insert(key.clone(), declared);
+        }
+        Ok(self.known[&key].clone())
+    }
+
+    /// What has been read already, for explanations.
+    pub fn known(&self, node: &Node, ordinal: usize) -> Option<&Declared> {
+        self.known.get(&(node.clone(), ordinal))?.as_deref().ok()
+    }
+
+    fn read(&mut self, node: &Node, ordinal: usize) -> Result<Result<Declared, Unusable>> {
+        let (release, mut requires) = match node.name() {
+            None => (None, if *node == Node::Root { self.request.requirements.clone() } else { Vec::new() }),
+            Some(name) => {
+                let candidate = self.catalog.listing(name)?.candidates[ordinal].clone();
+                let metadata = match self.metadata(&candidate)? {
+                    Ok(metadata) => metadata,
+                    Err(reason) => return Ok(Err(reason)),
+                };
+                let requires = self.requirements(node, &metadata);
+                (Some((candidate, metadata)), requires)
+            }
+        };
+        // PubGrub takes no dependency of a package on itself.
+        let is_on_itself = |requirement: &Requirement| Some(&requirement.name) == node.name();
+        if let Some((candidate, _)) = &release
+            && let Some(impossible) = requires
+                .iter()
+                .find(|requirement| is_on_itself(requirement) && !requirement.specifier.contains(&candidate.version))
+        {
+            return Ok(Err(Unusable::Metadata(format!(
+                "it requires {impossible}, which is another version of itself"
+            ))));
+        }
+        requires.retain(|requirement| !is_on_itself(requirement) || !requirement.extras.is_empty());
+        Ok(self.edges(&requires)?.map(|mut edges| {
+            edges.retain(|(other, _)| other != node);
+            Declared { release, requires, edges }
+        }))
+    }
+
+    fn metadata(&mut self, candidate: &Candidate) -> Result<Result<Arc<Metadata>, Unusable>> {
+        let Candidate { name, version, file, .. } = candidate;
+        let is_hopeless = !file.is_wheel()
+            && self.needs_build.get(name).is_some_and(|newest| version < newest)
+            && !self.request.declared_sources.contains(name);
+        let outcome = if is_hopeless { Err(MissingMetadata::NeedsBuild) } else { self.catalog.metadata(candidate)? };
+        Ok(match outcome {
+            Err(MissingMetadata::NeedsBuild) => {
+                self.needs_build.entry(name.clone()).or_insert(version.clone());
+                Err(Unusable::NeedsBuild)
+            }
+            Err(MissingMetadata::Invalid(reason)) => Err(Unusable::Metadata(reason)),
+            // Vendors add a local version by renaming the file, so only the public part must agree.
+            Ok(metadata) if metadata.name != *name || !pep::same_release(&metadata.version, version) => {
+                Err(Unusable::Metadata(format!("its METADATA is that of {} {}", metadata.name, metadata.version)))
+            }
+            Ok(metadata) => match metadata
+                .requires_python
+                .as_ref()
+                .filter(|range| !pep::python_is_new_enough(range, &self.request.target.python.version()))
+            {
+                Some(range) => Err(Unusable::Metadata(format!("it requires Python {range}"))),
+                None => Ok(metadata),
+            },
+        })
+    }
+
+    fn requirements(&self, node: &Node, metadata: &Metadata) -> Vec<Requirement> {
+        if let Some((_, partner)) = self.request.ignore_declared.as_ref().filter(|(name, _)| Some(name) == node.name())
+        {
+            return vec![Requirement::new(partner.clone(), Specifier::default())];
+        }
+        let applies = |requirement: &&Requirement| match node {
+            Node::Extra(_, extra) => {
+                requirement.applies(&self.markers, Some(extra)) && !requirement.applies(&self.markers, None)
+            }
+            _ => requirement.applies(&self.markers, None),
+        };
+        metadata.requires.iter().filter(applies).map(|requirement| self.overridden(requirement)).collect()
+    }
+
+    pub fn overridden(&self, requirement: &Requirement) -> Requirement {
+        let mut requirement = requirement.clone();
+        if let Some(specifier) = self.request.overrides.get(&requirement.name) {
+            requirement.is_overridden = requirement.specifier != *specifier;
+            (requirement.specifier, requirement.is_url) = (specifier.clone(), false);
+        }
+        requirement
+    }
+
+    pub fn edges(&mut self, requirements: &[Requirement]) -> Result<Result<Vec<(Node, Choices)>, Unusable>> {
+        self.catalog.prefetch_requirements(requirements);
+        let mut edges = Vec::new();
+        for requirement in requirements {
+            let name = &requirement.name;
+            // Metadata never decides where files come from. The manifest must list the package itself.
+            if requirement.is_url && self.request.requirement(name).is_none() {
+                return Ok(Err(Unusable::UrlDependency(name.clone())));
+            }
+            let listing = self.catalog.listing(name)?;
+            let choices = self.choices(requirement, &listing);
+            if choices == Choices::empty() {
+                return Ok(Err(self.nothing_fits(requirement, &listing)));
+            }
+            edges.extend(
+                requirement.extras.iter().map(|extra| (Node::Extra(name.clone(), extra.clone()), choices.clone())),
+            );
+            edges.push((Node::Package(name.clone()), choices));
+        }
+        Ok(Ok(edges))
+    }
+
+    fn wanted(&self, requirement: &Requirement) -> Specifier {
+        self.request
+            .constraints
+            .get(&requirement.name)
+            .map_or(requirement.specifier.clone(), |constraint| constraint.and(&requirement.specifier))
+    }
+
+    fn choices(&mut self, requirement: &Requirement, listing: &Listing) -> Choices {
+        let (name, wanted, request) = (&requirement.name, self.wanted(requirement), self.request);
+        let users_own = [
+            request.requirement(name).map(|own| &own.specifier),
+            request.constraints.get(name),
+            request.overrides.get(name),
+        ];
+        let may_be_yanked = |candidate: &Candidate| {
+            users_own.iter().flatten().any(|own| own.is_pin() && own.contains(&candidate.version))
+                || request.preferences.is_pinned(candidate)
+        };
+        let fits = |candidate: &Candidate| {
+            wanted.contains(&candidate.version) && (!candidate.file.is_yanked || may_be_yanked(candidate))
+        };
+        let fitting: Vec<usize> = (0..listing.candidates.len()).filter(|at| fits(&listing.candidates[*at])).collect();
+        let has_wheel = |version: &Version| {
+            fitting
+                .iter()
+                .any(|at| listing.candidates[*at].file.is_wheel() && listing.candidates[*at].version == *version)
+        };
+        if !fitting.is_empty() && !fitting.iter().any(|at| listing.candidates[*at].file.is_wheel()) {
+            self.from_source.insert(name.clone());
+        }
+        let admits_sources = self.from_source.contains(name);
+        fitting
+            .iter()
+            .copied()
+            .filter(|at| {
+                listing.candidates[*at].file.is_wheel()
+                    || admits_sources && !has_wheel(&listing.candidates[*at].version)
+            })
+            .collect()
+    }
+
+    fn nothing_fits(&self, requirement: &Requirement, listing: &Listing) -> Unusable {
+        let wanted = self.wanted(requirement);
+        let yanked = listing.candidates.iter().map(|candidate| (candidate.version.clone(), Exclusion::Yanked));
+        let near = yanked.chain(listing.excluded.clone()).filter(|(version, _)| wanted.contains(version)).max();
+        let usable = || {
+            listing
+                .candidates
+                .iter()
+                .filter(|candidate| !candidate.file.is_yanked)
+                .map(|candidate| candidate.version.clone())
+        };
+        Unusable::NothingFits {
+            requirement: Box::new(requirement.clone()),
+            constraint: self.request.constraints.get(&requirement.name).cloned(),
+            is_unknown: listing.is_unknown(),
+            near,
+            available: usable().next().zip(usable().next_back()),
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Reading and writing the user's files.
+
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+use crate::base::error::{Error, Result};
+
+const MAX_TEXT_BYTES: u64 = 64 << 20;
+
+/// Reads text as editors and PowerShell save it: UTF-8 or UTF-16, with or without a BOM.
+pub fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)
+        .and_then(|file| file.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|cause| Error::io("read", path, cause))?;
+    if bytes.len() as u64 > MAX_TEXT_BYTES {
+        return Err(Error::input(format!("{} is larger than 64 MiB", path.display())));
+    }
+    decode(&bytes).ok_or_else(|| {
+        Error::input(format!("{} is neither UTF-8 nor UTF-16 text", path.display())).with_hint("save it as UTF-8")
+    })
+}
+
+fn decode(bytes: &[u8]) -> Option<String> {
+    let utf16 = |unit: fn([u8; 2]) -> u16| {
+        let (pairs, rest) = bytes.as_chunks::<2>();
+        let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
+        String::from_utf16(&units).ok().filter(|_| rest.is_empty())
+    };
+    let text = match bytes {
+        [0xff, 0xfe, ..] | [1..=255, 0, ..] => utf16(u16::from_le_bytes)?,
+        [0xfe, 0xff, ..] | [0, 1..=255, ..] => utf16(u16::from_be_bytes)?,
+        _ => String::from_utf8(bytes.to_vec()).ok()?,
+    };
+    Some(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// Replaces `path` in one step, so that a crash or a full disk leaves the old file whole.
+pub fn write_atomically(path: &Path, contents: &[u8]) -> Result<()> {
+    let write = || {
+        // Write through a symlink rather than over it.
+        let dangling = || std::fs::read_link(path).map(|target| path.with_file_name("").join(target));
+        let path = std::fs::canonicalize(path).or_else(|_| dangling()).unwrap_or_else(|_| path.to_owned());
+        let existing = std::fs::metadata(&path).ok();
+        if existing.as_ref().is_some_and(|old| !old.is_file()) {
+            return std::fs::write(&path, contents);
+        }
+        let mut file = temporary_beside(&path)?;
+        if let Some(old) = existing {
+            file.as_file().set_permissions(old.permissions())?;
+        }
+        file.write_all(contents)?;
+        file.as_file().sync_all()?;
+        file.persist(&path).map(drop).map_err(|failure| failure.error)
+    };
+    write().map_err(|cause| Error::io("write", path, cause))
+}
+
+/// A temporary file that can be renamed to `path`, with the permissions of an ordinary new file.
+pub fn temporary_beside(path: &Path) -> std::io::Result<tempfile::NamedTempFile> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    tempfile::Builder::new().prefix(".stacklock-").make_in(folder, |path| std::fs::File::create_new(path))
+}
+
+pub fn sha256(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+pub fn sha256_of_reader(mut reader: impl Read) -> std::io::Result<String> {
+    let (mut hasher, mut buffer) = (Sha256::new(), vec![0; 1 << 18]);
+    loop {
+        match reader.read(&mut buffer)? {
+            0 => return Ok(hex::encode(hasher.finalize())),
+            read => hasher.update(&buffer[..read]),
+        }
+    }
+}
+
+pub fn is_sha256(text: &str) -> bool {
+    text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// `path` as seen from `folder`. Both are absolute.
+pub fn relative(path: &Path, folder: &Path) -> PathBuf {
+    let shared = path.components().zip(folder.components()).take_while(|(a, b)| a == b).count();
+    folder
+        .components()
+        .skip(shared)
+        .map(|_| std::path::Component::ParentDir)
+        .chain(path.components().skip(shared))
+        .collect()
+}

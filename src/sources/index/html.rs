@@ -1,0 +1,93 @@
+//! PEP 503 pages, and the find-links pages and directory listings that resemble them.
+
+use html5gum::{Token, Tokenizer};
+
+use super::page::{IndexFile, check_api_version, upload_time, valid_hash};
+use crate::base::error::{Error, Result};
+use crate::base::{pep, text};
+use crate::sources::net::Document;
+
+const ARCHIVES: [&str; 5] = [".whl", ".tar.", ".zip", ".egg", ".exe"];
+const LISTING_TITLES: [&str; 5] = ["links for", "index of", "directory listing", "simple index", "wheels"];
+const LOGIN_PHRASES: [&str; 6] = ["log in", "login ", " login", "sign in", "sign-in", "unauthorized"];
+
+pub fn parse(document: &Document) -> Result<Vec<IndexFile>> {
+    let (mut base, mut files, mut is_interactive) = (document.url.clone(), Vec::new(), false);
+    let (mut prose, mut links_to_archives) = (Vec::<String>::new(), false);
+    let (mut headings, mut is_in_heading) = (Vec::new(), false);
+    for Ok(token) in Tokenizer::new(document.body.as_slice()) {
+        let tag = match token {
+            Token::StartTag(tag) => tag,
+            Token::String(words) if files.is_empty() => {
+                prose.push(String::from_utf8_lossy(&words).trim().to_lowercase());
+                headings.extend(prose.last().filter(|_| is_in_heading).cloned());
+                continue;
+            }
+            _ => {
+                is_in_heading = false;
+                continue;
+            }
+        };
+        is_in_heading = matches!(tag.name.as_slice(), b"title" | b"h1" | b"h2");
+        let attribute =
+            |name: &str| tag.attributes.get(name.as_bytes()).map(|value| String::from_utf8_lossy(value).into_owned());
+        links_to_archives |=
+            attribute("href").is_some_and(|href| ARCHIVES.iter().any(|extension| href.contains(extension)));
+        match tag.name.as_slice() {
+            b"base" => {
+                let moved = attribute("href").and_then(|href| document.url.join(&href).ok());
+                base =
+                    moved.filter(|moved| moved.scheme() != "file" || document.url.scheme() == "file").unwrap_or(base);
+            }
+            b"meta" if attribute("name").as_deref() == Some("pypi:repository-version") => {
+                check_api_version(&attribute("content").unwrap_or_default())?
+            }
+            b"meta" => {
+                is_interactive |= attribute("http-equiv").is_some_and(|name| name.eq_ignore_ascii_case("refresh"))
+            }
+            b"form" | b"input" | b"script" => is_interactive = true,
+            b"a" => files.extend(attribute("href").and_then(|href| IndexFile::linked(&base, &href)).map(|linked| {
+                let metadata = attribute("data-core-metadata").or_else(|| attribute("data-dist-info-metadata"));
+                IndexFile {
+                    uploaded: attribute("data-upload-time").as_deref().and_then(upload_time),
+                    requires_python: attribute("data-requires-python"),
+                    is_yanked: attribute("data-yanked").is_some(),
+                    metadata: metadata
+                        .filter(|value| value != "false")
+                        .map(|value| value.strip_prefix("sha256=").and_then(valid_hash)),
+                    ..linked
+                }
+            })),
+            _ => {}
+        }
+    }
+    // Taking any other page for an empty project would turn a network fault into a verdict.
+    let asks_to_log_in = |words: &String| words == "login" || LOGIN_PHRASES.iter().any(|phrase| words.contains(phrase));
+    let what = match () {
+        () if !files.is_empty() => return Ok(files),
+        () if is_interactive || prose.iter().any(asks_to_log_in) => "what looks like a login page",
+        () if links_to_archives || is_empty_listing(document, &prose.concat(), &headings.join(" ")) => {
+            return Ok(files);
+        }
+        () => "something other than an index page",
+    };
+    Err(Error::network(format!("it answered with {what}, and no files"))
+        .with_hint("check that the index is up, its credentials and any proxy"))
+}
+
+/// A listing without usable files is bare markup, or has a heading that names its project or what it is.
+fn is_empty_listing(document: &Document, prose: &str, headings: &str) -> bool {
+    let project = pep::package_name(text::file_name(document.url.path().trim_end_matches('/')));
+    document.url.scheme() == "file"
+        || !prose.contains(char::is_alphabetic) && document.body.contains(&b'<')
+        || LISTING_TITLES.iter().any(|title| headings.contains(title))
+        || project.is_ok() && headings.split([' ', '/']).any(|word| pep::package_name(word) == project)
+}
+
+/// Whether a page stops inside a tag, or before closing what it opened.
+pub fn is_unfinished(page: &[u8]) -> bool {
+    let page = String::from_utf8_lossy(page).to_lowercase();
+    let has_any = |tags: [&str; 2]| tags.iter().any(|tag| page.contains(tag));
+    page.starts_with(|c: char| c != '{')
+        && (page.rfind('<') > page.rfind('>') || has_any(["<html", "<body"]) && !has_any(["</html", "</body"]))
+}

@@ -1,0 +1,197 @@
+//! Which indexes serve a project.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use url::Url;
+
+use super::default::find_default_index;
+use super::page::IndexFile;
+use super::source::Index;
+use crate::base::error::{Error, Result};
+use crate::base::pep::PackageName;
+use crate::formats::manifest::{DEFAULT, Location, Manifest};
+use crate::model::knowledge::{self, Route};
+use crate::model::target::{CudaConstraint, CudaVersion, Target};
+use crate::sources::cache::Cache;
+use crate::sources::net::{Client, Credentials};
+
+/// The index name of files that the manifest lists by address.
+pub const URLS: &str = "urls";
+
+/// The indexes of one manifest.
+pub struct Indexes {
+    manifest: Manifest,
+    root: PathBuf,
+    given_default: Option<Location>,
+    default: OnceLock<Result<Index>>,
+    client: Arc<Client>,
+    cache: Arc<Cache>,
+}
+
+pub enum Routing {
+    Files(Vec<IndexFile>),
+    Only(Index),
+    /// The default index serves too if `also_default`, or if no vendor folder lists the project.
+    Vendors {
+        indexes: Vec<Index>,
+        also_default: bool,
+    },
+}
+
+impl Indexes {
+    /// `given_default` is the command line's choice, which outranks the manifest's.
+    pub fn new(
+        manifest: &Manifest,
+        root: &Path,
+        given_default: Option<Location>,
+        client: Arc<Client>,
+        cache: Arc<Cache>,
+    ) -> Result<Self> {
+        for location in manifest.locations() {
+            if let Some(credentials) = &location.credentials {
+                client.add_credentials(&location.url(root)?, credentials.clone());
+            }
+        }
+        let named = manifest.index.iter().map(|index| (&index.name, &index.url)).chain(&manifest.resolve.mirrors);
+        for (name, location) in named {
+            if let Some(credentials) = Credentials::from_environment(name.as_str()) {
+                client.add_credentials(&location.url(root)?, credentials);
+            }
+        }
+        Ok(Self {
+            manifest: manifest.clone(),
+            root: root.to_owned(),
+            given_default,
+            default: OnceLock::new(),
+            client,
+            cache,
+        })
+    }
+
+    /// The default index, if the command line or the manifest names it.
+    pub fn named_default(&self) -> Result<Option<Index>> {
+        match (&self.given_default, self.manifest.default_index()) {
+            (Some(location), _) => self.as_default(location, Path::new("."), false).map(Some),
+            (None, Some(entry)) => self.as_default(&entry.url, &self.root, entry.flat).map(Some),
+            (None, None) => Ok(None),
+        }
+    }
+
+    /// Found on first use, so that a stack without default packages needs no installer.
+    pub fn default_index(&self) -> Result<Index> {
+        let find = || match self.named_default()? {
+            Some(index) => Ok(index),
+            None => self.as_default(&find_default_index(&self.root, &self.cache)?, Path::new("."), false),
+        };
+        self.default.get_or_init(find).clone()
+    }
+
+    fn as_default(&self, location: &Location, base: &Path, is_flat: bool) -> Result<Index> {
+        let url = location.url(base)?;
+        if let Some(credentials) = Credentials::from_environment(DEFAULT).or_else(|| location.credentials.clone()) {
+            self.client.add_credentials(&url, credentials);
+        }
+        Ok(index(DEFAULT, url, is_flat))
+    }
+
+    pub fn route(&self, project: &PackageName, target: &Target) -> Result<Routing> {
+        let is_alias = |name: &PackageName| knowledge::projects().alias(name.as_str()) == Some(project.as_str());
+        let by_alias = || self.manifest.packages.iter().find(|(name, _)| is_alias(name)).map(|(_, entry)| entry);
+        let entry = self.manifest.packages.get(project).or_else(by_alias);
+        if let Some(entry) = entry.filter(|entry| !entry.urls.is_empty()) {
+            return entry
+                .urls
+                .iter()
+                .map(|location| self.direct_file(location))
+                .collect::<Result<_>>()
+                .map(Routing::Files);
+        }
+        if let Some(name) = entry.and_then(|entry| entry.index.as_ref()) {
+            return self.by_name(name.as_str()).map(Routing::Only);
+        }
+        let (mut indexes, mut also_default) = (Vec::new(), false);
+        let is_enabled =
+            |name: &str| self.manifest.resolve.vendor_indexes.iter().any(|enabled| enabled.as_str() == name);
+        for vendor in knowledge::vendors().iter().filter(|vendor| is_enabled(&vendor.name)) {
+            let Some(route) = vendor.route(project.as_str()) else { continue };
+            also_default |= route.also_default;
+            for folder in folders(route, target, self.wants_cpu_builds(target)) {
+                indexes.push(self.by_name(format!("{}/{folder}", vendor.name).trim_end_matches('/'))?);
+            }
+        }
+        Ok(Routing::Vendors { indexes, also_default })
+    }
+
+    fn wants_cpu_builds(&self, target: &Target) -> bool {
+        let requested = self.manifest.requirements(&target.name);
+        let mut limits = requested
+            .iter()
+            .map(|it| &it.specifier)
+            .chain(self.manifest.constraints.values())
+            .chain(self.manifest.overrides.values());
+        target.cuda == CudaConstraint::NoCuda
+            || target.cuda.allows_no_cuda() && limits.any(|specifier| specifier.to_string().contains("+cpu"))
+    }
+
+    /// The index that a lock's `index` stands for.
+    pub fn by_name(&self, name: &str) -> Result<Index> {
+        match self.manifest.index.iter().find(|entry| entry.name.as_str() == name) {
+            Some(entry) if !entry.default => return Ok(index(name, entry.url.url(&self.root)?, entry.flat)),
+            None if name != DEFAULT => {}
+            _ => return self.default_index(),
+        }
+        let (preset, folder) = name.split_once('/').unwrap_or((name, ""));
+        let vendor = knowledge::vendors().iter().find(|vendor| vendor.name == preset);
+        let vendor = vendor
+            .ok_or_else(|| Error::input(format!("no index is named `{name}`")).with_hint("run `stacklock lock`"))?;
+        let mirror = self.manifest.resolve.mirrors.iter().find(|(name, _)| name.as_str() == preset);
+        let location =
+            mirror.map_or_else(|| vendor.url.parse().map_err(Error::input), |(_, mirror)| Ok(mirror.clone()))?;
+        let mut url = location.url(&self.root)?;
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop_if_empty().push(folder);
+        }
+        Ok(Index { forbidden_means_absent: vendor.forbidden_means_absent, ..index(name, url, false) })
+    }
+
+    pub fn direct_file(&self, location: &Location) -> Result<IndexFile> {
+        let url = location.url(&self.root)?;
+        IndexFile::linked(&url, url.as_str()).ok_or_else(|| {
+            Error::input(format!("`{location}` does not name a wheel or a source archive"))
+                .with_hint("list files that end in .whl, under their original names")
+        })
+    }
+}
+
+fn index(name: &str, url: Url, is_flat: bool) -> Index {
+    // People also name a vendor's folder directly, as an [[index]].
+    let is_vendor_bucket = knowledge::vendors()
+        .iter()
+        .any(|vendor| vendor.forbidden_means_absent && url.as_str().starts_with(&vendor.url));
+    Index { name: name.to_owned(), url, is_flat, forbidden_means_absent: is_vendor_bucket }
+}
+
+/// The folders for the target's CUDA versions. Where a vendor has none for them, builds for other
+/// minors of the same major may still link.
+fn folders(route: &Route, target: &Target, wants_cpu: bool) -> Vec<String> {
+    let version = |folder: &str| {
+        CudaVersion::from_label(folder).map(|(major, minor)| CudaVersion { major, minor: minor.unwrap_or(0) })
+    };
+    let select = |fits: &dyn Fn(CudaVersion) -> bool| -> Vec<String> {
+        let is_wanted = |folder: &&String| version(folder).map_or(*folder != "cpu" || wants_cpu, fits);
+        route.folders.iter().filter(is_wanted).cloned().collect()
+    };
+    let mut exact = select(&|version| target.allows_cuda(version));
+    // A version newer than the preset's list may have a folder by now.
+    if let [only] = target.cuda_versions().collect::<Vec<_>>()[..]
+        && route.folders.iter().filter_map(|folder| version(folder)).max().is_some_and(|newest| newest < only)
+    {
+        exact.push(format!("cu{}{}", only.major, only.minor));
+    }
+    if exact.is_empty() {
+        select(&|version| target.cuda_versions().any(|allowed| allowed.major == version.major))
+    } else {
+        exact
+    }
+}

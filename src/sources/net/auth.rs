@@ -1,0 +1,74 @@
+//! Credentials, and the rule that each goes to its own origin only.
+
+use std::sync::{Mutex, OnceLock};
+
+use percent_encoding::percent_decode_str;
+use url::Url;
+use uv_netrc::Netrc;
+
+use crate::base::sync::locked;
+
+/// Deliberately not `Debug`, `Display` or `Serialize`.
+#[derive(Clone)]
+pub struct Credentials {
+    pub(super) user: String,
+    pub(super) password: Option<String>,
+}
+
+impl Credentials {
+    /// Moves the user and password out of `url`.
+    pub fn take_from(url: &mut Url) -> Option<Self> {
+        if url.username().is_empty() && url.password().is_none() {
+            return None;
+        }
+        let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let credentials = Self { user: decode(url.username()), password: url.password().map(decode) };
+        url.set_username("").and(url.set_password(None)).ok().map(|()| credentials)
+    }
+
+    /// `STACKLOCK_INDEX_<NAME>_USERNAME` and `_PASSWORD`, or uv's variables of the same form.
+    pub fn from_environment(index: &str) -> Option<Self> {
+        ["STACKLOCK", "UV"].into_iter().find_map(|tool| {
+            let read = |part| std::env::var(Self::variable(tool, index, part)).ok().filter(|value| !value.is_empty());
+            let (user, password) = (read("USERNAME"), read("PASSWORD"));
+            (user.is_some() || password.is_some()).then(|| Self { user: user.unwrap_or_default(), password })
+        })
+    }
+
+    pub fn variable(tool: &str, index: &str, part: &str) -> String {
+        format!("{tool}_INDEX_{}_{part}", index.to_uppercase().replace(['-', '.'], "_"))
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Keyring {
+    given: Mutex<Vec<(Url, Credentials)>>,
+    netrc: OnceLock<Option<Netrc>>,
+}
+
+impl Keyring {
+    pub fn add(&self, url: &Url, credentials: Credentials) {
+        locked(&self.given).push((url.clone(), credentials));
+    }
+
+    /// netrc's `default` entry is not used: it would go to every host that a page links to.
+    pub fn for_url(&self, url: &Url) -> Option<Credentials> {
+        // One host may have several indexes, each with its own login.
+        let shared_folders =
+            |other: &Url| other.path().split('/').zip(url.path().split('/')).take_while(|(a, b)| a == b).count();
+        let given = locked(&self.given)
+            .iter()
+            .filter(|(index, _)| index.origin() == url.origin())
+            .max_by_key(|(index, _)| shared_folders(index))
+            .map(|(_, credentials)| credentials.clone());
+        given.or_else(|| {
+            let entry = self
+                .netrc
+                .get_or_init(|| Netrc::new().ok())
+                .as_ref()?
+                .hosts
+                .get(url.host_str().filter(|host| *host != "default")?)?;
+            Some(Credentials { user: entry.login.clone(), password: Some(entry.password.clone()) })
+        })
+    }
+}

@@ -1,0 +1,191 @@
+//! One GET: redirects, credentials, status codes and accounting.
+
+use std::io::Read;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use reqwest::StatusCode;
+use reqwest::blocking::Response;
+use reqwest::header::{self, HeaderName};
+use url::Url;
+
+use super::auth::{Credentials, Keyring};
+use super::retry::{Fault, Retries};
+use crate::base::error::{Error, Kind, Result};
+
+const MOST_REDIRECTS: usize = 10;
+
+/// Running totals, for statistics and progress bars.
+#[derive(Default)]
+pub struct Traffic {
+    pub bytes: AtomicU64,
+    pub requests: AtomicU64,
+}
+
+pub struct Client {
+    /// Built on first use: loading certificates would dominate an offline run.
+    http: OnceLock<Result<reqwest::blocking::Client>>,
+    keyring: Keyring,
+    timeout: Duration,
+    cancelled: AtomicBool,
+    pub(super) retries: Retries,
+    pub offline: bool,
+    pub traffic: Arc<Traffic>,
+}
+
+impl Client {
+    pub fn new(offline: bool) -> Result<Self> {
+        let seconds = |name, default| setting(name, default).map(Duration::from_secs_f64);
+        let retries = Retries {
+            count: setting("STACKLOCK_HTTP_RETRIES", 5.0)? as u32,
+            first_wait: seconds("STACKLOCK_HTTP_BACKOFF", 0.1)?,
+        };
+        Ok(Self {
+            http: OnceLock::new(),
+            keyring: Keyring::default(),
+            timeout: seconds("STACKLOCK_HTTP_TIMEOUT", 30.0)?,
+            cancelled: AtomicBool::new(false),
+            retries,
+            offline,
+            traffic: Arc::default(),
+        })
+    }
+
+    /// A client for something optional: it gives up soon, and counts into the same totals.
+    pub fn impatient(&self) -> Result<Self> {
+        Ok(Self {
+            timeout: self.timeout.min(Duration::from_secs(5)),
+            retries: Retries { count: 0, ..self.retries },
+            traffic: self.traffic.clone(),
+            ..Self::new(self.offline)?
+        })
+    }
+
+    pub fn add_credentials(&self, url: &Url, credentials: Credentials) {
+        self.keyring.add(url, credentials);
+    }
+
+    /// Makes prefetches that nobody waits for any more end early.
+    pub fn cancel(&self) {
+        self.cancelled.store(true, Relaxed);
+    }
+
+    /// Sends a GET and follows redirects. Statuses that may pass (429, 5xx) are faults; all others are returned.
+    pub(super) fn get(&self, url: &Url, headers: &[(HeaderName, &str)]) -> Result<Response, Fault> {
+        if self.offline {
+            let message = format!("{} is not in the cache", shown(url));
+            return Err(Error::network(message).with_hint("run the command once without --offline").into());
+        }
+        let http = self.http.get_or_init(|| self.build()).clone()?;
+        let mut current = url.clone();
+        for _ in 0..=MOST_REDIRECTS {
+            self.check_cancelled()?;
+            let mut request =
+                headers.iter().fold(http.get(current.clone()), |request, (name, value)| request.header(name, *value));
+            let is_downgrade = url.scheme() == "https" && current.scheme() != "https";
+            if let Some(credentials) = self.keyring.for_url(&current).filter(|_| !is_downgrade) {
+                request = request.basic_auth(credentials.user, credentials.password);
+            }
+            self.traffic.requests.fetch_add(1, Relaxed);
+            let response = request.send().map_err(|cause| Fault::transient(root_cause(&cause.without_url())))?;
+            let status = response.status();
+            if status.is_server_error() && status != StatusCode::NOT_IMPLEMENTED || matches!(status.as_u16(), 408 | 429)
+            {
+                return Err(Fault::Transient {
+                    cause: format!("the server answered {status}"),
+                    retry_after: retry_after(&response),
+                });
+            }
+            let Some(location) = header_text(&response, header::LOCATION).filter(|_| status.is_redirection()) else {
+                return Ok(response);
+            };
+            let next = current.join(&location).ok().filter(|next| matches!(next.scheme(), "http" | "https"));
+            current =
+                next.ok_or_else(|| Error::network(format!("{} redirects to an address that is not HTTP", shown(url))))?;
+        }
+        Err(Error::network(format!("{} redirects in a loop, or over {MOST_REDIRECTS} times", shown(url)))
+            .with_hint("check the address and its credentials")
+            .into())
+    }
+
+    /// Passes the body to `sink` piece by piece.
+    pub(super) fn drain(&self, mut response: Response, mut sink: impl FnMut(&[u8]) -> Result<()>) -> Result<(), Fault> {
+        let mut buffer = vec![0; response.content_length().unwrap_or(u64::MAX).clamp(1024, 1 << 17) as usize];
+        loop {
+            self.check_cancelled()?;
+            let read = response.read(&mut buffer).map_err(|cause| Fault::transient(root_cause(&cause)))?;
+            if read == 0 {
+                return Ok(());
+            }
+            self.traffic.bytes.fetch_add(read as u64, Relaxed);
+            sink(&buffer[..read])?;
+        }
+    }
+
+    fn check_cancelled(&self) -> Result<()> {
+        if self.cancelled.load(Relaxed) { Err(Error::network("the request was cancelled")) } else { Ok(()) }
+    }
+
+    fn build(&self) -> Result<reqwest::blocking::Client> {
+        let mut builder = reqwest::blocking::Client::builder()
+            .user_agent(concat!("stacklock/", env!("CARGO_PKG_VERSION")))
+            .redirect(reqwest::redirect::Policy::none())
+            .timeout(self.timeout)
+            .http2_initial_stream_window_size(4 << 20)
+            .http2_initial_connection_window_size(32 << 20);
+        // On Linux the verifier reads this variable itself.
+        if let Some(path) = std::env::var_os("SSL_CERT_FILE").filter(|_| !cfg!(target_os = "linux")) {
+            let pem = std::fs::read(&path).map_err(|cause| Error::io("read SSL_CERT_FILE", path.as_ref(), cause))?;
+            builder = builder.tls_certs_merge(reqwest::Certificate::from_pem_bundle(&pem).unwrap_or_default());
+        }
+        builder.build().map_err(|cause| {
+            Error::network(format!("cannot set up HTTPS: {}", root_cause(&cause)))
+                .with_hint("install CA certificates, or point SSL_CERT_FILE at a PEM bundle")
+        })
+    }
+}
+
+/// A URL fit to print: a query may hold a signature or a token.
+pub fn shown(url: &Url) -> String {
+    let mut url = url.clone();
+    Credentials::take_from(&mut url);
+    url.set_query(None);
+    url.set_fragment(None);
+    url.into()
+}
+
+pub(super) fn header_text(response: &Response, name: HeaderName) -> Option<String> {
+    Some(response.headers().get(name)?.to_str().ok()?.to_owned())
+}
+
+pub(super) fn refusal(url: &Url, status: StatusCode) -> Error {
+    let message = format!("{} answered {status}", shown(url));
+    match status.as_u16() {
+        404 | 410 => Error::new(Kind::Gone, message),
+        401 | 403 => Error::network(message).with_hint(
+            "give credentials in STACKLOCK_INDEX_<NAME>_USERNAME and _PASSWORD, in the index's URL, or in ~/.netrc",
+        ),
+        _ => Error::network(message),
+    }
+}
+
+fn retry_after(response: &Response) -> Option<Duration> {
+    let value = header_text(response, header::RETRY_AFTER)?;
+    value.trim().parse().map(Duration::from_secs).ok().or_else(|| {
+        let when = jiff::fmt::rfc2822::parse(&value).ok()?.timestamp();
+        when.duration_since(jiff::Timestamp::now()).try_into().ok()
+    })
+}
+
+fn root_cause(error: &dyn std::error::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}
+
+fn setting(name: &str, default: f64) -> Result<f64> {
+    let Ok(value) = std::env::var(name) else { return Ok(default) };
+    let number = value.trim().parse().ok().filter(|number| (0.0..1e6).contains(number));
+    number.ok_or_else(|| {
+        Error::input(format!("{name} is `{value}`, not a number")).with_hint(format!("its default is {default}"))
+    })
+}

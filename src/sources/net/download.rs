@@ -1,0 +1,70 @@
+//! Whole files, with resume.
+
+use std::fs::File;
+use std::io::{Seek, SeekFrom, Write};
+
+use reqwest::blocking::Response;
+use reqwest::header;
+use url::Url;
+
+use super::client::{Client, header_text, refusal, shown};
+use super::local::{LocalFile, local_path};
+use super::remote::{Identity, total_size, validator};
+use super::retry::Fault;
+use crate::base::error::{Error, Kind, Result};
+use crate::base::limits;
+
+impl Client {
+    /// Completes `file` from `url`, keeping the bytes it already has if the server allows.
+    pub fn download(&self, url: &Url, file: &mut File) -> Result<()> {
+        let Some(path) = local_path(url) else {
+            return self.download_from(url, file, None).map(drop);
+        };
+        LocalFile::open(&path)?
+            .read_from(0, |source| {
+                file.set_len(0).and_then(|()| file.rewind()).and_then(|()| std::io::copy(source, file))
+            })
+            .map(drop)
+    }
+
+    pub(super) fn download_from(&self, url: &Url, file: &mut File, mut started: Option<Response>) -> Result<Identity> {
+        let io_error = |cause: std::io::Error| Error::new(Kind::Io, format!("cannot store {}: {cause}", shown(url)));
+        let mut earlier_validator = None;
+        self.retries.run(&shown(url), || {
+            let had = file.seek(SeekFrom::End(0)).map_err(io_error)?;
+            let range = format!("bytes={had}-");
+            let headers = [(header::ACCEPT_ENCODING, "identity"), (header::RANGE, range.as_str())];
+            let response = started.take().map_or_else(|| self.get(url, &headers[..if had > 0 { 2 } else { 1 }]), Ok)?;
+            let seen = validator(&response);
+            let is_same_upload = earlier_validator.replace(seen.clone()).is_none_or(|earlier| earlier == seen);
+            let resumed = total_size(&response, had).filter(|_| response.status() == 206 && is_same_upload);
+            if resumed.is_none() {
+                file.set_len(0).and_then(|()| file.rewind()).map_err(io_error)?;
+                match response.status().as_u16() {
+                    200 if header_text(&response, header::CONTENT_TYPE)
+                        .is_some_and(|name| name.starts_with("text/html")) =>
+                    {
+                        let message = format!("{} answered with a web page in place of the file", shown(url));
+                        return Err(Error::network(message).with_hint("a proxy or the index may want a login").into());
+                    }
+                    200 => {}
+                    _ if had > 0 => return Err(Fault::Interrupted("the server cannot resume".into())),
+                    _ => return Err(refusal(url, response.status()).into()),
+                }
+            }
+            let expected = resumed.or(response.content_length());
+            let mut size = if resumed.is_some() { had } else { 0 };
+            let outcome = self.drain(response, |piece| {
+                size += piece.len() as u64;
+                limits::check(size, limits::FILE_BYTES, "bytes").map_err(|error| error.context(shown(url)))?;
+                file.write_all(piece).map_err(io_error)
+            });
+            match outcome {
+                Ok(()) if expected.is_none_or(|expected| expected == size) => Ok(Identity { size, validator: seen }),
+                Err(Fault::Fatal(error)) => Err(Fault::Fatal(error)),
+                _ if size > had => Err(Fault::Interrupted("the download ended early".into())),
+                other => other.and(Err(Fault::transient("the download ended early"))),
+            }
+        })
+    }
+}

@@ -1,0 +1,266 @@
+//! Everything that is known about index files: from memory, else the cache, else the network.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::base::error::{Error, Result};
+use crate::base::pep::{Metadata, PackageName, Version};
+use crate::base::sync::{Memo, locked};
+use crate::extract::device::{self, Coverage};
+use crate::extract::elf::Detail;
+use crate::extract::wheel::{KnownLibraries, Strategy, Wheel, sdist};
+use crate::model::facts::WheelFacts;
+use crate::sources::cache::{Bucket, Cache};
+use crate::sources::files;
+use crate::sources::index::{Index, IndexFile, Page};
+use crate::sources::net::{Client, Fetched, Identity, ReadAt, RemoteFile, local_path, shown};
+
+/// Files stay open between their metadata and their facts, within these bounds.
+const MOST_OPEN_FILES: usize = 160;
+const MOST_SPOOLED_BYTES: u64 = 16 << 30;
+
+/// A release's metadata, or why it has none that can be used.
+pub type MetadataOutcome = Result<Arc<Metadata>, MissingMetadata>;
+
+#[derive(Debug, Clone, Serialize, serde::Deserialize)]
+pub enum MissingMetadata {
+    Invalid(String),
+    NeedsBuild,
+}
+
+pub struct Store {
+    pub client: Arc<Client>,
+    pub cache: Arc<Cache>,
+    /// Revalidate pages that the server still calls fresh.
+    refresh: bool,
+    pub wheels_read: Arc<AtomicU64>,
+    pages: Memo<String, Result<Option<Arc<Page>>>>,
+    keys: Memo<String, Result<String>>,
+    identities: Memo<String, Identity>,
+    open_files: Memo<String, Result<Arc<RemoteFile>>>,
+    open_wheels: Memo<String, Result<Arc<Wheel>>>,
+    open_order: Mutex<VecDeque<(String, u64)>>,
+    metadata: Memo<String, Result<MetadataOutcome>>,
+    /// Shared only among one project's files on one server, which can be trusted as far as each other.
+    libraries: Memo<String, Arc<KnownLibraries>>,
+    facts: Memo<String, Result<Arc<WheelFacts>>>,
+}
+
+impl Store {
+    pub fn new(client: Arc<Client>, cache: Arc<Cache>, refresh: bool) -> Self {
+        Self {
+            client,
+            cache,
+            refresh,
+            wheels_read: Arc::default(),
+            pages: Memo::default(),
+            keys: Memo::default(),
+            identities: Memo::default(),
+            open_files: Memo::default(),
+            open_wheels: Memo::default(),
+            open_order: Mutex::default(),
+            metadata: Memo::default(),
+            libraries: Memo::default(),
+            facts: Memo::default(),
+        }
+    }
+
+    pub fn page(&self, index: &Index, project: &PackageName) -> Result<Option<Arc<Page>>> {
+        let read = || Ok(index.read(project, &self.client, &self.cache, self.refresh)?.map(Arc::new));
+        self.pages.get(&index.page_url(project).into(), read)
+    }
+
+    pub fn metadata(&self, file: &IndexFile, project: &PackageName, version: &Version) -> Result<MetadataOutcome> {
+        let read = || {
+            if !file.is_wheel() {
+                let found = sdist::static_metadata(self.open_file(file)?, &file.filename, version)
+                    .map_err(|error| about(file, error))?;
+                return Ok(found.map(Arc::new).ok_or(MissingMetadata::NeedsBuild));
+            }
+            if let Some(served) = self.served_metadata(file)? {
+                return Ok(Ok(Arc::new(served)));
+            }
+            let wheel = self.open_wheel(file)?;
+            let contents = wheel.metadata(project.as_str()).map_err(|error| about(file, error))?;
+            if !wheel.has_libraries() {
+                // The directory is all that such a wheel's facts need, and it is at hand.
+                self.facts(file)?;
+                self.close(&file.url);
+            }
+            let parsed =
+                contents.ok_or_else(|| "it has no METADATA".to_owned()).and_then(|contents| Metadata::parse(&contents));
+            Ok(parsed.map(Arc::new).map_err(MissingMetadata::Invalid))
+        };
+        self.metadata.get(&file.url, || self.cached(Bucket::Metadata, file, read))
+    }
+
+    /// PEP 658. If it is absent or wrong, the wheel itself is asked.
+    fn served_metadata(&self, file: &IndexFile) -> Result<Option<Metadata>> {
+        let mut url = file.parsed_url()?;
+        let Some(hash) = file.metadata.as_ref().filter(|_| local_path(&url).is_none()) else { return Ok(None) };
+        url.set_path(&format!("{}.metadata", url.path()));
+        let Fetched::New { document, may_be_cut, .. } = self.client.document(&url, "*/*", None)? else {
+            return Ok(None);
+        };
+        let is_intact = hash.as_ref().map_or(!may_be_cut, |hash| *hash == files::sha256(&document.body));
+        Ok(Metadata::parse(&document.body).ok().filter(|_| is_intact))
+    }
+
+    pub fn facts(&self, file: &IndexFile) -> Result<Arc<WheelFacts>> {
+        let read = || {
+            let project = file.filename.split('-').next().unwrap_or_default();
+            let known = self.libraries.get(&format!("{} {project}", file.parsed_url()?.authority()), Arc::default);
+            let facts = self
+                .open_wheel(file)?
+                .facts(Strategy::HeadAndTail, Detail::ForVerdicts, &known)
+                .map_err(|error| about(file, error))?;
+            self.wheels_read.fetch_add(1, Relaxed);
+            Ok(Arc::new(facts))
+        };
+        self.facts.get(&file.url, || self.cached(Bucket::Facts, file, read))
+    }
+
+    /// The GPU code of the library installed at `path`: all of it, or as much as makes `is_enough` hold.
+    pub fn coverage(&self, file: &IndexFile, path: &str, is_enough: impl Fn(&Coverage) -> bool) -> Result<Coverage> {
+        let key = format!("{} {path}", self.key(file)?);
+        let known: Coverage = self.cache.get(Bucket::Device, &key).unwrap_or_default();
+        if known.is_complete || is_enough(&known) {
+            return Ok(known);
+        }
+        let mut found = self
+            .open_wheel(file)?
+            .with_library(path, |image| device::scan(image, is_enough))
+            .map_err(|error| about(file, error))?;
+        if !found.is_complete {
+            found.code.extend(known.code);
+            found.unlinked.extend(known.unlinked);
+        }
+        self.cache.put(Bucket::Device, &key, &found);
+        Ok(found)
+    }
+
+    /// The hash to lock: the index's if it gives exactly one, else that of the file's bytes.
+    pub fn sha256(&self, file: &IndexFile) -> Result<String> {
+        if let Some(claimed) = trusted_hash(file) {
+            return Ok(claimed.to_owned());
+        }
+        let actual = self.cached(Bucket::Identities, file, || self.open_file(file)?.sha256())?;
+        check_hash(file, &actual).map(|()| actual)
+    }
+
+    pub fn size(&self, file: &IndexFile) -> Result<u64> {
+        match file.size {
+            Some(size) => Ok(size),
+            None if file.is_wheel() => Ok(self.facts(file)?.size),
+            None => self.cached(Bucket::Settings, file, || Ok(self.open_file(file)?.size())),
+        }
+    }
+
+    fn cached<T: Serialize + DeserializeOwned>(
+        &self,
+        bucket: Bucket,
+        file: &IndexFile,
+        read: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let key = self.key(file)?;
+        self.cache.get(bucket, &key).map_or_else(|| read().inspect(|value| self.cache.put(bucket, &key, value)), Ok)
+    }
+
+    /// Names a file's contents. A partial read verifies no hash, so a claimed hash counts only
+    /// together with the origin that claimed it.
+    fn key(&self, file: &IndexFile) -> Result<String> {
+        let compute = || {
+            let url = file.parsed_url()?;
+            if let Some(claimed) = trusted_hash(file) {
+                return Ok(format!("claimed {} {claimed} {:?}", url.origin().ascii_serialization(), file.size));
+            }
+            if let Some(last_seen) = self
+                .client
+                .offline
+                .then(|| self.cache.get(Bucket::Identities, &file.url))
+                .flatten()
+                .filter(|_| local_path(&url).is_none())
+            {
+                return Ok(last_seen);
+            }
+            let opened = self.open_file(file)?;
+            let key = match opened.identity() {
+                Identity { size, validator: Some(validator) } => {
+                    format!("validated {} {size} {validator} {:?}", file.url, file.hashes)
+                }
+                _ => format!("verified {}", opened.sha256()?),
+            };
+            self.cache.put(Bucket::Identities, &file.url, &key);
+            Ok(key)
+        };
+        self.keys.get(&file.url, compute)
+    }
+
+    pub fn open_wheel(&self, file: &IndexFile) -> Result<Arc<Wheel>> {
+        self.open_wheels.get(&file.url, || {
+            let opened = self.open_file(file)?;
+            Wheel::open(opened.clone(), opened.fetched_from()).map(Arc::new).map_err(|error| about(file, error))
+        })
+    }
+
+    pub fn open_file(&self, file: &IndexFile) -> Result<Arc<RemoteFile>> {
+        self.open_files.get(&file.url, || {
+            let url = file.parsed_url()?;
+            let opened = RemoteFile::open(&self.client, &url, file.size, self.cache.root())?;
+            let spooled = if opened.is_on_disk() && local_path(&url).is_none() { opened.size() } else { 0 };
+            if self.identities.get(&file.url, || opened.identity()) != opened.identity()
+                || file.size.is_some_and(|size| size != opened.size())
+            {
+                return Err(Error::network(format!("{} is not the file that its index lists", shown(&url)))
+                    .with_hint("it may have just been replaced; run the command again"));
+            }
+            if spooled > 0 && file.sha256().is_some() {
+                check_hash(file, &opened.sha256()?)?;
+            }
+            let mut order = locked(&self.open_order);
+            order.push_back((file.url.clone(), spooled));
+            while order.len() > MOST_OPEN_FILES
+                || order.len() > 1 && order.iter().map(|(_, size)| size).sum::<u64>() > MOST_SPOOLED_BYTES
+            {
+                order.pop_front().inspect(|(oldest, _)| self.forget(oldest));
+            }
+            Ok(Arc::new(opened))
+        })
+    }
+
+    /// Frees a file's memory and disk space. It is opened again if it is needed again.
+    pub fn close(&self, url: &str) {
+        locked(&self.open_order).retain(|(open, _)| open != url);
+        self.forget(url);
+    }
+
+    fn forget(&self, url: &str) {
+        self.open_files.forget(&url.to_owned());
+        self.open_wheels.forget(&url.to_owned());
+    }
+}
+
+/// A local file is cheap to hash and easy to rebuild, so a claim about it is never relied on.
+fn trusted_hash(file: &IndexFile) -> Option<&str> {
+    file.sha256().filter(|_| !file.url.starts_with("file:"))
+}
+
+fn check_hash(file: &IndexFile, actual: &str) -> Result<()> {
+    match file.sha256() {
+        Some(claimed) if claimed != actual => {
+            let error = Error::network(format!("its sha256 is {actual}, but its index says {claimed}"));
+            Err(about(file, error.with_hint("the download was damaged, or the index is out of date")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Names the file in an error, unless it does so already.
+pub fn about(file: &IndexFile, error: Error) -> Error {
+    let address = file.parsed_url().map_or(file.filename.clone(), |url| shown(&url));
+    if error.to_string().contains(&address) { error } else { error.context(address) }
+}
