@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use crate::base::error::{Error, Result};
-use crate::formats::{lock, manifest};
-use crate::ops::locking::{self, Upgrade, Verdict};
+use crate::formats::lock;
+use crate::ops::lock::{self as locking, Upgrade, Verdict};
 use crate::ops::workspace::{self, Settings, Workspace};
 use crate::report;
-use crate::sources::files;
+use crate::sources::{files, project};
 
 /// A folder with a `stack.toml`, and how to solve it.
 #[derive(Debug, Clone)]
@@ -84,7 +84,7 @@ impl Project {
     /// Solves the manifest, and writes nothing but the cache. It blocks, so keep it off async executors.
     pub fn solve(&self) -> Result<Resolution> {
         let workspace = Workspace::find(&self.root, &self.settings)?;
-        match locking::lock(&workspace, &lock::read(&self.root)?, &self.upgrade)? {
+        match locking::lock(&workspace, &project::read_lock(&self.root)?, &self.upgrade)? {
             Verdict::Refused(no) => {
                 Ok(Resolution::Refused(report::refused(&no.refusal, no.fix.as_ref(), &no.target, &workspace.manifest)))
             }
@@ -111,7 +111,8 @@ impl Project {
 
     /// How `stack.lock` is stale or damaged, a sentence each. Empty if it is fresh. Needs no network.
     pub fn check(&self) -> Result<Vec<String>> {
-        let differences = lock::differences(&lock::read(&self.root)?, Some(&manifest::read(&self.root)?));
+        let differences =
+            lock::differences(&project::read_lock(&self.root)?, Some(&project::read_manifest(&self.root)?));
         Ok(differences.into_iter().map(|difference| difference.message).collect())
     }
 }

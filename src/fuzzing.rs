@@ -75,7 +75,7 @@ pub fn index_page(input: &[u8]) {
         let document = Document { url, content_type: content_type.into(), body: input.into() };
         for file in crate::sources::index::Page::parse(&document).unwrap_or_default().files {
             assert!(file.url.starts_with("http") && !file.filename.contains(['/', '\\', '\n']), "{file:?}");
-            crate::solve::version_in_filename(&"a".parse().expect("this is a name"), &file.filename);
+            crate::model::release::version_in_filename(&"a".parse().expect("this is a name"), &file.filename);
             file.requires_python
                 .map(|range| crate::base::pep::python_is_new_enough(&range, &crate::base::pep::Version::new([3])));
         }

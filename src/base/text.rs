@@ -122,6 +122,11 @@ macro_rules! written_as_string {
 }
 pub(crate) use written_as_string;
 
+/// `libcudart` for `libcudart.so.12`, and `_C` for `_C.abi3.so`.
+pub fn stem(file_name: &str) -> &str {
+    file_name.split('.').next().unwrap_or(file_name)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

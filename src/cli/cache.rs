@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::{Answer, Context};
+use super::context::{Answer, Context};
 use crate::base::error::Result;
 use crate::base::text;
 use crate::sources::cache::Cache;

@@ -4,15 +4,15 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::lock::per_target;
-use super::{Answer, Context};
+use super::context::{Answer, Context};
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::formats::lock::{self, Difference, Lock};
 use crate::formats::manifest;
 use crate::ops::check;
-use crate::ops::doctor::Environment;
 use crate::ops::workspace::{self, Settings, Workspace};
+use crate::report;
+use crate::sources::installed::Environment;
 
 #[derive(clap::Args, Default)]
 #[command(after_help = "Examples:\n  stacklock check\n  stacklock check --online\n  stacklock check --env .venv")]
@@ -68,7 +68,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
             text::join(done.iter().filter(|(ran, _)| *ran).map(|(_, text)| text), "")
         ))?;
     } else {
-        context.ui.result(&describe(&differences))?;
+        context.ui.result(&report::differences(&differences))?;
     }
     if std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
         // The runner reads both streams, and stdout may be JSON.
@@ -84,7 +84,7 @@ fn further_checks(args: &Args, context: &Context, workspace: &Workspace, lock: &
         differences.extend(check::installed(&environment, lock, lock.target(args.target.as_deref())?));
     }
     if args.strict {
-        let warnings = per_target(lock, |target| &target.warnings).into_iter();
+        let warnings = lock.per_target(|target| &target.warnings).into_iter();
         differences.extend(warnings.map(|warning| Difference::new("warning", None, warning, "stacklock check")));
     }
     if args.online {
@@ -98,21 +98,6 @@ fn further_checks(args: &Args, context: &Context, workspace: &Workspace, lock: &
         );
     }
     Ok(differences)
-}
-
-/// Each difference, and after each run of them the command that mends it.
-pub fn describe(differences: &[Difference]) -> String {
-    let with_fix = |alike: &[Difference]| {
-        let errors =
-            text::join(alike.iter().map(|difference| format!("error: {}", text::printable(&difference.message))), "\n");
-        match alike[0].kind {
-            "warning" => {
-                format!("{errors}\nhint: change stack.toml so that these warnings go, or check without --strict")
-            }
-            _ => format!("{errors}\nhint: run `{}`", alike[0].fix),
-        }
-    };
-    text::join(differences.chunk_by(|a, b| a.fix == b.fix).map(with_fix), "\n")
 }
 
 fn annotation(workspace: &Workspace, difference: &Difference) -> String {

@@ -4,16 +4,18 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::{Answer, Context};
+use super::context::{Answer, Context};
 use crate::base::error::Result;
 use crate::base::pep::{PackageName, Version};
 use crate::base::text;
 use crate::formats::manifest::Manifest;
 use crate::link::{Finding, Problem, Severity};
-use crate::model::target::host;
-use crate::ops::doctor::{self, Damage, Diagnosis, Environment};
+use crate::ops::doctor::{self, Diagnosis};
 use crate::ops::workspace::Workspace;
 use crate::report::{self, FindingJson};
+use crate::sources::host;
+use crate::sources::installed::Environment;
+use crate::sources::installed::damage::Damage;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  stacklock doctor\n  stacklock doctor /opt/venv --offline")]

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::{Answer, Context};
+use super::context::{Answer, Context};
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::formats::{lock, manifest};

@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 
 use toml_edit::{DocumentMut, Item, Value};
 
+use super::context::{Answer, Context};
 use super::target::TargetArgs;
-use super::{Answer, Context};
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::formats::manifest::{self, DEFAULT, Manifest, TargetEntry};
 use crate::formats::schema;
-use crate::model::target::{CudaConstraint, Gpu, host};
+use crate::model::target::{CudaConstraint, Gpu};
 use crate::ops::import::{self, Draft};
-use crate::sources::files;
+use crate::sources::{files, host};
 
 /// Beside the manifest, so that editors need no network and the schema matches this stacklock.
 const SCHEMA_FILE: &str = ".stack.schema.json";

@@ -3,13 +3,15 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use super::context::{Answer, Context};
 use super::target::TargetArgs;
-use super::{Answer, Context};
 use crate::base::error::{Error, Result};
 use crate::base::pep::Requirement;
 use crate::base::text;
-use crate::formats::manifest::{FilePattern, Location, Manifest};
+use crate::formats::manifest::Manifest;
+use crate::model::address::Location;
 use crate::model::facts;
+use crate::model::waiver::FilePattern;
 use crate::ops::inspect::{self, Inspection, LibraryReport, Options, PtxFile, Symbol};
 use crate::ops::workspace::Workspace;
 use crate::report;
@@ -92,7 +94,7 @@ fn locate(args: &Args, context: &Context) -> Result<(Workspace, url::Url)> {
     let (workspace, target) = args.machine.open(args.target.as_deref(), context)?;
     let mut request = Request {
         requirements: vec![subject.parse::<Requirement>().map_err(Error::input)?],
-        ..Request::new(&workspace.manifest, &target)
+        ..workspace.manifest.request(&target)
     };
     let catalog = workspace.catalog(&mut request)?;
     let requirement = &request.requirements[0];

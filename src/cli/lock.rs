@@ -7,17 +7,16 @@ use std::time::Instant;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Answer, Context};
+use super::context::{Answer, Context};
 use crate::base::error::Result;
 use crate::base::pep::{self, PackageName};
 use crate::base::text;
 use crate::formats::lock::{self, Lock, Stored};
-use crate::formats::manifest::DEFAULT;
-use crate::ops::locking::{self, Locked, Refused, Upgrade, Verdict};
+use crate::ops::lock::{self as locking, Locked, Refused, Upgrade, Verdict};
 use crate::ops::workspace::{Settings, Workspace};
 use crate::report::{self, FindingJson};
 use crate::solve::Fix;
-use crate::sources::files;
+use crate::sources::{files, project};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  stacklock lock\n  stacklock lock --upgrade-package torch --dry-run")]
@@ -64,7 +63,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
     let workspace = Workspace::find(Path::new("."), &settings)?;
     // The process is about to end, and freeing every fact would take a tenth of a warm run.
     std::mem::forget(workspace.store.clone());
-    let stored = lock::read(&workspace.root)?;
+    let stored = project::read_lock(&workspace.root)?;
     let verdict = context
         .ui
         .with_progress("Resolving", &workspace.store, None, || locking::lock(&workspace, &stored, &upgrade))?;
@@ -143,7 +142,8 @@ fn finish(
             held.name, held.chosen
         )
     });
-    let warnings: Vec<String> = per_target(lock, |target| &target.warnings)
+    let warnings: Vec<String> = lock
+        .per_target(|target| &target.warnings)
         .into_iter()
         .chain(without_code)
         .chain(cautions.iter().cloned())
@@ -171,11 +171,11 @@ fn finish(
         let notes = held_back.map(|(held, target)| format!("note: {}", report::held_back(held, target)));
         context.ui.confirmation(&text::join(changes.iter().map(ToString::to_string).chain(notes), "\n"))?;
         for soname in
-            per_target(lock, |target| &target.host_libraries).chunks(usize::MAX).filter(|_| !changes.is_empty())
+            lock.per_target(|target| &target.host_libraries).chunks(usize::MAX).filter(|_| !changes.is_empty())
         {
             context.ui.status(&format!("note: the host must supply {}", soname.join(", ")));
         }
-        per_target(lock, |target| &target.unproven)
+        lock.per_target(|target| &target.unproven)
             .iter()
             .for_each(|line| context.ui.status(&format!("unproven: {line}")));
         warnings.iter().for_each(|line| {
@@ -195,12 +195,4 @@ fn finish(
         }
     }
     Ok(is_accepted.into())
-}
-
-/// Each target's lines, marked with its name unless it has none.
-pub fn per_target(lock: &Lock, lines: fn(&lock::LockedTarget) -> &Vec<String>) -> Vec<String> {
-    let marked = |target: &lock::LockedTarget, line: &String| {
-        if target.name.as_str() == DEFAULT { line.clone() } else { format!("[{}] {line}", target.name) }
-    };
-    lock.targets.iter().flat_map(|target| lines(target).iter().map(move |line| marked(target, line))).collect()
 }

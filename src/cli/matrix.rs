@@ -1,12 +1,12 @@
 //! `stacklock matrix`
 
+use super::context::{Answer, Context};
 use super::target::TargetArgs;
-use super::{Answer, Context};
 use crate::base::error::Result;
 use crate::base::pep::Requirement;
 use crate::base::text;
 use crate::ops::matrix;
-use crate::ops::matrix::render;
+use crate::report::matrix as render;
 
 #[derive(clap::Args)]
 #[command(

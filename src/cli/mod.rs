@@ -1,7 +1,8 @@
-//! The command line. Each command has a file; this one holds what they share.
+//! The command line. Each command has a file.
 
 mod cache;
 mod check;
+mod context;
 mod doctor;
 mod export;
 mod init;
@@ -17,12 +18,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use context::{Answer, Context};
 use ui::Ui;
 
 use crate::base::error::{Error, Result};
-use crate::formats::lock::{Lock, Stored};
-use crate::formats::manifest::Location;
-use crate::ops::workspace::{Settings, Workspace};
+use crate::model::address::Location;
+use crate::ops::workspace::Settings;
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -96,39 +97,6 @@ struct Global {
     /// Print more detail
     #[arg(short, long, global = true, action = clap::ArgAction::Count)]
     verbose: u8,
-}
-
-struct Context {
-    ui: Ui,
-    settings: Settings,
-}
-
-impl Context {
-    /// The lock, or `None` after saying why it cannot be relied on.
-    fn fresh_lock(&self, as_json: bool) -> Result<Option<(Workspace, Lock)>> {
-        match Workspace::with_lock(&self.settings)? {
-            (workspace, Stored::Whole(lock), differences) if differences.is_empty() => {
-                return Ok(Some((workspace, lock)));
-            }
-            (_, _, differences) if as_json => {
-                self.ui.json(&serde_json::json!({ "ok": false, "problems": differences }))?
-            }
-            (_, _, differences) => self.ui.alert(&check::describe(&differences)),
-        }
-        Ok(None)
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Answer {
-    Yes,
-    No,
-}
-
-impl From<bool> for Answer {
-    fn from(holds: bool) -> Self {
-        if holds { Self::Yes } else { Self::No }
-    }
 }
 
 pub fn main() -> ExitCode {

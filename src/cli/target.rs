@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Context;
+use super::context::Context;
 use crate::base::error::{Error, Result};
 use crate::formats::lock::pick_target;
 use crate::formats::manifest::{self, DEFAULT, Manifest, Names, TargetEntry};
-use crate::model::target::{CudaConstraint, Driver, Gpu, Os, Platform, Python, Target, host};
+use crate::model::target::{CudaConstraint, Driver, Gpu, Os, Platform, Python, Target};
 use crate::ops::workspace::Workspace;
+use crate::sources::{host, project};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Target")]
@@ -57,14 +58,14 @@ impl TargetArgs {
         let checked = |entry: TargetEntry, name: &str| {
             manifest::check_target(&entry).map(|()| entry.named(name)).map_err(|(_, message)| Error::input(message))
         };
-        let Some(root) = manifest::find(Path::new("."), manifest::FILE_NAME) else {
+        let Some(root) = project::find(Path::new("."), manifest::FILE_NAME) else {
             return Ok((
                 Workspace::new(Manifest::default(), PathBuf::from("."), &context.settings)?,
                 checked(self.over(None), DEFAULT)?,
             ));
         };
         // These commands judge binaries, whatever the project lets pass.
-        let manifest = Manifest { waiver: Vec::new(), ..manifest::read(&root)? };
+        let manifest = Manifest { waiver: Vec::new(), ..project::read_manifest(&root)? };
         let entries: Vec<(&str, &TargetEntry)> = manifest.target_entries().collect();
         let (name, entry) = entries[pick_target(&entries.iter().map(|(name, _)| *name).collect::<Vec<_>>(), name)?];
         let target = checked(self.over(Some(entry)), name)?;

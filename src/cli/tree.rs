@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Answer, Context};
+use super::context::{Answer, Context};
 use crate::base::error::Result;
 use crate::report::tree::Graph;
 

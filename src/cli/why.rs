@@ -2,12 +2,12 @@
 
 use serde_json::json;
 
-use super::{Answer, Context};
+use super::context::{Answer, Context};
 use crate::base::error::{Error, Result};
 use crate::base::pep::{Requirement, Specifier, Version};
 use crate::base::text;
 use crate::formats::lock::{Lock, LockedPackage, LockedTarget};
-use crate::ops::locking::{self, Upgrade};
+use crate::ops::lock::{self as locking, Upgrade};
 use crate::ops::workspace::Workspace;
 use crate::report::tree::{Edge, Graph};
 use crate::report::{self, FindingJson};

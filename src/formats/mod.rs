@@ -1,5 +1,6 @@
 //! The files that stacklock reads and writes, as text.
 
+pub mod export;
 pub mod lock;
 pub mod manifest;
 pub mod schema;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Analysis;
 use crate::base::text;
-use crate::model::knowledge::{self, python};
+use crate::model::knowledge::python;
 
 /// After these words a number is the version of something that the file needs.
 const VERSIONED: [&str; 10] = ["cuda", "cu", "torch", "pt", "pytorch", "ffmpeg", "rocm", "xpu", "trt", "tensorrt"];
@@ -99,7 +99,7 @@ fn group_by(items: impl Iterator<Item = usize>, key: impl Fn(usize) -> String) -
 fn needs_differ_in_version(wheel: &Analysis, members: &[usize]) -> bool {
     let first = &wheel.objects[members[0]].external;
     let mut others = members[1..].iter().flat_map(|at| wheel.objects[*at].external.difference(first));
-    others.any(|soname| first.iter().any(|other| knowledge::stem(other) == knowledge::stem(soname)))
+    others.any(|soname| first.iter().any(|other| text::stem(other) == text::stem(soname)))
 }
 
 /// `path` with `#` for each number whose preceding word passes `is_dropped`.

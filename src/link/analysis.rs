@@ -9,10 +9,10 @@ use super::layout::{normalize, search_folders};
 use super::vendored;
 use crate::base::pep::{PackageName, Version};
 use crate::base::text;
-use crate::formats::manifest::Waiver;
 use crate::model::facts::{Import, Library, SymbolKey, WheelFacts};
-use crate::model::knowledge::{self, Owner, projects, system};
+use crate::model::knowledge::{Owner, projects, system};
 use crate::model::target::{Arch, Target};
+use crate::model::waiver::Waiver;
 
 #[derive(Default)]
 pub struct Analysis {
@@ -84,11 +84,11 @@ impl Analysis {
                 || for_python == Some(false)
                 || file.path.contains("/stubs/")
                 || projects().is_dispensable(file_name);
-            let init = SymbolKey::new(format!("PyInit_{}", knowledge::stem(file_name)));
+            let init = SymbolKey::new(format!("PyInit_{}", text::stem(file_name)));
             object.is_extension = for_python == Some(true) || file.library.exports.defines(init, None);
             object.dlopens = dlopens
                 .iter()
-                .filter(|(opener, _)| *opener == knowledge::stem(file_name))
+                .filter(|(opener, _)| *opener == text::stem(file_name))
                 .map(|(_, soname)| *soname)
                 .collect();
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Analysis;
 use crate::base::pep::{PackageName, Version};
-use crate::extract::device::Coverage;
+use crate::model::device::Coverage;
 use crate::model::facts::{LibraryFile, WheelFacts};
 use crate::model::target::{Driver, Gpu, Python};
 

@@ -3,7 +3,7 @@
 use super::{Excuse, Finding, Package, PackageOutcome, Problem, Severity};
 use crate::base::pep::PackageName;
 use crate::base::text;
-use crate::extract::device::{Coverage, Form};
+use crate::model::device::{Coverage, Form};
 use crate::model::knowledge::projects;
 use crate::model::target::{Gpu, Target};
 

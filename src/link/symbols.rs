@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use super::layout::{Binding, Id, Layout};
+use crate::base::text;
 use crate::model::facts::{Import, SymbolKey};
 use crate::model::knowledge::{self, Owner, projects, python};
 
@@ -214,7 +215,7 @@ impl<'a> Symbols<'a> {
 /// `libnccl_ep.so.0` claims `ncclEpCombine` from NCCL.
 fn is_named_after(symbol: &str, soname: &str) -> bool {
     let letters = |name: &str| name.replace(['_', '-'], "").to_lowercase();
-    let name = knowledge::stem(soname).trim_start_matches("lib");
+    let name = text::stem(soname).trim_start_matches("lib");
     name.contains(['_', '-'])
         && projects().owner_of_soname(soname).is_none()
         && letters(symbol).starts_with(&letters(name))

@@ -9,6 +9,6 @@ pub fn original_name(soname: &str) -> Option<String> {
 
 /// Whether both are private copies of one library.
 pub fn are_builds_of_one(a: &str, b: &str) -> bool {
-    let stem = |soname| original_name(soname).map(|name| crate::model::knowledge::stem(&name).to_owned());
+    let stem = |soname| original_name(soname).map(|name| crate::base::text::stem(&name).to_owned());
     stem(a).is_some() && stem(a) == stem(b)
 }

@@ -5,19 +5,21 @@ use std::sync::Arc;
 
 use crate::base::error::{Error, Kind, Result};
 use crate::base::pep::Requirement;
+use crate::base::read_at::ReadAt;
 use crate::base::sync::parallel_map;
 use crate::base::text;
-use crate::extract::device::{self, Coverage};
+use crate::extract::device;
 use crate::extract::elf::Detail;
 use crate::extract::wheel::{KnownLibraries, Strategy, Wheel};
 use crate::formats::lock::{Difference, Lock, LockedPackage, LockedTarget};
 use crate::link::{self, Analysis, Context, Severity, cuda, gpu};
+use crate::model::device::Coverage;
 use crate::model::facts::WheelFacts;
 use crate::model::target::Target;
-use crate::ops::doctor::Environment;
 use crate::ops::workspace::Workspace;
 use crate::report;
-use crate::sources::net::{ReadAt, RemoteFile, shown};
+use crate::sources::installed::Environment;
+use crate::sources::net::{RemoteFile, shown};
 
 fn about(package: &LockedPackage, kind: &'static str, what: &str) -> Difference {
     Difference::new(
@@ -180,7 +182,7 @@ pub fn installed(environment: &Environment, lock: &Lock, target: &LockedTarget) 
     let choice = if lock.targets.len() > 1 { format!(" --target {}", target.name) } else { String::new() };
     let fix = format!(
         "stacklock export{choice} -o install.sh && sh install.sh {}",
-        crate::ops::export::quote(&environment.prefix.to_string_lossy())
+        crate::formats::export::script::quote(&environment.prefix.to_string_lossy())
     );
     let mut found = Vec::new();
     let mut report = |kind, package, message| found.push(Difference::new(kind, package, message, &fix));

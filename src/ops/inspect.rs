@@ -7,23 +7,25 @@ use serde::Serialize;
 
 use crate::base::error::{Error, Result};
 use crate::base::pep::Metadata;
+use crate::base::read_at::ReadAt;
 use crate::base::sync::parallel_map;
 use crate::base::{limits, text};
+use crate::extract::device;
 use crate::extract::device::ptx::{self, PtxReport};
-use crate::extract::device::{self, Form};
 use crate::extract::elf::{self, Detail, Image, Plain};
 use crate::extract::wheel::{KnownLibraries, Strategy, Wheel};
+use crate::model::device::Form;
 use crate::model::facts::{Library, VersionNeed, WheelFacts};
 use crate::model::knowledge::{self, projects, system};
 use crate::model::target::Arch;
 use crate::report;
-use crate::sources::net::{ReadAt, RemoteFile};
+use crate::sources::net::RemoteFile;
 
 #[derive(Default)]
 pub struct Options {
     /// List the symbols whose mangled or demangled name holds this.
     pub symbols: Option<String>,
-    pub member: Option<crate::formats::manifest::FilePattern>,
+    pub member: Option<crate::model::waiver::FilePattern>,
     /// List architectures even where that takes fetching the whole library.
     pub gpu: bool,
     pub embedded_ptx: bool,

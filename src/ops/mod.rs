@@ -5,6 +5,9 @@ pub mod doctor;
 pub mod export;
 pub mod import;
 pub mod inspect;
-pub mod locking;
+pub mod lock;
 pub mod matrix;
 pub mod workspace;
+
+#[cfg(test)]
+mod tests;

@@ -6,12 +6,16 @@ use std::sync::Arc;
 use crate::base::error::{Error, Kind, Result};
 use crate::base::pep::{self, PackageName};
 use crate::formats::lock::{self, Difference, LockedPackage, Stored};
-use crate::formats::manifest::{self, Location, Manifest};
+use crate::formats::manifest::{self, Manifest};
+use crate::model::address::Location;
+use crate::model::index_file::{IndexFile, URLS};
 use crate::model::knowledge::projects;
-use crate::solve::{Catalog, IndexCatalog, Request};
+use crate::solve::{Catalog, Request};
 use crate::sources::cache::Cache;
-use crate::sources::index::{IndexFile, Indexes, URLS};
+use crate::sources::catalog::IndexCatalog;
+use crate::sources::index::Indexes;
 use crate::sources::net::Client;
+use crate::sources::project;
 use crate::sources::store::Store;
 
 #[derive(Debug, Clone, Default)]
@@ -34,7 +38,7 @@ pub struct Workspace {
 
 /// The folder of the nearest `stack.toml`.
 pub fn find_root(start: &Path) -> Result<PathBuf> {
-    manifest::find(start, manifest::FILE_NAME).ok_or_else(|| {
+    project::find(start, manifest::FILE_NAME).ok_or_else(|| {
         let start = std::path::absolute(start).unwrap_or(start.to_owned());
         Error::input(format!("there is no stack.toml in {} or any folder above it", start.display()))
             .with_hint("write one with `stacklock init torch`")
@@ -44,15 +48,15 @@ pub fn find_root(start: &Path) -> Result<PathBuf> {
 impl Workspace {
     pub fn find(start: &Path, settings: &Settings) -> Result<Self> {
         let root = find_root(start)?;
-        Self::new(manifest::read(&root)?, root, settings)
+        Self::new(project::read_manifest(&root)?, root, settings)
     }
 
     /// For commands that work from the lock. A `stack.toml` beside it must match it, and names the default index.
     pub fn with_lock(settings: &Settings) -> Result<(Self, Stored, Vec<Difference>)> {
         let here = Path::new(".");
-        let root = find_root(here).or_else(|error| manifest::find(here, lock::FILE_NAME).ok_or(error))?;
-        let manifest = root.join(manifest::FILE_NAME).is_file().then(|| manifest::read(&root)).transpose()?;
-        let stored = lock::read(&root)?;
+        let root = find_root(here).or_else(|error| project::find(here, lock::FILE_NAME).ok_or(error))?;
+        let manifest = root.join(manifest::FILE_NAME).is_file().then(|| project::read_manifest(&root)).transpose()?;
+        let stored = project::read_lock(&root)?;
         let differences = lock::differences(&stored, manifest.as_ref());
         let manifest = manifest.or_else(|| Some(stored.lock()?.inputs.clone())).unwrap_or_default();
         Ok((Self::new(manifest, root, settings)?, stored, differences))

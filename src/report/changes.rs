@@ -10,9 +10,9 @@ use crate::base::text;
 use crate::formats::lock::Lock;
 use crate::formats::manifest::Manifest;
 use crate::link::cuda;
+use crate::model::index_file::URLS;
 use crate::model::knowledge::projects;
 use crate::solve::{Request, Solution};
-use crate::sources::index::URLS;
 
 /// A package's versions over all targets, before and after.
 #[derive(Serialize)]

@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::symbol::{Break, Diagnosis, diagnose, short_name};
 use crate::base::text;
-use crate::extract::device::{Coverage, Form};
 use crate::link::{Excuse, Finding, MissingSymbol, Party, Problem, Severity};
+use crate::model::device::{Coverage, Form};
 use crate::model::knowledge::system;
 use crate::model::target::{Driver, Gpu};
 

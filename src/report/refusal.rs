@@ -11,8 +11,9 @@ use crate::formats::manifest::{DEFAULT, Manifest};
 use crate::link::cuda::CudaNeed;
 use crate::link::{Finding, Problem};
 use crate::model::knowledge::{self, projects};
+use crate::model::release::{Exclusion, Listing};
 use crate::model::target::{CudaConstraint, CudaVersion, Target};
-use crate::solve::{Exclusion, Fix, HeldBack, Listing, Refusal, Releases, Step, Unusable};
+use crate::solve::{Fix, HeldBack, Refusal, Releases, Step, Unusable};
 
 /// Of steps that say much the same about other releases, this many are shown.
 const MOST_ALIKE: usize = 3;

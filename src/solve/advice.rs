@@ -166,7 +166,7 @@ fn needs_newer_provider(finding: &Finding) -> bool {
 }
 
 /// Advice is not worth reading a project's whole history.
-fn nearby(listing: &super::Listing, version: &Version) -> Specifier {
+fn nearby(listing: &crate::model::release::Listing, version: &Version) -> Specifier {
     const RELEASES: usize = 12;
     let mut versions: Vec<Version> = listing
         .candidates

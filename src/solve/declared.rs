@@ -6,14 +6,13 @@ use std::sync::Arc;
 
 use pubgrub::VersionSet;
 
-use super::candidate::{Candidate, Exclusion, Listing};
 use super::choices::Choices;
 use super::encode::Node;
 use super::refusal::Unusable;
 use super::{Catalog, Request};
 use crate::base::error::Result;
 use crate::base::pep::{self, MarkerEnvironment, Metadata, PackageName, Requirement, Specifier, Version};
-use crate::sources::store::MissingMetadata;
+use crate::model::release::{Candidate, Exclusion, Listing, MissingMetadata};
 
 /// What the root, a candidate or one of its extras asks for.
 pub struct Declared {

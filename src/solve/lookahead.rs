@@ -4,8 +4,9 @@ use pubgrub::VersionSet;
 
 use super::choices::Choices;
 use super::lesson::Learned;
-use super::{Candidate, Catalog, Listing, Request};
+use super::{Catalog, Request};
 use crate::base::pep::PackageName;
+use crate::model::release::{Candidate, Listing};
 
 pub struct Lookahead<'a> {
     pub catalog: &'a dyn Catalog,

@@ -4,13 +4,13 @@
 //! what the catalog prefetches or has cached never changes a decision.
 
 mod advice;
-mod candidate;
 mod catalog;
 mod choices;
 mod declared;
 mod encode;
 mod lesson;
 mod lookahead;
+pub mod matrix;
 mod order;
 mod preference;
 mod refusal;
@@ -20,15 +20,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub use advice::{Fix, HeldBack};
-pub use candidate::{Candidate, Exclusion, Listing, version_in_filename};
-pub use catalog::{Catalog, IndexCatalog};
+pub use catalog::Catalog;
 pub use order::Preferences;
 pub use refusal::{Refusal, Releases, Step, Unusable};
 
 use crate::base::error::{Error, Result};
 use crate::base::pep::{Metadata, PackageName, Requirement, Specifier, Version};
-use crate::formats::manifest::{Manifest, Prerelease};
 use crate::link::{self, Analysis, Outcome, cuda};
+use crate::model::release::Candidate;
 use crate::model::target::Target;
 
 /// What to solve for one target.
@@ -50,28 +49,14 @@ pub struct Request {
 }
 
 impl Request {
-    pub fn new(manifest: &Manifest, target: &Target) -> Self {
-        let requirements = manifest.requirements(&target.name);
-        let named = requirements
-            .iter()
-            .map(|requirement| (&requirement.name, &requirement.specifier))
-            .chain(&manifest.constraints)
-            .chain(&manifest.overrides);
-        let preferences = Preferences {
-            allow_all_prereleases: manifest.resolve.prerelease == Prerelease::Allow,
-            allow_prereleases: named
-                .filter(|(_, specifier)| specifier.names_prerelease())
-                .map(|(name, _)| name.clone())
-                .collect(),
-            ..Preferences::default()
-        };
+    pub fn new(target: &Target, requirements: Vec<Requirement>) -> Self {
         Self {
             target: target.clone(),
             requirements,
-            constraints: manifest.constraints.clone(),
-            overrides: manifest.overrides.clone(),
-            preferences,
-            declared_sources: manifest.metadata.iter().map(|entry| entry.package.clone()).collect(),
+            constraints: BTreeMap::new(),
+            overrides: BTreeMap::new(),
+            preferences: Preferences::default(),
+            declared_sources: BTreeSet::new(),
             may_use_source: BTreeSet::new(),
             must_have_code: BTreeSet::new(),
             ignore_declared: None,

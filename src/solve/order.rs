@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::candidate::{Candidate, Listing};
 use crate::base::pep::{PackageName, Version, same_release};
 use crate::model::knowledge::projects;
+use crate::model::release::{Candidate, Listing};
 use crate::model::target::{CudaConstraint, CudaVersion, Target};
 
 #[derive(Clone, Default)]

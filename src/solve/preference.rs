@@ -6,7 +6,7 @@ use super::{Answer, Chosen, Refusal, Request, Solution, Solver, Step};
 use crate::base::error::Result;
 use crate::base::pep::{PackageName, Requirement, Specifier, Version, same_release};
 use crate::link::{Analysis, Excuse, Finding};
-use crate::sources::index::IndexFile;
+use crate::model::index_file::IndexFile;
 
 impl Solver<'_> {
     pub fn solve(&mut self, request: &Request) -> Result<Answer> {

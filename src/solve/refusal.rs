@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use pubgrub::{DerivationTree, External, VersionSet};
 
-use super::candidate::Exclusion;
 use super::choices::Choices;
 use super::declared::Declarations;
 use super::encode::Node;
@@ -14,6 +13,7 @@ use crate::base::error::Result;
 use crate::base::pep::{PackageName, Requirement, Specifier, Version};
 use crate::link::cuda::{self, CudaNeed};
 use crate::link::{Finding, Party};
+use crate::model::release::Exclusion;
 use crate::model::target::CudaVersion;
 
 #[derive(Clone, Default)]

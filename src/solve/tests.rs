@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use fastrand::Rng;
 
 use super::*;
-use crate::extract::device::Coverage;
 use crate::link::Context;
+use crate::model::device::Coverage;
 use crate::model::facts::{Exports, Import, InstalledFile, Library, LibraryFile, WheelFacts};
+use crate::model::index_file::IndexFile;
 use crate::model::knowledge::projects;
-use crate::sources::index::IndexFile;
-use crate::sources::store::MetadataOutcome;
+use crate::model::release::{Listing, MetadataOutcome};
 
 const NAMES: [&str; 6] = ["app", "kernels", "vision", "helper", "torch", "nvidia-nccl-cu12"];
 const RELEASES: usize = 3;
@@ -202,7 +202,7 @@ fn the_solver_finds_a_stack_exactly_when_brute_force_does() {
     for seed in 0..seeds {
         let random = &mut Rng::with_seed(seed);
         let world = generate(random, &target);
-        let mut request = Request::new(&Manifest::default(), &target);
+        let mut request = Request::new(&target, Vec::new());
         request.requirements = some(random, &NAMES, 0.5).iter().map(|name| requirement(random, name)).collect();
         match Solver::new(&world).solve(&request).unwrap() {
             Ok(solution) => {

@@ -13,8 +13,10 @@ use serde::de::DeserializeOwned;
 use url::Url;
 
 use crate::base::error::{Error, Result};
+use crate::base::hash;
+use crate::base::paths::local_path;
 use crate::sources::files;
-use crate::sources::net::{Client, Fetched, local_path};
+use crate::sources::net::{Client, Fetched};
 
 /// A kind of entry. Raise a folder's number whenever its type, or the code that fills it, changes.
 #[derive(Clone, Copy, PartialEq)]
@@ -150,7 +152,7 @@ impl Cache {
             let name = folder.file_name().to_string_lossy().into_owned();
             let is_ours = Bucket::ALL.iter().any(|bucket| kind(bucket.folder()) == kind(&name));
             let is_current = Bucket::ALL.iter().any(|bucket| bucket.folder() == name);
-            let is_entry = move |name: &str| is_ours && (files::is_sha256(name) || name.starts_with(".stacklock-"));
+            let is_entry = move |name: &str| is_ours && (hash::is_sha256(name) || name.starts_with(".stacklock-"));
             let entries = list(&folder.path()).filter(move |file| is_entry(&file.file_name().to_string_lossy()));
             entries.filter_map(move |file| Some((file.path(), file.metadata().ok()?, is_current)))
         })
@@ -187,7 +189,7 @@ impl Published {
 }
 
 fn entry_name(bucket: Bucket, key: &str) -> String {
-    format!("{}/{}", bucket.folder(), files::sha256(key.as_bytes()))
+    format!("{}/{}", bucket.folder(), hash::sha256(key.as_bytes()))
 }
 
 /// Covers the name too, so that an entry served under another's name is rejected.

@@ -1,7 +1,11 @@
 //! Where bytes come from: the network, the cache and the disk.
 
 pub mod cache;
+pub mod catalog;
 pub mod files;
+pub mod host;
 pub mod index;
+pub mod installed;
 pub mod net;
+pub mod project;
 pub mod store;

@@ -8,29 +8,25 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::base::error::{Error, Result};
+use crate::base::hash;
+use crate::base::paths::local_path;
 use crate::base::pep::{Metadata, PackageName, Version};
+use crate::base::read_at::ReadAt;
 use crate::base::sync::{Memo, locked};
-use crate::extract::device::{self, Coverage};
+use crate::extract::device;
 use crate::extract::elf::Detail;
 use crate::extract::wheel::{KnownLibraries, Strategy, Wheel, sdist};
+use crate::model::device::Coverage;
 use crate::model::facts::WheelFacts;
+use crate::model::index_file::IndexFile;
+use crate::model::release::{MetadataOutcome, MissingMetadata};
 use crate::sources::cache::{Bucket, Cache};
-use crate::sources::files;
-use crate::sources::index::{Index, IndexFile, Page};
-use crate::sources::net::{Client, Fetched, Identity, ReadAt, RemoteFile, local_path, shown};
+use crate::sources::index::{Index, Page};
+use crate::sources::net::{Client, Fetched, Identity, RemoteFile, shown};
 
 /// Files stay open between their metadata and their facts, within these bounds.
 const MOST_OPEN_FILES: usize = 160;
 const MOST_SPOOLED_BYTES: u64 = 16 << 30;
-
-/// A release's metadata, or why it has none that can be used.
-pub type MetadataOutcome = Result<Arc<Metadata>, MissingMetadata>;
-
-#[derive(Debug, Clone, Serialize, serde::Deserialize)]
-pub enum MissingMetadata {
-    Invalid(String),
-    NeedsBuild,
-}
 
 pub struct Store {
     pub client: Arc<Client>,
@@ -106,7 +102,7 @@ impl Store {
         let Fetched::New { document, may_be_cut, .. } = self.client.document(&url, "*/*", None)? else {
             return Ok(None);
         };
-        let is_intact = hash.as_ref().map_or(!may_be_cut, |hash| *hash == files::sha256(&document.body));
+        let is_intact = hash.as_ref().map_or(!may_be_cut, |hash| *hash == hash::sha256(&document.body));
         Ok(Metadata::parse(&document.body).ok().filter(|_| is_intact))
     }
 

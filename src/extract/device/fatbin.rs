@@ -2,8 +2,8 @@
 
 use std::io::Read;
 
-use super::{Code, Form, Reach};
 use crate::base::limits;
+use crate::model::device::{Code, Form, Reach};
 
 /// The magic number, version 1, and a header size of 16.
 const CONTAINER_START: [u8; 8] = [0x50, 0xed, 0x55, 0xba, 1, 0, 16, 0];

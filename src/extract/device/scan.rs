@@ -3,10 +3,10 @@
 use std::ops::{ControlFlow, Range};
 
 use super::fatbin::{self, FatEntry, Scanner};
-use super::{Coverage, Form};
 use crate::base::error::{Kind, Result};
 use crate::base::limits;
 use crate::extract::elf::{self, Image};
+use crate::model::device::{Coverage, Form};
 
 /// Where in `.nv_fatbin` to glimpse, and how many compressed bytes, before streaming it.
 const SAMPLES: [(f64, u64); 5] =

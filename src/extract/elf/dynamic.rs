@@ -5,8 +5,9 @@ use std::ops::Range;
 use object::LittleEndian as LE;
 use object::elf::{self, Dyn64, DynamicTag, Rela64};
 
+use super::headers::Headers;
+use super::image::{Image, read_range, read_records, records, span};
 use super::symbols::{GnuHash, Layout, SYMBOL_BYTES, Tables};
-use super::{Headers, Image, read_range, read_records, records, span};
 use crate::base::error::{Error, Result};
 use crate::base::limits;
 use crate::model::facts::Library;

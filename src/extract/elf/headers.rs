@@ -5,7 +5,7 @@ use std::ops::Range;
 use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64, ProgramHeader64, SectionHeader64};
 
-use super::{Image, read_range, read_records, record_at, records, span};
+use super::image::{Image, read_range, read_records, record_at, records, span};
 use crate::base::error::{Error, Result};
 use crate::base::text;
 

@@ -6,8 +6,9 @@
 
 use object::elf;
 
+use super::headers::Headers;
+use super::image::Image;
 use super::symbols::{GnuHash, Layout, Tables};
-use super::{Headers, Image};
 use crate::base::error::{Kind, Result};
 use crate::model::facts::Library;
 use crate::model::knowledge;

@@ -6,7 +6,8 @@ use std::ops::Range;
 use object::LittleEndian as LE;
 use object::elf::{self, Sym64, Verdaux, Verdef, Vernaux, Verneed};
 
-use super::{Headers, Image, read_range, read_ranges, record_at, records, span};
+use super::headers::Headers;
+use super::image::{Image, read_range, read_ranges, record_at, records, span};
 use crate::base::error::{Error, Result};
 use crate::base::{limits, text};
 use crate::model::facts::{Exports, Import, Library, VersionNeed};

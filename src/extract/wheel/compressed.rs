@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use crate::base::error::Result;
-use crate::sources::net::ReadAt;
+use crate::base::read_at::ReadAt;
 
 pub const LARGEST_FETCH: u64 = 4 << 20;
 /// Past this, the reader is crossing the middle of a member and will not come back, so only the

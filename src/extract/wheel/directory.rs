@@ -7,8 +7,8 @@ use zip::read::{ArchiveOffset, Config};
 use zip::{CompressionMethod, ZipArchive};
 
 use crate::base::error::{Error, Result};
+use crate::base::read_at::ReadAt;
 use crate::base::{limits, text};
-use crate::sources::net::ReadAt;
 
 #[derive(Debug, Clone)]
 pub struct Entry {

@@ -9,6 +9,7 @@ use super::compressed::Compressed;
 use crate::base::error::{Error, Result};
 
 pub const HISTORY_BYTES: usize = 32 << 10;
+pub const BUFFER_BYTES: usize = 128 << 10;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Stop {

@@ -8,13 +8,12 @@ use zip::CompressionMethod;
 use super::capture::Capture;
 use super::compressed::{Compressed, LARGEST_FETCH};
 use super::directory::Entry;
-use super::inflate::Inflater;
+use super::inflate::{BUFFER_BYTES, Inflater};
 use super::tail::{self, Tail};
 use crate::base::error::{Error, Result};
+use crate::base::read_at::ReadAt;
 use crate::extract::elf::Image;
-use crate::sources::net::ReadAt;
 
-pub const BUFFER_BYTES: usize = 128 << 10;
 const LOCAL_HEADER_BYTES: usize = 30;
 
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -19,11 +19,11 @@ pub use member::{Member, Strategy};
 pub use tail::read_from_tail;
 
 use crate::base::error::{Error, Kind, Result};
+use crate::base::read_at::ReadAt;
 use crate::base::sync::{Gate, Memo, parallel_map};
 use crate::base::{limits, text};
 use crate::extract::elf::{self, Detail, Image};
 use crate::model::facts::{self, InstalledFile, Library, LibraryFile, WheelFacts};
-use crate::sources::net::ReadAt;
 
 /// Members up to this size are fetched whole: their head and tail would cost nearly as much.
 const SMALL_BYTES: u64 = 256 << 10;

@@ -7,7 +7,7 @@ use super::Wheel;
 use crate::base::error::{Error, Result};
 use crate::base::limits;
 use crate::base::pep::{Metadata, Version};
-use crate::sources::net::ReadAt;
+use crate::base::read_at::ReadAt;
 
 /// `None` if only a build could tell the dependencies.
 pub fn static_metadata(source: Arc<dyn ReadAt>, filename: &str, version: &Version) -> Result<Option<Metadata>> {

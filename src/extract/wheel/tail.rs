@@ -11,8 +11,7 @@ use std::ops::Range;
 use super::capture::{self, Capture};
 use super::compressed::{Compressed, LARGEST_FETCH};
 use super::finder;
-use super::inflate::{HISTORY_BYTES, Inflater, Stop};
-use super::member::BUFFER_BYTES;
+use super::inflate::{BUFFER_BYTES, HISTORY_BYTES, Inflater, Stop};
 use crate::base::error::Result;
 
 /// About two blocks of compressed data.

@@ -1,16 +1,13 @@
 //! The lock as text.
 
-use std::path::Path;
-
 use serde::Deserialize;
 use toml_edit::visit_mut::{self, VisitMut};
 use toml_edit::{Array, DocumentMut, Item, KeyMut, Value};
 
 use super::{FORMAT_VERSION, Lock};
-use crate::base::error::{Error, Kind, Result};
-use crate::base::text;
-use crate::sources::files;
-use crate::sources::index::IndexFile;
+use crate::base::error::{Error, Result};
+use crate::base::{hash, text};
+use crate::model::index_file::IndexFile;
 
 pub const FILE_NAME: &str = "stack.lock";
 const HEADER: &str = "# Written by `stacklock lock`. Do not edit.\n";
@@ -33,15 +30,6 @@ impl Stored {
             Self::Whole(lock) | Self::Edited(lock) | Self::Conflicted(Some(lock)) => Some(lock),
             _ => None,
         }
-    }
-}
-
-pub fn read(folder: &Path) -> Result<Stored> {
-    let path = folder.join(FILE_NAME);
-    match path.exists().then(|| files::read_text(&path)) {
-        None => Ok(Stored::Absent),
-        Some(Err(error)) if error.is(Kind::Input) => Ok(Stored::Unreadable(error.to_string())),
-        Some(text) => parse(&text?),
     }
 }
 
@@ -90,7 +78,7 @@ fn unsafe_value(lock: &Lock) -> Option<&str> {
     let of_packages = lock.packages.iter().flat_map(|package| {
         let checks = [
             (&package.filename, IndexFile::is_safe_name(&package.filename)),
-            (&package.sha256, files::is_sha256(&package.sha256)),
+            (&package.sha256, hash::is_sha256(&package.sha256)),
             (&package.index, is_word(&package.index)),
         ];
         checks
@@ -111,7 +99,7 @@ fn checksum(table: &toml::Table) -> String {
     let mut values = serde_json::to_value(table).unwrap_or_default();
     values.as_object_mut().map(|values| values.remove("checksum"));
     values.sort_all_objects();
-    files::sha256(values.to_string().as_bytes())
+    hash::sha256(values.to_string().as_bytes())
 }
 
 /// The text without the other side of its merge conflicts, if it has any.
@@ -129,7 +117,7 @@ fn our_side(source: &str) -> Option<String> {
 }
 
 impl Lock {
-    pub(super) fn seal(mut self) -> Result<Self> {
+    pub fn seal(mut self) -> Result<Self> {
         self.checksum = checksum(&toml::Table::try_from(&self).map_err(cannot_write)?);
         Ok(self)
     }

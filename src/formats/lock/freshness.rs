@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::{Lock, LockedTarget, Stored};
 use crate::base::pep::{PackageName, Specifier};
 use crate::formats::manifest::Manifest;
+use crate::model::release::version_in_filename;
 use crate::model::target::{CudaConstraint, CudaVersion};
-use crate::solve::version_in_filename;
 
 const RELOCK: &str = "stacklock lock";
 

@@ -1,7 +1,6 @@
-//! Finds and parses `stack.toml`, and shows mistakes in place.
+//! Parses `stack.toml`, and shows mistakes in place.
 
 use std::ops::Range;
-use std::path::{Path, PathBuf};
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use serde::Deserialize;
@@ -11,18 +10,8 @@ use toml::de::{DeTable, DeValue, Deserializer};
 use super::{Manifest, validate};
 use crate::base::error::{Error, Result};
 use crate::base::text;
-use crate::sources::files;
 
 pub const FILE_NAME: &str = "stack.toml";
-
-/// The nearest folder at or above `start` that holds a file of this name.
-pub fn find(start: &Path, file_name: &str) -> Option<PathBuf> {
-    std::path::absolute(start).ok()?.ancestors().find(|folder| folder.join(file_name).is_file()).map(Path::to_owned)
-}
-
-pub fn read(folder: &Path) -> Result<Manifest> {
-    parse(&files::read_text(&folder.join(FILE_NAME))?)
-}
 
 pub fn parse(source: &str) -> Result<Manifest> {
     let located = |error: toml::de::Error| in_place(source, error.span(), &reword(error.message()));

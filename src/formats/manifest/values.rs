@@ -1,12 +1,10 @@
 //! The manifest's value types that accept more than one spelling.
 
 use std::borrow::Cow;
-use std::cmp::Ordering;
 use std::collections::BTreeSet;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
-use std::path::Path;
 use std::str::FromStr;
 
 use jiff::tz::TimeZone;
@@ -15,13 +13,11 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer, StrDeserializer};
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use url::Url;
 
-use super::PackageTable;
-use crate::base::error::{Error, Result};
-use crate::base::pep::Specifier;
-use crate::base::text::{self, written_as_string};
-use crate::sources::net::Credentials;
+use crate::base::error::Result;
+use crate::base::pep::{ExtraName, Specifier};
+use crate::base::text::written_as_string;
+use crate::model::address::Location;
 
 /// The name of a target, an index or a preset.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -110,6 +106,25 @@ impl<T: Ord + JsonSchema> JsonSchema for Names<T> {
     }
 }
 
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct PackageTable {
+    #[serde(default, skip_serializing_if = "Specifier::is_any")]
+    pub version: Specifier,
+    #[serde(default, skip_serializing_if = "Names::is_empty")]
+    #[schemars(with = "Names<String>")]
+    pub extras: Names<ExtraName>,
+    /// The one `[[index]]` to take this package from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub index: Option<Name>,
+    /// Wheel URLs or paths to choose among, in place of an index.
+    #[serde(default, skip_serializing_if = "Names::is_empty")]
+    pub urls: Names<Location>,
+    /// The targets that get this package. Absent: all.
+    #[serde(default, skip_serializing_if = "Names::is_empty")]
+    pub targets: Names<Name>,
+}
+
 /// A `[packages]` value: a table, or just its version.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct PackageEntry(PackageTable);
@@ -171,99 +186,6 @@ impl JsonSchema for PackageEntry {
     }
 }
 
-/// A URL or a path. Credentials are split off, so that it can be printed, compared and locked.
-#[derive(Clone)]
-pub struct Location {
-    /// Without a final slash, which does not count in comparisons.
-    written: String,
-    /// A flat page's links are relative to it.
-    ends_in_slash: bool,
-    pub credentials: Option<Credentials>,
-}
-
-impl Location {
-    pub fn is_path(&self) -> bool {
-        !self.written.contains("://")
-    }
-
-    /// The address, with a path taken from `base`.
-    pub fn url(&self, base: &Path) -> Result<Url> {
-        let url = if self.is_path() {
-            let absolute = std::path::absolute(base.join(&self.written)).ok();
-            absolute.and_then(|path| Url::from_file_path(path).ok()).and_then(|url| Url::parse(url.as_str()).ok())
-        } else {
-            Url::parse(&format!("{}{}", self.written, if self.ends_in_slash { "/" } else { "" })).ok()
-        };
-        url.ok_or_else(|| Error::input(format!("`{self}` is neither a URL nor a path")))
-    }
-}
-
-impl FromStr for Location {
-    type Err = String;
-
-    fn from_str(written: &str) -> Result<Self, String> {
-        let written = written.trim();
-        if written.is_empty() || written.contains(text::is_unprintable) {
-            return Err("an address cannot be empty or hold control characters".to_owned());
-        }
-        if !written.contains("://") {
-            if text::credentials_length(written).is_some() {
-                return Err("this looks like a URL without its scheme; start it with https://".to_owned());
-            }
-            return Ok(Self {
-                written: written.trim_start_matches("./").to_owned(),
-                ends_in_slash: false,
-                credentials: None,
-            });
-        }
-        // The text stays out of these messages: it may hold a password.
-        let mut url = Url::parse(written).map_err(|cause| format!("this is not a valid URL: {cause}"))?;
-        if !matches!(url.scheme(), "https" | "http" | "file") {
-            return Err(format!("`{}` addresses are not supported; use https, http, file or a path", url.scheme()));
-        }
-        let credentials = Credentials::take_from(&mut url);
-        Ok(Self {
-            written: url.as_str().trim_end_matches('/').to_owned(),
-            ends_in_slash: url.as_str().ends_with('/'),
-            credentials,
-        })
-    }
-}
-
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.written)
-    }
-}
-
-impl fmt::Debug for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.written.fmt(f)
-    }
-}
-
-impl PartialEq for Location {
-    fn eq(&self, other: &Self) -> bool {
-        self.written == other.written
-    }
-}
-
-impl Eq for Location {}
-
-impl PartialOrd for Location {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl Ord for Location {
-    fn cmp(&self, other: &Self) -> Ordering {
-        self.written.cmp(&other.written)
-    }
-}
-
-written_as_string!(Location, { "type": "string", "minLength": 1 });
-
 /// The instant from which uploads are ignored. A day counts whole, as in uv, but in UTC so that
 /// the locking machine's time zone does not matter.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -302,29 +224,3 @@ impl fmt::Display for Cutoff {
 }
 
 written_as_string!(Cutoff, { "type": "string", "examples": ["2026-12-01", "2026-12-01T12:00:00Z"] });
-
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct FilePattern(glob::Pattern);
-
-impl FilePattern {
-    /// Matches the whole path, or the file name alone.
-    pub fn matches(&self, path: &str) -> bool {
-        self.0.matches(path) || self.0.matches(text::file_name(path))
-    }
-}
-
-impl FromStr for FilePattern {
-    type Err = String;
-
-    fn from_str(written: &str) -> Result<Self, String> {
-        glob::Pattern::new(written).map(Self).map_err(|cause| format!("`{written}` is not a glob: {}", cause.msg))
-    }
-}
-
-impl fmt::Display for FilePattern {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-written_as_string!(FilePattern, { "type": "string", "examples": ["torchao/_C*.so"] });

@@ -117,7 +117,7 @@ fn top_level_module(path: &str) -> Option<&str> {
     match path.split_once('/') {
         Some((package, rest)) => (rest.starts_with("__init__.") && !rest.ends_with(".pyi")).then_some(package),
         None => (path.ends_with(".py") || path.ends_with(".abi3.so") || path.contains(".cpython-"))
-            .then(|| crate::model::knowledge::stem(path)),
+            .then(|| crate::base::text::stem(path)),
     }
 }
 
@@ -134,6 +134,3 @@ pub fn is_library_name(path: &str) -> bool {
     name.ends_with(".so")
         || name.rsplit_once(".so.").is_some_and(|(_, version)| version.starts_with(|c: char| c.is_ascii_digit()))
 }
-
-#[cfg(test)]
-mod tests;

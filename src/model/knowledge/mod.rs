@@ -1,29 +1,16 @@
 //! Embedded facts about the ecosystem. They never say which versions go together.
 
+mod embedded;
 mod projects;
 pub mod python;
 mod system;
 
 use std::sync::LazyLock;
 
+use embedded::parse;
 pub use projects::{Owner, projects};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 pub use system::{Distribution, driver_that_added, is_system_symbol, numbered_version, system};
-
-fn parse<T: DeserializeOwned>(embedded: &str) -> T {
-    toml::from_str(embedded).expect("embedded data is checked by tests")
-}
-
-/// The lines of a generated list.
-fn listed(embedded: &str) -> impl Iterator<Item = &str> {
-    embedded.lines().filter(|line| !line.starts_with('#'))
-}
-
-/// `libcudart` for `libcudart.so.12`, and `_C` for `_C.abi3.so`.
-pub fn stem(file_name: &str) -> &str {
-    file_name.split('.').next().unwrap_or(file_name)
-}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

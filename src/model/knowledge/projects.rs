@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use super::{parse, stem};
-use crate::base::text::{self, matches_prefix_pattern};
+use super::embedded::parse;
+use crate::base::text::{self, matches_prefix_pattern, stem};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]

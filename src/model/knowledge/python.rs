@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use super::listed;
+use super::embedded::listed;
 
 #[derive(Default)]
 struct Table {

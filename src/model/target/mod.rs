@@ -2,7 +2,6 @@
 
 mod cuda;
 mod gpu;
-pub mod host;
 mod platform;
 
 pub use cuda::{CudaConstraint, CudaVersion, Driver};

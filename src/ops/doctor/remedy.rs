@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::{Diagnosis, Environment};
+use super::diagnosis::Diagnosis;
 use crate::base::error::Result;
 use crate::base::pep::{PackageName, Requirement, Specifier, Version, same_release};
 use crate::link::{Problem, Severity};
 use crate::model::knowledge::projects;
 use crate::ops::workspace::Workspace;
 use crate::solve::{Catalog, Request, Solver};
+use crate::sources::installed::Environment;
 
 /// Versions to install, or `None` if changing packages would not help.
 ///
@@ -47,7 +48,7 @@ pub fn propose(
             .any(|requirement| at_fault.contains(&requirement.name) && requirement.applies(&markers, None));
         at_fault.contains(&metadata.name) || projects().framework(metadata.name.as_str()).is_some() || needs_one
     });
-    let mut request = Request::new(&workspace.manifest, &diagnosis.target);
+    let mut request = workspace.manifest.request(&diagnosis.target);
     request.requirements =
         has_a_say.map(|metadata| Requirement::new(metadata.name.clone(), Specifier::default())).collect();
     request.preferences.pins =

@@ -3,27 +3,20 @@
 //! No text from an index or a wheel can become a command or an extra line: file names and hashes are
 //! checked when the lock is read, URLs are percent-encoded, and all else is quoted.
 
-mod pylock;
-mod script;
 pub mod wheelhouse;
 
 use std::path::Path;
 
-use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-pub use script::quote;
-
 use crate::base::error::Result;
+use crate::base::paths::local_path;
 use crate::base::sync::parallel_map;
 use crate::base::text;
+use crate::formats::export::address::encode;
+use crate::formats::export::{pylock, script};
 use crate::formats::lock::{Lock, LockedPackage, LockedTarget};
 use crate::formats::manifest::DEFAULT;
 use crate::ops::workspace::Workspace;
 use crate::sources::index::Index;
-use crate::sources::net::local_path;
-
-/// What a requirements file would read as a separator, an option, a comment or a variable.
-const UNSAFE_IN_REQUIREMENTS: &AsciiSet =
-    &CONTROLS.add(b' ').add(b'"').add(b'\'').add(b'#').add(b'$').add(b';').add(b'\\').add(b'`').add(b'{').add(b'}');
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -97,10 +90,4 @@ fn requirement_lines(workspace: &Workspace, packages: &[&LockedPackage]) -> Resu
     };
     let option = named.as_ref().filter(|_| packages.iter().any(|package| is_by_name(package))).map(option);
     Ok(option.unwrap_or_default() + &parallel_map(packages, 16, line)?.concat())
-}
-
-fn encode(url: &url::Url) -> String {
-    let mut url = url.clone();
-    url.set_fragment(None);
-    utf8_percent_encode(url.as_str(), UNSAFE_IN_REQUIREMENTS).to_string()
 }

@@ -5,10 +5,10 @@ use std::io::Seek;
 use std::path::Path;
 
 use crate::base::error::{Error, Kind, Result};
+use crate::base::hash;
 use crate::base::sync::parallel_map;
 use crate::formats::lock::{Lock, LockedPackage};
 use crate::ops::workspace::Workspace;
-use crate::sources::files;
 
 #[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -46,7 +46,7 @@ fn is_present(package: &LockedPackage, folder: &Path) -> bool {
 }
 
 fn has_hash(mut file: &File, package: &LockedPackage) -> bool {
-    file.rewind().and_then(|()| files::sha256_of_reader(file)).is_ok_and(|actual| actual == package.sha256)
+    file.rewind().and_then(|()| hash::sha256_of_reader(file)).is_ok_and(|actual| actual == package.sha256)
 }
 
 pub fn download(workspace: &Workspace, packages: &[&LockedPackage], folder: &Path) -> Result<Vec<Status>> {

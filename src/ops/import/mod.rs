@@ -9,11 +9,12 @@ pub use pyproject::python_for;
 
 use crate::base::error::{Error, Result};
 use crate::base::pep::{self, MarkerEnvironment, PackageName, Requirement, Specifier};
-use crate::formats::manifest::{IndexEntry, Location, Manifest, Name};
+use crate::formats::manifest::{IndexEntry, Manifest, Name};
+use crate::model::address::Location;
+use crate::model::index_file::IndexFile;
 use crate::model::knowledge::{self, Vendor};
+use crate::model::release::version_in_filename;
 use crate::model::target::{CudaConstraint, CudaVersion};
-use crate::solve::version_in_filename;
-use crate::sources::index::IndexFile;
 
 /// A manifest in the making.
 pub struct Draft {

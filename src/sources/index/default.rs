@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::base::error::{Error, Result};
-use crate::formats::manifest::Location;
-use crate::model::target::host::output_of;
+use crate::model::address::Location;
 use crate::sources::cache::{Bucket, Cache};
+use crate::sources::host::output_of;
 
 const VARIABLES: [&str; 3] = ["UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL"];
 const PIPS: [&[&str]; 4] = [&["pip"], &["pip3"], &["python3", "-I", "-m", "pip"], &["python", "-I", "-m", "pip"]];

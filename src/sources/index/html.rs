@@ -2,9 +2,10 @@
 
 use html5gum::{Token, Tokenizer};
 
-use super::page::{IndexFile, check_api_version, upload_time, valid_hash};
+use super::fields::{check_api_version, upload_time};
 use crate::base::error::{Error, Result};
 use crate::base::{pep, text};
+use crate::model::index_file::{IndexFile, valid_hash};
 use crate::sources::net::Document;
 
 const ARCHIVES: [&str; 5] = [".whl", ".tar.", ".zip", ".egg", ".exe"];

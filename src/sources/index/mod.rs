@@ -1,11 +1,14 @@
 //! Package indexes: which ones serve a project, and which files they list.
 
 mod default;
+mod fields;
+mod filter;
 mod html;
 mod page;
 mod routing;
 mod source;
 
-pub use page::{IndexFile, Page};
-pub use routing::{Indexes, Routing, URLS};
+pub use filter::Filter;
+pub use page::Page;
+pub use routing::{Indexes, Routing};
 pub use source::Index;

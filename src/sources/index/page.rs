@@ -2,107 +2,17 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
-use url::Url;
 
+use super::fields::{check_api_version, upload_time};
 use super::html;
 use crate::base::error::{Error, Result};
-use crate::sources::files;
-use crate::sources::net::{Credentials, Document};
+use crate::model::index_file::{IndexFile, valid_hash};
+use crate::sources::net::Document;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Page {
     pub files: Vec<IndexFile>,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct IndexFile {
-    pub filename: String,
-    /// Absolute, without fragment or credentials, and otherwise as the index wrote it.
-    pub url: String,
-    /// Every sha256 listed for this URL. Indexes that re-upload leave old ones behind.
-    pub hashes: Vec<String>,
-    pub size: Option<u64>,
-    /// In microseconds since 1970.
-    pub uploaded: Option<i64>,
-    pub requires_python: Option<String>,
-    pub is_yanked: bool,
-    /// Whether PEP 658 metadata is served, and then its sha256 if that is given.
-    pub metadata: Option<Option<String>>,
-}
-
-impl IndexFile {
-    /// The file behind a link, unless it is no distribution or is unsafe to use.
-    pub fn linked(base: &Url, href: &str) -> Option<Self> {
-        Self::at(base, href).filter(|file| Self::is_safe_name(&file.filename))
-    }
-
-    /// A JSON page names each file, so its address need not. It must not name another one.
-    fn named(base: &Url, href: &str, filename: String) -> Option<Self> {
-        let file =
-            Self::at(base, href).filter(|file| file.filename == filename || !Self::is_safe_name(&file.filename))?;
-        Self::is_safe_name(&filename).then_some(Self { filename, ..file })
-    }
-
-    fn at(base: &Url, href: &str) -> Option<Self> {
-        let mut url = base.join(href.trim()).ok()?;
-        // A remote page must not make the tool read local files.
-        if !matches!(url.scheme(), "http" | "https") && (url.scheme(), base.scheme()) != ("file", "file") {
-            return None;
-        }
-        let hashes = url
-            .fragment()
-            .and_then(|fragment| fragment.strip_prefix("sha256="))
-            .and_then(valid_hash)
-            .into_iter()
-            .collect();
-        url.set_fragment(None);
-        Credentials::take_from(&mut url);
-        let filename = percent_decode_str(url.path_segments()?.next_back()?).decode_utf8().ok()?.into_owned();
-        Some(Self { filename, url: url.into(), hashes, ..Self::default() })
-    }
-
-    /// The hash to trust, if the index gives exactly one.
-    pub fn sha256(&self) -> Option<&str> {
-        match self.hashes.as_slice() {
-            [only] => Some(only),
-            _ => None,
-        }
-    }
-
-    pub fn is_wheel(&self) -> bool {
-        self.filename.ends_with(".whl")
-    }
-
-    pub fn parsed_url(&self) -> Result<Url> {
-        Url::parse(&self.url)
-            .map_err(|cause| Error::input(format!("the address of {} is not a URL: {cause}", self.filename)))
-    }
-
-    /// Whether `name` is a plain wheel or sdist name, safe in a path, a script and a terminal.
-    pub fn is_safe_name(name: &str) -> bool {
-        [".whl", ".tar.gz", ".zip"].iter().any(|extension| name.ends_with(extension))
-            && name.len() <= 255
-            && name.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-+!".contains(&byte))
-    }
-}
-
-pub(super) fn valid_hash(hash: &str) -> Option<String> {
-    files::is_sha256(hash).then(|| hash.to_ascii_lowercase())
-}
-
-pub(super) fn upload_time(written: &str) -> Option<i64> {
-    written.parse::<jiff::Timestamp>().ok().map(jiff::Timestamp::as_microsecond)
-}
-
-pub(super) fn check_api_version(version: &str) -> Result<()> {
-    match version.split('.').next().and_then(|major| major.parse::<u32>().ok()) {
-        Some(2..) => Err(Error::input(format!("it speaks version {version} of the index API, and stacklock knows 1"))
-            .with_hint("upgrade stacklock")),
-        _ => Ok(()),
-    }
 }
 
 impl Page {

@@ -6,18 +6,16 @@ use std::sync::{Arc, OnceLock};
 use url::Url;
 
 use super::default::find_default_index;
-use super::page::IndexFile;
 use super::source::Index;
 use crate::base::error::{Error, Result};
 use crate::base::pep::PackageName;
-use crate::formats::manifest::{DEFAULT, Location, Manifest};
+use crate::formats::manifest::{DEFAULT, Manifest};
+use crate::model::address::Location;
+use crate::model::index_file::IndexFile;
 use crate::model::knowledge::{self, Route};
 use crate::model::target::{CudaConstraint, CudaVersion, Target};
 use crate::sources::cache::Cache;
-use crate::sources::net::{Client, Credentials};
-
-/// The index name of files that the manifest lists by address.
-pub const URLS: &str = "urls";
+use crate::sources::net::{self, Client};
 
 /// The indexes of one manifest.
 pub struct Indexes {
@@ -55,7 +53,7 @@ impl Indexes {
         }
         let named = manifest.index.iter().map(|index| (&index.name, &index.url)).chain(&manifest.resolve.mirrors);
         for (name, location) in named {
-            if let Some(credentials) = Credentials::from_environment(name.as_str()) {
+            if let Some(credentials) = net::credentials_from_environment(name.as_str()) {
                 client.add_credentials(&location.url(root)?, credentials);
             }
         }
@@ -89,7 +87,7 @@ impl Indexes {
 
     fn as_default(&self, location: &Location, base: &Path, is_flat: bool) -> Result<Index> {
         let url = location.url(base)?;
-        if let Some(credentials) = Credentials::from_environment(DEFAULT).or_else(|| location.credentials.clone()) {
+        if let Some(credentials) = net::credentials_from_environment(DEFAULT).or_else(|| location.credentials.clone()) {
             self.client.add_credentials(&url, credentials);
         }
         Ok(index(DEFAULT, url, is_flat))

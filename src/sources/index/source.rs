@@ -6,12 +6,14 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::page::{IndexFile, Page};
+use super::page::Page;
 use crate::base::error::{Error, Result};
+use crate::base::paths::local_path;
 use crate::base::pep::PackageName;
+use crate::model::index_file::IndexFile;
 use crate::sources::cache::{Bucket, Cache};
 use crate::sources::files;
-use crate::sources::net::{Client, Document, Fetched, local_path, shown};
+use crate::sources::net::{Client, Document, Fetched, shown};
 
 const ACCEPT: &str = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.1";
 

@@ -2,42 +2,23 @@
 
 use std::sync::{Mutex, OnceLock};
 
-use percent_encoding::percent_decode_str;
 use url::Url;
 use uv_netrc::Netrc;
 
 use crate::base::sync::locked;
+use crate::model::address::Credentials;
 
-/// Deliberately not `Debug`, `Display` or `Serialize`.
-#[derive(Clone)]
-pub struct Credentials {
-    pub(super) user: String,
-    pub(super) password: Option<String>,
+/// `STACKLOCK_INDEX_<NAME>_USERNAME` and `_PASSWORD`, or uv's variables of the same form.
+pub fn credentials_from_environment(index: &str) -> Option<Credentials> {
+    ["STACKLOCK", "UV"].into_iter().find_map(|tool| {
+        let read = |part| std::env::var(credentials_variable(tool, index, part)).ok().filter(|value| !value.is_empty());
+        let (user, password) = (read("USERNAME"), read("PASSWORD"));
+        (user.is_some() || password.is_some()).then(|| Credentials { user: user.unwrap_or_default(), password })
+    })
 }
 
-impl Credentials {
-    /// Moves the user and password out of `url`.
-    pub fn take_from(url: &mut Url) -> Option<Self> {
-        if url.username().is_empty() && url.password().is_none() {
-            return None;
-        }
-        let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let credentials = Self { user: decode(url.username()), password: url.password().map(decode) };
-        url.set_username("").and(url.set_password(None)).ok().map(|()| credentials)
-    }
-
-    /// `STACKLOCK_INDEX_<NAME>_USERNAME` and `_PASSWORD`, or uv's variables of the same form.
-    pub fn from_environment(index: &str) -> Option<Self> {
-        ["STACKLOCK", "UV"].into_iter().find_map(|tool| {
-            let read = |part| std::env::var(Self::variable(tool, index, part)).ok().filter(|value| !value.is_empty());
-            let (user, password) = (read("USERNAME"), read("PASSWORD"));
-            (user.is_some() || password.is_some()).then(|| Self { user: user.unwrap_or_default(), password })
-        })
-    }
-
-    pub fn variable(tool: &str, index: &str, part: &str) -> String {
-        format!("{tool}_INDEX_{}_{part}", index.to_uppercase().replace(['-', '.'], "_"))
-    }
+pub fn credentials_variable(tool: &str, index: &str, part: &str) -> String {
+    format!("{tool}_INDEX_{}_{part}", index.to_uppercase().replace(['-', '.'], "_"))
 }
 
 #[derive(Default)]

@@ -10,9 +10,10 @@ use reqwest::blocking::Response;
 use reqwest::header::{self, HeaderName};
 use url::Url;
 
-use super::auth::{Credentials, Keyring};
+use super::auth::Keyring;
 use super::retry::{Fault, Retries};
 use crate::base::error::{Error, Kind, Result};
+use crate::model::address::Credentials;
 
 const MOST_REDIRECTS: usize = 10;
 

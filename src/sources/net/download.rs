@@ -8,11 +8,12 @@ use reqwest::header;
 use url::Url;
 
 use super::client::{Client, header_text, refusal, shown};
-use super::local::{LocalFile, local_path};
-use super::remote::{Identity, total_size, validator};
+use super::local::{Identity, LocalFile};
+use super::remote::{total_size, validator};
 use super::retry::Fault;
 use crate::base::error::{Error, Kind, Result};
 use crate::base::limits;
+use crate::base::paths::local_path;
 
 impl Client {
     /// Completes `file` from `url`, keeping the bytes it already has if the server allows.

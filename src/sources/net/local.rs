@@ -3,16 +3,24 @@
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Mutex;
 
 use bytes::Bytes;
-use url::Url;
+use serde::{Deserialize, Serialize};
 
-use super::remote::{Identity, ReadAt, within};
 use crate::base::error::{Error, Kind, Result};
+use crate::base::hash;
+use crate::base::read_at::{ReadAt, within};
 use crate::base::sync::locked;
-use crate::sources::files;
+
+/// What tells one upload of a file from the next.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Identity {
+    pub size: u64,
+    /// The ETag, or else the time of the last change.
+    pub validator: Option<String>,
+}
 
 pub struct LocalFile {
     file: Mutex<File>,
@@ -42,7 +50,7 @@ impl LocalFile {
     }
 
     pub(super) fn sha256(&self) -> Result<String> {
-        self.read_from(0, |file| files::sha256_of_reader(file))
+        self.read_from(0, |file| hash::sha256_of_reader(file))
     }
 
     pub(super) fn read_from<T>(&self, offset: u64, read: impl FnOnce(&mut File) -> std::io::Result<T>) -> Result<T> {
@@ -64,8 +72,4 @@ impl ReadAt for LocalFile {
         self.read_from(range.start, |file| file.read_exact(&mut bytes))?;
         Ok(bytes.into())
     }
-}
-
-pub fn local_path(url: &Url) -> Option<PathBuf> {
-    url.to_file_path().ok().filter(|_| url.scheme() == "file")
 }

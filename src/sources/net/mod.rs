@@ -8,8 +8,8 @@ mod local;
 mod remote;
 mod retry;
 
-pub use auth::Credentials;
+pub use auth::credentials_from_environment;
 pub use client::{Client, shown};
 pub use document::{Document, Fetched};
-pub use local::{LocalFile, local_path};
-pub use remote::{Identity, ReadAt, RemoteFile};
+pub use local::{Identity, LocalFile};
+pub use remote::RemoteFile;

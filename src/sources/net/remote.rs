@@ -7,39 +7,16 @@ use std::sync::{Arc, Mutex, OnceLock};
 use bytes::Bytes;
 use reqwest::blocking::Response;
 use reqwest::header;
-use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::client::{Client, header_text, refusal, shown};
-use super::local::{LocalFile, local_path};
+use super::local::{Identity, LocalFile};
 use super::retry::Fault;
 use crate::base::error::{Error, Result};
 use crate::base::limits;
+use crate::base::paths::local_path;
+use crate::base::read_at::{ReadAt, within};
 use crate::base::sync::locked;
-
-pub trait ReadAt: Send + Sync {
-    fn size(&self) -> u64;
-    fn read_at(&self, range: Range<u64>) -> Result<Bytes>;
-}
-
-impl ReadAt for Bytes {
-    fn size(&self) -> u64 {
-        self.len() as u64
-    }
-
-    fn read_at(&self, range: Range<u64>) -> Result<Bytes> {
-        within(&range, self.size())?;
-        Ok(self.slice(range.start as usize..range.end as usize))
-    }
-}
-
-/// What tells one upload of a file from the next.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Identity {
-    pub size: u64,
-    /// The ETag, or else the time of the last change.
-    pub validator: Option<String>,
-}
 
 pub struct RemoteFile {
     client: Arc<Client>,
@@ -220,12 +197,4 @@ pub(super) fn total_size(response: &Response, start: u64) -> Option<u64> {
     size.parse()
         .ok()
         .filter(|size| *size > start && range.split_once('-').is_some_and(|(first, _)| first.parse() == Ok(start)))
-}
-
-pub(super) fn within(range: &Range<u64>, size: u64) -> Result<()> {
-    if range.start <= range.end && range.end <= size {
-        Ok(())
-    } else {
-        Err(Error::malformed("an offset points outside the file"))
-    }
 }

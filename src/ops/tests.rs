@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::{Library, WheelFacts};
 use crate::extract::elf::Detail;
 use crate::extract::wheel::{KnownLibraries, Strategy};
-use crate::formats::lock;
+use crate::model::facts::{Library, WheelFacts};
 use crate::ops::workspace::{Settings, Workspace};
+use crate::sources::project;
 use crate::test_support::readelf;
 
 fn lines(library: &Library) -> Vec<String> {
@@ -31,7 +31,7 @@ fn every_library_of_the_committed_lock_reads_as_readelf_prints_it() {
     let settings = Settings { cache_dir: Some(work.path().join("cache")), ..Settings::default() };
     let workspace = Workspace::find(root, &settings).unwrap();
     let mut compared = 0;
-    for package in &lock::read(root).unwrap().lock().unwrap().packages {
+    for package in &project::read_lock(root).unwrap().lock().unwrap().packages {
         let file = workspace.listed_file(package).unwrap().unwrap();
         let facts = workspace.store.facts(&file).unwrap();
         let wheel = workspace.store.open_wheel(&file).unwrap();
@@ -40,7 +40,8 @@ fn every_library_of_the_committed_lock_reads_as_readelf_prints_it() {
         workspace.store.client.download(&file.parsed_url().unwrap(), &mut whole).unwrap();
         let unpacked = tempfile::tempdir_in(&work).unwrap();
         zip::ZipArchive::new(whole).unwrap().extract(&unpacked).unwrap();
-        for path in facts.files.iter().map(|file| &file.path).filter(|path| super::is_library_name(path)) {
+        for path in facts.files.iter().map(|file| &file.path).filter(|path| crate::model::facts::is_library_name(path))
+        {
             let read = |facts: &WheelFacts| {
                 facts
                     .libraries

@@ -4,8 +4,10 @@ use std::path::{Path, PathBuf};
 
 use super::distribution::{Distribution, distributions_in};
 use crate::base::error::{Error, Result};
+use crate::base::paths;
 use crate::model::target::Python;
-use crate::sources::files;
+use crate::sources::files::{children, has_extension};
+use crate::sources::project;
 
 pub struct Environment {
     pub prefix: PathBuf,
@@ -21,7 +23,7 @@ impl Environment {
         let active = ["VIRTUAL_ENV", "CONDA_PREFIX"]
             .into_iter()
             .find_map(|name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from));
-        let nearest = || Some(crate::formats::manifest::find(Path::new("."), ".venv/pyvenv.cfg")?.join(".venv"));
+        let nearest = || Some(project::find(Path::new("."), ".venv/pyvenv.cfg")?.join(".venv"));
         active.or_else(nearest).ok_or_else(|| {
             Error::input("no environment is active, and there is no .venv here")
                 .with_hint("name one: stacklock doctor PATH")
@@ -64,7 +66,7 @@ impl Environment {
     }
 
     /// The text of the import hook that an install script left here, which names the libraries that it loads.
-    pub(super) fn preload_hook(&self) -> String {
+    pub fn preload_hook(&self) -> String {
         let file = |extension| {
             std::fs::read_to_string(self.site_packages.join("_stacklock_preload").with_extension(extension))
         };
@@ -80,7 +82,7 @@ impl Environment {
 fn read_sites(sites: &[PathBuf], own: &Path) -> Vec<Distribution> {
     let mut found: Vec<Distribution> = Vec::new();
     for site in sites {
-        let route = if site == own { String::new() } else { format!("{}/", files::relative(site, own).display()) };
+        let route = if site == own { String::new() } else { format!("{}/", paths::relative(site, own).display()) };
         let mut more = distributions_in(site, &route);
         more.retain(|hidden| found.iter().all(|known| known.metadata.name != hidden.metadata.name));
         found.extend(more);
@@ -112,15 +114,4 @@ fn other_sites(prefix: &Path, site_packages: &Path, python: Python) -> Vec<PathB
         folders.extend(below.map(|folder| Path::new(home).join("..").join(folder)));
     }
     folders.iter().filter_map(|folder| folder.canonicalize().ok()).filter(|folder| folder != site_packages).collect()
-}
-
-pub(super) fn has_extension(path: &Path, wanted: &str) -> bool {
-    path.extension().is_some_and(|extension| extension == wanted)
-}
-
-pub(super) fn children(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<PathBuf> =
-        std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    paths.sort();
-    paths
 }

@@ -3,13 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::environment::{children, has_extension};
 use super::record::{self, RecordEntry};
 use crate::base::error::{Error, Result};
 use crate::base::pep::Metadata;
-use crate::base::text;
+use crate::base::{paths, text};
 use crate::model::facts::is_library_name;
-use crate::sources::files;
+use crate::sources::files::{children, has_extension};
 
 /// How deep an editable package's folders are searched for libraries.
 const MOST_LEVELS: usize = 6;
@@ -21,7 +20,7 @@ pub struct Distribution {
     route: String,
 }
 
-pub(super) fn distributions_in(site: &Path, route: &str) -> Vec<Distribution> {
+pub fn distributions_in(site: &Path, route: &str) -> Vec<Distribution> {
     let read = |folder: PathBuf| {
         let name = [("dist-info", "METADATA"), ("egg-info", "PKG-INFO")]
             .into_iter()
@@ -52,7 +51,7 @@ impl Distribution {
         serde_json::from_str(&self.text("direct_url.json")).ok()
     }
 
-    pub(super) fn is_editable(&self) -> bool {
+    pub fn is_editable(&self) -> bool {
         self.direct_url().is_some_and(|origin| origin["dir_info"]["editable"] == true)
     }
 
@@ -66,7 +65,7 @@ impl Distribution {
     }
 
     /// System package managers leave RECORD out.
-    pub(super) fn record(&self) -> Result<Vec<RecordEntry>> {
+    pub fn record(&self) -> Result<Vec<RecordEntry>> {
         let path = self.folder.join("RECORD");
         let read = || std::fs::read(&path).map_err(|cause| Error::io("read", &path, cause));
         let mut entries = if path.is_file() { record::parse(&String::from_utf8_lossy(&read()?)) } else { Vec::new() };
@@ -79,7 +78,7 @@ impl Distribution {
 
     /// The libraries that Python would load: those of the RECORD, unless a module's tag puts another file
     /// ahead of one, and those of a package that is developed in place.
-    pub(super) fn libraries(&self, site_packages: &Path, record: &[RecordEntry], series: &str) -> BTreeSet<String> {
+    pub fn libraries(&self, site_packages: &Path, record: &[RecordEntry], series: &str) -> BTreeSet<String> {
         let tag = format!("cpython-{}-{}-linux-gnu", series.replace('.', ""), std::env::consts::ARCH);
         let in_its_place = |path: &str| {
             let tagged = format!("{}.{tag}.so", path.strip_suffix(".abi3.so").or(path.strip_suffix(".so"))?);
@@ -96,7 +95,7 @@ impl Distribution {
             level = folders;
         }
         let paths = found.iter().filter(|path| is_library_name(&path.to_string_lossy()) && path.is_file());
-        paths.map(|path| files::relative(path, site_packages).to_string_lossy().into_owned()).chain(recorded).collect()
+        paths.map(|path| paths::relative(path, site_packages).to_string_lossy().into_owned()).chain(recorded).collect()
     }
 
     /// The top-level packages of an editable install, or of an egg without a list of files.
@@ -115,7 +114,7 @@ impl Distribution {
     }
 
     /// conda rewrites files as it installs them, and leaves RECORD as it was built.
-    pub(super) fn has_exact_record(&self) -> bool {
+    pub fn has_exact_record(&self) -> bool {
         self.text("INSTALLER").trim() != "conda"
     }
 }

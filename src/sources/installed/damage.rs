@@ -5,23 +5,17 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use base64::Engine;
 use serde::Serialize;
 
 use super::Environment;
-use super::environment::children;
+use super::libraries::read_library;
+use super::record::RecordEntry;
 use crate::base::error::Result;
 use crate::base::sync::parallel_map;
-use crate::base::text;
+use crate::base::{hash, text};
 use crate::link::Severity;
 use crate::model::facts::is_library_name;
-use crate::sources::files;
-
-pub struct RecordEntry {
-    pub path: String,
-    sha256: Option<String>,
-    size: Option<u64>,
-}
+use crate::sources::files::children;
 
 #[derive(Serialize)]
 pub struct Damage {
@@ -34,35 +28,6 @@ pub struct Damage {
     pub paths: Vec<String>,
     /// Whose file is there instead.
     pub by: Option<String>,
-}
-
-pub fn parse(record: &str) -> Vec<RecordEntry> {
-    let entry = |line: &str| {
-        let mut fields = line.rsplitn(3, ',');
-        let (size, hash, path) = (fields.next()?, fields.next()?, fields.next()?);
-        let path = path
-            .strip_prefix('"')
-            .and_then(|path| path.strip_suffix('"'))
-            .map_or(path.to_owned(), |quoted| quoted.replace("\"\"", "\""));
-        let digest = hash
-            .strip_prefix("sha256=")
-            .and_then(|digest| base64::engine::general_purpose::URL_SAFE_NO_PAD.decode(digest).ok());
-        Some(RecordEntry { path, sha256: digest.map(hex::encode), size: size.parse().ok() })
-    };
-    // Bytecode comes and goes, and scripts are rewritten on install.
-    record
-        .lines()
-        .filter_map(entry)
-        .filter(|entry| {
-            !entry.path.ends_with(".pyc") && (!entry.path.starts_with(['.', '/']) || is_library_name(&entry.path))
-        })
-        .collect()
-}
-
-impl RecordEntry {
-    pub fn unmeasured(path: String) -> Self {
-        Self { path, sha256: None, size: None }
-    }
 }
 
 /// `checked` holds the libraries that something loads.
@@ -118,8 +83,7 @@ pub fn compare(
                             && claims[path.as_str()][0].1.size != Some(0)
                 }),
                 "changed" => paths.iter().any(|path| {
-                    is_library_name(path)
-                        && !matches!(super::read_library(&environment.site_packages.join(path)), Ok(Some(_)))
+                    is_library_name(path) && !matches!(read_library(&environment.site_packages.join(path)), Ok(Some(_)))
                 }),
                 "overwritten" => paths.iter().any(|path| {
                     checked.contains(path.as_str()) && !path.contains(".cpython-") && !path.contains(".abi3.")
@@ -160,7 +124,7 @@ fn examine(
         (false, Some((by, _))) => Some(("overwritten", Some(*by))),
         (true, Some((by, rival))) => {
             let actual =
-                about.is_file().then(|| std::fs::File::open(&path).and_then(files::sha256_of_reader).ok())??;
+                about.is_file().then(|| std::fs::File::open(&path).and_then(hash::sha256_of_reader).ok())??;
             (rival.sha256.as_ref() == Some(&actual)).then_some(("overwritten", Some(*by)))
         }
     }

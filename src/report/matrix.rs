@@ -4,13 +4,13 @@ use std::fmt::Write;
 
 use serde_json::{Value, json};
 
-use super::{Axis, Cell, Matrix, Verdict};
 use crate::base::pep::Version;
 use crate::base::text;
 use crate::model::target::Target;
 use crate::report::{FindingJson, explain, gist};
+use crate::solve::matrix::{Axis, Cell, Matrix, Verdict};
 
-const PAGE: &str = include_str!("page.html");
+const PAGE: &str = include_str!("matrix.html");
 
 struct Grid<'a> {
     /// Headings, and for each row its cells.

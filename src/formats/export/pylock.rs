@@ -5,8 +5,9 @@ use std::path::Path;
 use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, value};
 use url::Url;
 
+use crate::base::paths;
+use crate::base::paths::local_path;
 use crate::formats::lock::{LockedPackage, LockedTarget};
-use crate::sources::net::local_path;
 
 pub fn render(target: &LockedTarget, packages: &[&LockedPackage], addresses: &[Url], folder: &Path) -> String {
     let mut document = DocumentMut::new();
@@ -31,10 +32,8 @@ fn entry(package: &LockedPackage, url: &Url, folder: &Path) -> Table {
         file.insert("name", package.filename.as_str().into());
     }
     match local_path(url) {
-        Some(path) => {
-            file.insert("path", crate::sources::files::relative(&path, folder).to_string_lossy().as_ref().into())
-        }
-        None => file.insert("url", super::encode(url).into()),
+        Some(path) => file.insert("path", paths::relative(&path, folder).to_string_lossy().as_ref().into()),
+        None => file.insert("url", super::address::encode(url).into()),
     };
     file.insert("size", i64::try_from(package.size).unwrap_or(i64::MAX).into());
     file.insert("hashes", InlineTable::from_iter([("sha256", package.sha256.as_str())]).into());

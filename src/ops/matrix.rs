@@ -1,62 +1,15 @@
-//! Which versions of one package link with which of another.
-
-pub mod render;
+//! Fills a matrix.
 
 use std::sync::Arc;
 
 use crate::base::error::{Error, Result};
-use crate::base::pep::{PackageName, Requirement, Specifier, Version};
+use crate::base::pep::{Requirement, Specifier, Version};
 use crate::link::{Finding, Severity};
+use crate::model::release::Candidate;
 use crate::model::target::Target;
 use crate::ops::workspace::Workspace;
-use crate::solve::{Candidate, Catalog, Refusal, Request, Solver};
-
-pub struct Matrix {
-    /// The first package's versions are the rows, and the second's the columns. Both are newest first.
-    pub axes: [Axis; 2],
-    pub cells: Vec<Vec<Cell>>,
-}
-
-pub struct Axis {
-    pub name: PackageName,
-    pub versions: Vec<Version>,
-    /// Older versions that matched, and were left out.
-    pub omitted: usize,
-}
-
-pub struct Cell {
-    pub verdict: Verdict,
-    /// Whether the row's metadata allows the column. `None` if it does not mention that package.
-    pub is_declared: Option<bool>,
-}
-
-pub enum Verdict {
-    Links,
-    /// It links, as far as can be told: some of the first package's binaries or symbols were not judged.
-    Unproven,
-    /// Nothing fails, and neither uses the other's libraries.
-    Unrelated,
-    Fails(Refusal),
-}
-
-impl Matrix {
-    /// An old release that has nothing to link does not make up for newer ones that fail.
-    pub fn any_holds(&self) -> bool {
-        let links = |cell: &Cell| matches!(cell.verdict, Verdict::Links | Verdict::Unproven);
-        self.cells.iter().flatten().any(links) || self.cells.iter().take(1).flatten().any(Cell::holds)
-    }
-}
-
-impl Cell {
-    pub fn holds(&self) -> bool {
-        !matches!(self.verdict, Verdict::Fails(_))
-    }
-
-    /// Whether metadata and binaries say different things.
-    pub fn disagrees(&self) -> bool {
-        !matches!(self.verdict, Verdict::Unrelated) && self.is_declared.is_some_and(|declared| declared != self.holds())
-    }
-}
+use crate::solve::matrix::{Axis, Cell, Matrix, Verdict};
+use crate::solve::{Catalog, Request, Solver};
 
 /// Each cell is a solve of just the pair, so it counts all that the two bring with them.
 pub fn compute(
@@ -65,7 +18,7 @@ pub fn compute(
     pair: [&Requirement; 2],
     most_versions: usize,
 ) -> Result<Matrix> {
-    let mut request = Request::new(&workspace.manifest, target);
+    let mut request = workspace.manifest.request(target);
     request.requirements = pair.map(Clone::clone).into();
     request.constraints.retain(|name, _| pair.iter().all(|requirement| requirement.name != *name));
     request.ignore_declared = Some((pair[0].name.clone(), pair[1].name.clone()));

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use super::{Arch, Driver, Gpu, Platform, Python};
 use crate::base::text;
+use crate::model::target::{Arch, Driver, Gpu, Platform, Python};
 
 const NO_ANSWER: &str = "it does not answer";
 

@@ -2,15 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Dependency, FORMAT_VERSION, Lock, LockedPackage, LockedTarget};
 use crate::base::error::{Error, Result};
 use crate::base::pep::{PackageName, Specifier};
 use crate::base::sync::parallel_map;
 use crate::base::text;
+use crate::formats::lock::{Dependency, FORMAT_VERSION, Lock, LockedPackage, LockedTarget};
 use crate::formats::manifest::{DEFAULT, Manifest, Name};
+use crate::model::index_file::URLS;
 use crate::model::target::Target;
 use crate::solve::{Chosen, Solution};
-use crate::sources::index::{Indexes, URLS};
+use crate::sources::index::Indexes;
 use crate::sources::store::Store;
 
 pub struct Solved {

@@ -1,15 +1,18 @@
 //! From a manifest and the existing lock to a new lock, or to a refusal.
 
+mod assemble;
+
 use std::collections::BTreeSet;
 
 use crate::base::error::{Error, Result};
 use crate::base::pep::PackageName;
-use crate::formats::lock::{self, Lock, Solved, Stored};
+use crate::formats::lock::{self, Lock, Stored};
 use crate::link::Severity;
 use crate::model::target::Target;
 use crate::ops::workspace::Workspace;
 use crate::report;
 use crate::solve::{Fix, HeldBack, Refusal, Request, Solution, Solver};
+use assemble::{Solved, assemble};
 
 #[derive(Debug, Clone, Default)]
 pub enum Upgrade {
@@ -72,7 +75,7 @@ pub fn lock(workspace: &Workspace, stored: &Stored, upgrade: &Upgrade) -> Result
         }));
         solved.push(in_words(target, solution));
     }
-    let lock = lock::assemble(&workspace.manifest, &solved, &workspace.store, &workspace.indexes)?;
+    let lock = assemble(&workspace.manifest, &solved, &workspace.store, &workspace.indexes)?;
     let is_stranger = |name: &&PackageName| lock.targets.iter().all(|target| lock.package(target, name).is_none());
     let waived: BTreeSet<_> = workspace.manifest.waiver.iter().map(|waiver| &waiver.package).collect();
     cautions.extend(
@@ -91,7 +94,7 @@ pub fn lock(workspace: &Workspace, stored: &Stored, upgrade: &Upgrade) -> Result
 
 /// The request for one target, which prefers what `existing` has locked.
 pub fn request(workspace: &Workspace, target: &Target, existing: Option<&Lock>, upgrade: &Upgrade) -> Request {
-    let mut request = Request::new(&workspace.manifest, target);
+    let mut request = workspace.manifest.request(target);
     let Some(lock) = existing.filter(|_| !matches!(upgrade, Upgrade::Everything)) else { return request };
     // A new or renamed target starts from another's pins.
     let Some(locked) = lock.target(Some(&target.name)).ok().or(lock.targets.first()) else { return request };

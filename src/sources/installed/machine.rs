@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Environment, read_library};
+use super::environment::Environment;
+use super::libraries::read_library;
 use crate::base::error::Result;
 use crate::link::{Analysis, Machine, Package, normalize, search_folders};
 use crate::model::facts::{Library, LibraryFile, WheelFacts};
-use crate::model::target::{Arch, host};
+use crate::model::target::Arch;
+use crate::sources::host;
 
 pub fn inspect(environment: &Environment, packages: &[Package<'_>], arch: Arch) -> Result<Machine> {
     let site_packages = normalize(&environment.site_packages.to_string_lossy());
@@ -116,8 +118,7 @@ mod tests {
 
     #[test]
     fn the_cache_reads_as_ldconfig_prints_it() {
-        let printed =
-            crate::model::target::host::output_of(std::process::Command::new("/sbin/ldconfig").arg("-p")).unwrap();
+        let printed = crate::sources::host::output_of(std::process::Command::new("/sbin/ldconfig").arg("-p")).unwrap();
         let parsed = parse_cache(&std::fs::read("/etc/ld.so.cache").unwrap());
         let listed: Vec<_> = printed
             .lines()

@@ -1,0 +1,20 @@
+//! Paths as values. Nothing here looks at the disk.
+
+use std::path::{Path, PathBuf};
+
+use url::Url;
+
+/// `path` as seen from `folder`. Both are absolute.
+pub fn relative(path: &Path, folder: &Path) -> PathBuf {
+    let shared = path.components().zip(folder.components()).take_while(|(a, b)| a == b).count();
+    folder
+        .components()
+        .skip(shared)
+        .map(|_| std::path::Component::ParentDir)
+        .chain(path.components().skip(shared))
+        .collect()
+}
+
+pub fn local_path(url: &Url) -> Option<PathBuf> {
+    url.to_file_path().ok().filter(|_| url.scheme() == "file")
+}

@@ -1,0 +1,5 @@
+//! Files that install a lock without stacklock.
+
+pub mod address;
+pub mod pylock;
+pub mod script;

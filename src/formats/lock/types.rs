@@ -1,0 +1,176 @@
+//! `stack.lock`. The doc comments here become the JSON Schema's descriptions.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::base::error::{Error, Result};
+use crate::base::pep::{PackageName, Specifier, Version};
+use crate::base::text;
+use crate::formats::manifest::{DEFAULT, Manifest, Name, is_default};
+use crate::model::target::{Driver, Platform, Python};
+
+pub const FORMAT_VERSION: u32 = 1;
+
+/// Exact files whose native code links, written by `stacklock lock`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[schemars(title = "stack.lock")]
+pub struct Lock {
+    /// The format's version.
+    pub version: u32,
+    /// A sha256 of all the other values, which shows edits and merges.
+    pub checksum: String,
+    /// The manifest that this was solved for, without its default index.
+    pub inputs: Manifest,
+    #[serde(rename = "target")]
+    pub targets: Vec<LockedTarget>,
+    #[serde(rename = "package", default, skip_serializing_if = "Vec::is_empty")]
+    pub packages: Vec<LockedPackage>,
+}
+
+/// One machine, and what it must supply.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub struct LockedTarget {
+    pub name: Name,
+    pub python: Python,
+    pub platform: Platform,
+    /// The solved version: "12.8", "12" if nothing tells the minor, or "none".
+    pub cuda: String,
+    /// The oldest glibc that the files' tags and symbols allow.
+    pub glibc: String,
+    /// The newest symbol versions needed from libstdc++.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub libstdcxx: Vec<String>,
+    /// The oldest NVIDIA driver branch that serves the CUDA major and every imported driver function.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub driver: Option<Driver>,
+    /// Sonames that the host must supply.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub host_libraries: Vec<String>,
+    /// Sonames that only some features need.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub optional_host_libraries: Vec<String>,
+    /// Folders under site-packages that hold libraries which nothing would load.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub library_paths: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// What could not be judged.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unproven: Vec<String>,
+    /// The libraries in `library-paths`, by the top-level module that needs them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub preload: BTreeMap<String, Vec<String>>,
+}
+
+/// One file.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub struct LockedPackage {
+    #[schemars(with = "String")]
+    pub name: PackageName,
+    #[schemars(with = "String")]
+    pub version: Version,
+    /// The version in its METADATA, where that lacks the file name's local version.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub installed_version: Option<Version>,
+    /// "default", an index's name, a preset's folder such as "pytorch/cu130", or "urls".
+    pub index: String,
+    pub filename: String,
+    /// Absent for the default index, so that any mirror serves, and for folders and signed addresses.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    pub sha256: String,
+    pub size: u64,
+    /// The module to import, where the wheel makes that plain.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub module: Option<String>,
+    pub targets: Vec<Name>,
+    /// The packages whose libraries it binds to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<String>")]
+    pub links: Vec<PackageName>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dependencies: Vec<Dependency>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub struct Dependency {
+    #[schemars(with = "String")]
+    pub name: PackageName,
+    #[serde(default, skip_serializing_if = "Specifier::is_any")]
+    pub version: Specifier,
+    /// Its binaries need this, and its metadata does not say so.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inferred: bool,
+    /// Absent: all of the package's targets.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub targets: Vec<Name>,
+}
+
+impl Lock {
+    /// The target of this name, or the only one.
+    pub fn target(&self, name: Option<&str>) -> Result<&LockedTarget> {
+        let names: Vec<&str> = self.targets.iter().map(|target| target.name.as_str()).collect();
+        Ok(&self.targets[pick_target(&names, name)?])
+    }
+
+    pub fn packages_for(&self, target: &LockedTarget) -> Vec<&LockedPackage> {
+        self.packages.iter().filter(|package| package.targets.contains(&target.name)).collect()
+    }
+
+    /// The package of this name, or of the name that it is short for.
+    pub fn package(&self, target: &LockedTarget, name: &PackageName) -> Option<&LockedPackage> {
+        let named = |name: &str| {
+            self.packages.iter().find(|package| package.name.as_str() == name && package.targets.contains(&target.name))
+        };
+        named(name.as_str()).or_else(|| named(crate::model::knowledge::projects().alias(name.as_str())?))
+    }
+
+    /// Each target's lines, marked with its name unless it has none.
+    pub fn per_target(&self, lines: fn(&LockedTarget) -> &Vec<String>) -> Vec<String> {
+        let marked = |target: &LockedTarget, line: &String| {
+            if target.name.as_str() == DEFAULT { line.clone() } else { format!("[{}] {line}", target.name) }
+        };
+        self.targets.iter().flat_map(|target| lines(target).iter().map(move |line| marked(target, line))).collect()
+    }
+
+    /// The packages that the manifest names.
+    pub fn requested(&self, target: &LockedTarget) -> Vec<&LockedPackage> {
+        self.inputs
+            .requirements(target.name.as_str())
+            .iter()
+            .filter_map(|requirement| self.package(target, &requirement.name))
+            .collect()
+    }
+}
+
+impl LockedPackage {
+    pub fn is_wheel(&self) -> bool {
+        self.filename.ends_with(".whl")
+    }
+
+    pub fn dependencies_for(&self, target: &LockedTarget) -> impl Iterator<Item = &Dependency> {
+        self.dependencies
+            .iter()
+            .filter(|dependency| dependency.targets.is_empty() || dependency.targets.contains(&target.name))
+    }
+}
+
+/// The position of the wanted target among `names`.
+pub fn pick_target(names: &[&str], wanted: Option<&str>) -> Result<usize> {
+    match wanted {
+        Some(wanted) => names
+            .iter()
+            .position(|name| *name == wanted)
+            .ok_or_else(|| Error::input(format!("no target is named `{wanted}`{}", text::suggest(wanted, names)))),
+        None if names.len() == 1 => Ok(0),
+        None => Err(Error::input(format!("there are several targets: {}", text::join(names, ", ")))
+            .with_hint("choose one with --target NAME")),
+    }
+}

@@ -1,0 +1,127 @@
+//! GPU code in libraries: which architectures it has, and whether a GPU can run any of it.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::target::{Driver, Gpu};
+
+/// zstd-compressed images came with CUDA 12.4.
+const OLDEST_DRIVER_WITH_ZSTD: Driver = Driver(550);
+
+/// One kind of compiled code in a fat binary.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Code {
+    pub form: Form,
+    pub arch: u32,
+    pub reach: Reach,
+    pub is_zstd: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Form {
+    Cubin,
+    Ptx {
+        isa: (u16, u16),
+    },
+    /// Link-time IR, or a kind that is not understood. It might run anywhere.
+    Other,
+}
+
+/// The suffix of an architecture.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Reach {
+    Plain,
+    /// `a`: this capability only.
+    Specific,
+    /// `f`: this capability and later ones of its major.
+    Family,
+}
+
+impl Code {
+    pub fn fits(self, Gpu(gpu): Gpu) -> bool {
+        // Thor was renamed from 10.1 to 11.0.
+        let arch = if self.arch == 101 && gpu == 110 { 110 } else { self.arch };
+        match (self.form, self.reach) {
+            (Form::Other, _) => true,
+            (_, Reach::Specific) => gpu == arch,
+            (Form::Ptx { .. }, Reach::Plain) => gpu >= arch,
+            _ => gpu >= arch && gpu / 10 == arch / 10,
+        }
+    }
+
+    pub fn runs_on(self, gpu: Gpu, driver: Option<Driver>) -> bool {
+        let is_too_new = |driver: Driver| match self.form {
+            Form::Ptx { isa } if driver.newest_ptx().is_some_and(|newest| isa > newest) => true,
+            _ => self.is_zstd && driver < OLDEST_DRIVER_WITH_ZSTD,
+        };
+        self.fits(gpu) && !driver.is_some_and(is_too_new)
+    }
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let suffix = match self.reach {
+            Reach::Plain => "",
+            Reach::Specific => "a",
+            Reach::Family => "f",
+        };
+        write!(f, "sm_{}{suffix}", self.arch)
+    }
+}
+
+/// The code seen in one library so far.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Coverage {
+    pub code: BTreeSet<Code>,
+    /// What is, or may be, input of the device linker. That can list code which the linked result lacks.
+    pub unlinked: BTreeSet<Code>,
+    /// Whether the whole library was seen. Only then does absence mean anything.
+    pub is_complete: bool,
+}
+
+impl Coverage {
+    pub fn serves(&self, gpu: Gpu, driver: Option<Driver>) -> bool {
+        self.code.iter().any(|code| code.runs_on(gpu, driver))
+    }
+
+    /// The distinct architectures of the code that `is_wanted` picks, in order.
+    pub fn architectures(&self, is_wanted: impl Fn(Form) -> bool) -> Vec<String> {
+        let mut wanted: Vec<&Code> = self.code.iter().filter(|code| is_wanted(code.form)).collect();
+        wanted.sort_by_key(|code| (code.arch, code.reach));
+        let mut names: Vec<String> = wanted.iter().map(ToString::to_string).collect();
+        names.dedup();
+        names
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn which_gpus_run_which_code() {
+        let served = |form, arch, reach| {
+            [75, 80, 86, 90, 100, 103, 120]
+                .into_iter()
+                .filter(|gpu| Code { form, arch, reach, is_zstd: false }.fits(Gpu(*gpu)))
+                .collect::<Vec<_>>()
+        };
+        let ptx = Form::Ptx { isa: (8, 7) };
+        assert_eq!(served(Form::Cubin, 80, Reach::Plain), [80, 86]);
+        assert_eq!(served(Form::Cubin, 100, Reach::Specific), [100]);
+        assert_eq!(served(Form::Cubin, 100, Reach::Family), [100, 103]);
+        assert_eq!(served(ptx, 90, Reach::Plain), [90, 100, 103, 120]);
+        assert_eq!(served(ptx, 90, Reach::Specific), [90]);
+        assert_eq!(served(ptx, 100, Reach::Family), [100, 103]);
+    }
+
+    #[test]
+    fn the_driver_limits_ptx_and_compression() {
+        let ptx = Code { form: Form::Ptx { isa: (8, 7) }, arch: 80, reach: Reach::Plain, is_zstd: false };
+        assert!(ptx.runs_on(Gpu(90), Some(Driver(570))) && !ptx.runs_on(Gpu(90), Some(Driver(565))));
+        let packed = Code { form: Form::Cubin, is_zstd: true, ..ptx };
+        assert!(packed.runs_on(Gpu(80), Some(Driver(550))) && !packed.runs_on(Gpu(80), Some(Driver(535))));
+    }
+}

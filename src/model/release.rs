@@ -1,0 +1,61 @@
+//! The files of one project that a target could install.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::index_file::IndexFile;
+use crate::base::pep::{Metadata, PackageName, SourceDistExtension, SourceDistFilename, Version, WheelFilename};
+
+/// One build of one version. The same file name on two indexes is two candidates.
+#[derive(Debug)]
+pub struct Candidate {
+    pub name: PackageName,
+    pub version: Version,
+    /// The name of its index.
+    pub index: String,
+    pub file: IndexFile,
+}
+
+/// Why a version is not a candidate.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exclusion {
+    OtherPlatform,
+    NeedsPython(String),
+    TooNew,
+    Yanked,
+}
+
+#[derive(Debug, Default)]
+pub struct Listing {
+    /// Ascending by version, and within one by how well the file's tags fit.
+    pub candidates: Vec<Arc<Candidate>>,
+    pub excluded: BTreeMap<Version, Exclusion>,
+}
+
+impl Listing {
+    pub fn is_unknown(&self) -> bool {
+        self.candidates.is_empty() && self.excluded.is_empty()
+    }
+}
+
+/// A release's metadata, or why it has none that can be used.
+pub type MetadataOutcome = Result<Arc<Metadata>, MissingMetadata>;
+
+#[derive(Debug, Clone, Serialize, serde::Deserialize)]
+pub enum MissingMetadata {
+    Invalid(String),
+    NeedsBuild,
+}
+
+/// The version that a wheel's or an sdist's name states, if the file is one of this project.
+pub fn version_in_filename(name: &PackageName, filename: &str) -> Option<Version> {
+    if filename.ends_with(".whl") {
+        return WheelFilename::from_str(filename).ok().filter(|wheel| wheel.name == *name).map(|wheel| wheel.version);
+    }
+    SourceDistFilename::parse(filename, SourceDistExtension::from_path(filename).ok()?, name)
+        .ok()
+        .map(|sdist| sdist.version)
+}

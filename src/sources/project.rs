@@ -1,0 +1,26 @@
+//! A project's manifest and lock, on disk.
+
+use std::path::{Path, PathBuf};
+
+use super::files;
+use crate::base::error::{Kind, Result};
+use crate::formats::lock::{self, Stored};
+use crate::formats::manifest::{self, Manifest};
+
+/// The nearest folder at or above `start` that holds a file of this name.
+pub fn find(start: &Path, file_name: &str) -> Option<PathBuf> {
+    std::path::absolute(start).ok()?.ancestors().find(|folder| folder.join(file_name).is_file()).map(Path::to_owned)
+}
+
+pub fn read_manifest(folder: &Path) -> Result<Manifest> {
+    manifest::parse(&files::read_text(&folder.join(manifest::FILE_NAME))?)
+}
+
+pub fn read_lock(folder: &Path) -> Result<Stored> {
+    let path = folder.join(lock::FILE_NAME);
+    match path.exists().then(|| files::read_text(&path)) {
+        None => Ok(Stored::Absent),
+        Some(Err(error)) if error.is(Kind::Input) => Ok(Stored::Unreadable(error.to_string())),
+        Some(text) => lock::parse(&text?),
+    }
+}
