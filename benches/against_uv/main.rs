@@ -1,7 +1,8 @@
-//! stacklock beside uv, as Markdown tables: `cargo bench -- [pypi] [far] [scale]`. It needs PyPI.
+//! stacklock beside uv, as Markdown tables: `cargo bench -- [pypi] [far] [scale] [refusals]`. It needs PyPI.
 
 mod far_index;
 mod measure;
+mod refusals;
 mod scale;
 #[path = "../../tests/support/mod.rs"]
 mod support;
@@ -34,6 +35,10 @@ fn main() {
     if is_chosen("scale") {
         println!("\nOn a synthetic index:\n");
         scale::run();
+    }
+    if is_chosen("refusals") {
+        println!("\nRefusals on a synthetic index:\n");
+        refusals::run();
     }
 }
 

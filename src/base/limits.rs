@@ -27,3 +27,9 @@ pub fn check(found: u64, limit: u64, what: &str) -> Result<()> {
     Err(Error::input(format!("it has more than the limit of {limit} {what}"))
         .with_hint("no real release is this large; exclude this one with a version constraint"))
 }
+
+/// How far the solver looks beyond its own search before it refuses.
+pub const SCOUTED_RELEASES: usize = 128;
+pub const SCOUTED_BYTES: u64 = 64 << 20;
+/// How many releases are asked whether they shipped a library, if upload times do not point to one.
+pub const WITNESSES: usize = 8;

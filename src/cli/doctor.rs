@@ -9,7 +9,7 @@ use crate::base::error::Result;
 use crate::base::pep::{PackageName, Version};
 use crate::base::text;
 use crate::formats::manifest::Manifest;
-use crate::link::{Finding, Problem, Severity};
+use crate::model::finding::{Finding, Problem, Severity};
 use crate::ops::doctor::{self, Diagnosis};
 use crate::ops::workspace::Workspace;
 use crate::report::{self, FindingJson};
@@ -49,8 +49,12 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
         );
         let verdict = match is_sound {
             false => "this environment will break",
+            true if diagnosis.libraries_checked == 0 => "no library was found to check",
             true if severities().any(|severity| severity == Severity::Warning) => {
                 "nothing is certain to break; see the warnings"
+            }
+            true if severities().any(|severity| severity == Severity::Unproven) => {
+                "nothing that could be checked will break; -v shows what could not"
             }
             true => "every needed symbol resolves",
         };

@@ -135,19 +135,7 @@ fn finish(
     Locked { lock, held_back, cautions }: &Locked,
     stats: &Stats,
 ) -> Result<Answer> {
-    let without_code = held_back.iter().filter(|(_, held)| held.lacks_native_code);
-    let without_code = without_code.map(|(_, held)| {
-        format!(
-            "{} {} was chosen only because it has no native code to check; the releases that have some do not link",
-            held.name, held.chosen
-        )
-    });
-    let warnings: Vec<String> = lock
-        .per_target(|target| &target.warnings)
-        .into_iter()
-        .chain(without_code)
-        .chain(cautions.iter().cloned())
-        .collect();
+    let warnings = [lock.per_target(|target| &target.warnings), cautions.clone()].concat();
     let is_accepted = !args.strict || warnings.is_empty();
     let is_written = is_accepted && !args.dry_run && !matches!(stored, Stored::Whole(old) if old == lock);
     if is_written {

@@ -1,8 +1,11 @@
 //! Plain data: targets, facts, findings and built-in knowledge.
 
+pub mod accelerator;
 pub mod address;
 pub mod device;
 pub mod facts;
+pub mod family;
+pub mod finding;
 pub mod index_file;
 pub mod knowledge;
 pub mod release;

@@ -12,9 +12,11 @@ use crate::extract::device;
 use crate::extract::elf::Detail;
 use crate::extract::wheel::{KnownLibraries, Strategy, Wheel};
 use crate::formats::lock::{Difference, Lock, LockedPackage, LockedTarget};
-use crate::link::{self, Analysis, Context, Severity, cuda, gpu};
+use crate::link::{self, Analysis, Context, Trusted, Witnessed};
 use crate::model::device::Coverage;
 use crate::model::facts::WheelFacts;
+use crate::model::finding::{Finding, Severity};
+use crate::model::knowledge::Knowledge;
 use crate::model::target::Target;
 use crate::ops::workspace::Workspace;
 use crate::report;
@@ -103,7 +105,8 @@ pub fn deep(workspace: &Workspace, lock: &Lock) -> Result<Vec<Difference>> {
         return Ok(differences);
     }
     let verified: Vec<(&LockedPackage, Verified)> = lock.packages.iter().zip(read.into_iter().flatten()).collect();
-    Ok(targets.iter().zip(&lock.targets).flat_map(|(target, locked)| prove(lock, target, locked, &verified)).collect())
+    let proofs = targets.iter().zip(&lock.targets).map(|(target, locked)| prove(lock, target, locked, &verified));
+    Ok(proofs.collect::<Result<Vec<_>>>()?.concat())
 }
 
 fn verify(workspace: &Workspace, package: &LockedPackage, targets: &[&Target]) -> Result<Result<Verified, Difference>> {
@@ -127,8 +130,9 @@ fn verify(workspace: &Workspace, package: &LockedPackage, targets: &[&Target]) -
             .libraries
             .iter()
             .filter(|file| !file.library.lacks_device_code && targets.iter().any(|target| !target.gpus.is_empty()));
-        let is_enough =
-            |coverage: &Coverage| targets.iter().all(|target| gpu::is_served(&package.name, coverage, target));
+        let is_enough = |coverage: &Coverage| {
+            targets.iter().all(|target| link::is_served(&package.name, coverage, target, &Knowledge::built_in()))
+        };
         let coverage = wanted
             .map(|file| {
                 Ok((file.path.clone(), wheel.with_library(&file.path, |image| device::scan(image, is_enough))?))
@@ -144,13 +148,23 @@ fn prove(
     target: &Target,
     locked: &LockedTarget,
     verified: &[(&LockedPackage, Verified)],
-) -> Vec<Difference> {
+) -> Result<Vec<Difference>> {
+    let knowledge = Knowledge::built_in();
     let own: Vec<_> = verified.iter().filter(|(package, _)| package.targets.contains(&locked.name)).collect();
     let prepare = |(package, read): &&(&LockedPackage, Verified)| {
         let declared = package.dependencies_for(locked).filter(|dependency| !dependency.inferred);
         let requires: Vec<_> =
             declared.map(|dependency| Requirement::new(dependency.name.clone(), dependency.version.clone())).collect();
-        (Analysis::new(read.facts.clone(), &package.name, &package.version, target, &lock.inputs.waiver), requires)
+        (
+            Analysis::new(
+                read.facts.clone(),
+                (&package.name, &package.version),
+                target,
+                &knowledge,
+                &lock.inputs.waiver,
+            ),
+            requires,
+        )
     };
     let prepared: Vec<_> = own.iter().map(prepare).collect();
     let packages = own.iter().zip(&prepared).map(|((package, _), (analysis, requires))| link::Package {
@@ -158,21 +172,31 @@ fn prove(
         version: &package.version,
         analysis: Some(analysis),
         requires,
+        archive: None,
     });
     let packages: Vec<_> = packages.collect();
-    let broken = |package, message| Difference::new("does-not-link", package, message, "stacklock lock --upgrade");
-    let Some(cuda) = cuda::solve(&packages, target) else {
-        return vec![broken(None, format!("the packages of target `{}` need different CUDA versions", target.name))];
+    let context = Context {
+        target,
+        knowledge: &knowledge,
+        host: &Trusted::new(target.python),
+        accelerator: link::choose_accelerator(&packages, target, &knowledge, |option| {
+            option.cuda_in_words() == locked.cuda
+        }),
+        witnessed: &Witnessed::new(),
+        distrusted: None,
     };
-    let mut outcome = link::check(&packages, Context { target, cuda_major: cuda.major(), machine: None });
-    for ((package, (_, read)), about) in packages.iter().zip(&own).zip(&outcome.packages) {
-        let scanned = gpu::libraries_to_scan(package, about)
-            .into_iter()
-            .filter_map(|path| Some((path, read.coverage.get(path)?.clone())));
-        outcome.findings.extend(gpu::judge(package, &scanned.collect::<Vec<_>>(), target));
-    }
+    let outcome =
+        link::verify(&packages, context, &|id, path| Ok(own[id].1.coverage.get(path).cloned().unwrap_or_default()))?;
     let failures = outcome.findings.iter().filter(|finding| finding.severity == Severity::Failure);
-    failures.map(|finding| broken(Some(&finding.package.name), report::summary(finding))).collect()
+    let broken = |finding: &Finding| {
+        Difference::new(
+            "does-not-link",
+            Some(&finding.package.name),
+            report::summary(finding),
+            "stacklock lock --upgrade",
+        )
+    };
+    Ok(failures.map(broken).collect())
 }
 
 /// Does the environment have exactly the target's packages?

@@ -16,7 +16,7 @@ use crate::extract::elf::{self, Detail, Image, Plain};
 use crate::extract::wheel::{KnownLibraries, Strategy, Wheel};
 use crate::model::device::Form;
 use crate::model::facts::{Library, VersionNeed, WheelFacts};
-use crate::model::knowledge::{self, projects, system};
+use crate::model::knowledge::{projects, system};
 use crate::model::target::Arch;
 use crate::report;
 use crate::sources::net::RemoteFile;
@@ -182,7 +182,7 @@ fn describe(path: &str, library: &Library, wheel: &WheelFacts, options: &Options
     let cuda = library.needed.iter().filter_map(|soname| projects().cuda_major_of(soname)).max();
     let source_of = |soname: &str| match projects().owner_of_soname(soname) {
         _ if wheel.libraries.iter().any(|file| text::file_name(&file.path) == soname) => "this wheel".to_owned(),
-        Some(owner) => owner.project(cuda).unwrap_or("CUDA".to_owned()),
+        Some(owner) => projects().project_of(owner, cuda).unwrap_or("CUDA".to_owned()),
         None if system().is_system_library(soname) => "system".to_owned(),
         None => if system().is_driver_library(soname) { "driver" } else { "host" }.to_owned(),
     };
@@ -190,9 +190,9 @@ fn describe(path: &str, library: &Library, wheel: &WheelFacts, options: &Options
     for import in &library.imports {
         let source = match (library.version_of(import), projects().owner_of_symbol(&import.name)) {
             (Some(need), _) => source_of(&need.file),
-            (None, Some(owner)) => owner.project(cuda).unwrap_or("CUDA".to_owned()),
+            (None, Some(owner)) => projects().project_of(owner, cuda).unwrap_or("CUDA".to_owned()),
             (None, None) if import.name.trim_start_matches('_').starts_with("Py") => "Python".to_owned(),
-            (None, None) => if knowledge::is_system_symbol(&import.name) { "system" } else { "other" }.to_owned(),
+            (None, None) => if system().is_system_symbol(&import.name) { "system" } else { "other" }.to_owned(),
         };
         *import_sources.entry(source).or_default() += 1;
     }

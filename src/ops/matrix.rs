@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use crate::base::error::{Error, Result};
 use crate::base::pep::{Requirement, Specifier, Version};
-use crate::link::{Finding, Severity};
+use crate::link::Question;
+use crate::model::finding::{Finding, Severity};
 use crate::model::release::Candidate;
 use crate::model::target::Target;
 use crate::ops::workspace::Workspace;
@@ -19,6 +20,7 @@ pub fn compute(
     most_versions: usize,
 ) -> Result<Matrix> {
     let mut request = workspace.manifest.request(target);
+    request.scouts = false;
     request.requirements = pair.map(Clone::clone).into();
     request.constraints.retain(|name, _| pair.iter().all(|requirement| requirement.name != *name));
     request.ignore_declared = Some((pair[0].name.clone(), pair[1].name.clone()));
@@ -43,7 +45,7 @@ pub fn compute(
         let declared = declared.map(|requirement| requirement.specifier.clone()).reduce(|a, b| a.and(&b));
         // Installers take the native wheel, so a pure-Python one beside it says nothing.
         let has_code = catalog.analysis(row)?.has_code();
-        request.must_have_code = has_code.then(|| first.name.clone()).into_iter().collect();
+        request.demands = Vec::from_iter(has_code.then(|| (first.name.clone(), Question::HasCode)));
         let cell = |column: &Version| {
             for (requirement, version) in request.requirements.iter_mut().zip([&row.version, column]) {
                 requirement.specifier = Specifier::identical(version);

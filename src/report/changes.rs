@@ -9,10 +9,11 @@ use crate::base::pep::{PackageName, Version};
 use crate::base::text;
 use crate::formats::lock::Lock;
 use crate::formats::manifest::Manifest;
-use crate::link::cuda;
+use crate::link::Question;
+use crate::model::accelerator::Claim;
 use crate::model::index_file::URLS;
 use crate::model::knowledge::projects;
-use crate::solve::{Request, Solution};
+use crate::solve::{Request, Shortfall, Solution};
 
 /// A package's versions over all targets, before and after.
 #[derive(Serialize)]
@@ -86,15 +87,30 @@ pub fn cautions(manifest: &Manifest, request: &Request, solution: &Solution) -> 
     }
     let runtimes = solution.packages.iter().filter(|chosen| projects().is_cuda_runtime(chosen.name().as_str()));
     let majors: Vec<_> = runtimes
-        .filter_map(|chosen| cuda::stated_version(chosen.name(), chosen.version()))
-        .map(|version| version.major)
+        .filter_map(|chosen| Claim::of(chosen.name(), chosen.version(), projects()))
+        .map(|claim| claim.version.major)
         .collect();
-    if !majors.is_empty() && majors.iter().all(|major| Some(*major) != solution.cuda.major()) {
+    if !majors.is_empty() && majors.iter().all(|major| Some(*major) != solution.accelerator.cuda_major()) {
         cautions.push(format!(
             "the stack's CUDA is {}, but it installs the runtime of CUDA {}, which no library names as needed",
-            solution.cuda,
+            solution.accelerator.cuda_in_words(),
             text::join(majors, " and ")
         ));
     }
     cautions
+}
+
+pub fn shortfall(Shortfall { chosen, lacks, passed_over }: &Shortfall<'_>) -> String {
+    let file = format!("{} {}", chosen.name(), chosen.version());
+    match lacks {
+        Question::IsBuiltFor(family) => {
+            format!("{file} was chosen only because it is not built for {family}; the builds that are do not link")
+        }
+        _ if passed_over == chosen.version() => {
+            format!("{} was chosen because that release's native wheel does not link", chosen.candidate.file.filename)
+        }
+        _ => format!(
+            "{file} was chosen only because it has no native code to check; the releases that have some do not link"
+        ),
+    }
 }

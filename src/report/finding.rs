@@ -6,8 +6,9 @@ use serde::Serialize;
 
 use super::symbol::{Break, Diagnosis, diagnose, short_name};
 use crate::base::text;
-use crate::link::{Excuse, Finding, MissingSymbol, Party, Problem, Severity};
+use crate::model::accelerator::RuntimeNeed;
 use crate::model::device::{Coverage, Form};
+use crate::model::finding::{Excuse, Finding, MissingSymbol, Party, Problem, Severity};
 use crate::model::knowledge::system;
 use crate::model::target::{Driver, Gpu};
 
@@ -127,10 +128,9 @@ pub(super) fn sentence(finding: &Finding) -> String {
                 .map_or("whichever is installed last wins".to_owned(), |user| format!("{user} links to it"));
             format!("{library}{more} is also installed by {other}, with other contents; {stake}")
         }
-        Problem::OtherCuda { soname, major } => format!(
-            "{library} needs {soname}, of CUDA{}, which the stack does not have",
-            major.map(|major| format!(" {major}")).unwrap_or_default()
-        ),
+        Problem::OtherAccelerator(need) => {
+            format!("{library} needs {}, of {}, which the stack does not have", need.soname, runtime(need))
+        }
         Problem::SystemTooOld { needed, available } => {
             format!("{library} needs {needed}, and the system has only {available}")
         }
@@ -150,9 +150,27 @@ pub(super) fn sentence(finding: &Finding) -> String {
         Problem::LeftToHost { symbols, sonames } => {
             format!("{} can only come from the host's {}", text::count(*symbols, "symbol"), text::join(sonames, ", "))
         }
+        Problem::LeftToSibling { symbols } => {
+            format!(
+                "{} can only come from another of its libraries, if it opens that globally",
+                text::count(*symbols, "symbol")
+            )
+        }
+        Problem::Dormant { project } => {
+            format!("{library} is for {project}, which is not in the stack, so it was not checked")
+        }
+        Problem::ProviderUnread => {
+            format!("{library} uses a package whose libraries were not found, so it was not checked")
+        }
         Problem::SourceOnly => format!("{library} is built at install time, so its binaries were not checked"),
     };
     statement + &excuse(finding)
+}
+
+/// "CUDA 12 or 13", "ROCm".
+pub(super) fn runtime(need: &RuntimeNeed) -> String {
+    let majors = need.majors.as_ref().map(|majors| format!(" {}", text::join(majors, " or ")));
+    format!("{}{}", need.family, majors.unwrap_or_default())
 }
 
 fn lacking_code(gpu: Gpu, driver: Option<Driver>, coverage: &Coverage) -> String {
@@ -234,7 +252,7 @@ impl From<&Finding> for FindingJson {
             Problem::NotShipped { .. } | Problem::NotOnMachine { .. } => "missing-library",
             Problem::Shadowed { .. } => "shadowed",
             Problem::Clash { .. } => "clash",
-            Problem::OtherCuda { .. } => "cuda-major",
+            Problem::OtherAccelerator(_) => "cuda-major",
             Problem::SystemTooOld { .. } => "system-too-old",
             Problem::DriverTooOld { .. } => "driver-too-old",
             Problem::NotInPython { .. } => "not-in-python",
@@ -242,6 +260,9 @@ impl From<&Finding> for FindingJson {
             Problem::NoDeviceCode { .. } => "no-device-code",
             Problem::Unreadable { .. } => "unreadable",
             Problem::LeftToHost { .. } => "left-to-host",
+            Problem::LeftToSibling { .. } => "left-to-sibling",
+            Problem::Dormant { .. } => "dormant",
+            Problem::ProviderUnread => "provider-unread",
             Problem::SourceOnly => "source-only",
         };
         Self {

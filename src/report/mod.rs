@@ -9,7 +9,7 @@ mod refusal;
 mod symbol;
 pub mod tree;
 
-pub use changes::{cautions, changes};
+pub use changes::{cautions, changes, shortfall};
 pub use differences::differences;
 pub use finding::{FindingJson, describe, summaries, summary};
 pub use layout::indent;

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::finding::{describe, sentence};
+use super::finding::{describe, runtime, sentence};
 use super::indent;
 use crate::base::error::Error;
 use crate::base::pep::{PackageName, Requirement, Specifier};
 use crate::base::text;
 use crate::formats::manifest::{DEFAULT, Manifest};
-use crate::link::cuda::CudaNeed;
-use crate::link::{Finding, Problem};
+use crate::model::accelerator::RuntimeNeed;
+use crate::model::family::Family;
+use crate::model::finding::{Finding, Problem};
 use crate::model::knowledge::{self, projects};
 use crate::model::release::{Exclusion, Listing};
 use crate::model::target::{CudaConstraint, CudaVersion, Target};
@@ -75,19 +76,28 @@ pub fn explain(refusal: &Refusal, target: &Target) -> String {
             ));
         }
     }
-    if refusal.steps.iter().any(|step| matches!(step, Step::Cuda { .. })) {
-        let minors =
-            refusal.steps.iter().filter_map(|step| if let Step::Cuda { stated, .. } = step { *stated } else { None });
+    if refusal.steps.iter().any(|step| matches!(step, Step::Accelerator { .. })) {
+        let minors = refusal
+            .steps
+            .iter()
+            .filter_map(|step| if let Step::Accelerator { stated, .. } = step { *stated } else { None });
         let minors: BTreeSet<CudaVersion> = minors.collect();
         let is_about_minors = minors.len() > 1 && minors.first().map(|it| it.major) == minors.last().map(|it| it.major);
-        lines.push(cuda_rule(target, if is_about_minors { "version" } else { "major" }));
+        let is_foreign =
+            |step: &Step| matches!(step, Step::Accelerator { need: Some(need), .. } if need.family != Family::Cuda);
+        let what = match refusal.steps.iter().any(is_foreign) {
+            true => "kind of accelerator",
+            false if is_about_minors => "CUDA version",
+            false => "CUDA major",
+        };
+        lines.push(cuda_rule(target, what));
     }
     lines.join("\n")
 }
 
 fn subjects(step: &Step) -> &[Releases] {
     match step {
-        Step::Requires { who, .. } | Step::Cuda { who, .. } | Step::Unusable { who: Some(who), .. } => {
+        Step::Requires { who, .. } | Step::Accelerator { who, .. } | Step::Unusable { who: Some(who), .. } => {
             std::slice::from_ref(who)
         }
         Step::Link { who, .. } | Step::Family { who } => who,
@@ -128,7 +138,10 @@ fn step_text(step: &Step, in_full: bool, target: &Target) -> String {
         Step::Requested { requirement, .. } => format!("stack.toml asks for {requirement}"),
         Step::Requires { who, requirement } => format!("{} requires {requirement}", releases(who)),
         Step::Unusable { who, why } => unusable(&who.as_ref().map_or("the stack".to_owned(), releases), why, target),
-        Step::Cuda { who, stated, need } => format!("{} {}", releases(who), cuda_need(*stated, need.as_ref())),
+        Step::Accelerator { who, stated, need } => {
+            let shown_by = need.as_ref().map(|need| format!(" ({} needs {})", need.library, need.soname));
+            format!("{} {}{}", releases(who), built_for(*stated, need.as_ref()), shown_by.unwrap_or_default())
+        }
         Step::Family { who } => format!("{} must have the same version", text::join(who.iter().map(releases), " and ")),
         Step::Link { who, finding } => {
             let heading = match (&who[..], &finding.problem) {
@@ -161,17 +174,12 @@ fn step_text(step: &Step, in_full: bool, target: &Target) -> String {
     }
 }
 
-fn cuda_need(stated: Option<CudaVersion>, need: Option<&CudaNeed>) -> String {
-    let stated = stated.filter(|stated| need.is_none_or(|need| need.allows(Some(stated.major))));
-    let version = match (stated, need.and_then(|need| need.majors.as_ref())) {
-        (Some(stated), _) => format!(" {stated}"),
-        (None, Some(majors)) => format!(" {}", text::join(majors, " or ")),
-        (None, None) => String::new(),
-    };
-    format!(
-        "is built for CUDA{version}{}",
-        need.map(|need| format!(" ({} needs {})", need.library, need.soname)).unwrap_or_default()
-    )
+/// What releases are built for, by their names or else by their libraries.
+fn built_for(stated: Option<CudaVersion>, need: Option<&RuntimeNeed>) -> String {
+    match (stated.filter(|stated| need.is_none_or(|need| need.is_met_by((*stated).into()))), need) {
+        (Some(stated), _) => format!("is built for CUDA {stated}"),
+        (None, need) => format!("is built for {}", need.map_or("CUDA".to_owned(), runtime)),
+    }
 }
 
 fn cuda_rule(target: &Target, what: &str) -> String {
@@ -184,8 +192,8 @@ fn cuda_rule(target: &Target, what: &str) -> String {
         .unwrap_or_default();
     match &target.cuda {
         CudaConstraint::NoCuda => "the target has cuda = \"none\"".to_owned(),
-        CudaConstraint::Any => format!("a stack has one CUDA {what}{by_driver}"),
-        within => format!("a stack has one CUDA {what}; the target allows cuda = \"{within}\"{by_driver}"),
+        CudaConstraint::Any => format!("a stack has one {what}{by_driver}"),
+        within => format!("a stack has one {what}; the target allows cuda = \"{within}\"{by_driver}"),
     }
 }
 
@@ -203,17 +211,9 @@ pub fn no_wheel(requirement: &Requirement, listing: &Listing, target: &Target) -
 pub fn gist(refusal: &Refusal, target: &Target) -> String {
     let conflict = refusal.findings().find(|finding| !matches!(finding.problem, Problem::NeedsProject { .. }));
     let majors = refusal.steps.iter().filter_map(|step| match step {
-        Step::Cuda { who, stated, need } => {
-            let need = cuda_need(
-                stated.filter(|_| {
-                    need.as_ref().is_none_or(|need| {
-                        target.cuda_versions().all(|version| Some(version) != *stated)
-                            && need.allows(stated.map(|stated| stated.major))
-                    })
-                }),
-                need.as_ref(),
-            );
-            Some(format!("{} {}", who.name, need.split(" (").next().unwrap_or_default()))
+        Step::Accelerator { who, stated, need } => {
+            let is_in_the_way = |stated: &CudaVersion| need.is_none() || !target.allows_cuda(*stated);
+            Some(format!("{} {}", who.name, built_for(stated.filter(is_in_the_way), need.as_ref())))
         }
         _ => None,
     });
@@ -224,7 +224,7 @@ pub fn gist(refusal: &Refusal, target: &Target) -> String {
         }
         (Some(finding), _) => sentence(finding),
         (None, majors) if majors.len() == 1 => {
-            format!("{}, and {}", text::join(majors, ""), cuda_rule(target, "major"))
+            format!("{}, and {}", text::join(majors, ""), cuda_rule(target, "CUDA major"))
         }
         (None, majors) if !majors.is_empty() => text::join(majors, ", and "),
         (None, _) => explain(refusal, target).replace('\n', "; "),
@@ -274,7 +274,7 @@ fn unusable(who: &str, why: &Unusable, target: &Target) -> String {
         Unusable::UrlDependency(name) => {
             format!("{who} requires {name} from a URL; list {name} in [packages], with `urls` if need be")
         }
-        Unusable::Cuda | Unusable::Lesson(_) | Unusable::Inferred { .. } => format!("{who} cannot be used"),
+        Unusable::Accelerator | Unusable::Lesson(_) => format!("{who} cannot be used"),
     }
 }
 
@@ -290,8 +290,12 @@ fn hints(refusal: &Refusal, manifest: &Manifest) -> Vec<String> {
         refusal.steps.iter().flat_map(subjects).map(|who| &who.name).chain(unavailable()).collect();
     hints.extend(named.iter().filter_map(|name| projects().successor(name.as_str())).map(str::to_owned));
 
-    let wrong_cuda =
-        refusal.steps.iter().filter(|step| matches!(step, Step::Cuda { .. })).flat_map(subjects).map(|who| &who.name);
+    let wrong_cuda = refusal
+        .steps
+        .iter()
+        .filter(|step| matches!(step, Step::Accelerator { .. }))
+        .flat_map(subjects)
+        .map(|who| &who.name);
     let in_need: Vec<&PackageName> = wrong_cuda.chain(unavailable()).collect();
     let is_enabled = |name: &str| manifest.resolve.vendor_indexes.iter().any(|enabled| enabled.as_str() == name);
     let would_help = |vendor: &knowledge::Vendor| {

@@ -6,8 +6,8 @@ use std::ops::Range;
 use serde::Serialize;
 
 use crate::base::{limits, text};
-use crate::link::MissingSymbol;
 use crate::model::facts::{Export, WheelFacts};
+use crate::model::finding::MissingSymbol;
 
 /// A C++ or Rust name as people write it. Anything else, or anything too large, stays as it is.
 pub fn demangle(symbol: &str) -> String {

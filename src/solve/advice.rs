@@ -1,10 +1,12 @@
 //! Answers that take further solves: what held a package back, and what change would help.
 
-use super::{Answer, Chosen, Refusal, Request, Solution, Solver, Step};
+use super::refusal::{Refusal, Step};
+use super::request::Request;
+use super::search::{Answer, Solver};
+use super::solution::{Chosen, Solution};
 use crate::base::error::Result;
 use crate::base::pep::{PackageName, Requirement, Specifier, Version};
-use crate::link::{Finding, Problem};
-use crate::model::knowledge::projects;
+use crate::model::finding::{Finding, Problem};
 use crate::model::target::CudaConstraint;
 
 /// A package that is older than the manifest allows, because of what binaries need.
@@ -13,8 +15,6 @@ pub struct HeldBack {
     pub chosen: Version,
     pub newest: Version,
     pub why: Refusal,
-    /// The chosen release passes only because it has nothing to link.
-    pub lacks_native_code: bool,
 }
 
 /// A change to the manifest that was verified to solve.
@@ -32,7 +32,7 @@ impl Solver<'_> {
         name: &PackageName,
         specifier: Specifier,
     ) -> Result<Answer> {
-        let mut request = request.clone();
+        let mut request = Request { scouts: false, ..request.clone() };
         for requirement in request.requirements.iter_mut().filter(|requirement| requirement.name != *name) {
             requirement.specifier = current(&requirement.name)
                 .map_or(requirement.specifier.clone(), |version| Specifier::exactly(&version));
@@ -41,29 +41,24 @@ impl Solver<'_> {
             Some(requirement) => requirement.specifier = requirement.specifier.and(&specifier),
             None => request.requirements.push(Requirement::new(name.clone(), specifier)),
         }
-        Ok(self.solve_with_code(&request)?.0)
+        Ok(self.solve_in_full(&request)?.0)
     }
 
     /// Requested packages, frameworks and placeholders whose newer releases the link check ruled out.
     pub fn held_back(&mut self, request: &Request, solution: &Solution) -> Result<Vec<HeldBack>> {
-        let mut found = Vec::new();
+        let (mut found, standing_in) = (Vec::new(), self.shortfalls(request, solution)?);
         let is_of_interest = |chosen: &&Chosen| {
-            let is_prominent =
-                request.requirement(chosen.name()).is_some() || projects().framework(chosen.name().as_str()).is_some();
-            (is_prominent || self.is_hollow(chosen)) && !request.preferences.is_pinned(&chosen.candidate)
+            let is_prominent = request.requirement(chosen.name()).is_some()
+                || request.knowledge.projects.is_framework(chosen.name().as_str());
+            (is_prominent || standing_in.iter().any(|short| short.chosen.name() == chosen.name()))
+                && !request.preferences.is_pinned(&chosen.candidate)
         };
         for chosen in solution.packages.iter().filter(is_of_interest).collect::<Vec<_>>() {
             // Only what the search has read and passed over: asking about the rest would cost more reads.
             let (name, listing) = (chosen.name(), self.catalog.listing(chosen.name())?);
             let newer = Specifier::newer_than(chosen.version());
-            let passed_over = self
-                .learned
-                .read
-                .iter()
-                .filter(|((read, at), _)| read == name && newer.contains(&listing.candidates[*at].version));
-            let Some(newest) = passed_over.map(|((_, at), _)| listing.candidates[*at].version.clone()).max() else {
-                continue;
-            };
+            let read = self.learned.wheels(name).map(|(at, _)| &listing.candidates[at].version);
+            let Some(newest) = read.filter(|version| newer.contains(version)).max().cloned() else { continue };
 
             let current = |other: &PackageName| solution.get(other).map(|chosen| chosen.version().clone());
             if let Err(mut why) =
@@ -71,14 +66,7 @@ impl Solver<'_> {
                 && why.is_about_binaries()
             {
                 self.add_evidence(&mut why);
-                let lacks_native_code = self.is_hollow(chosen);
-                found.push(HeldBack {
-                    name: name.clone(),
-                    chosen: chosen.version().clone(),
-                    newest,
-                    why,
-                    lacks_native_code,
-                });
+                found.push(HeldBack { name: name.clone(), chosen: chosen.version().clone(), newest, why });
             }
         }
         Ok(found)
@@ -96,12 +84,12 @@ impl Solver<'_> {
             else {
                 continue;
             };
-            let having = self.learned.read.iter().filter(|((name, _), wheel)| {
-                *name == provider.name && wheel.defines(&missing.name, missing.version.as_deref())
-            });
-            let (older, newer): (Vec<&Version>, _) = having
-                .map(|((_, at), _)| &listing.candidates[*at].version)
-                .partition(|version| **version < provider.version);
+            let having = self
+                .learned
+                .wheels(&provider.name)
+                .filter(|(_, wheel)| wheel.facts().defines(&missing.name, missing.version.as_deref()));
+            let (older, newer): (Vec<&Version>, _) =
+                having.map(|(at, _)| &listing.candidates[at].version).partition(|version| **version < provider.version);
             missing.defined_in = older.into_iter().max().or(newer.into_iter().min()).cloned();
         }
     }
@@ -114,7 +102,9 @@ impl Solver<'_> {
         }
         let mut limited: Vec<&Requirement> =
             refusal.requested().filter(|requirement| !requirement.specifier.is_any()).collect();
-        limited.sort_by_key(|requirement| std::cmp::Reverse(self.learned.ranks.rank(&requirement.name)));
+        limited.sort_by_key(|requirement| {
+            std::cmp::Reverse(self.learned.ranks.rank(&requirement.name, &request.knowledge.projects))
+        });
         limited.truncate(3);
         for requirement in &limited {
             let listing = self.catalog.listing(&requirement.name).ok()?;
@@ -122,7 +112,9 @@ impl Solver<'_> {
                 listing.candidates.iter().rfind(|candidate| requirement.specifier.contains(&candidate.version))?;
             // A provider usually broke its extensions by moving on, so look back before looking ahead.
             let mut directions = [Specifier::older_than(&newest.version), Specifier::newer_than(&newest.version)];
-            if !projects().is_provider(requirement.name.as_str()) || refusal.findings().any(needs_newer_provider) {
+            if !request.knowledge.projects.is_provider(requirement.name.as_str())
+                || refusal.findings().any(needs_newer_provider)
+            {
                 directions.reverse();
             }
             for direction in directions {
@@ -136,10 +128,12 @@ impl Solver<'_> {
                 }
             }
         }
-        if refusal.steps.iter().any(|step| matches!(step, Step::Cuda { .. })) && !request.target.cuda.is_any() {
+        if refusal.steps.iter().any(|step| matches!(step, Step::Accelerator { .. })) && !request.target.cuda.is_any() {
             let mut loosened = request.clone();
             loosened.target.cuda = CudaConstraint::Any;
-            return Some(Fix::AllowCuda(Solver::new(self.catalog).solve(&loosened).ok()?.ok()?.cuda.to_string()));
+            return Some(Fix::AllowCuda(
+                Solver::new(self.catalog).solve(&loosened).ok()?.ok()?.accelerator.cuda_in_words(),
+            ));
         }
         None
     }
@@ -151,13 +145,13 @@ impl Solver<'_> {
         name: &PackageName,
         specifier: Specifier,
     ) -> Option<Option<Solution>> {
-        let mut loosened = request.clone();
+        let mut loosened = Request { scouts: false, ..request.clone() };
         loosened
             .requirements
             .iter_mut()
             .filter(|requirement| requirement.name == *name)
             .for_each(|requirement| requirement.specifier = specifier.clone());
-        Some(self.solve_with_code(&loosened).ok()?.0.ok())
+        Some(self.solve_in_full(&loosened).ok()?.0.ok())
     }
 }
 

@@ -29,6 +29,11 @@ impl Choices {
         (0..=self.words.len().max(other.words.len())).map(|at| (self.word(at), other.word(at)))
     }
 
+    /// `None` if it has no end.
+    pub fn count(&self) -> Option<u32> {
+        (self.rest == 0).then(|| self.words.iter().map(|word| word.count_ones()).sum())
+    }
+
     /// The members below `count`, ascending.
     pub fn below(&self, count: usize) -> impl DoubleEndedIterator<Item = usize> {
         (0..count).filter(|ordinal| self.contains(ordinal))

@@ -6,12 +6,13 @@ use std::sync::Arc;
 
 use pubgrub::VersionSet;
 
+use super::catalog::Catalog;
 use super::choices::Choices;
-use super::encode::Node;
+use super::node::Node;
 use super::refusal::Unusable;
-use super::{Catalog, Request};
+use super::request::Request;
 use crate::base::error::Result;
-use crate::base::pep::{self, MarkerEnvironment, Metadata, PackageName, Requirement, Specifier, Version};
+use crate::base::pep::{self, ExtraName, MarkerEnvironment, Metadata, PackageName, Requirement, Specifier, Version};
 use crate::model::release::{Candidate, Exclusion, Listing, MissingMetadata};
 
 /// What the root, a candidate or one of its extras asks for.
@@ -136,6 +137,24 @@ impl<'a> Declarations<'a> {
             _ => requirement.applies(&self.markers, None),
         };
         metadata.requires.iter().filter(applies).map(|requirement| self.overridden(requirement)).collect()
+    }
+
+    /// What a release requires of other packages, with these extras on and any that they turn on.
+    pub fn with_extras(&self, metadata: &Metadata, extras: &[ExtraName]) -> Vec<Requirement> {
+        let name = &metadata.name;
+        let mut nodes = vec![Node::Package(name.clone())];
+        nodes.extend(extras.iter().map(|extra| Node::Extra(name.clone(), extra.clone())));
+        let (mut requires, mut next) = (Vec::new(), 0);
+        while let Some(node) = nodes.get(next) {
+            let (own, others): (Vec<_>, Vec<_>) =
+                self.requirements(node, metadata).into_iter().partition(|wanted| wanted.name == *name);
+            let turned_on =
+                own.into_iter().flat_map(|wanted| wanted.extras).map(|extra| Node::Extra(name.clone(), extra));
+            nodes.extend(turned_on.filter(|node| !nodes.contains(node)).collect::<Vec<_>>());
+            requires.extend(others);
+            next += 1;
+        }
+        requires
     }
 
     pub fn overridden(&self, requirement: &Requirement) -> Requirement {

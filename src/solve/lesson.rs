@@ -1,226 +1,197 @@
-//! What a failed verification teaches: a rule about facts, so that it covers versions not yet seen.
+//! What a failed stack teaches: its grounds, in a form that the solver can test candidates against.
 //!
-//! A lesson is a set of packages, each with a test. No solution may hold a candidate of every one of
-//! them that passes its test. A test that does not describe the failed candidate falls back to
-//! naming it, so every lesson rules out the solution that it came from.
+//! A lesson is a set of packages, each with questions and their answers. No solution may hold a
+//! candidate of every one of them that answers alike, unless it takes one of the lesson's escapes.
 
-use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::Chosen;
-use super::order::Ranks;
-use crate::base::pep::{PackageName, Requirement};
-use crate::base::text;
-use crate::link::{Analysis, Finding, MissingSymbol, Problem};
-use crate::model::knowledge::projects;
+use super::node::Node;
+use super::request::Request;
+use super::solution::Proposal;
+use crate::base::pep::{ExtraName, PackageName, Requirement};
+use crate::link::{Analysis, Answer, Assumption, Fault, Question};
+use crate::model::accelerator::Accelerator;
+use crate::model::finding::Finding;
+use crate::model::knowledge::Knowledge;
 
-#[derive(Default)]
-pub struct Learned {
-    pub lessons: Vec<Lesson>,
-    /// The candidates that this solver has read, by package and ordinal.
-    pub read: HashMap<(PackageName, usize), Arc<Analysis>>,
-    /// Packages whose candidates are read as soon as the search reaches them.
-    pub watched: BTreeSet<PackageName>,
-    /// Packages such as `nixl-cu13` for which no twin stands in, so that their own CUDA need binds.
-    pub without_twin: BTreeSet<PackageName>,
-    pub ranks: Ranks,
-}
-
-impl Learned {
-    pub fn extent(&self) -> usize {
-        self.lessons.len() + self.read.len() + self.watched.len() + self.without_twin.len()
-    }
-
-    /// Whether any release of the package has been found at fault.
-    pub fn blames(&self, name: &PackageName) -> bool {
-        self.watched.contains(name)
-            || self.lessons.iter().any(|lesson| lesson.unless_with.is_none() && lesson.cause.package.name == *name)
-    }
-
-    pub fn add(&mut self, lesson: Lesson) {
-        self.watched.extend(lesson.members.iter().filter(|(_, test)| test.needs_facts()).map(|(name, _)| name.clone()));
-        self.lessons.push(lesson);
-    }
-}
-
+#[derive(Clone)]
 pub struct Lesson {
-    pub members: Vec<(PackageName, Test)>,
-    /// If set, the members may stand together as long as this project does too.
-    pub unless_with: Option<PackageName>,
+    pub members: Vec<Member>,
+    pub escapes: Vec<Escape>,
     pub cause: Finding,
-}
-
-pub enum Test {
-    Is(usize),
-    Imports { symbol: Symbol, partner: Option<PackageName> },
-    Lacks { symbol: Symbol, offers: Vec<String> },
-    Needs { soname: String, partner: PackageName },
-    DoesNotShip(String),
-    Ships { path: String, crc32: u32, is_that_one: bool },
-    NeedsCuda(u32),
-    DoesNotPin([PackageName; 2]),
+    /// The lesson lasts for as long as each of these keeps its outlook.
+    pub assumptions: Vec<(Assumption, Outlook)>,
 }
 
 #[derive(Clone)]
-pub struct Symbol {
-    name: String,
-    version: Option<String>,
-    /// The sonames that the failed candidate needs. Another one could lead to a supplier outside the lesson.
-    sonames: BTreeSet<String>,
+pub struct Member {
+    /// A package, or an extra that has to be on.
+    pub node: Node,
+    /// The extras under which its requirements were asked about.
+    pub extras: Vec<ExtraName>,
+    answers: Vec<(Question, Answer)>,
+    pub is_suspect: bool,
 }
 
-impl Symbol {
-    fn leads_nowhere_new(&self, wheel: &Analysis) -> bool {
-        let has_owner = self.version.is_some() || projects().owner_of_symbol(&self.name).is_some();
-        wheel.external().into_iter().all(|soname| {
-            self.sonames.contains(soname)
-                || has_owner && projects().owner_of_soname(soname).is_some()
-                || has_owner && crate::model::knowledge::system().is_driver_library(soname)
-        })
-    }
+#[derive(Clone)]
+pub enum Escape {
+    /// An accelerator of one of these kinds.
+    On(BTreeSet<Accelerator>),
+    With(PackageName),
+    Unlike(Bystander),
 }
 
-impl Test {
-    fn needs_facts(&self) -> bool {
-        !matches!(self, Self::Is(_) | Self::DoesNotPin(_))
-    }
+/// A package whose files have a part in the failure, and are unlikely to mend it. Reading a release costs
+/// megabytes, so the unread ones are taken to answer alike until a refusal has them read.
+#[derive(Clone)]
+pub struct Bystander {
+    pub name: PackageName,
+    answers: Vec<(Question, Answer)>,
+    /// For each candidate that has been read, whether it answers otherwise.
+    pub differs: BTreeMap<usize, bool>,
+}
 
-    pub fn passes(&self, ordinal: usize, requires: &[Requirement], wheel: Option<&Analysis>) -> bool {
-        match (self, wheel) {
-            (Self::Is(failed), _) => *failed == ordinal,
-            (Self::DoesNotPin(pair), _) => {
-                !pair.iter().all(|name| requires.iter().any(|requirement| requirement.pins(name)))
-            }
-            (_, None) => false,
-            (Self::Imports { symbol, partner }, Some(wheel)) => {
-                wheel.certainly_imports(&symbol.name, symbol.version.as_deref(), partner.as_ref())
-                    && symbol.leads_nowhere_new(wheel)
-            }
-            (Self::Lacks { symbol, offers }, Some(wheel)) => {
-                !wheel.defines(&symbol.name, symbol.version.as_deref())
-                    && offers.iter().all(|soname| wheel.offers(soname).is_some())
-                    && symbol.leads_nowhere_new(wheel)
-            }
-            (Self::Needs { soname, partner }, Some(wheel)) => wheel.certainly_needs(soname, Some(partner)),
-            (Self::DoesNotShip(soname), Some(wheel)) => !wheel.ships(soname),
-            (Self::Ships { path, crc32, is_that_one }, Some(wheel)) => {
-                wheel.facts.file(path).is_some_and(|file| (file.crc32 == *crc32) == *is_that_one)
-            }
-            (Self::NeedsCuda(major), Some(wheel)) => {
-                wheel.cuda.as_ref().and_then(|need| need.only_major()) == Some(*major)
-            }
+/// How an assumption could come to be false, as far as the solver has seen.
+#[derive(Clone, PartialEq)]
+pub struct Outlook {
+    /// The packages with a release that answers yes, or that requires one of these.
+    pub leads: BTreeSet<PackageName>,
+    pub requested_leads: BTreeSet<(PackageName, Option<ExtraName>)>,
+    pub request_answers_yes: bool,
+}
+
+impl Lesson {
+    pub fn new(fault: &Fault, failed: &Proposal, request: &Request, outlook: impl Fn(&Assumption) -> Outlook) -> Self {
+        let (grounds, mut answers) = (&fault.grounds, fault.grounds.answers.clone());
+        let assumptions: Vec<_> =
+            grounds.assumptions.iter().map(|assumption| (assumption.clone(), outlook(assumption))).collect();
+        for (assumption, outlook) in &assumptions {
+            hold_leads(&mut answers, assumption, outlook, failed, &request.knowledge);
         }
-    }
-}
-
-/// The lessons of one failure in `stack`.
-pub fn lessons_of(cause: &Finding, stack: &[Chosen], cuda_major: Option<u32>) -> Vec<Lesson> {
-    let find = |name: &PackageName| stack.iter().find(|chosen| chosen.name() == name);
-    let Some(failed) = find(&cause.package.name) else { return Vec::new() };
-    let involved: Vec<&Chosen> = [failed].into_iter().chain(cause.suspects.iter().filter_map(find)).collect();
-    let is_failed = |chosen: &Chosen| chosen.name() == failed.name();
-    let lesson = |test_for: &dyn Fn(&Chosen) -> Option<Test>| {
-        let fitted = |chosen: &&Chosen| {
-            test_for(chosen).filter(|test| test.passes(chosen.ordinal, &chosen.requires, chosen.analysis.as_deref()))
-        };
-        // If the failed library is one alternative of several, the others may depend on any detail of the rest.
-        let is_general = fitted(&failed).is_some();
-        let member = |chosen: &&Chosen| {
-            (chosen.name().clone(), fitted(chosen).filter(|_| is_general).unwrap_or(Test::Is(chosen.ordinal)))
-        };
-        let mut members: Vec<_> = involved.iter().map(member).collect();
-        if !is_general {
-            members.extend(
-                cuda_decider(stack, &involved, cuda_major)
-                    .filter(|_| failed.analysis.as_ref().is_some_and(|wheel| wheel.cuda.is_some())),
-            );
-        }
-        Lesson { members, unless_with: None, cause: cause.clone() }
-    };
-    match &cause.problem {
-        Problem::Symbol(missing) => {
-            let mut lesson = lesson(&|chosen| symbol_test(missing, chosen, is_failed(chosen), &involved));
-            if let Some(provider) = missing.provider.as_ref().filter(|provider| provider.name != *failed.name()) {
-                // Another version of whatever brings the failed package in might vouch for the pair.
-                let may_vouch = |chosen: &&Chosen| {
-                    chosen.requires.iter().any(|requirement| requirement.name == *failed.name())
-                        && involved.iter().all(|other| other.name() != chosen.name())
-                };
-                lesson.members.extend(stack.iter().filter(may_vouch).map(|chosen| {
-                    (chosen.name().clone(), Test::DoesNotPin([failed.name().clone(), provider.name.clone()]))
+        let (mut members, mut bystanders) = (Vec::new(), Vec::new());
+        for (name, answers) in answers {
+            let is_suspect = grounds.suspects.contains(&name);
+            let (taken_on_trust, answers): (Vec<_>, Vec<_>) =
+                answers.into_iter().partition(|(question, _)| !is_suspect && question.needs_facts());
+            if !taken_on_trust.is_empty() {
+                bystanders.push(Escape::Unlike(Bystander {
+                    name: name.clone(),
+                    answers: taken_on_trust,
+                    differs: BTreeMap::new(),
                 }));
             }
-            vec![lesson]
-        }
-        Problem::NotShipped { soname, provider } => vec![lesson(&|chosen| {
-            let needs = Test::Needs { soname: soname.clone(), partner: provider.name.clone() };
-            if is_failed(chosen) {
-                Some(needs)
-            } else {
-                (*chosen.name() == provider.name).then(|| Test::DoesNotShip(soname.clone()))
+            if answers.is_empty() {
+                continue;
             }
-        })],
-        // One lesson from each side: these bytes clash with any others at that path.
-        Problem::Clash { other, .. } => [failed.name(), &other.name]
-            .into_iter()
-            .filter_map(|side| Some((side, find(side)?.analysis.as_ref()?.facts.file(&cause.library)?.crc32)))
-            .map(|(side, crc32)| {
-                lesson(&|chosen| match is_failed(chosen) || *chosen.name() == other.name {
-                    true => {
-                        Some(Test::Ships { path: cause.library.clone(), crc32, is_that_one: chosen.name() == side })
-                    }
-                    false => Some(Test::Needs {
-                        soname: text::file_name(&cause.library).to_owned(),
-                        partner: other.name.clone(),
-                    }),
-                })
-            })
-            .collect(),
-        Problem::NeedsProject { project, .. } => {
-            vec![Lesson { unless_with: Some(project.clone()), ..lesson(&|_| None) }]
+            let depends_on_extras = answers.iter().any(|(question, _)| question.is_about_requirements());
+            let extras =
+                failed.get(&name).filter(|_| depends_on_extras).map(|chosen| chosen.extras.clone()).unwrap_or_default();
+            let is_on = |extra: &ExtraName| Member {
+                node: Node::Extra(name.clone(), extra.clone()),
+                extras: Vec::new(),
+                answers: Vec::new(),
+                is_suspect: false,
+            };
+            members.extend(extras.iter().map(is_on));
+            members.push(Member { is_suspect, node: Node::Package(name), extras, answers });
         }
-        _ => vec![lesson(&|_| None)],
+        let possible: BTreeSet<Accelerator> =
+            Accelerator::options(&request.target).into_iter().map(Accelerator::kind).collect();
+        let other_accelerators = Some(&grounds.spared & &possible).filter(|kinds| !kinds.is_empty()).map(Escape::On);
+        let escapes = other_accelerators
+            .into_iter()
+            .chain(grounds.unless_with.iter().cloned().map(Escape::With))
+            .chain(bystanders)
+            .collect();
+        Self { members, escapes, cause: fault.finding.clone(), assumptions }
+    }
+
+    pub fn rules_out(&self, proposal: &Proposal, knowledge: &Knowledge) -> bool {
+        let is_matched = |member: &Member| {
+            member.node.name().and_then(|name| proposal.get(name)).is_some_and(|chosen| match &member.node {
+                Node::Extra(_, extra) => chosen.extras.contains(extra),
+                _ => {
+                    (member.extras == chosen.extras || !member.asks(Question::is_about_requirements))
+                        && member.matches(&chosen.requires, chosen.analysis.as_deref(), knowledge)
+                }
+            })
+        };
+        let is_taken = |escape: &Escape| match escape {
+            Escape::On(kinds) => kinds.contains(&proposal.accelerator.kind()),
+            Escape::With(project) => proposal.get(project).is_some(),
+            Escape::Unlike(bystander) => {
+                let wheel = proposal.get(&bystander.name).and_then(|chosen| chosen.analysis.as_deref());
+                wheel.is_some_and(|wheel| bystander.is_unlike(wheel, knowledge))
+            }
+        };
+        !self.escapes.iter().any(is_taken) && self.members.iter().all(is_matched)
+    }
+
+    /// Its versions for PubGrub: one for each member, and one for each escape that leads anywhere.
+    pub fn versions(&self) -> impl Iterator<Item = usize> {
+        let is_open =
+            |escape: &Escape| !matches!(escape, Escape::Unlike(bystander) if bystander.unlike().next().is_none());
+        let escapes = self.escapes.iter().zip(self.members.len()..).filter(move |(escape, _)| is_open(escape));
+        (0..self.members.len()).chain(escapes.map(|(_, version)| version))
+    }
+
+    pub fn bystanders(&self) -> impl Iterator<Item = &Bystander> {
+        self.escapes
+            .iter()
+            .filter_map(|escape| if let Escape::Unlike(bystander) = escape { Some(bystander) } else { None })
+    }
+
+    /// Whether it only asks for a project to be added.
+    pub fn is_inference(&self) -> bool {
+        self.escapes.iter().any(|escape| matches!(escape, Escape::With(_)))
+    }
+
+    pub fn suspects(&self) -> impl Iterator<Item = (&PackageName, &Member)> {
+        self.members.iter().filter(|member| member.is_suspect).filter_map(|member| Some((member.node.name()?, member)))
     }
 }
 
-fn symbol_test(missing: &MissingSymbol, chosen: &Chosen, is_importer: bool, involved: &[&Chosen]) -> Option<Test> {
-    let wheel = chosen.analysis.as_deref()?;
-    let symbol = Symbol {
-        name: missing.name.clone(),
-        version: missing.version.clone(),
-        sonames: wheel.external().into_iter().map(str::to_owned).collect(),
-    };
-    let has_owner = missing.version.is_some() || projects().owner_of_symbol(&missing.name).is_some();
-    let is_known_provider = |chosen: &Chosen| projects().is_provider(chosen.name().as_str());
-    if is_importer {
-        // Without an owner, whether a symbol fails turns on every library in reach and on what declares them.
-        let is_plain = has_owner && involved[1..].iter().all(|other| is_known_provider(other));
-        return is_plain.then(|| Test::Imports {
-            symbol,
-            partner: missing.provider.as_ref().map(|provider| provider.name.clone()),
-        });
+/// PubGrub cannot ask that something be absent. But nothing new comes in while each lead in the stack
+/// goes on answering no, and requires no further lead.
+fn hold_leads(
+    answers: &mut BTreeMap<PackageName, Vec<(Question, Answer)>>,
+    Assumption { question, except }: &Assumption,
+    Outlook { leads, .. }: &Outlook,
+    failed: &Proposal,
+    knowledge: &Knowledge,
+) {
+    for chosen in failed.packages.iter().filter(|chosen| leads.contains(chosen.name())) {
+        let answers = answers.entry(chosen.name().clone()).or_default();
+        let required =
+            chosen.requires.iter().filter(|wanted| leads.contains(&wanted.name)).flat_map(Requirement::parts);
+        answers.push((Question::RequiresMoreOf(leads.clone(), required.collect()), Answer::No));
+        if !except.contains(chosen.name()) && question.ask(&chosen.for_link(), knowledge) != Some(Answer::Yes) {
+            answers.push((question.clone(), Answer::No));
+        }
     }
-    let wanted = involved[0].analysis.as_deref()?.external();
-    let offers = wanted
-        .into_iter()
-        .filter(|soname| wheel.offers(soname).is_some() && projects().owner_of_soname(soname).is_none())
-        .map(str::to_owned)
-        .collect();
-    Some(Test::Lacks { symbol, offers })
 }
 
-/// For a wheel with files for several CUDA majors, the package that made it use this one.
-fn cuda_decider(stack: &[Chosen], involved: &[&Chosen], cuda_major: Option<u32>) -> Option<(PackageName, Test)> {
-    let test = Test::NeedsCuda(cuda_major?);
-    let decides = |chosen: &Chosen| test.passes(chosen.ordinal, &chosen.requires, chosen.analysis.as_deref());
-    if involved.iter().any(|chosen| decides(chosen)) {
-        return None;
+impl Bystander {
+    pub fn is_unlike(&self, wheel: &Analysis, knowledge: &Knowledge) -> bool {
+        self.answers.iter().any(|(question, answer)| question.ask_wheel(wheel, knowledge) != *answer)
     }
-    let name = stack
-        .iter()
-        .filter(|chosen| decides(chosen))
-        .min_by_key(|chosen| projects().framework(chosen.name().as_str()).is_none())?
-        .name()
-        .clone();
-    Some((name, test))
+
+    pub fn unlike(&self) -> impl Iterator<Item = usize> {
+        self.differs.iter().filter(|(_, differs)| **differs).map(|(ordinal, _)| *ordinal)
+    }
+}
+
+impl Member {
+    pub fn asks(&self, is_wanted: impl Fn(&Question) -> bool) -> bool {
+        self.answers.iter().any(|(question, _)| is_wanted(question))
+    }
+
+    /// `requires` are a release's requirements with the member's extras on.
+    pub fn matches(&self, requires: &[Requirement], wheel: Option<&Analysis>, knowledge: &Knowledge) -> bool {
+        self.answers.iter().all(|(question, answer)| match wheel {
+            _ if !question.needs_facts() => Answer::from(question.ask_requirements(requires, knowledge)) == *answer,
+            Some(wheel) => question.ask_wheel(wheel, knowledge) == *answer,
+            None => false,
+        })
+    }
 }

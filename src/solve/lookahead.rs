@@ -2,9 +2,10 @@
 
 use pubgrub::VersionSet;
 
+use super::catalog::Catalog;
 use super::choices::Choices;
-use super::lesson::Learned;
-use super::{Catalog, Request};
+use super::learned::Learned;
+use super::request::Request;
 use crate::base::pep::PackageName;
 use crate::model::release::{Candidate, Listing};
 
@@ -21,7 +22,7 @@ impl Lookahead<'_> {
     /// Once a release has been at fault, its other builds tend to share the fault.
     pub fn other_builds_of(&self, chosen: &Candidate) {
         let mut blamed = self.learned.lessons.iter().filter_map(|lesson| lesson.cause.counterpart());
-        if self.learned.watched.contains(&chosen.name)
+        if self.learned.is_watched(&chosen.name)
             && blamed.any(|party| party.name == chosen.name && party.version == chosen.version)
         {
             let others = self.others.below(self.listing.candidates.len()).map(|at| &self.listing.candidates[at]);
@@ -32,7 +33,7 @@ impl Lookahead<'_> {
 
     /// A package that keeps being rejected will likely go on so: look further ahead each time.
     pub fn next_choices(mut self, name: &PackageName, versions_tried: usize) {
-        let (candidates, is_watched) = (&self.listing.candidates, self.learned.watched.contains(name));
+        let (candidates, is_watched) = (&self.listing.candidates, self.learned.is_watched(name));
         let count = match versions_tried {
             ..=2 => 0,
             _ if is_watched => (versions_tried / 3).min(6),

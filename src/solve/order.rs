@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::base::pep::{PackageName, Version, same_release};
-use crate::model::knowledge::projects;
+use crate::model::knowledge::Projects;
 use crate::model::release::{Candidate, Listing};
 use crate::model::target::{CudaConstraint, CudaVersion, Target};
 
@@ -15,8 +15,6 @@ pub struct Preferences {
     pub stay_near_pins: bool,
     /// Packages that go first, whatever pins must then give way.
     pub upgrade: BTreeSet<PackageName>,
-    /// Builds to try after a release's others, by package and position in its listing.
-    pub avoided: BTreeSet<(PackageName, usize)>,
     pub allow_all_prereleases: bool,
     pub allow_prereleases: BTreeSet<PackageName>,
     /// The CUDA version that builds should match, once it is known.
@@ -49,8 +47,7 @@ impl Preferences {
             });
             let is_sound = (!file.is_yanked, file.is_wheel(), takes_prereleases || !version.any_prerelease());
             let nearness = pinned_at.map(|pinned_at| std::cmp::Reverse(pinned_at.abs_diff(ordinal)));
-            let is_avoided = self.avoided.iter().any(|(avoided, at)| *at == ordinal && avoided == name);
-            let build = (!is_avoided, self.build_rank(candidate, target), ordinal);
+            let build = (self.build_rank(candidate, target), ordinal);
             (is_kept, is_sound, nearness, version.clone().without_local(), build)
         })
     }
@@ -90,7 +87,7 @@ impl Preferences {
 }
 
 /// Who links to whom. A provider is decided after its users, so the extension stays newest and the provider follows.
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Ranks {
     users: BTreeMap<PackageName, BTreeSet<PackageName>>,
     /// Every package with a link, in either direction.
@@ -106,20 +103,20 @@ impl Ranks {
         self.ranks.contains_key(name)
     }
 
-    pub fn rank(&self, name: &PackageName) -> u32 {
+    pub fn rank(&self, name: &PackageName, projects: &Projects) -> u32 {
         let start =
-            || if projects().is_cuda_library(name.as_str()) { 2 } else { projects().is_provider(name.as_str()).into() };
+            || if projects.is_cuda_library(name.as_str()) { 2 } else { projects.is_provider(name.as_str()).into() };
         self.ranks.get(name).copied().unwrap_or_else(start)
     }
 
     /// Ignores a link that would close a cycle.
-    pub fn record(&mut self, user: &PackageName, provider: &PackageName) {
+    pub fn record(&mut self, user: &PackageName, provider: &PackageName, projects: &Projects) {
         if self.users.get(provider).is_some_and(|users| users.contains(user)) || self.leads_to(provider, user) {
             return;
         }
         self.users.entry(provider.clone()).or_default().insert(user.clone());
-        self.ranks.insert(user.clone(), self.rank(user));
-        let mut raised = vec![(provider.clone(), self.rank(provider).max(self.rank(user) + 1))];
+        self.ranks.insert(user.clone(), self.rank(user, projects));
+        let mut raised = vec![(provider.clone(), self.rank(provider, projects).max(self.rank(user, projects) + 1))];
         while let Some((name, rank)) = raised.pop() {
             if self.ranks.get(&name).is_none_or(|known| *known < rank) {
                 raised.extend(

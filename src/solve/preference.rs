@@ -2,24 +2,36 @@
 
 use std::collections::BTreeSet;
 
-use super::{Answer, Chosen, Refusal, Request, Solution, Solver, Step};
+use super::refusal::{Refusal, Step};
+use super::request::Request;
+use super::search::{Answer, Solver};
+use super::solution::{Chosen, Solution};
 use crate::base::error::Result;
-use crate::base::pep::{PackageName, Requirement, Specifier, Version, same_release};
-use crate::link::{Analysis, Excuse, Finding};
-use crate::model::index_file::IndexFile;
+use crate::base::pep::{PackageName, Requirement, Specifier, Version};
+use crate::link::{self, Analysis, Question};
+use crate::model::family::Family;
+use crate::model::finding::Excuse;
+
+/// A chosen file of which less can be checked than of one that was passed over.
+pub struct Shortfall<'s> {
+    pub chosen: &'s Chosen,
+    /// What it answers no to, and the other one yes.
+    pub lacks: Question,
+    pub passed_over: Version,
+}
 
 impl Solver<'_> {
     pub fn solve(&mut self, request: &Request) -> Result<Answer> {
         let (request, solution) = match self.solve_upgrades_first(request)? {
             Some(upgraded) => upgraded,
             // An empty placeholder release passes any link check, so it is the last resort.
-            None => match self.solve_with_code(request)? {
+            None => match self.solve_in_full(request)? {
                 (Ok(solution), _) => (request.clone(), solution),
                 (Err(refusal), None) => return Ok(self.solve_with_sources(request, &refusal)?.ok_or(refusal)),
                 (Err(_), Some(last_resort)) => return Ok(Ok(last_resort)),
             },
         };
-        self.try_other_builds(request, solution).map(Ok)
+        self.try_other_builds(&request, solution).map(Ok)
     }
 
     /// Where the wheels' metadata conflicts, a source-only release may not. It is no way around the link check.
@@ -40,7 +52,7 @@ impl Solver<'_> {
             if request.may_use_source.len() == before {
                 break;
             }
-            match self.solve_with_code(&request)?.0 {
+            match self.solve_in_full(&request)?.0 {
                 Ok(solution) => return Ok(Some(solution)),
                 Err(refusal) => latest = refusal,
             }
@@ -65,92 +77,110 @@ impl Solver<'_> {
                 requirement.specifier = requirement.specifier.and(&Specifier::at_least(pinned));
             }
         }
-        let solution = self.solve_with_code(&widened)?.0.ok();
+        let solution = self.solve_in_full(&widened)?.0.ok();
         let needs_all = |solution: &Solution| solution.needed_by(request).len() == solution.packages.len();
         Ok(solution.filter(needs_all).map(|solution| (widened, solution)))
     }
 
-    /// A package that pins a release vouches for some build of it, so one that links is the better one.
-    fn try_other_builds(&mut self, mut request: Request, mut best: Solution) -> Result<Solution> {
-        let pairs = vouched(&best).filter_map(|it| Some((it.package.name.clone(), it.counterpart()?.name.clone())));
-        for (user, provider) in pairs.collect::<BTreeSet<_>>() {
-            if let Some(better) = self.find_build_that_links(&request, &best, &user, &provider)? {
-                (request, best) = better;
+    /// A package that pins a pair vouches for some builds of it, so builds that link are the better ones.
+    fn try_other_builds(&self, request: &Request, mut best: Solution) -> Result<Solution> {
+        let vouched = best.outcome.findings.iter().filter_map(|finding| match &finding.excuse {
+            Some(Excuse::Vouched { by }) => {
+                Some([&finding.package, finding.counterpart()?, by].map(|party| party.name.clone()))
+            }
+            _ => None,
+        });
+        let mut request = Request { scouts: false, ..request.clone() };
+        for names in vouched.collect::<BTreeSet<_>>() {
+            let requested: Vec<PackageName> = request.requirements.iter().map(|wanted| wanted.name.clone()).collect();
+            for chosen in names.iter().chain(&requested).filter_map(|name| best.get(name)) {
+                request.constrain(chosen.name(), &Specifier::release_of(chosen.version()));
+            }
+            if !self.has_other_build(&best, &names[0])? && !self.has_other_build(&best, &names[1])? {
+                continue;
+            }
+            // What is learned in distrust does not hold otherwise.
+            let distrustful = Request { distrusted: Some(names[0].clone()), ..request.clone() };
+            if let Ok(linking) = self.clone().solve_in_full(&distrustful)?.0 {
+                // The next pair's search must not undo this.
+                let builds = names[..2].iter().filter_map(|name| linking.get(name));
+                builds.for_each(|chosen| request.constrain(chosen.name(), &Specifier::identical(chosen.version())));
+                best = linking;
             }
         }
         Ok(best)
     }
 
-    fn find_build_that_links(
-        &mut self,
-        request: &Request,
-        solution: &Solution,
-        user: &PackageName,
-        provider: &PackageName,
-    ) -> Result<Option<(Request, Solution)>> {
-        let (Some(first), listing) = (solution.get(user), self.catalog.listing(user)?) else { return Ok(None) };
-        let is_native = |file: &IndexFile| file.is_wheel() && !file.filename.ends_with("-any.whl");
-        let builds =
-            listing.candidates.iter().filter(|it| same_release(&it.version, first.version()) && is_native(&it.file));
-        if builds.count() < 2 {
-            return Ok(None);
-        }
-        let uses_cuda = |chosen: &Chosen| chosen.analysis.as_ref().is_some_and(|wheel| wheel.cuda.is_some());
-        let (mut request, mut last) = (request.clone(), first.ordinal);
-        while request.preferences.avoided.insert((user.clone(), last)) {
-            let Ok(next) = self.solve_with_code(&request)?.0 else { break };
-            let Some(build) = next.get(user).filter(|it| same_release(it.version(), first.version())) else { break };
-            // A build for the CPU or another accelerator has fewer faults only because less of it is checked.
-            if next.links(user, provider)
-                && uses_cuda(build) == uses_cuda(first)
-                && vouched(&next).count() < vouched(solution).count()
-            {
-                return Ok(Some((request, next)));
-            }
-            last = build.ordinal;
-        }
-        Ok(None)
+    fn has_other_build(&self, solution: &Solution, name: &PackageName) -> Result<bool> {
+        let Some(own) = solution.get(name).map(|chosen| &chosen.candidate) else { return Ok(false) };
+        let (listing, release) = (self.catalog.listing(name)?, Specifier::release_of(&own.version));
+        let mut builds =
+            listing.candidates.iter().filter(|other| other.file.is_wheel() && release.contains(&other.version));
+        Ok(builds.any(|other| (&other.version, &other.index) != (&own.version, &own.index)))
     }
 
-    /// The answer without releases that pass only for lack of native code, and any solution that has them.
-    pub(super) fn solve_with_code(&mut self, request: &Request) -> Result<(Answer, Option<Solution>)> {
+    /// The answer without files that pass only because less of them is checked, and any solution that has them.
+    pub(super) fn solve_in_full(&mut self, request: &Request) -> Result<(Answer, Option<Solution>)> {
         let (mut request, mut last_resort) = (request.clone(), None);
         loop {
-            let answer = self.search(&request)?;
-            let hollow = answer
-                .iter()
-                .flat_map(|solution| &solution.packages)
-                .filter(|chosen| self.is_hollow(chosen) && !request.preferences.is_pinned(&chosen.candidate));
-            let hollow: Vec<PackageName> = hollow.map(|chosen| chosen.name().clone()).collect();
-            if hollow.is_empty() {
-                return Ok((answer, last_resort));
+            let solution = match self.search(&request)? {
+                Ok(solution) => solution,
+                Err(refusal) => return Ok((Err(refusal), last_resort)),
+            };
+            let shortfalls = self.shortfalls(&request, &solution)?;
+            if shortfalls.is_empty() {
+                return Ok((Ok(solution), last_resort));
             }
-            request.must_have_code.extend(hollow);
-            last_resort = answer.ok();
+            request.demands.extend(shortfalls.into_iter().map(|short| (short.chosen.name().clone(), short.lacks)));
+            last_resort = Some(solution);
         }
     }
 
-    /// Whether it has no native code, while a newer release that was passed over has.
-    pub(super) fn is_hollow(&self, chosen: &Chosen) -> bool {
-        self.newest_with_code(chosen).is_some_and(|version| version > *chosen.version())
-    }
-
-    /// Whether it is the pure-Python wheel of a release whose native one was passed over.
-    pub fn is_pure_fallback(&self, chosen: &Chosen) -> bool {
-        self.newest_with_code(chosen).as_ref() == Some(chosen.version())
-    }
-
-    /// For a candidate without native code, the newest one with some that was read and preferred to it.
-    fn newest_with_code(&self, chosen: &Chosen) -> Option<Version> {
-        if chosen.analysis.as_deref().is_some_and(Analysis::has_code) || !self.learned.blames(chosen.name()) {
-            return None;
+    /// The files that stand in for one which this stack's metadata allows too, and which has more to check.
+    pub fn shortfalls<'s>(&self, request: &Request, solution: &'s Solution) -> Result<Vec<Shortfall<'s>>> {
+        let mut found = Vec::new();
+        let is_in_doubt =
+            |chosen: &&Chosen| self.learned.blames(chosen.name()) && !request.preferences.is_pinned(&chosen.candidate);
+        for chosen in solution.packages.iter().filter(is_in_doubt) {
+            let (name, listing) = (chosen.name(), self.catalog.listing(chosen.name())?);
+            let on_it = solution
+                .packages
+                .iter()
+                .flat_map(|user| &user.requires)
+                .chain(&request.requirements)
+                .filter(|wanted| wanted.name == *name);
+            let limits = on_it.map(|wanted| &wanted.specifier).chain(request.constraints.get(name));
+            let allowed = limits.fold(Specifier::at_least(chosen.version()), |all, limit| all.and(limit));
+            for merit in merits(request, solution, chosen) {
+                let has_it = |wheel: &Analysis| merit.ask_wheel(wheel, &request.knowledge) == link::Answer::Yes;
+                let better = self
+                    .learned
+                    .wheels(name)
+                    .filter(|(_, wheel)| has_it(wheel))
+                    .map(|(at, _)| &listing.candidates[at].version);
+                if let Some(version) = better
+                    .filter(|version| allowed.contains(version))
+                    .max()
+                    .filter(|_| !chosen.analysis.as_deref().is_some_and(has_it))
+                {
+                    found.push(Shortfall { chosen, lacks: merit, passed_over: version.clone() });
+                    break;
+                }
+            }
         }
-        let read = self.learned.read.iter().filter(|((name, _), wheel)| name == chosen.name() && wheel.has_code());
-        let ordinal = read.map(|((_, ordinal), _)| *ordinal).max().filter(|ordinal| *ordinal > chosen.ordinal)?;
-        Some(self.catalog.listing(chosen.name()).ok()?.candidates[ordinal].version.clone())
+        Ok(found)
     }
 }
 
-fn vouched(solution: &Solution) -> impl Iterator<Item = &Finding> {
-    solution.outcome.findings.iter().filter(|finding| matches!(finding.excuse, Some(Excuse::Vouched { .. })))
+/// What makes more of a file checked. A CPU build is as good as any beside a framework for the CPU.
+fn merits(request: &Request, solution: &Solution, chosen: &Chosen) -> Vec<Question> {
+    let for_cuda = Question::IsBuiltFor(Family::Cuda);
+    let follows_framework = solution.packages.iter().any(|other| {
+        request.knowledge.projects.is_framework(other.name().as_str())
+            && solution.links(chosen.name(), other.name())
+            && for_cuda.ask(&other.for_link(), &request.knowledge) == Some(link::Answer::No)
+    });
+    let could_use_cuda = request.target.cuda_versions().next().is_some() && !follows_framework;
+    let families = solution.accelerator.family().into_iter().chain(could_use_cuda.then_some(Family::Cuda));
+    [Question::HasCode, Question::HasEntries].into_iter().chain(families.map(Question::IsBuiltFor)).collect()
 }

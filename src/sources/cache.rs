@@ -37,7 +37,7 @@ impl Bucket {
             Self::Pages => "pages-v1",
             Self::Identities => "identities-v1",
             Self::Metadata => "metadata-v1",
-            Self::Facts => "facts-v1",
+            Self::Facts => "facts-v2",
             Self::Device => "device-v1",
             Self::Settings => "settings-v1",
         }

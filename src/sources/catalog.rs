@@ -88,9 +88,9 @@ impl Catalog for IndexCatalog {
     }
 
     fn coverage(&self, candidate: &Candidate, path: &str) -> Result<Coverage> {
-        self.0
-            .store
-            .coverage(&candidate.file, path, |coverage| link::gpu::is_served(&candidate.name, coverage, &self.0.target))
+        self.0.store.coverage(&candidate.file, path, |coverage| {
+            link::is_served(&candidate.name, coverage, &self.0.target, &self.0.request.knowledge)
+        })
     }
 
     fn prefetch_requirements(&self, requirements: &[Requirement]) {
@@ -162,7 +162,13 @@ impl Shared {
     fn analysis(&self, candidate: &Candidate) -> Result<Arc<Analysis>> {
         self.analyses.get(&candidate.file.url, || {
             let facts = if candidate.file.is_wheel() { self.store.facts(&candidate.file)? } else { Arc::default() };
-            Ok(Arc::new(Analysis::new(facts, &candidate.name, &candidate.version, &self.target, &self.manifest.waiver)))
+            Ok(Arc::new(Analysis::new(
+                facts,
+                (&candidate.name, &candidate.version),
+                &self.target,
+                &self.request.knowledge,
+                &self.manifest.waiver,
+            )))
         })
     }
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::fixtures::*;
-use crate::support::{Project, tools};
+use crate::support::{Index, Project, Wheel, tools};
 
 fn manifest(project: &Project) -> Value {
     toml::from_str(&project.read("stack.toml")).unwrap()
@@ -122,4 +122,22 @@ fn what_would_change_its_meaning_is_not_carried_over_in_silence() {
     assert_eq!((&written["target"]["python"], &written["packages"]), (&json!("3.30"), &json!({ "a": "*" })));
     assert_eq!(written["resolve"]["prerelease"], "allow");
     output.says("`me[gpu]` was left out").says("`tool.uv.exclude-dependencies` was left out");
+}
+
+#[test]
+fn a_source_starts_from_its_file_keeps_extras_and_may_be_limited_to_an_extra() {
+    let mine = Wheel::new("mine", "1").header("Provides-Extra", "audio").requires("sound; extra == 'audio'");
+    let index = Index::new(&[Wheel::new("mine", "9"), Wheel::new("sound", "1"), Wheel::new("engine", "1")]);
+    let project = Project::empty().env("UV_DEFAULT_INDEX", &index.url());
+    for wheel in [&mine, &Wheel::new("engine", "1+cpu")] {
+        wheel.write_into(&project.path("app/wheels"));
+    }
+    let settings = format!(
+        "[project]\nname = 'app'\ndependencies = ['mine[audio]', 'engine']\n[tool.uv]\n\
+         sources = {{ mine.path = 'wheels/{}', engine = [{{ index = 'cpu', extra = 'cpu' }}] }}\n\
+         index = [{{ name = 'cpu', url = 'wheels', format = 'flat', explicit = true }}]",
+        mine.filename()
+    );
+    project.write("app/pyproject.toml", settings).run("init --from app/pyproject.toml").exits(0);
+    assert_eq!(project.solve(), "engine==1 mine==1 sound==1");
 }

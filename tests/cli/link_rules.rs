@@ -39,7 +39,7 @@ fn a_library_that_uses_another_wheel_is_checked_though_it_is_no_module() {
 fn files_that_nothing_on_the_target_loads_never_refuse() {
     let mut other_cpu = ops("other.abi3.so", OLD).build();
     other_cpu[18] = object::elf::EM_PPC64.0 as u8;
-    let wheel = app()
+    let wheel = extension("app", "1", |module| module)
         .file("app/other.abi3.so", other_cpu)
         .library("app", &ops("old.cpython-36m-x86_64-linux-gnu.so", OLD))
         .library("app", &ops("amd.abi3.so", OLD).needs("libamdhip64.so.6"))

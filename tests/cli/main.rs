@@ -22,5 +22,8 @@ mod machine;
 mod manifest;
 mod preferences;
 mod reports;
+mod scope;
+mod search;
 mod solving;
+mod unchecked;
 mod vendors;

@@ -1,6 +1,6 @@
 //! Small wheels in the shape of the real ones, with the real break between them.
 
-use super::{Index, Library, Wheel};
+use super::{Index, Library, Project, Wheel};
 
 /// The type of the fourth parameter of `c10_cuda_check_implementation`, before and from torch 2.10.
 pub const OLD: &str = "int";
@@ -56,4 +56,26 @@ pub const PAIR: &str = "torch = \">=2.9, <2.11\"\nsgl-kernel = \"0.3.21\"";
 
 pub fn broken_pair() -> Index {
     Index::new(&[torch("2.9.1", OLD), torch("2.10.0", NEW), kernel("0.3.21", OLD)])
+}
+
+/// Locks `packages` from `wheels`, and lets the real loader confirm that `modules` then import.
+#[track_caller]
+pub fn lock_and_import(wheels: &[Wheel], target: &str, packages: &str, modules: &str) -> String {
+    let index = Index::new(wheels);
+    let project = Project::new(&index, "");
+    let pins = project.manifest(target, packages).solve();
+    let is_locked = |wheel: &&Wheel| pins.split(' ').any(|pin| pin == format!("{}=={}", wheel.name, wheel.version));
+    project.install(wheels.iter().filter(is_locked)).import(modules).exits(0);
+    pins
+}
+
+/// A torch that needs this CUDA major, and finds NVIDIA's wheel for it.
+pub fn cuda_torch(version: &str, line_type: &str, major: u32) -> Wheel {
+    torch_with(version, &with_runtime(c10(line_type), major, "$ORIGIN/../.."))
+}
+
+/// `site_packages` is that folder as the library sees it.
+pub fn with_runtime(library: Library, major: u32, site_packages: &str) -> Library {
+    let folder = if major == 13 { "cu13" } else { "cuda_runtime" };
+    library.needs(&format!("libcudart.so.{major}")).runpath(&format!("{site_packages}/nvidia/{folder}/lib"))
 }

@@ -65,6 +65,14 @@ impl Library {
         self.flag(&format!("-Wl,--enable-new-dtags,-rpath,{path}"))
     }
 
+    pub fn rpath(self, path: &str) -> Self {
+        self.flag(&format!("-Wl,--disable-new-dtags,-rpath,{path}"))
+    }
+
+    pub fn defines_weakly(self, name: &str) -> Self {
+        self.code(&format!("extern \"C\" __attribute__((weak)) void {name}() {{}}"))
+    }
+
     pub fn flag(mut self, flag: &str) -> Self {
         self.flags.push(flag.to_owned());
         self

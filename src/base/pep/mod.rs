@@ -152,6 +152,11 @@ impl Requirement {
         self.name == *name && self.specifier.is_pin() && !self.is_overridden
     }
 
+    /// The package, and each of its extras that this turns on.
+    pub fn parts(&self) -> impl Iterator<Item = (PackageName, Option<ExtraName>)> {
+        [None].into_iter().chain(self.extras.iter().cloned().map(Some)).map(|extra| (self.name.clone(), extra))
+    }
+
     pub fn without_marker(&self) -> Self {
         Self { marker: MarkerTree::TRUE, ..self.clone() }
     }

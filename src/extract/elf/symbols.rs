@@ -150,7 +150,8 @@ impl Tables {
             } else if self.gnu_hash.as_ref().is_some_and(|hash| hash.contradicts(index, name)) {
                 return Err(Error::malformed("a symbol's name does not match its hash"));
             } else if matches!(symbol.st_visibility(), elf::STV_DEFAULT | elf::STV_PROTECTED) {
-                exports.push((name, version));
+                let weak = if binding == elf::STB_WEAK { Exports::WEAK } else { 0 };
+                exports.push((name, version & !Exports::WEAK | weak));
             }
         }
         let mut versions = Vec::new();

@@ -20,7 +20,7 @@ pub fn render(lock: &Lock, target: &LockedTarget, requirements: &str) -> String 
     // A kernel package may count on its framework being imported first.
     let requested = lock.requested(target);
     let is_framework_in_use = |package: &&LockedPackage| {
-        projects().framework(package.name.as_str()).is_some()
+        projects().is_framework(package.name.as_str())
             && requested.iter().any(|user| user.name == package.name || user.links.contains(&package.name))
     };
     let mut imported: Vec<_> = packages.iter().copied().filter(is_framework_in_use).collect();

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::values::{Cutoff, Name, Names, PackageEntry};
 use crate::base::pep::{PackageName, Requirement, Specifier, Version};
 use crate::model::address::Location;
+use crate::model::knowledge::Knowledge;
 use crate::model::target::{Arch, CudaConstraint, Driver, Gpu, Os, Platform, Python, SystemVersions, Target};
 use crate::model::waiver::Waiver;
 use crate::solve::{Preferences, Request};
@@ -175,7 +176,7 @@ impl Manifest {
             overrides: self.overrides.clone(),
             preferences,
             declared_sources: self.metadata.iter().map(|entry| entry.package.clone()).collect(),
-            ..Request::new(target, requirements)
+            ..Request::new(target, Knowledge::built_in(), requirements)
         }
     }
 

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::limits;
 
 const HIDDEN: u16 = 0x8000;
+const INDEX: u16 = 0x3fff;
 /// Version indexes 0 and 1 mean "no version"; 2 is a library's oldest.
 const FIRST_VERSION: u16 = 2;
 const RECORD_BYTES: usize = 10;
@@ -44,6 +45,9 @@ pub struct Export {
 }
 
 impl Exports {
+    /// Marks a weak definition in its version entry, where ELF leaves this bit unused in practice.
+    pub const WEAK: u16 = 0x4000;
+
     /// Takes each name with its entry from `.gnu.version`.
     pub fn new(symbols: &[(&[u8], u16)], versions: Vec<String>) -> Self {
         let mut records: Vec<(u64, u16)> =
@@ -62,6 +66,23 @@ impl Exports {
 
     /// Whether glibc would bind a reference with this version to a definition here.
     pub fn defines(&self, key: SymbolKey, version: Option<&str>) -> bool {
+        self.entries(key).any(|entry| {
+            let is_default = entry & HIDDEN == 0;
+            match (version, self.version_name(entry)) {
+                (Some(wanted), Some(defined)) => wanted == defined,
+                (Some(_), None) => is_default,
+                (None, _) => is_default || entry & INDEX <= FIRST_VERSION,
+            }
+        })
+    }
+
+    /// A weak definition is a by-product, such as a template's instance. A strong one is there on purpose.
+    pub fn defines_strongly(&self, key: SymbolKey) -> bool {
+        self.entries(key).any(|entry| entry & Self::WEAK == 0)
+    }
+
+    /// The version entries of a name's definitions.
+    fn entries(&self, key: SymbolKey) -> impl Iterator<Item = u16> {
         let (records, _) = self.table.as_chunks::<RECORD_BYTES>();
         let hash = |[hash @ .., _, _]: &[u8; RECORD_BYTES]| u64::from_le_bytes(*hash);
         // Hashes are spread evenly, so a few proportional jumps land beside the record, with fewer
@@ -78,15 +99,8 @@ impl Exports {
             window = 0..records.len();
         }
         let first = window.start + records[window].partition_point(|record| hash(record) < key.0);
-        records[first..].iter().take_while(|record| hash(record) == key.0).any(|&[.., low, high]| {
-            let entry = u16::from_le_bytes([low, high]);
-            let is_default = entry & HIDDEN == 0;
-            match (version, self.version_name(entry)) {
-                (Some(wanted), Some(defined)) => wanted == defined,
-                (Some(_), None) => is_default,
-                (None, _) => is_default || entry & !HIDDEN <= FIRST_VERSION,
-            }
-        })
+        let found = records[first..].iter().take_while(move |record| hash(record) == key.0);
+        found.map(|&[.., low, high]| u16::from_le_bytes([low, high]))
     }
 
     /// Whether glibc accepts this library for a version need. One without any versions passes.
@@ -123,7 +137,7 @@ impl Exports {
     }
 
     fn version_name(&self, entry: u16) -> Option<&str> {
-        let index = entry & !HIDDEN;
+        let index = entry & INDEX;
         self.versions
             .get(usize::from(index))
             .filter(|name| index >= FIRST_VERSION && !name.is_empty())

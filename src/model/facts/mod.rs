@@ -90,6 +90,11 @@ impl Library {
 }
 
 impl WheelFacts {
+    pub fn defines(&self, symbol: &str, version: Option<&str>) -> bool {
+        let key = SymbolKey::new(symbol);
+        self.libraries.iter().any(|file| file.library.exports.defines(key, version))
+    }
+
     pub fn file(&self, path: &str) -> Option<&InstalledFile> {
         self.files.binary_search_by(|file| file.path.as_str().cmp(path)).ok().map(|at| &self.files[at])
     }

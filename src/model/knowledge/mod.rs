@@ -2,15 +2,43 @@
 
 mod embedded;
 mod projects;
-pub mod python;
+mod python;
 mod system;
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use embedded::parse;
-pub use projects::{Owner, projects};
+pub use projects::{Owner, Projects, outermost_namespace};
 use serde::Deserialize;
-pub use system::{Distribution, driver_that_added, is_system_symbol, numbered_version, system};
+pub use system::{Distribution, System, numbered_version};
+
+/// The rules that the link check and the solver go by. They are given it, so a test can bring its own.
+pub struct Knowledge {
+    pub projects: Projects,
+    pub system: System,
+}
+
+static BUILT_IN: LazyLock<Arc<Knowledge>> = LazyLock::new(|| Arc::new(Knowledge::with_more_projects("")));
+
+impl Knowledge {
+    pub fn built_in() -> Arc<Self> {
+        BUILT_IN.clone()
+    }
+
+    /// `more` continues `projects.toml`.
+    pub fn with_more_projects(more: &str) -> Self {
+        let projects = parse(&format!("{}\n{more}", include_str!("projects.toml")));
+        Self { projects, system: parse(include_str!("system.toml")) }
+    }
+}
+
+pub fn projects() -> &'static Projects {
+    &BUILT_IN.projects
+}
+
+pub fn system() -> &'static System {
+    &BUILT_IN.system
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -84,6 +112,6 @@ mod tests {
         assert!(gpus().releases.is_sorted_by_key(|release| (release.cuda, release.driver)));
         assert!(vendors().iter().any(|vendor| vendor.route("flashinfer-jit-cache-sm90a").is_some()));
         assert!(system().is_system_library("libstdc++.so.6"));
-        assert!(projects().framework("torch").is_some());
+        assert!(projects().is_framework("torch"));
     }
 }

@@ -1,11 +1,9 @@
 //! Which Python project provides a library or a namespace, and what projects need without saying so.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use super::embedded::parse;
 use crate::base::text::{self, matches_prefix_pattern, stem};
 
 #[derive(Deserialize)]
@@ -25,16 +23,18 @@ pub struct Projects {
 /// A project that extensions link to, and that loads its own libraries when it is imported.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Framework {
-    pub project: String,
+struct Framework {
+    project: String,
     sonames: Vec<String>,
+    #[serde(default)]
+    global: Vec<String>,
     namespaces: Vec<String>,
     prefixes: Vec<String>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub struct CudaLibrary {
+struct CudaLibrary {
     project: String,
     stems: Vec<String>,
     #[serde(default)]
@@ -57,97 +57,93 @@ struct Dlopen {
     sonames: Vec<String>,
 }
 
-/// The known source of a library or a symbol.
-#[derive(Clone, Copy)]
+/// The known source of a library or a symbol, by its place in its table.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Owner {
-    Framework(&'static Framework),
-    Cuda(&'static CudaLibrary),
-}
-
-impl PartialEq for Owner {
-    fn eq(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Framework(a), Self::Framework(b)) => std::ptr::eq(*a, *b),
-            (Self::Cuda(a), Self::Cuda(b)) => std::ptr::eq(*a, *b),
-            _ => false,
-        }
-    }
+    Framework(usize),
+    Cuda(usize),
 }
 
 impl Owner {
-    pub fn is(self, project: &str) -> bool {
-        match self {
-            Self::Framework(framework) => framework.project == project,
-            Self::Cuda(library) => library.project == without_cuda_suffix(project),
-        }
+    pub fn is_framework(self) -> bool {
+        matches!(self, Self::Framework(_))
     }
-
-    /// The project to install under this CUDA major. NVIDIA's wheels begin with CUDA 11.
-    pub fn project(self, cuda_major: Option<u32>) -> Option<String> {
-        match (self, cuda_major) {
-            (Self::Framework(framework), _) => Some(framework.project.clone()),
-            (Self::Cuda(library), Some(13..)) if !library.always_suffixed => Some(library.project.clone()),
-            (Self::Cuda(library), Some(major @ 11..)) => Some(format!("{}-cu{major}", library.project)),
-            (Self::Cuda(_), _) => None,
-        }
-    }
-}
-
-pub fn projects() -> &'static Projects {
-    static DATA: LazyLock<Projects> = LazyLock::new(|| parse(include_str!("projects.toml")));
-    &DATA
 }
 
 impl Projects {
-    pub fn framework(&'static self, project: &str) -> Option<&'static Framework> {
-        self.frameworks.iter().find(|framework| framework.project == project)
+    /// The owner that a project is.
+    pub fn as_owner(&self, project: &str) -> Option<Owner> {
+        let base = without_cuda_suffix(project);
+        let framework = self.frameworks.iter().position(|framework| framework.project == project);
+        let library = || self.cuda_libraries.iter().position(|library| library.project == base);
+        framework.map(Owner::Framework).or_else(|| library().map(Owner::Cuda))
+    }
+
+    /// The project to install under this CUDA major. NVIDIA's wheels begin with CUDA 11.
+    pub fn project_of(&self, owner: Owner, cuda_major: Option<u32>) -> Option<String> {
+        match (owner, cuda_major) {
+            (Owner::Framework(at), _) => Some(self.frameworks[at].project.clone()),
+            (Owner::Cuda(at), Some(13..)) if !self.cuda_libraries[at].always_suffixed => {
+                Some(self.cuda_libraries[at].project.clone())
+            }
+            (Owner::Cuda(at), Some(major @ 11..)) => Some(format!("{}-cu{major}", self.cuda_libraries[at].project)),
+            (Owner::Cuda(_), _) => None,
+        }
+    }
+
+    pub fn is_framework(&self, project: &str) -> bool {
+        self.as_owner(project).is_some_and(Owner::is_framework)
     }
 
     pub fn is_cuda_library(&self, project: &str) -> bool {
-        let base = without_cuda_suffix(project);
-        self.cuda_libraries.iter().any(|library| library.project == base)
+        matches!(self.as_owner(project), Some(Owner::Cuda(_)))
+    }
+
+    /// Whether a framework opens this file with `RTLD_GLOBAL` when it is imported.
+    pub fn is_opened_globally(&self, file_name: &str) -> bool {
+        self.frameworks.iter().flat_map(|framework| &framework.global).any(|known| known == file_name)
     }
 
     pub fn is_cuda_runtime(&self, project: &str) -> bool {
         without_cuda_suffix(project) == "nvidia-cuda-runtime"
     }
 
-    pub fn is_provider(&'static self, project: &str) -> bool {
-        self.framework(project).is_some() || self.is_cuda_library(project)
+    pub fn is_provider(&self, project: &str) -> bool {
+        self.as_owner(project).is_some()
     }
 
-    pub fn owner_of_soname(&'static self, soname: &str) -> Option<Owner> {
-        let framework = self.frameworks.iter().find(|framework| framework.sonames.iter().any(|known| known == soname));
-        framework.map(Owner::Framework).or_else(|| self.cuda_library(soname).map(|(library, _)| Owner::Cuda(library)))
+    pub fn owner_of_soname(&self, soname: &str) -> Option<Owner> {
+        let ships = |framework: &Framework| framework.sonames.iter().any(|known| known == soname);
+        let framework = self.frameworks.iter().position(ships);
+        framework.map(Owner::Framework).or_else(|| self.cuda_library(soname).map(|(at, _)| Owner::Cuda(at)))
     }
 
-    pub fn owner_of_symbol(&'static self, symbol: &str) -> Option<Owner> {
+    pub fn owner_of_symbol(&self, symbol: &str) -> Option<Owner> {
         let namespace = outermost_namespace(symbol);
         let has_prefix = |prefixes: &[String]| prefixes.iter().any(|prefix| symbol.starts_with(prefix));
-        let framework = self.frameworks.iter().find(|framework| {
+        let framework = self.frameworks.iter().position(|framework| {
             has_prefix(&framework.prefixes)
                 || framework.namespaces.iter().any(|known| Some(known.as_str()) == namespace)
         });
-        framework
-            .map(Owner::Framework)
-            .or_else(|| self.cuda_libraries.iter().find(|library| has_prefix(&library.prefixes)).map(Owner::Cuda))
+        let library = || self.cuda_libraries.iter().position(|library| has_prefix(&library.prefixes));
+        framework.map(Owner::Framework).or_else(|| library().map(Owner::Cuda))
     }
 
     /// The CUDA major that a soname belongs to, where its number tells.
     pub fn cuda_major_of(&self, soname: &str) -> Option<u32> {
-        let (library, number) = self.cuda_library(soname)?;
+        let (library, number) = self.cuda_library(soname).map(|(at, number)| (&self.cuda_libraries[at], number))?;
         if library.numbered_like_cuda { Some(number) } else { library.cuda_by_number.get(&number.to_string()).copied() }
     }
 
     /// A vendored copy such as `libcudart.e8e8b82a.so.12` is not a CUDA library by this measure.
-    fn cuda_library(&self, soname: &str) -> Option<(&CudaLibrary, u32)> {
+    fn cuda_library(&self, soname: &str) -> Option<(usize, u32)> {
         let (name, version) = soname.split_once(".so.")?;
-        let library = self
+        let at = self
             .cuda_libraries
             .iter()
-            .find(|library| library.stems.iter().any(|known| matches_prefix_pattern(known, name)))?;
-        let is_renamed = name.contains(['.', '-']) && !library.stems.iter().any(|known| known == name);
-        Some((library, *text::numbers(version).first().filter(|_| !is_renamed)?))
+            .position(|library| library.stems.iter().any(|known| matches_prefix_pattern(known, name)))?;
+        let is_renamed = name.contains(['.', '-']) && !self.cuda_libraries[at].stems.iter().any(|known| known == name);
+        Some((at, *text::numbers(version).first().filter(|_| !is_renamed)?))
     }
 
     /// The family whose members must all have one public version.
@@ -208,7 +204,7 @@ fn without_cuda_suffix(project: &str) -> &str {
 }
 
 /// `c10` for a mangled name in `c10::`, be it a function, a vtable, type information or a thunk.
-fn outermost_namespace(symbol: &str) -> Option<&str> {
+pub fn outermost_namespace(symbol: &str) -> Option<&str> {
     let rest = symbol.strip_prefix("_Z")?;
     let (special, nested) = rest.split_once('N')?;
     if !special.is_empty() && !special.starts_with(['T', 'G', 'Z']) || special.len() > 2 && !special.ends_with('_') {
@@ -222,6 +218,7 @@ fn outermost_namespace(symbol: &str) -> Option<&str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::knowledge::projects;
 
     #[test]
     fn namespaces_of_mangled_names() {
@@ -240,7 +237,8 @@ mod tests {
 
     #[test]
     fn sonames_name_their_project_and_major() {
-        let project = |soname, cuda| projects().owner_of_soname(soname).and_then(|owner| owner.project(cuda));
+        let project =
+            |soname, cuda| projects().owner_of_soname(soname).and_then(|owner| projects().project_of(owner, cuda));
         assert_eq!(project("libcudart.so.12", Some(12)).unwrap(), "nvidia-cuda-runtime-cu12");
         assert_eq!(project("libcudart.so.13", Some(13)).unwrap(), "nvidia-cuda-runtime");
         assert_eq!(project("libnccl.so.2", Some(13)).unwrap(), "nvidia-nccl-cu13");

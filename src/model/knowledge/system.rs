@@ -5,15 +5,17 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use super::embedded::{listed, parse};
+use super::embedded::listed;
+use super::python;
 use crate::base::text::{matches_prefix_pattern, stem};
+use crate::model::family::Family;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct System {
     libraries: Vec<String>,
     symbol_prefixes: Vec<String>,
-    other_accelerators: Vec<String>,
+    accelerators: BTreeMap<Family, Vec<String>>,
     driver_libraries: Vec<String>,
     host_prefixes: BTreeMap<String, Vec<String>>,
     host_packages: BTreeMap<String, HostPackage>,
@@ -35,18 +37,41 @@ pub struct Distribution {
     pub cxx: Vec<String>,
 }
 
-pub fn system() -> &'static System {
-    static DATA: LazyLock<System> = LazyLock::new(|| parse(include_str!("system.toml")));
-    &DATA
-}
-
 impl System {
     pub fn is_system_library(&self, soname: &str) -> bool {
         self.libraries.iter().any(|known| matches_prefix_pattern(known, soname))
     }
 
-    pub fn is_for_other_accelerator(&self, soname: &str) -> bool {
-        self.other_accelerators.iter().any(|known| matches_prefix_pattern(known, stem(soname)))
+    /// Whether the interpreter or the C and C++ runtime defines a symbol that is imported without a version.
+    pub fn is_system_symbol(&self, symbol: &str) -> bool {
+        static NAMES: LazyLock<HashSet<&str>> =
+            LazyLock::new(|| listed(include_str!("system-symbols.txt")).flat_map(str::split_whitespace).collect());
+        self.symbol_prefixes.iter().any(|prefix| symbol.starts_with(prefix)) || NAMES.contains(symbol)
+    }
+
+    /// The oldest driver branch that may export a driver API function newer than CUDA 12.0.
+    pub fn driver_that_added(&self, symbol: &str) -> Option<u32> {
+        static ADDED: LazyLock<HashMap<&str, u32>> = LazyLock::new(|| {
+            let rows = listed(include_str!("driver-symbols.txt")).filter_map(|line| line.split_once(' '));
+            rows.filter_map(|(driver, symbol)| Some((symbol, driver.parse().ok()?))).collect()
+        });
+        ADDED.get(symbol).copied()
+    }
+
+    /// If `series` (such as `3.13t`) is known to lack `symbol`, the series that have it, oldest first.
+    pub fn pythons_with(&self, symbol: &str, series: &str) -> Option<&'static [&'static str]> {
+        python::only_in_others(symbol, series)
+    }
+
+    /// The hardware that a library which needs this soname is built for, going by its name alone.
+    pub fn family_of(&self, soname: &str) -> Option<Family> {
+        let has = |patterns: &Vec<String>| patterns.iter().any(|known| matches_prefix_pattern(known, stem(soname)));
+        self.accelerators.iter().find(|(_, patterns)| has(patterns)).map(|(family, _)| *family)
+    }
+
+    /// Whether it comes with the driver or from the operating system's packages.
+    pub fn is_known_host_library(&self, soname: &str) -> bool {
+        self.is_driver_library(soname) || self.host_packages.contains_key(soname)
     }
 
     pub fn is_driver_library(&self, soname: &str) -> bool {
@@ -69,23 +94,7 @@ impl System {
     }
 }
 
-/// Whether the interpreter or the C and C++ runtime defines a symbol that is imported without a version.
-pub fn is_system_symbol(symbol: &str) -> bool {
-    static NAMES: LazyLock<HashSet<&str>> =
-        LazyLock::new(|| listed(include_str!("system-symbols.txt")).flat_map(str::split_whitespace).collect());
-    system().symbol_prefixes.iter().any(|prefix| symbol.starts_with(prefix)) || NAMES.contains(symbol)
-}
-
 /// The release that a symbol version stands for. glibc names one after a feature.
 pub fn numbered_version(name: &str) -> &str {
     if name == "GLIBC_ABI_DT_RELR" { "GLIBC_2.36" } else { name }
-}
-
-/// The oldest driver branch that may export a driver API function newer than CUDA 12.0.
-pub fn driver_that_added(symbol: &str) -> Option<u32> {
-    static ADDED: LazyLock<HashMap<&str, u32>> = LazyLock::new(|| {
-        let rows = listed(include_str!("driver-symbols.txt")).filter_map(|line| line.split_once(' '));
-        rows.filter_map(|(driver, symbol)| Some((symbol, driver.parse().ok()?))).collect()
-    });
-    ADDED.get(symbol).copied()
 }

@@ -8,12 +8,13 @@ use crate::base::pep::{PackageName, Requirement};
 use crate::base::sync::parallel_map;
 use crate::extract::device;
 use crate::extract::elf::Plain;
-use crate::link::{self, Analysis, Context, Finding, Problem, Severity, cuda, gpu};
-use crate::model::knowledge::projects;
+use crate::link::{self, Analysis, Context, Witnessed};
+use crate::model::finding::{Finding, Problem, Severity};
+use crate::model::knowledge::Knowledge;
 use crate::model::target::{CudaConstraint, Driver, SystemVersions, Target};
 use crate::sources::host;
 use crate::sources::installed::damage::{self, Damage};
-use crate::sources::installed::{Distribution, Environment, machine, read_facts};
+use crate::sources::installed::{Distribution, Environment, Machine, read_facts};
 use crate::sources::net::LocalFile;
 
 pub struct Diagnosis {
@@ -42,6 +43,7 @@ pub fn diagnose(environment: &Environment) -> Result<Diagnosis> {
         driver: nvidia.driver,
     };
     let (markers, threads) = (target.markers()?, std::thread::available_parallelism().map_or(2, usize::from));
+    let knowledge = Knowledge::built_in();
     let records = parallel_map(&environment.distributions, threads, Distribution::record)?;
     let prepare = |at: &usize| {
         let metadata = &environment.distributions[*at].metadata;
@@ -54,10 +56,11 @@ pub fn diagnose(environment: &Environment) -> Result<Diagnosis> {
         let requires: Vec<Requirement> = metadata.requires.iter().filter(applies).cloned().collect();
         // A torch that is developed in place may have its libraries anywhere.
         let is_unknown = facts.libraries.is_empty()
-            && projects().framework(metadata.name.as_str()).is_some()
+            && knowledge.projects.is_framework(metadata.name.as_str())
             && (records[*at].is_empty() || environment.distributions[*at].is_editable());
         Ok((
-            (!is_unknown).then(|| Analysis::new(Arc::new(facts), &metadata.name, &metadata.version, &target, &[])),
+            (!is_unknown)
+                .then(|| Analysis::new(Arc::new(facts), (&metadata.name, &metadata.version), &target, &knowledge, &[])),
             requires,
         ))
     };
@@ -68,24 +71,26 @@ pub fn diagnose(environment: &Environment) -> Result<Diagnosis> {
             version: &installed.metadata.version,
             analysis: analysis.as_ref(),
             requires,
+            archive: None,
         });
     let packages: Vec<_> = packages.collect();
 
-    let machine = machine::inspect(environment, &packages, platform.arch)?;
-    let cuda_major = cuda_major(&packages, &target);
-    let mut outcome = link::check(&packages, Context { target: &target, cuda_major, machine: Some(&machine) });
-    for (package, about) in packages.iter().zip(&outcome.packages).filter(|_| !target.gpus.is_empty()) {
-        let scan = |path: &&str| {
-            device::scan(&mut Plain(&LocalFile::open(&environment.site_packages.join(path))?), |coverage| {
-                gpu::is_served(package.name, coverage, &target)
-            })
-        };
-        let paths = gpu::libraries_to_scan(package, about);
-        let coverages = parallel_map(&paths, threads, scan)?;
-        outcome.findings.extend(gpu::judge(package, &paths.into_iter().zip(coverages).collect::<Vec<_>>(), &target));
-    }
-    // RECORD tells more of a clash than the link check can: which file is there.
-    outcome.findings.retain(|finding| !matches!(finding.problem, Problem::Clash { .. }));
+    // What is installed tells the accelerator, whether or not this machine can run it.
+    let any_machine = Target { driver: None, gpus: Vec::new(), ..target.clone() };
+    let accelerator = link::choose_accelerator(&packages, &any_machine, &knowledge, |_| true);
+    let cuda_major = accelerator.cuda_major();
+    let context = Context {
+        target: &target,
+        knowledge: &knowledge,
+        host: &Machine::new(environment, platform.arch),
+        accelerator,
+        witnessed: &Witnessed::new(),
+        distrusted: None,
+    };
+    let mut outcome = link::verify(&packages, context, &|id, path| {
+        let file = LocalFile::open(&environment.site_packages.join(path))?;
+        device::scan(&mut Plain(&file), |coverage| link::is_served(packages[id].name, coverage, &target, &knowledge))
+    })?;
     let hook = environment.preload_hook();
     outcome.findings.retain(|finding| {
         !matches!(&finding.problem, Problem::NotOnMachine { installed_at: Some(path), .. } if hook.contains(path))
@@ -95,10 +100,8 @@ pub fn diagnose(environment: &Environment) -> Result<Diagnosis> {
         finding.severity = Severity::Warning;
     }
     outcome.findings.sort_by_key(|finding| finding.severity);
-    let checked = packages.iter().zip(&outcome.packages).flat_map(|(package, about)| {
-        about.checked.iter().filter_map(|at| Some(package.analysis?.facts.libraries[*at].path.as_str()))
-    });
-    let checked: BTreeSet<&str> = checked.collect();
+    let checked: BTreeSet<&str> =
+        outcome.packages.iter().flat_map(|about| &about.checked).map(String::as_str).collect();
     Ok(Diagnosis {
         damage: damage::compare(environment, &records, &checked)?,
         links: outcome
@@ -115,16 +118,4 @@ pub fn diagnose(environment: &Environment) -> Result<Diagnosis> {
         cuda_major,
         target,
     })
-}
-
-/// Where packages disagree, the framework's word counts, so that the others are reported.
-fn cuda_major(packages: &[link::Package<'_>], target: &Target) -> Option<u32> {
-    let any_driver = Target { driver: None, gpus: Vec::new(), ..target.clone() };
-    if let Some(agreed) = cuda::solve(packages, &any_driver) {
-        return agreed.major();
-    }
-    let needs = packages.iter().filter_map(|package| {
-        Some((projects().framework(package.name.as_str()).is_some(), package.analysis?.cuda.as_ref()?.only_major()?))
-    });
-    needs.max().map(|(_, major)| major)
 }

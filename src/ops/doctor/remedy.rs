@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use super::diagnosis::Diagnosis;
 use crate::base::error::Result;
 use crate::base::pep::{PackageName, Requirement, Specifier, Version, same_release};
-use crate::link::{Problem, Severity};
+use crate::model::finding::{Problem, Severity};
 use crate::model::knowledge::projects;
 use crate::ops::workspace::Workspace;
-use crate::solve::{Catalog, Request, Solver};
+use crate::solve::{Catalog, Solver};
 use crate::sources::installed::Environment;
 
 /// Versions to install, or `None` if changing packages would not help.
@@ -46,7 +46,7 @@ pub fn propose(
             .requires
             .iter()
             .any(|requirement| at_fault.contains(&requirement.name) && requirement.applies(&markers, None));
-        at_fault.contains(&metadata.name) || projects().framework(metadata.name.as_str()).is_some() || needs_one
+        at_fault.contains(&metadata.name) || projects().is_framework(metadata.name.as_str()) || needs_one
     });
     let mut request = workspace.manifest.request(&diagnosis.target);
     request.requirements =
@@ -74,7 +74,7 @@ pub fn propose(
             let linked = installed().filter(|other| links.contains(&other.name));
             let limits = declared.map(|it| (&it.name, it.specifier.clone()));
             for (name, limit) in limits.chain(linked.map(|it| (&it.name, Specifier::release_of(&it.version)))) {
-                constrain(&mut request, name, &limit);
+                request.constrain(name, &limit);
             }
         }
     }
@@ -84,7 +84,7 @@ pub fn propose(
     for kept in at_fault.iter().take(3) {
         let mut request = request.clone();
         let Some((version, _)) = request.preferences.pins.get(*kept).cloned() else { continue };
-        constrain(&mut request, kept, &Specifier::release_of(&version));
+        request.constrain(kept, &Specifier::release_of(&version));
         let Ok(solution) = solver.solve(&request)? else { continue };
         let has_code = |name: &PackageName| {
             solution.get(name).and_then(|chosen| chosen.analysis.as_ref()).is_none_or(|wheel| wheel.has_code())
@@ -99,9 +99,4 @@ pub fn propose(
         }
     }
     Ok(answers.into_iter().min_by_key(Vec::len))
-}
-
-fn constrain(request: &mut Request, name: &PackageName, limit: &Specifier) {
-    let known = request.constraints.entry(name.clone()).or_default();
-    *known = known.and(limit);
 }

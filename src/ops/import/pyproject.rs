@@ -5,8 +5,8 @@ use std::path::Path;
 
 use super::{Draft, Role};
 use crate::base::error::{Error, Result};
-use crate::base::pep;
 use crate::base::pep::{Requirement, Specifier};
+use crate::base::{pep, text};
 use crate::formats::manifest::Prerelease;
 use crate::model::target::Python;
 use crate::sources::files;
@@ -92,9 +92,13 @@ impl Draft {
         }
         for (package, sources) in settings.get("sources").and_then(toml::Value::as_table).into_iter().flatten() {
             let applies = |source: &&toml::Value| {
-                text(source, "marker").is_none_or(|marker| {
-                    format!("x; {marker}").parse::<Requirement>().is_ok_and(|probe| probe.applies(&self.markers, None))
-                })
+                // Extras and groups are left out, and so are the sources that are limited to one.
+                ["extra", "group"].iter().all(|key| source.get(key).is_none())
+                    && text(source, "marker").is_none_or(|marker| {
+                        format!("x; {marker}")
+                            .parse::<Requirement>()
+                            .is_ok_and(|probe| probe.applies(&self.markers, None))
+                    })
             };
             let source = sources.as_array().map_or(std::slice::from_ref(sources), Vec::as_slice).iter().find(applies);
             let package = pep::package_name(package).map_err(Error::input)?;
@@ -103,9 +107,11 @@ impl Draft {
                 Some(name) => entry.index.clone_from(name),
                 // Keeping it would lock a stranger's package of that name.
                 None => {
+                    let extras = format!("[{}]", text::join(entry.extras.iter(), ",")).replace("[]", "");
                     self.manifest.packages.remove(&package);
-                    match text(source, "url").or_else(|| text(source, "path")) {
-                        Some(address) => self.add(&format!("{package} @ {address}"))?,
+                    let path = text(source, "path").map(|path| folder.join(path).display().to_string());
+                    match text(source, "url").or(path) {
+                        Some(address) => self.add(&format!("{package}{extras} @ {address}"))?,
                         None => self.notes.push(format!("`{package}` was left out: its source is no index or wheel")),
                     }
                 }

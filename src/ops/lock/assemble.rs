@@ -69,7 +69,7 @@ fn locked_target(Solved { target, solution, warnings, unproven }: &Solved) -> Re
         name: target.name.parse().map_err(Error::input)?,
         python: target.python,
         platform: target.platform(),
-        cuda: solution.cuda.to_string(),
+        cuda: solution.accelerator.cuda_in_words(),
         glibc: format!("2.{}", by_tags.chain(by_symbols).max().unwrap_or(5)),
         libstdcxx: outcome
             .system_versions
@@ -94,7 +94,7 @@ fn preload(solution: &Solution) -> BTreeMap<String, Vec<String>> {
     for (chosen, about) in
         solution.packages.iter().zip(&solution.outcome.packages).filter(|(_, about)| !about.preload.is_empty())
     {
-        let main = chosen.analysis.as_ref().and_then(|wheel| wheel.facts.main_module(chosen.name().as_str()));
+        let main = chosen.analysis.as_ref().and_then(|wheel| wheel.facts().main_module(chosen.name().as_str()));
         for (user, library) in &about.preload {
             for module in user.split(['/', '.']).take(1).chain(main.as_deref()).filter(|name| !name.is_empty()) {
                 by_module.entry(module.to_owned()).or_default().insert(library.clone());
@@ -146,7 +146,7 @@ fn locked_package(
         url: address(manifest, chosen, indexes),
         sha256: store.sha256(file)?,
         size: store.size(file)?,
-        module: chosen.analysis.as_ref().and_then(|wheel| wheel.facts.main_module(name.as_str())),
+        module: chosen.analysis.as_ref().and_then(|wheel| wheel.facts().main_module(name.as_str())),
         targets: vec![target.clone()],
         links: about.links.iter().map(|other| solution.packages[*other].name().clone()).collect(),
         dependencies: dependencies.into_iter().map(dependency).collect(),

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use crate::base::error::{Error, Result};
 use crate::base::pep::PackageName;
 use crate::formats::lock::{self, Lock, Stored};
-use crate::link::Severity;
+use crate::model::finding::Severity;
 use crate::model::target::Target;
 use crate::ops::workspace::Workspace;
 use crate::report;
@@ -70,9 +70,7 @@ pub fn lock(workspace: &Workspace, stored: &Stored, upgrade: &Upgrade) -> Result
         };
         held_back.extend(solver.held_back(&request, &solution)?.into_iter().map(|held| (target.name.clone(), held)));
         cautions.extend(report::cautions(&workspace.manifest, &request, &solution));
-        cautions.extend(solution.packages.iter().filter(|chosen| solver.is_pure_fallback(chosen)).map(|chosen| {
-            format!("{} was chosen because that release's native wheel does not link", chosen.candidate.file.filename)
-        }));
+        cautions.extend(solver.shortfalls(&request, &solution)?.iter().map(report::shortfall));
         solved.push(in_words(target, solution));
     }
     let lock = assemble(&workspace.manifest, &solved, &workspace.store, &workspace.indexes)?;

@@ -13,8 +13,8 @@ use super::record::RecordEntry;
 use crate::base::error::Result;
 use crate::base::sync::parallel_map;
 use crate::base::{hash, text};
-use crate::link::Severity;
 use crate::model::facts::is_library_name;
+use crate::model::finding::Severity;
 use crate::sources::files::children;
 
 #[derive(Serialize)]

@@ -1,91 +1,77 @@
 //! What this machine's loader would find outside the environment's wheels.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use super::environment::Environment;
 use super::libraries::read_library;
-use crate::base::error::Result;
-use crate::link::{Analysis, Machine, Package, normalize, search_folders};
-use crate::model::facts::{Library, LibraryFile, WheelFacts};
+use crate::base::paths::normalize;
+use crate::base::sync::Memo;
+use crate::link::{Host, Settings};
+use crate::model::facts::Library;
 use crate::model::target::Arch;
 use crate::sources::host;
 
-pub fn inspect(environment: &Environment, packages: &[Package<'_>], arch: Arch) -> Result<Machine> {
-    let site_packages = normalize(&environment.site_packages.to_string_lossy());
-    let library_path: Vec<String> = host::library_path().iter().filter_map(|folder| absolute(folder)).collect();
-    let cached = parse_cache(&std::fs::read("/etc/ld.so.cache").unwrap_or_default());
-    let triple = format!("{}-linux-gnu", arch.name());
-    let default_folders = [
-        format!("/lib/{triple}"),
-        format!("/usr/lib/{triple}"),
-        "/lib64".into(),
-        "/usr/lib64".into(),
-        "/lib".into(),
-        "/usr/lib".into(),
-    ];
-    // conda's interpreter has an RPATH to this folder, which serves all that it loads.
-    let conda_folder = environment.is_conda().then(|| normalize(&environment.prefix.join("lib").to_string_lossy()));
+pub struct Machine {
+    settings: Settings,
+    arch: Arch,
+    cached: HashMap<String, Vec<String>>,
+    libraries: Memo<String, Option<Arc<Library>>>,
+}
 
-    let in_wheels = packages.iter().filter_map(|package| package.analysis).flat_map(|wheel| &wheel.facts.libraries);
-    let mut open: Vec<(String, Arc<Library>)> =
-        in_wheels.map(|file| (normalize(&format!("{site_packages}/{}", file.path)), file.library.clone())).collect();
-    let installed: HashSet<String> = open.iter().map(|(path, _)| path.clone()).collect();
-    let (mut found, mut system) = (BTreeMap::<String, Option<Arc<Library>>>::new(), HashMap::new());
-    let mut preloaded = Vec::new();
-    for path in std::env::var("LD_PRELOAD").unwrap_or_default().split([':', ' ']).filter(|path| path.contains('/')) {
-        let Some(path) = absolute(Path::new(path)) else { continue };
-        let Ok(Some(library)) = read_library(Path::new(&path)).map(|library| library.map(Arc::new)) else { continue };
-        preloaded.push(path.clone());
-        if !installed.contains(&path) {
-            found.insert(path.clone(), Some(library.clone()));
-            open.push((path, library));
-        }
-    }
-    while let Some((origin, library)) = open.pop() {
-        // Whether `path` is a library for this CPU. A new one's own needs are followed in turn.
-        let mut loads = |path: &String| {
-            let read = || {
-                Path::new(path)
-                    .is_file()
-                    .then(|| read_library(Path::new(path)).ok()?)
-                    .flatten()
-                    .filter(|library| Arch::from_elf_machine(library.machine) == Some(arch))
-            };
-            installed.contains(path)
-                || found
-                    .entry(path.clone())
-                    .or_insert_with(|| {
-                        read().map(Arc::new).inspect(|library| open.push((path.clone(), library.clone())))
-                    })
-                    .is_some()
+impl Machine {
+    pub fn new(environment: &Environment, arch: Arch) -> Self {
+        let preloaded = std::env::var("LD_PRELOAD").unwrap_or_default();
+        let mut machine = Self {
+            settings: Settings {
+                site_packages: normalize(&environment.site_packages.to_string_lossy()),
+                // conda's interpreter has an RPATH to this folder, which serves all that it loads.
+                program_rpath: Vec::from_iter(environment.is_conda().then(|| conda_folder(environment))),
+                library_path: host::library_path().iter().filter_map(|folder| absolute(folder)).collect(),
+                preloaded: Vec::new(),
+            },
+            arch,
+            cached: parse_cache(&std::fs::read("/etc/ld.so.cache").unwrap_or_default()),
+            libraries: Memo::default(),
         };
-        let own_folders = search_folders(library.rpath.iter().chain(&library.runpath), &origin);
-        for soname in &library.needed {
-            let within = |folder: &String| format!("{folder}/{soname}");
-            let mut by_path: Vec<String> = own_folders.iter().chain(&library_path).map(within).collect();
-            by_path.extend(search_folders([soname], &origin));
-            by_path.retain(&mut loads);
-            if !system.contains_key(soname) {
-                let mut candidates = conda_folder
-                    .iter()
-                    .map(within)
-                    .chain(cached.get(soname).into_iter().flatten().map(|path| normalize(path)))
-                    .chain(default_folders.iter().map(within));
-                system.extend(candidates.find(&mut loads).map(|path| (soname.clone(), path)));
-            }
-        }
+        let place = |name: &str| if name.contains('/') { absolute(Path::new(name)) } else { machine.system_path(name) };
+        machine.settings.preloaded =
+            preloaded.split([':', ' ']).filter(|name| !name.is_empty()).filter_map(place).collect();
+        machine
     }
-    let libraries =
-        found.into_iter().filter_map(|(path, library)| Some(LibraryFile { path, library: library? })).collect();
-    Ok(Machine {
-        site_packages,
-        preloaded,
-        library_path,
-        system,
-        libraries: Analysis::of_host(Arc::new(WheelFacts { libraries, ..WheelFacts::default() })),
-    })
+}
+
+fn conda_folder(environment: &Environment) -> String {
+    normalize(&environment.prefix.join("lib").to_string_lossy())
+}
+
+impl Host for Machine {
+    fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    fn library_at(&self, path: &str) -> Option<Arc<Library>> {
+        self.libraries.get(&path.to_owned(), || {
+            let library = read_library(Path::new(path)).ok()??;
+            (Arch::from_elf_machine(library.machine) == Some(self.arch)).then(|| Arc::new(library))
+        })
+    }
+
+    fn system_path(&self, soname: &str) -> Option<String> {
+        let triple = format!("{}-linux-gnu", self.arch.name());
+        let defaults =
+            [&format!("/lib/{triple}"), &format!("/usr/lib/{triple}"), "/lib64", "/usr/lib64", "/lib", "/usr/lib"];
+        let within = |folder: &str| format!("{folder}/{soname}");
+        // What the interpreter has loaded from its own folder serves a library with a RUNPATH too.
+        let own = self.settings.program_rpath.iter().map(|folder| within(folder));
+        let cached = self.cached.get(soname).into_iter().flatten().map(|path| normalize(path));
+        own.chain(cached).chain(defaults.map(within)).find(|path| self.library_at(path).is_some())
+    }
+
+    fn is_real(&self) -> bool {
+        true
+    }
 }
 
 fn absolute(path: &Path) -> Option<String> {

@@ -4,9 +4,10 @@ pub mod damage;
 mod distribution;
 mod environment;
 mod libraries;
-pub mod machine;
+mod machine;
 mod record;
 
 pub use distribution::Distribution;
 pub use environment::Environment;
 pub use libraries::read_facts;
+pub use machine::Machine;

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::Analysis;
+use super::accelerator::RuntimeNeed;
 use crate::base::pep::{PackageName, Version};
 use crate::model::device::Coverage;
-use crate::model::facts::{LibraryFile, WheelFacts};
+use crate::model::facts::{Library, LibraryFile, WheelFacts};
 use crate::model::target::{Driver, Gpu, Python};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
@@ -14,7 +14,7 @@ use crate::model::target::{Driver, Gpu, Python};
 pub enum Severity {
     Failure,
     Warning,
-    /// The facts were not to be had.
+    /// Not checked, which is neither a pass nor a fault.
     Unproven,
 }
 
@@ -31,8 +31,6 @@ pub struct Finding {
     /// The file with the problem, in `package`.
     pub library: String,
     pub problem: Problem,
-    /// The other packages whose versions could change this finding.
-    pub suspects: BTreeSet<PackageName>,
     /// Why a failure is only a warning.
     pub excuse: Option<Excuse>,
 }
@@ -80,10 +78,7 @@ pub enum Problem {
         more_paths: usize,
         linked_by: Option<PackageName>,
     },
-    OtherCuda {
-        soname: String,
-        major: Option<u32>,
-    },
+    OtherAccelerator(RuntimeNeed),
     SystemTooOld {
         needed: String,
         available: String,
@@ -114,10 +109,20 @@ pub enum Problem {
         symbols: usize,
         sonames: BTreeSet<String>,
     },
+    /// Only another library of the same wheel has these symbols, and none names it as needed.
+    LeftToSibling {
+        symbols: usize,
+    },
+    /// It extends a project that is not in the stack, so nothing can load it.
+    Dormant {
+        project: String,
+    },
+    /// It uses a package whose libraries are not known.
+    ProviderUnread,
     SourceOnly,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct MissingSymbol {
     pub name: String,
     pub version: Option<String>,
@@ -133,25 +138,38 @@ pub struct MissingSymbol {
     pub others: Vec<String>,
 }
 
+impl MissingSymbol {
+    /// Blames a file outside any wheel.
+    pub fn lacking_in(&mut self, path: &str, library: &Arc<Library>) {
+        let libraries = vec![LibraryFile { path: path.to_owned(), library: library.clone() }];
+        self.host_file = Some(path.to_owned());
+        self.searched = Some(Arc::new(WheelFacts { libraries, ..WheelFacts::default() }));
+    }
+}
+
 impl Finding {
     pub fn new(severity: Severity, package: Party, library: &str, problem: Problem) -> Self {
-        Self { severity, package, library: library.to_owned(), problem, suspects: BTreeSet::new(), excuse: None }
+        Self { severity, package, library: library.to_owned(), problem, excuse: None }
     }
 
-    pub(super) fn excuse_with(&mut self, excuse: Excuse) {
+    pub fn excuse_with(&mut self, excuse: Excuse) {
         if self.severity == Severity::Failure {
             (self.severity, self.excuse) = (Severity::Warning, Some(excuse));
         }
     }
 
+    pub fn leave_unproven(&mut self) {
+        (self.severity, self.problem) = (Severity::Unproven, Problem::ProviderUnread);
+    }
+
     /// Tells the same problem of another release of either package, which has it too.
-    pub fn restate_for(&mut self, release: &Party, wheel: &Analysis) {
+    pub fn restate_for(&mut self, release: &Party, wheel: &Arc<WheelFacts>) {
         if release.name == self.package.name {
             self.package = release.clone();
             let Problem::Symbol(missing) = &mut self.problem else { return };
             let imports =
                 |file: &LibraryFile, name: &String| file.library.strong_imports().any(|import| import.name == *name);
-            let importers = wheel.facts.libraries.iter().filter(|file| imports(file, &missing.name));
+            let importers = wheel.libraries.iter().filter(|file| imports(file, &missing.name));
             if let Some(file) = importers.min_by_key(|file| file.path != self.library) {
                 self.library.clone_from(&file.path);
                 missing.others.retain(|name| imports(file, name));
@@ -162,7 +180,7 @@ impl Finding {
             Problem::Symbol(MissingSymbol { provider: Some(provider), searched, others, .. })
                 if provider.name == release.name =>
             {
-                (*provider, *searched) = (release.clone(), Some(wheel.facts.clone()));
+                (*provider, *searched) = (release.clone(), Some(wheel.clone()));
                 others.retain(|name| !wheel.defines(name, None));
             }
             Problem::NotShipped { provider: other, .. } | Problem::Clash { other, .. }
@@ -172,6 +190,18 @@ impl Finding {
             }
             _ => {}
         }
+    }
+
+    /// Whether both tell of one symbol, soname or path, in whichever releases.
+    pub fn is_same_problem_as(&self, other: &Self) -> bool {
+        self.package.name == other.package.name
+            && match (&self.problem, &other.problem) {
+                (Problem::Symbol(a), Problem::Symbol(b)) => a.name == b.name,
+                (Problem::NotShipped { soname: a, .. }, Problem::NotShipped { soname: b, .. })
+                | (Problem::NeedsProject { soname: a, .. }, Problem::NeedsProject { soname: b, .. }) => a == b,
+                (Problem::Clash { .. }, Problem::Clash { .. }) => self.library == other.library,
+                _ => false,
+            }
     }
 
     /// The package on the other side of the problem.

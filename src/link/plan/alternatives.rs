@@ -1,11 +1,10 @@
 //! Files of which a wheel loads only one: `_cuda128` or `_cuda130`, one per torch, one per FFmpeg.
 
-use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Analysis;
+use super::contents::Contents;
 use crate::base::text;
-use crate::model::knowledge::python;
+use crate::model::accelerator::Accelerator;
 
 /// After these words a number is the version of something that the file needs.
 const VERSIONED: [&str; 10] = ["cuda", "cu", "torch", "pt", "pytorch", "ffmpeg", "rocm", "xpu", "trt", "tensorrt"];
@@ -24,16 +23,23 @@ impl Group {
     pub fn only_choice(&self) -> Option<usize> {
         (self.members.len() == 1 && !self.has_cpu_twin).then(|| self.members[0])
     }
+
+    /// The members that could be in use on this accelerator.
+    pub fn fitting(&self, wheel: &Contents, accelerator: Accelerator) -> Vec<usize> {
+        let is_replaced = self.has_cpu_twin && accelerator.cuda_major().is_none();
+        let fits = |at: &usize| wheel.profiles[*at].runtime.as_ref().is_none_or(|need| need.is_met_by(accelerator));
+        self.members.iter().copied().filter(|at| !is_replaced && fits(at)).collect()
+    }
 }
 
-pub fn groups(wheel: &Analysis) -> Vec<Group> {
-    let mut is_needed = vec![false; wheel.objects.len()];
+pub fn groups(wheel: &Contents) -> Vec<Group> {
+    let mut is_needed = vec![false; wheel.profiles.len()];
     for at in wheel.usable() {
-        for &needed in wheel.objects[at].reach.iter().filter(|needed| !wheel.objects[**needed].reach.contains(&at)) {
+        for &needed in wheel.profiles[at].reach.iter().filter(|needed| !wheel.profiles[**needed].reach.contains(&at)) {
             is_needed[needed] = true;
         }
     }
-    let roots = wheel.usable().filter(|at| wheel.objects[*at].is_extension || !is_needed[*at]);
+    let roots = wheel.usable().filter(|at| wheel.profiles[*at].is_module || !is_needed[*at]);
     let cpu_builds: BTreeSet<String> = wheel
         .usable()
         .map(|at| wheel.path(at))
@@ -55,29 +61,15 @@ pub fn groups(wheel: &Analysis) -> Vec<Group> {
     groups
 }
 
-/// The builds for other Pythons, where a wheel has one for each and no ABI tag tells them apart.
-pub fn for_other_pythons(wheel: &Analysis, series: &str) -> Vec<usize> {
-    let fits = |at: &usize| {
-        wheel.library(*at).strong_imports().all(|import| python::only_in_others(&import.name, series).is_none())
-    };
-    let (fitting, mut others): (Vec<usize>, Vec<usize>) = wheel.usable().partition(fits);
-    let spellings = || (6..=20).rev().flat_map(|minor| ["", ".", "_"].map(|dot| format!("3{dot}{minor}")));
-    let pattern =
-        |at: &usize| spellings().fold(wheel.path(*at).to_owned(), |path, it| path.replace(&it, "#")).replace("#t", "#");
-    let served = LazyCell::new(|| fitting.iter().map(pattern).collect::<BTreeSet<_>>());
-    others.retain(|other| served.contains(&pattern(other)));
-    others
-}
-
 /// `hook.so` beside `hook_cu12.so` and `hook_cu13.so` is one of them under its former name.
-fn adopt_defaults(wheel: &Analysis, groups: &mut Vec<Group>) {
+fn adopt_defaults(wheel: &Contents, groups: &mut Vec<Group>) {
     for at in (0..groups.len()).filter(|at| groups[*at].members.len() > 1).collect::<Vec<_>>() {
         let pattern = without_numbers(wheel.path(groups[at].members[0]), |word| VERSIONED.contains(&word));
         let plain = VERSIONED
             .iter()
             .fold(pattern, |path, word| path.replace(&format!("_{word}#"), "").replace(&format!("-{word}#"), ""));
         let needs_alike = |default: usize| {
-            groups[at].members.iter().any(|member| wheel.objects[*member].external == wheel.objects[default].external)
+            groups[at].members.iter().any(|member| wheel.profiles[*member].outside == wheel.profiles[default].outside)
         };
         let is_default =
             |group: &Group| matches!(group.members[..], [only] if wheel.path(only) == plain && needs_alike(only));
@@ -96,9 +88,9 @@ fn group_by(items: impl Iterator<Item = usize>, key: impl Fn(usize) -> String) -
 }
 
 /// Whether two of them need different sonames of one library, such as `libavutil.so.58` and `.59`.
-fn needs_differ_in_version(wheel: &Analysis, members: &[usize]) -> bool {
-    let first = &wheel.objects[members[0]].external;
-    let mut others = members[1..].iter().flat_map(|at| wheel.objects[*at].external.difference(first));
+fn needs_differ_in_version(wheel: &Contents, members: &[usize]) -> bool {
+    let first = &wheel.profiles[members[0]].outside;
+    let mut others = members[1..].iter().flat_map(|at| wheel.profiles[*at].outside.difference(first));
     others.any(|soname| first.iter().any(|other| text::stem(other) == text::stem(soname)))
 }
 

@@ -1,0 +1,280 @@
+//! One wheel's libraries on a target, and what each needs from outside the wheel.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use super::vendored;
+use crate::base::pep::{PackageName, Version};
+use crate::base::{paths, text};
+use crate::link::loader::expand;
+use crate::model::accelerator::RuntimeNeed;
+use crate::model::facts::{Library, SymbolKey, WheelFacts};
+use crate::model::family::Family;
+use crate::model::knowledge::{Knowledge, Owner};
+use crate::model::target::{Arch, Target};
+
+pub struct Contents {
+    pub facts: Arc<WheelFacts>,
+    /// One for each of `facts.libraries`.
+    pub profiles: Vec<Profile>,
+    by_name: HashMap<String, Vec<usize>>,
+}
+
+#[derive(Default)]
+pub struct Profile {
+    /// It is for the target's CPU and Python, and is no stub.
+    is_usable: bool,
+    pub is_module: bool,
+    /// Itself, and all that it needs within the wheel. The rest of the profile covers all of these.
+    pub reach: Vec<usize>,
+    /// The sonames that it needs from outside the wheel, apart from system libraries.
+    pub outside: BTreeSet<String>,
+    /// The known projects whose libraries it names as needed.
+    pub named_owners: BTreeSet<Owner>,
+    /// Those whose symbols it imports without naming any of their libraries.
+    pub unnamed_owners: BTreeSet<Owner>,
+    pub dlopens: Vec<String>,
+    pub runtime: Option<RuntimeNeed>,
+}
+
+impl Profile {
+    pub fn owners(&self) -> impl Iterator<Item = Owner> {
+        self.named_owners.iter().chain(&self.unnamed_owners).copied()
+    }
+
+    pub fn frameworks(&self) -> impl Iterator<Item = Owner> {
+        self.owners().filter(|owner| owner.is_framework())
+    }
+
+    /// Whether Python is taken to open it, even if no other wheel turns out to have what it needs.
+    pub fn is_entry(&self) -> bool {
+        self.is_module || self.owners().next().is_some() || !self.dlopens.is_empty()
+    }
+}
+
+/// What a wheel that does not ship a soname has in its place.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Lack {
+    /// `libarrow.so.2100`, where `libarrow.so.1900` is wanted.
+    OtherNumber,
+    /// A private copy under another hash, just where it is looked for.
+    OtherHash,
+}
+
+impl Contents {
+    pub fn new(
+        facts: Arc<WheelFacts>,
+        (name, version): (&PackageName, &Version),
+        target: &Target,
+        knowledge: &Knowledge,
+    ) -> Self {
+        let dlopens = knowledge.projects.dlopened_by(name.as_str(), &version.to_string());
+        let for_other_pythons = for_other_pythons(&facts, target, knowledge);
+        let (mut profiles, mut by_name) = (Vec::new(), HashMap::<String, Vec<usize>>::new());
+        for (at, file) in facts.libraries.iter().enumerate() {
+            let (file_name, library) = (text::file_name(&file.path), &file.library);
+            let (stem, tag_fits) = (text::stem(file_name), python_tag_fits(file_name, target));
+            let is_usable = Arch::from_elf_machine(library.machine) == Some(target.arch)
+                && tag_fits != Some(false)
+                && !for_other_pythons.contains(&at)
+                && !file.path.contains("/stubs/")
+                && !knowledge.projects.is_dispensable(file_name);
+            // `libx.so.1.2` answers to `libx.so.1` once it is loaded. A renamed private copy does not count.
+            let soname =
+                library.soname.as_deref().filter(|soname| *soname != file_name && file_name.starts_with(soname));
+            for name in soname.into_iter().chain([file_name]).filter(|_| is_usable) {
+                by_name.entry(name.to_owned()).or_default().push(at);
+            }
+            let opened = dlopens.iter().filter(|(opener, _)| *opener == stem);
+            profiles.push(Profile {
+                is_usable,
+                is_module: tag_fits == Some(true)
+                    || library.exports.defines(SymbolKey::new(format!("PyInit_{stem}")), None),
+                dlopens: opened.map(|(_, soname)| (*soname).to_owned()).collect(),
+                ..Profile::default()
+            });
+        }
+        let mut contents = Self { facts, profiles, by_name };
+        contents.trace(knowledge.projects.as_owner(name.as_str()), knowledge);
+        contents
+    }
+
+    /// Follows each library's needs within the wheel. `itself` is the known project that the wheel is.
+    fn trace(&mut self, itself: Option<Owner>, knowledge: &Knowledge) {
+        let (all, projects) = (0..self.profiles.len(), &knowledge.projects);
+        let facts = self.facts.clone();
+        let needs_of = |at: usize| {
+            facts.libraries[at].library.needed.iter().map(|soname| (soname, self.find(soname, at))).collect()
+        };
+        let direct: Vec<Vec<(&String, Option<usize>)>> = all.clone().map(needs_of).collect();
+        let reaches: Vec<Vec<usize>> = all.clone().map(|at| reach(at, &direct)).collect();
+        let used: Vec<_> = all.map(|at| self.owners_of_imports(&reaches[at], knowledge)).collect();
+        for (at, reach) in reaches.into_iter().enumerate() {
+            let (inside, outside): (Vec<_>, Vec<_>) =
+                reach.iter().flat_map(|at| &direct[*at]).partition(|(_, found)| found.is_some());
+            let sonames = |needs: Vec<&(&String, Option<usize>)>| {
+                BTreeSet::from_iter(needs.into_iter().map(|(soname, _)| (*soname).clone()))
+            };
+            let owners = |sonames: &BTreeSet<String>| {
+                BTreeSet::from_iter(sonames.iter().filter_map(|soname| projects.owner_of_soname(soname)))
+            };
+            let (inside, profile) = (sonames(inside), &mut self.profiles[at]);
+            profile.outside = sonames(outside);
+            profile.outside.retain(|soname| !knowledge.system.is_system_library(soname));
+            profile.named_owners = owners(&profile.outside);
+            profile.unnamed_owners = reach.iter().flat_map(|at| &used[*at]).copied().collect();
+            let settled: BTreeSet<Owner> =
+                owners(&inside).into_iter().chain(itself).chain(owners(&profile.outside)).collect();
+            profile.unnamed_owners.retain(|owner| !settled.contains(owner));
+            // A private runtime serves its wheel alone, but a framework's sets that of all that links to it.
+            let carried = inside.iter().filter(|_| itself.is_some_and(Owner::is_framework));
+            let carried = carried.map(|soname| vendored::original_name(soname).unwrap_or(soname.clone()));
+            profile.runtime =
+                runtime(&facts.libraries[at].path, profile.outside.iter().cloned().chain(carried), knowledge);
+            profile.reach = reach;
+        }
+    }
+
+    /// The owners of what the first of `reach` imports, and none of them defines.
+    fn owners_of_imports(&self, reach: &[usize], knowledge: &Knowledge) -> BTreeSet<Owner> {
+        let mut owners = BTreeSet::new();
+        for import in self.library(reach[0]).strong_imports().filter(|import| import.version.is_none()) {
+            let owner = knowledge.projects.owner_of_symbol(&import.name).filter(|owner| !owners.contains(owner));
+            owners.extend(owner.filter(|_| !self.any_defines(reach, &import.name, None)));
+        }
+        owners
+    }
+
+    pub fn library(&self, at: usize) -> &Arc<Library> {
+        &self.facts.libraries[at].library
+    }
+
+    pub fn path(&self, at: usize) -> &str {
+        &self.facts.libraries[at].path
+    }
+
+    pub fn usable(&self) -> impl Iterator<Item = usize> {
+        (0..self.profiles.len()).filter(|at| self.profiles[*at].is_usable)
+    }
+
+    pub fn any_defines(&self, libraries: &[usize], symbol: &str, version: Option<&str>) -> bool {
+        let key = SymbolKey::new(symbol);
+        libraries.iter().any(|at| self.library(*at).exports.defines(key, version))
+    }
+
+    pub fn copies(&self, soname: &str) -> &[usize] {
+        self.by_name.get(text::file_name(soname)).map_or(&[], Vec::as_slice)
+    }
+
+    /// The folders on a library's own search path, from `site-packages` and with a leading slash.
+    pub fn searched_by(&self, at: usize) -> Vec<String> {
+        let (library, origin) = (self.library(at), format!("/{}", self.path(at)));
+        expand(library.runpath.iter().chain(&library.rpath).filter(|entry| entry.starts_with('$')), &origin)
+    }
+
+    fn folder(&self, at: usize) -> String {
+        paths::normalize(text::folder(self.path(at)))
+    }
+
+    /// The wheel's own copy of a library that `from` needs: the one on its search path, else the nearest.
+    pub fn find(&self, soname: &str, from: usize) -> Option<usize> {
+        let copies = self.copies(soname);
+        let searched = if copies.len() > 1 { self.searched_by(from) } else { Vec::new() };
+        copies.iter().copied().min_by_key(|at| {
+            let on_path = searched.iter().position(|folder| *folder == self.folder(*at));
+            let shared = self.path(*at).bytes().zip(self.path(from).bytes()).take_while(|(a, b)| a == b).count();
+            (on_path.unwrap_or(usize::MAX), Reverse(shared))
+        })
+    }
+
+    /// The copy that other wheels can use. Those in `x.libs/` serve this wheel alone.
+    pub fn offers(&self, soname: &str) -> Option<usize> {
+        self.copies(soname).iter().copied().find(|at| !text::folder(self.path(*at)).ends_with(".libs"))
+    }
+
+    /// Whether any of its files lies under the same top-level folder as one of `folders`.
+    pub fn is_entered_by(&self, folders: &[String]) -> bool {
+        let tops: HashSet<&str> = folders.iter().filter_map(|folder| folder.split('/').nth(1)).collect();
+        self.facts.files.iter().any(|file| file.path.split_once('/').is_some_and(|(top, _)| tops.contains(top)))
+    }
+
+    /// What it has in place of a soname that is looked for in `folders`.
+    pub fn in_place_of(&self, soname: &str, folders: &[String]) -> Option<Lack> {
+        let unnumbered = soname.split_once(".so.").map(|(library, _)| format!("{library}.so."));
+        let has_other_number = |name: &String| {
+            name != soname
+                && unnumbered.as_ref().is_some_and(|start| name.starts_with(start))
+                && self.offers(name).is_some()
+        };
+        let has_other_hash = |at: usize| {
+            vendored::are_builds_of_one(soname, text::file_name(self.path(at))) && folders.contains(&self.folder(at))
+        };
+        if self.copies(soname).is_empty() && self.usable().any(has_other_hash) {
+            return Some(Lack::OtherHash);
+        }
+        self.by_name.keys().any(has_other_number).then_some(Lack::OtherNumber)
+    }
+}
+
+fn reach(root: usize, direct: &[Vec<(&String, Option<usize>)>]) -> Vec<usize> {
+    let (mut reach, mut seen, mut next) = (vec![root], HashSet::from([root]), 0);
+    while let Some(&at) = reach.get(next) {
+        reach.extend(direct[at].iter().filter_map(|(_, found)| *found).filter(|found| seen.insert(*found)));
+        next += 1;
+    }
+    reach
+}
+
+/// The accelerator that a library with these needs is built for.
+fn runtime(path: &str, sonames: impl Iterator<Item = String>, knowledge: &Knowledge) -> Option<RuntimeNeed> {
+    let told = sonames.filter_map(|soname| {
+        let (family, major) = match knowledge.projects.owner_of_soname(&soname) {
+            Some(Owner::Cuda(_)) => (Family::Cuda, knowledge.projects.cuda_major_of(&soname)),
+            _ => (
+                knowledge.system.family_of(&soname).filter(|family| *family != Family::Cuda)?,
+                soname.strip_prefix("libamdhip64.so.").and_then(|number| text::numbers(number).first().copied()),
+            ),
+        };
+        Some((family, major, soname.starts_with("libcudart"), soname))
+    });
+    let (family, major, _, soname) = told.max()?;
+    Some(RuntimeNeed {
+        family,
+        majors: major.map(|major| [major].into()),
+        is_optional: false,
+        library: path.to_owned(),
+        soname,
+    })
+}
+
+/// The builds for other Pythons, where a wheel has one for each and no ABI tag tells them apart.
+fn for_other_pythons(facts: &WheelFacts, target: &Target, knowledge: &Knowledge) -> Vec<usize> {
+    let series = target.python.series();
+    let fits = |at: &usize| {
+        let mut imports = facts.libraries[*at].library.strong_imports();
+        imports.all(|import| knowledge.system.pythons_with(&import.name, &series).is_none())
+    };
+    let (fitting, mut others): (Vec<usize>, Vec<usize>) = (0..facts.libraries.len()).partition(fits);
+    let spellings = || (6..=20).rev().flat_map(|minor| ["", ".", "_"].map(|dot| format!("3{dot}{minor}")));
+    let pattern = |at: &usize| {
+        spellings().fold(facts.libraries[*at].path.clone(), |path, it| path.replace(&it, "#")).replace("#t", "#")
+    };
+    let served = std::cell::LazyCell::new(|| fitting.iter().map(pattern).collect::<BTreeSet<_>>());
+    others.retain(|other| served.contains(&pattern(other)));
+    others
+}
+
+/// Whether a module's ABI tag is the target's. `None` if the name has no tag.
+fn python_tag_fits(file_name: &str, target: &Target) -> Option<bool> {
+    let tag = file_name.strip_suffix(".so")?.rsplit_once('.')?.1;
+    match tag.strip_prefix("cpython-") {
+        Some(rest) => Some(
+            rest.split('-').next().map(|abi| abi.trim_end_matches('m'))
+                == Some(&target.python.series().replace('.', ""))
+                && !rest.ends_with("musl"),
+        ),
+        None if tag == "abi3" => Some(!target.python.free_threaded),
+        None => (tag.starts_with("pypy") || tag.starts_with("graalpy")).then_some(false),
+    }
+}

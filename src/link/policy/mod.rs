@@ -1,0 +1,8 @@
+//! Turns the loader's errors into failures, warnings and what was not checked.
+
+pub mod clash;
+mod excuses;
+pub mod gpu;
+pub mod package;
+mod symbols;
+mod trial;

@@ -1,0 +1,160 @@
+//! What lasts from one run of PubGrub to the next.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use super::lesson::{Escape, Lesson, Member, Outlook};
+use super::node::Node;
+use super::order::Ranks;
+use super::request::Request;
+use super::solution::Proposal;
+use crate::base::pep::{Metadata, PackageName, Requirement};
+use crate::link::{Analysis, Answer, Assumption, Fault, Question, Witnessed};
+
+/// Something for some candidates, by package and ordinal.
+type ByCandidate<T> = BTreeMap<PackageName, BTreeMap<usize, Arc<T>>>;
+
+#[derive(Default, Clone)]
+pub struct Learned {
+    pub lessons: Vec<Lesson>,
+    pub witnessed: Witnessed,
+    pub ranks: Ranks,
+    seen: ByCandidate<Metadata>,
+    read: ByCandidate<Analysis>,
+    /// Packages whose candidates are read as soon as the search reaches them.
+    watched: BTreeSet<PackageName>,
+    /// For a read candidate: how many lessons it has been tested against, and each that it matches, with its place there.
+    matched: HashMap<(Node, usize), (usize, Vec<(usize, usize)>)>,
+}
+
+impl Learned {
+    /// Whether it is news.
+    pub fn see(&mut self, name: &PackageName, ordinal: usize, metadata: &Arc<Metadata>) -> bool {
+        self.seen.entry(name.clone()).or_default().insert(ordinal, metadata.clone()).is_none()
+    }
+
+    pub fn has_seen(&self, name: &PackageName, ordinal: usize) -> bool {
+        self.seen.get(name).is_some_and(|seen| seen.contains_key(&ordinal))
+    }
+
+    pub fn keep(&mut self, name: &PackageName, ordinal: usize, wheel: Arc<Analysis>) {
+        self.read.entry(name.clone()).or_default().insert(ordinal, wheel);
+    }
+
+    pub fn wheel(&self, name: &PackageName, ordinal: usize) -> Option<&Arc<Analysis>> {
+        self.read.get(name)?.get(&ordinal)
+    }
+
+    /// The candidates of a package that have been read, oldest first.
+    pub fn wheels(&self, name: &PackageName) -> impl Iterator<Item = (usize, &Analysis)> {
+        self.read.get(name).into_iter().flatten().map(|(ordinal, wheel)| (*ordinal, &**wheel))
+    }
+
+    pub fn is_watched(&self, name: &PackageName) -> bool {
+        self.watched.contains(name)
+    }
+
+    /// Whether any release of the package has been found at fault.
+    pub fn blames(&self, name: &PackageName) -> bool {
+        let mut conflicts = self.lessons.iter().filter(|lesson| !lesson.is_inference());
+        conflicts.any(|lesson| lesson.suspects().any(|(suspect, _)| suspect == name))
+    }
+
+    pub fn add(&mut self, fault: &Fault, failed: &Proposal, request: &Request) {
+        let lesson = Lesson::new(fault, failed, request, |assumption| self.outlook(assumption, request));
+        self.lessons.push(lesson);
+    }
+
+    /// A suspect whose second release fails too will likely go on so. Reading on the way then spares a run for each.
+    pub fn watch_suspects(&mut self) {
+        for (name, member) in self.lessons.iter().flat_map(Lesson::suspects) {
+            let is_general = member.asks(Question::needs_facts) && !member.asks(|question| *question == Question::File);
+            if is_general && self.read.get(name).is_some_and(|read| read.len() > 1) {
+                self.watched.insert(name.clone());
+            }
+        }
+    }
+
+    /// The lessons that a candidate matches, each with its place among the members.
+    pub fn matches(&mut self, node: &Node, ordinal: usize, is_match: impl Fn(&Member) -> bool) -> Vec<(usize, usize)> {
+        let is_read = node.name().is_some_and(|name| self.wheel(name, ordinal).is_some());
+        let (tested, mut matched) = self.matched.remove(&(node.clone(), ordinal)).unwrap_or_default();
+        for (at, lesson) in self.lessons.iter().enumerate().skip(tested) {
+            let place = lesson.members.iter().position(|member| member.node == *node && is_match(member));
+            matched.extend(place.map(|place| (at, place)));
+        }
+        if is_read {
+            self.matched.insert((node.clone(), ordinal), (self.lessons.len(), matched.clone()));
+        }
+        matched
+    }
+
+    /// Brings what the lessons take on trust up to date with what has been seen, and says whether any changed.
+    pub fn revise(&mut self, request: &Request) -> bool {
+        self.forget_outdated(request) | self.test_bystanders(request)
+    }
+
+    fn test_bystanders(&mut self, request: &Request) -> bool {
+        let mut has_changed = false;
+        for escape in self.lessons.iter_mut().flat_map(|lesson| &mut lesson.escapes) {
+            let Escape::Unlike(bystander) = escape else { continue };
+            for (ordinal, wheel) in self.read.get(&bystander.name).into_iter().flatten() {
+                if !bystander.differs.contains_key(ordinal) {
+                    let differs = bystander.is_unlike(wheel, &request.knowledge);
+                    bystander.differs.insert(*ordinal, differs);
+                    has_changed |= differs;
+                }
+            }
+        }
+        has_changed
+    }
+
+    /// Drops the lessons whose assumptions may no longer hold. If they do hold, they are learned again.
+    fn forget_outdated(&mut self, request: &Request) -> bool {
+        let (mut lessons, mut current) = (std::mem::take(&mut self.lessons), Vec::<(Assumption, Outlook)>::new());
+        let count = lessons.len();
+        lessons.retain(|lesson| {
+            lesson.assumptions.iter().all(|known| {
+                if current.iter().all(|(assumption, _)| *assumption != known.0) {
+                    current.push((known.0.clone(), self.outlook(&known.0, request)));
+                }
+                current.contains(known)
+            })
+        });
+        self.lessons = lessons;
+        if self.lessons.len() < count {
+            self.matched.clear();
+        }
+        self.lessons.len() < count
+    }
+
+    /// Markers and extras are ignored here, which can only add leads.
+    fn outlook(&self, Assumption { question, except }: &Assumption, request: &Request) -> Outlook {
+        let knowledge = &request.knowledge;
+        let with_release = |test: &dyn Fn(&[Requirement]) -> bool| -> BTreeSet<PackageName> {
+            let having = self.seen.iter().filter(|(_, seen)| seen.values().any(|metadata| test(&metadata.requires)));
+            having.map(|(name, _)| name.clone()).collect()
+        };
+        let mut leads = if question.needs_facts() {
+            let says_yes = |name: &&PackageName| {
+                self.wheels(name).any(|(_, wheel)| question.ask_wheel(wheel, knowledge) == Answer::Yes)
+            };
+            self.read.keys().filter(says_yes).cloned().collect()
+        } else {
+            with_release(&|requires| question.ask_requirements(requires, knowledge))
+        };
+        leads.retain(|name| !except.contains(name));
+        let mut count = 0;
+        while leads.len() > std::mem::replace(&mut count, leads.len()) {
+            leads.extend(with_release(&|requires| requires.iter().any(|wanted| leads.contains(&wanted.name))));
+        }
+        let requested = request.requirements.iter().filter(|wanted| leads.contains(&wanted.name));
+        Outlook {
+            requested_leads: requested.flat_map(Requirement::parts).collect(),
+            // The user's pins vouch for nothing.
+            request_answers_yes: !matches!(question, Question::PinsAll(_))
+                && question.ask_requirements(&request.requirements, knowledge),
+            leads,
+        }
+    }
+}

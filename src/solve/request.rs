@@ -1,0 +1,61 @@
+//! What to solve.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::order::Preferences;
+use crate::base::pep::{PackageName, Requirement, Specifier};
+use crate::link::Question;
+use crate::model::knowledge::Knowledge;
+use crate::model::target::Target;
+
+/// What to solve for one target.
+#[derive(Clone)]
+pub struct Request {
+    pub target: Target,
+    pub knowledge: Arc<Knowledge>,
+    pub requirements: Vec<Requirement>,
+    pub constraints: BTreeMap<PackageName, Specifier>,
+    pub overrides: BTreeMap<PackageName, Specifier>,
+    pub preferences: Preferences,
+    /// Packages whose source metadata the manifest declares.
+    pub declared_sources: BTreeSet<PackageName>,
+    /// Packages whose source-only releases count, though each requirement has a wheel that fits.
+    pub may_use_source: BTreeSet<PackageName>,
+    /// A package's releases count only if they answer yes.
+    pub demands: Vec<(PackageName, Question)>,
+    /// A package whose failures no pin excuses.
+    pub distrusted: Option<PackageName>,
+    /// Whether to look, before refusing, at releases that the search had no cause to try.
+    pub scouts: bool,
+    /// For judging binaries alone: the first package's declared dependencies give way to the second, unpinned.
+    pub ignore_declared: Option<(PackageName, PackageName)>,
+}
+
+impl Request {
+    pub fn new(target: &Target, knowledge: Arc<Knowledge>, requirements: Vec<Requirement>) -> Self {
+        Self {
+            target: target.clone(),
+            knowledge,
+            requirements,
+            constraints: BTreeMap::new(),
+            overrides: BTreeMap::new(),
+            preferences: Preferences::default(),
+            declared_sources: BTreeSet::new(),
+            may_use_source: BTreeSet::new(),
+            demands: Vec::new(),
+            distrusted: None,
+            scouts: true,
+            ignore_declared: None,
+        }
+    }
+
+    pub fn constrain(&mut self, name: &PackageName, limit: &Specifier) {
+        let known = self.constraints.entry(name.clone()).or_default();
+        *known = known.and(limit);
+    }
+
+    pub fn requirement(&self, name: &PackageName) -> Option<&Requirement> {
+        self.requirements.iter().find(|requirement| requirement.name == *name)
+    }
+}
