@@ -143,8 +143,7 @@ impl<'a> Inquiry<'a> {
         let profile = &wheel.contents.profiles[root.at];
         let needed =
             profile.frameworks().filter(|_| wheel.is_plugin(root.at)).chain(profile.unnamed_owners.iter().copied());
-        let is_unowned = needed
-            .fold(false, |is_unowned, owner| self.ask_owner(owner, &Question::IsPresent).is_empty() || is_unowned);
+        let is_unowned = needed.filter(|owner| self.ask_owner(*owner, &Question::IsPresent).is_empty()).count() > 0;
         for need in loading.needs.iter().filter(|_| is_unowned || !profile.is_entry()) {
             // It counts only because of the other wheels that it loads.
             if let Some(other) = need.supply.library().map(|id| id.package).filter(|id| *id != need.from.package) {

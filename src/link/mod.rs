@@ -16,6 +16,7 @@ mod verify;
 
 pub use grounds::Assumption;
 pub use host::{Host, Settings, Trusted};
+pub use loader::Bindings;
 pub use outcome::{Doubt, Fault, Outcome};
 pub use plan::{Analysis, Context, Package, PackageId, Witnessed};
 pub use policy::gpu::is_served;

@@ -12,7 +12,7 @@ use crate::extract::device;
 use crate::extract::elf::Detail;
 use crate::extract::wheel::{KnownLibraries, Strategy, Wheel};
 use crate::formats::lock::{Difference, Lock, LockedPackage, LockedTarget};
-use crate::link::{self, Analysis, Context, Trusted, Witnessed};
+use crate::link::{self, Analysis, Bindings, Context, Trusted, Witnessed};
 use crate::model::device::Coverage;
 use crate::model::facts::WheelFacts;
 use crate::model::finding::{Finding, Severity};
@@ -183,6 +183,7 @@ fn prove(
             option.cuda_in_words() == locked.cuda
         }),
         witnessed: &Witnessed::new(),
+        bindings: &Bindings::default(),
         distrusted: None,
     };
     let outcome =

@@ -9,22 +9,26 @@ use super::order::Ranks;
 use super::request::Request;
 use super::solution::Proposal;
 use crate::base::pep::{Metadata, PackageName, Requirement};
-use crate::link::{Analysis, Answer, Assumption, Fault, Question, Witnessed};
+use crate::link::{Analysis, Answer, Assumption, Bindings, Fault, Question, Witnessed};
 
 /// Something for some candidates, by package and ordinal.
 type ByCandidate<T> = BTreeMap<PackageName, BTreeMap<usize, Arc<T>>>;
+
+/// A lesson, and a place among its members.
+pub type Match = (usize, usize);
 
 #[derive(Default, Clone)]
 pub struct Learned {
     pub lessons: Vec<Lesson>,
     pub witnessed: Witnessed,
     pub ranks: Ranks,
+    pub bindings: Bindings,
     seen: ByCandidate<Metadata>,
     read: ByCandidate<Analysis>,
     /// Packages whose candidates are read as soon as the search reaches them.
     watched: BTreeSet<PackageName>,
-    /// For a read candidate: how many lessons it has been tested against, and each that it matches, with its place there.
-    matched: HashMap<(Node, usize), (usize, Vec<(usize, usize)>)>,
+    /// For a read candidate: how many lessons it has been tested against, and those that it matches.
+    matched: HashMap<(Node, usize), (usize, Vec<Match>)>,
 }
 
 impl Learned {
@@ -75,8 +79,7 @@ impl Learned {
         }
     }
 
-    /// The lessons that a candidate matches, each with its place among the members.
-    pub fn matches(&mut self, node: &Node, ordinal: usize, is_match: impl Fn(&Member) -> bool) -> Vec<(usize, usize)> {
+    pub fn matches(&mut self, node: &Node, ordinal: usize, is_match: impl Fn(&Member) -> bool) -> Vec<Match> {
         let is_read = node.name().is_some_and(|name| self.wheel(name, ordinal).is_some());
         let (tested, mut matched) = self.matched.remove(&(node.clone(), ordinal)).unwrap_or_default();
         for (at, lesson) in self.lessons.iter().enumerate().skip(tested) {

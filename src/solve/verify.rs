@@ -97,6 +97,7 @@ impl Verifier<'_> {
             host: &Trusted::new(request.target.python),
             accelerator: *accelerator,
             witnessed: &self.learned.witnessed,
+            bindings: &self.learned.bindings,
             distrusted: request.distrusted.as_ref(),
         };
         let for_link: Vec<_> = packages.iter().map(Chosen::for_link).collect();

@@ -31,6 +31,8 @@ struct Shared {
     listings: Memo<PackageName, Result<Arc<Listing>>>,
     analyses: Memo<String, Result<Arc<Analysis>>>,
     followed: Mutex<HashSet<Requirement>>,
+    /// Each run of the solver repeats its hints, and a thread for each would cost more than the run.
+    hinted_metadata: Mutex<HashSet<String>>,
     light_work: Pool,
     heavy_work: Pool,
 }
@@ -63,6 +65,7 @@ impl IndexCatalog {
             listings: Memo::default(),
             analyses: Memo::default(),
             followed: Mutex::default(),
+            hinted_metadata: Mutex::default(),
         })))
     }
 }
@@ -98,8 +101,10 @@ impl Catalog for IndexCatalog {
     }
 
     fn prefetch_metadata(&self, candidate: &Arc<Candidate>) {
-        let (shared, candidate) = (self.0.clone(), candidate.clone());
-        self.0.light_work.spawn(move || drop(shared.metadata(&candidate)));
+        if locked(&self.0.hinted_metadata).insert(candidate.file.url.clone()) {
+            let (shared, candidate) = (self.0.clone(), candidate.clone());
+            self.0.light_work.spawn(move || drop(shared.metadata(&candidate)));
+        }
     }
 
     fn prefetch_analysis(&self, candidate: &Arc<Candidate>) {
@@ -173,8 +178,10 @@ impl Shared {
     }
 
     fn prefetch_analysis(self: &Arc<Self>, candidate: &Arc<Candidate>) {
-        let (shared, candidate) = (self.clone(), candidate.clone());
-        self.heavy_work.spawn(move || drop(shared.analysis(&candidate)));
+        if !self.analyses.has(&candidate.file.url) {
+            let (shared, candidate) = (self.clone(), candidate.clone());
+            self.heavy_work.spawn(move || drop(shared.analysis(&candidate)));
+        }
     }
 
     /// Guesses the solver's choice for a requirement, and fetches its metadata and its dependencies in turn.

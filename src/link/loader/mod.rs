@@ -2,7 +2,7 @@
 //!
 //! Where glibc stops at the first error, this goes on, so that all errors can be weighed.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -14,6 +14,10 @@ use crate::model::facts::{Import, Library, SymbolKey};
 pub trait Files {
     fn settings(&self) -> &Settings;
     fn library_at(&self, path: &str) -> Option<Arc<Library>>;
+    /// False if no folder has a file of this name, which spares searching them.
+    fn may_have(&self, file_name: &str) -> bool;
+    /// Whether the program, or a library that it starts with, defines a symbol that is imported without a version.
+    fn program_defines(&self, symbol: &str) -> bool;
     /// The path of a soname that is on no search path. For glibc, this step is `ld.so.cache`.
     fn last_resort(&self, soname: &str, needed_by: &str) -> Option<String>;
 }
@@ -74,9 +78,11 @@ pub struct Process {
     /// By path, by soname, and by each name that it was asked for under. The first to have a name keeps it.
     by_name: HashMap<Rc<str>, ObjectId>,
     global_scope: Vec<ObjectId>,
-    /// Shared by all copies of a process, since many roots load the same large library.
-    earlier: Rc<RefCell<HashMap<*const Library, Binding>>>,
 }
+
+/// What earlier lookups in one program found, since many roots and many stacks load the same large library.
+#[derive(Clone, Default)]
+pub struct Bindings(Rc<RefCell<HashMap<*const Library, Binding>>>);
 
 /// Wherever `suppliers` are in scope, only the imports at the positions in `open` need a lookup.
 struct Binding {
@@ -93,7 +99,8 @@ impl Process {
         while let Some(&id) = scope.get(next) {
             if id.0 == self.needs.len() {
                 let library = self.object(id).library.clone();
-                let found = library.needed.iter().map(|soname| self.find(files, soname, id)).collect();
+                let folders = OnceCell::new();
+                let found = library.needed.iter().map(|soname| self.find(files, soname, id, &folders)).collect();
                 self.needs.push(found);
             }
             scope.extend(self.needs[id.0].iter().filter_map(|found| found.object()).filter(|id| seen.insert(*id)));
@@ -118,14 +125,17 @@ impl Process {
         std::iter::successors(Some(id), |id| self.object(*id).loaded_by)
     }
 
-    fn find(&mut self, files: &dyn Files, soname: &str, by: ObjectId) -> Found {
+    fn find(&mut self, files: &dyn Files, soname: &str, by: ObjectId, folders: &OnceCell<Vec<String>>) -> Found {
         if let Some(loaded) = self.by_name.get(soname) {
             return Found::LoadedOrOnPath(*loaded);
         }
-        let places = if soname.contains('/') {
-            expand([&soname.to_owned()], &self.object(by).path)
-        } else {
-            self.search_path(files.settings(), by).iter().map(|folder| format!("{folder}/{soname}")).collect()
+        let places = match soname.contains('/') {
+            true => expand([&soname.to_owned()], &self.object(by).path),
+            false if !files.may_have(soname) => Vec::new(),
+            false => {
+                let folders = folders.get_or_init(|| self.search_path(files.settings(), by));
+                folders.iter().map(|folder| format!("{folder}/{soname}")).collect()
+            }
         };
         let found = match places.iter().find_map(|path| self.load(files, path, Some(by))) {
             Some(id) => Found::LoadedOrOnPath(id),
@@ -170,11 +180,11 @@ impl Process {
 
     /// The imports of a new object that make the call fail. Those versioned by a file that was not
     /// found are left out, since that file answers for them.
-    pub fn unbound(&self, opened: &Opened, id: ObjectId) -> Vec<&Import> {
+    pub fn unbound(&self, files: &dyn Files, opened: &Opened, id: ObjectId, earlier: &Bindings) -> Vec<&Import> {
         let library = &self.object(id).library;
         let scope: Vec<&Arc<Library>> =
             self.global_scope.iter().chain(&opened.scope).map(|id| &self.object(*id).library).collect();
-        let mut earlier = self.earlier.borrow_mut();
+        let mut earlier = earlier.0.borrow_mut();
         let is_in_scope = |supplier: &Arc<Library>| scope.iter().any(|other| Arc::ptr_eq(supplier, other));
         let binding = earlier.remove(&Arc::as_ptr(library)).filter(|binding| binding.suppliers.iter().all(is_in_scope));
         // It lists itself, so that its address stays in use for as long as it is a key.
@@ -187,7 +197,8 @@ impl Process {
             |import: &Import| import.version.is_none_or(|at| is_judged.get(usize::from(at)) != Some(&false));
         open.retain(|at| {
             let import = &library.imports[*at];
-            !import.is_weak && (!is_judged(import) || !bind(library, import, &scope, &mut suppliers))
+            let is_settled = import.is_weak || import.version.is_none() && files.program_defines(&import.name);
+            !is_settled && (!is_judged(import) || !bind(library, import, &scope, &mut suppliers))
         });
         let fails = |at: usize, import: &Import| {
             import.version.is_some_and(|version| lacks_version.contains(&version))

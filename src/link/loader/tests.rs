@@ -55,6 +55,14 @@ impl Files for Graph {
         self.files.get(path).cloned()
     }
 
+    fn may_have(&self, file_name: &str) -> bool {
+        NAMES.contains(&file_name)
+    }
+
+    fn program_defines(&self, _: &str) -> bool {
+        false
+    }
+
     fn last_resort(&self, _: &str, _: &str) -> Option<String> {
         None
     }
@@ -104,16 +112,24 @@ fn source(random: &mut Rng, name: &str) -> Source {
     }
 }
 
-fn graph(random: &mut Rng, set: &[Vec<Vec<u8>>], root: &Path) -> Graph {
+/// A library's bytes and its facts. Graphs share the facts, as stacks do.
+type Build = (Bytes, Arc<Library>);
+
+fn build(source: &Source) -> Build {
+    let bytes = Bytes::from(source.build());
+    let library = elf::read_library(&mut Plain(&bytes), &source.soname, Detail::Exact);
+    (bytes, Arc::new(library.unwrap().unwrap()))
+}
+
+fn graph(random: &mut Rng, set: &[Vec<Build>], root: &Path) -> Graph {
     let mut files = BTreeMap::new();
     for folder in FOLDERS {
         std::fs::create_dir(root.join(folder)).unwrap();
         for (name, builds) in NAMES.iter().zip(set) {
             if random.u8(..4) > 0 {
-                let (path, bytes) = (root.join(folder).join(name), &builds[random.usize(..builds.len())]);
+                let (path, (bytes, library)) = (root.join(folder).join(name), &builds[random.usize(..builds.len())]);
                 std::fs::write(&path, bytes).unwrap();
-                let library = elf::read_library(&mut Plain(&Bytes::from(bytes.clone())), name, Detail::Exact);
-                files.insert(path.display().to_string(), Arc::new(library.unwrap().unwrap()));
+                files.insert(path.display().to_string(), library.clone());
             }
         }
     }
@@ -126,7 +142,7 @@ fn graph(random: &mut Rng, set: &[Vec<Vec<u8>>], root: &Path) -> Graph {
     Graph { files, settings: Settings { library_path, ..Settings::default() }, calls }
 }
 
-fn on_paper(graph: &Graph) -> Verdict {
+fn on_paper(graph: &Graph, earlier: &Bindings) -> Verdict {
     let mut process = Process::default();
     for ((path, mode), number) in graph.calls.iter().zip(1..) {
         let opened = process.open(graph, path, *mode).unwrap();
@@ -135,7 +151,7 @@ fn on_paper(graph: &Graph) -> Verdict {
         {
             return Verdict::NotFound(number);
         }
-        if new().flat_map(|id| process.unbound(&opened, id)).next().is_some() {
+        if new().flat_map(|id| process.unbound(graph, &opened, id, earlier)).next().is_some() {
             return Verdict::Unbound(number);
         }
     }
@@ -168,14 +184,15 @@ fn generated_graphs_load_as_glibc_loads_them() {
         Command::new("gcc").current_dir(&work).args(["opener.c", "-o", "opener", "-ldl"]).status().unwrap().success()
     );
     let (mut set, mut seen) = (Vec::new(), BTreeMap::<&str, u64>::new());
+    let earlier = Bindings::default();
     for seed in 0..graphs {
         let (random, root) = (&mut Rng::with_seed(seed), tempfile::tempdir_in(&work).unwrap());
         if seed % GRAPHS_PER_SET == 0 {
-            set = NAMES.iter().map(|name| (0..6).map(|_| source(random, name).build()).collect()).collect();
+            set = NAMES.iter().map(|name| (0..6).map(|_| build(&source(random, name))).collect()).collect();
         }
         let graph = graph(random, &set, root.path());
         let (real, said) = for_real(&graph, &work.path().join("opener"));
-        assert_eq!(on_paper(&graph), real, "seed {seed}: {said}");
+        assert_eq!(on_paper(&graph, &earlier), real, "seed {seed}: {said}");
         for kind in ["ld-linux", "cannot open", "undefined symbol", "version `"] {
             *seen.entry(kind).or_default() += u64::from(said.contains(kind));
         }

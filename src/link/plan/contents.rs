@@ -109,7 +109,7 @@ impl Contents {
         };
         let direct: Vec<Vec<(&String, Option<usize>)>> = all.clone().map(needs_of).collect();
         let reaches: Vec<Vec<usize>> = all.clone().map(|at| reach(at, &direct)).collect();
-        let used: Vec<_> = all.map(|at| self.owners_of_imports(&reaches[at], knowledge)).collect();
+        let used: Vec<_> = all.map(|at| self.owners_of_imports(&reaches[at], itself, knowledge)).collect();
         for (at, reach) in reaches.into_iter().enumerate() {
             let (inside, outside): (Vec<_>, Vec<_>) =
                 reach.iter().flat_map(|at| &direct[*at]).partition(|(_, found)| found.is_some());
@@ -124,8 +124,7 @@ impl Contents {
             profile.outside.retain(|soname| !knowledge.system.is_system_library(soname));
             profile.named_owners = owners(&profile.outside);
             profile.unnamed_owners = reach.iter().flat_map(|at| &used[*at]).copied().collect();
-            let settled: BTreeSet<Owner> =
-                owners(&inside).into_iter().chain(itself).chain(owners(&profile.outside)).collect();
+            let settled: BTreeSet<Owner> = owners(&inside).into_iter().chain(owners(&profile.outside)).collect();
             profile.unnamed_owners.retain(|owner| !settled.contains(owner));
             // A private runtime serves its wheel alone, but a framework's sets that of all that links to it.
             let carried = inside.iter().filter(|_| itself.is_some_and(Owner::is_framework));
@@ -137,10 +136,13 @@ impl Contents {
     }
 
     /// The owners of what the first of `reach` imports, and none of them defines.
-    fn owners_of_imports(&self, reach: &[usize], knowledge: &Knowledge) -> BTreeSet<Owner> {
+    fn owners_of_imports(&self, reach: &[usize], itself: Option<Owner>, knowledge: &Knowledge) -> BTreeSet<Owner> {
         let mut owners = BTreeSet::new();
         for import in self.library(reach[0]).strong_imports().filter(|import| import.version.is_none()) {
-            let owner = knowledge.projects.owner_of_symbol(&import.name).filter(|owner| !owners.contains(owner));
+            let owner = knowledge
+                .projects
+                .owner_of_symbol(&import.name)
+                .filter(|owner| Some(*owner) != itself && !owners.contains(owner));
             owners.extend(owner.filter(|_| !self.any_defines(reach, &import.name, None)));
         }
         owners

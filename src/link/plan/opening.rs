@@ -9,7 +9,7 @@ use super::supply::{Supply, supply};
 use crate::base::text;
 use crate::link::host::Settings;
 use crate::link::loader::{Files, Found, Mode, ObjectId, Opened, Process};
-use crate::model::facts::Library;
+use crate::model::facts::{Import, Library};
 use crate::model::family::Family;
 use crate::model::knowledge::Owner;
 use crate::model::target::CudaConstraint;
@@ -42,6 +42,11 @@ pub struct Need {
 impl Loading {
     pub fn library(&self, object: ObjectId) -> Option<LibraryId> {
         self.libraries.iter().find(|(known, _)| *known == object).map(|(_, id)| *id)
+    }
+
+    /// The imports of a newly loaded object that nothing defines.
+    pub fn unbound(&self, stack: &Stack<'_>, object: ObjectId) -> Vec<&Import> {
+        self.process.unbound(&View { stack, first: None }, &self.opened, object, stack.context.bindings)
     }
 
     pub fn host_sonames(&self) -> impl Iterator<Item = &str> {
@@ -152,6 +157,15 @@ impl Files for View<'_> {
     fn library_at(&self, path: &str) -> Option<Arc<Library>> {
         let installed = self.id_at(path).map(|id| self.stack.wheel(id).contents.library(id.at).clone());
         installed.or_else(|| self.stack.context.host.library_at(path))
+    }
+
+    fn may_have(&self, file_name: &str) -> bool {
+        self.stack.context.host.is_real() || self.stack.has_file_named(file_name)
+    }
+
+    fn program_defines(&self, symbol: &str) -> bool {
+        let (knowledge, series) = (self.stack.context.knowledge, &self.stack.python_series);
+        knowledge.system.is_system_symbol(symbol) && knowledge.system.pythons_with(symbol, series).is_none()
     }
 
     fn last_resort(&self, soname: &str, needed_by: &str) -> Option<String> {

@@ -5,9 +5,10 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::{Index, IndexMut};
 
 use super::analysis::Analysis;
-use crate::base::paths;
 use crate::base::pep::{PackageName, Requirement, Version};
+use crate::base::{paths, text};
 use crate::link::host::Host;
+use crate::link::loader::Bindings;
 use crate::model::accelerator::Accelerator;
 use crate::model::finding::Party;
 use crate::model::knowledge::{Knowledge, Owner};
@@ -45,6 +46,7 @@ pub struct Context<'a> {
     pub host: &'a dyn Host,
     pub accelerator: Accelerator,
     pub witnessed: &'a Witnessed,
+    pub bindings: &'a Bindings,
     /// A package whose failures no pin excuses.
     pub distrusted: Option<&'a PackageName>,
 }
@@ -76,7 +78,9 @@ pub struct LibraryId {
 pub struct Stack<'a> {
     pub packages: Vec<Package<'a>>,
     pub context: Context<'a>,
+    pub python_series: String,
     by_name: HashMap<&'a str, PackageId>,
+    file_names: HashSet<&'a str>,
     by_path: HashMap<String, Vec<LibraryId>>,
     owners: Vec<(Owner, PackageId)>,
     dependencies: Vec<OnceCell<Vec<Dependency>>>,
@@ -96,6 +100,8 @@ impl<'a> Stack<'a> {
             packages: packages.to_vec(),
             context,
             by_name: named().collect(),
+            python_series: context.target.python.series(),
+            file_names: HashSet::new(),
             by_path: HashMap::new(),
             owners: named().filter_map(|(name, id)| Some((context.knowledge.projects.as_owner(name)?, id))).collect(),
             dependencies: vec![OnceCell::new(); packages.len()],
@@ -103,6 +109,7 @@ impl<'a> Stack<'a> {
         for (package, wheel) in stack.wheels().collect::<Vec<_>>() {
             for id in wheel.contents.usable().map(|at| LibraryId { package, at }) {
                 stack.by_path.entry(stack.absolute_path(id)).or_default().push(id);
+                stack.file_names.insert(text::file_name(stack.path(id)));
             }
         }
         stack
@@ -139,6 +146,10 @@ impl<'a> Stack<'a> {
 
     pub fn absolute_path(&self, id: LibraryId) -> String {
         paths::normalize(&format!("{}/{}", self.context.host.settings().site_packages, self.path(id)))
+    }
+
+    pub fn has_file_named(&self, file_name: &str) -> bool {
+        self.file_names.contains(file_name)
     }
 
     pub fn libraries_at(&self, path: &str) -> &[LibraryId] {

@@ -8,8 +8,8 @@ use crate::model::knowledge::{Owner, outermost_namespace};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Source {
-    /// The interpreter or the system has it, or a missing library is reported in its place.
-    Settled,
+    /// The library that would have it is missing, and is reported in its place.
+    MissingLibrary,
     /// Only these other series of Python have it.
     OtherPython(&'static [&'static str]),
     Driver,
@@ -26,19 +26,16 @@ pub enum Source {
 pub fn source(stack: &Stack<'_>, loading: &Loading, object: ObjectId, import: &Import) -> Source {
     let (knowledge, name) = (stack.context.knowledge, import.name.as_str());
     if let Some(file) = loading.process.versioning_file(object, import) {
-        return file.object().map_or(Source::Settled, |file| holder(loading, file));
+        return file.object().map_or(Source::MissingLibrary, |file| holder(loading, file));
     }
-    if let Some(having) = knowledge.system.pythons_with(name, &stack.context.target.python.series()) {
+    if let Some(having) = knowledge.system.pythons_with(name, &stack.python_series) {
         let brings_its_python = loading.needs.iter().any(|need| need.soname.starts_with("libpython"));
         return if brings_its_python { Source::Host } else { Source::OtherPython(having) };
     }
-    match knowledge.projects.owner_of_symbol(name) {
-        None if knowledge.system.is_system_symbol(name) => Source::Settled,
-        owner => match (in_place_of_a_definer(stack, loading, name), owner) {
-            (Some(taken), _) => holder(loading, taken),
-            (None, Some(owner)) => of_owned(stack, loading, name, owner),
-            (None, None) => of_ownerless(stack, loading, name),
-        },
+    match (in_place_of_a_definer(stack, loading, name), knowledge.projects.owner_of_symbol(name)) {
+        (Some(taken), _) => holder(loading, taken),
+        (None, Some(owner)) => of_owned(stack, loading, name, owner),
+        (None, None) => of_ownerless(stack, loading, name),
     }
 }
 
@@ -79,7 +76,7 @@ fn of_owned(stack: &Stack<'_>, loading: &Loading, symbol: &str, owner: Owner) ->
         }
         Some((_, Supply::Host)) => Source::Host,
         Some((_, Supply::Unread)) => Source::Unread,
-        Some(_) => Source::Settled,
+        Some(_) => Source::MissingLibrary,
         None => match stack.providers(owner).first() {
             Some(provider) => Source::Package(*provider),
             None if owner.is_framework() => Source::AbsentOwner(owner),
@@ -95,7 +92,7 @@ fn of_owned(stack: &Stack<'_>, loading: &Loading, symbol: &str, owner: Owner) ->
 /// A library that a wheel is yet to supply may define anything.
 fn awaited(loading: &Loading) -> Option<Source> {
     loading.needs.iter().find_map(|need| match need.supply {
-        Supply::AbsentProject(_) | Supply::NotShipped(_) => Some(Source::Settled),
+        Supply::AbsentProject(_) | Supply::NotShipped(_) => Some(Source::MissingLibrary),
         Supply::Unread => Some(Source::Unread),
         _ => None,
     })

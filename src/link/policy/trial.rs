@@ -114,14 +114,14 @@ impl Trial<'_> {
     fn judge_imports(&mut self, object: ObjectId, id: LibraryId) {
         let (stack, loading) = (self.stack, self.loading);
         let mut by_source: BTreeMap<Source, Vec<&Import>> = BTreeMap::new();
-        for import in loading.process.unbound(&loading.opened, object) {
+        for import in loading.unbound(stack, object) {
             by_source.entry(source(stack, loading, object, import)).or_default().push(import);
         }
         // What goes unchecked in a dependency is told when that is judged.
         let is_own = id.package == loading.root.package;
         for (source, imports) in by_source {
             match source {
-                Source::Settled => {}
+                Source::MissingLibrary => {}
                 Source::Host | Source::Sibling | Source::AbsentOwner(_) if !is_own => {}
                 Source::Host => self.leave_to_host(object, id, &imports),
                 Source::Sibling => self.verdict.left_to_sibling += imports.len(),

@@ -8,7 +8,7 @@ use crate::base::pep::{PackageName, Requirement};
 use crate::base::sync::parallel_map;
 use crate::extract::device;
 use crate::extract::elf::Plain;
-use crate::link::{self, Analysis, Context, Witnessed};
+use crate::link::{self, Analysis, Bindings, Context, Witnessed};
 use crate::model::finding::{Finding, Problem, Severity};
 use crate::model::knowledge::Knowledge;
 use crate::model::target::{CudaConstraint, Driver, SystemVersions, Target};
@@ -85,6 +85,7 @@ pub fn diagnose(environment: &Environment) -> Result<Diagnosis> {
         host: &Machine::new(environment, platform.arch),
         accelerator,
         witnessed: &Witnessed::new(),
+        bindings: &Bindings::default(),
         distrusted: None,
     };
     let mut outcome = link::verify(&packages, context, &|id, path| {

@@ -11,7 +11,7 @@ use world::{NAMES, Release, World, describe, library, requirement, some};
 use super::{Chosen, Request, Solver};
 use crate::base::pep::{ExtraName, MarkerEnvironment, Requirement, Specifier};
 use crate::base::text;
-use crate::link::{self, Context, Outcome, Trusted, Witnessed};
+use crate::link::{self, Bindings, Context, Outcome, Trusted, Witnessed};
 use crate::model::accelerator::{Accelerator, Claim};
 use crate::model::device::Coverage;
 use crate::model::knowledge::Knowledge;
@@ -30,6 +30,7 @@ fn check(
         host: &host,
         accelerator,
         witnessed,
+        bindings: &Bindings::default(),
         distrusted: None,
     };
     link::verify(packages, context, &|_, _| Ok(Coverage::default())).unwrap()
