@@ -30,3 +30,10 @@ if ! cmp -s scripts/test-tools.txt target/tools/installed.txt; then
     target/tools/bin/python -m pip install --quiet --disable-pip-version-check -r scripts/test-tools.txt
     cp scripts/test-tools.txt target/tools/installed.txt
 fi
+
+# Tests serve these on loopback, to build source packages with.
+if [ ! -d target/tools/build-wheels ]; then
+    target/tools/bin/python -m pip download --quiet --disable-pip-version-check --no-deps \
+        --dest target/tools/build-wheels.part setuptools==80.9.0 wheel==0.45.1
+    mv target/tools/build-wheels.part target/tools/build-wheels
+fi

@@ -139,7 +139,8 @@ fn render(target: &TargetEntry, products: &[(Gpu, String)], manifest: &Manifest)
         packages.set_implicit(false);
         packages.iter_mut().for_each(|(_, entry)| entry.make_value());
         packages.fmt();
-        packages.sort_values();
+        let place = |key: &toml_edit::Key| manifest.packages.keys().position(|name| name.as_str() == key.get());
+        packages.sort_values_by(|a, _, b, _| place(a).cmp(&place(b)));
     }
     text += &format!(
         "\n# Version constraints, such as torch = \">=2.9\". \"*\" is any version.\n{}",

@@ -33,6 +33,9 @@ pub struct Args {
     /// Only check that the lock is fresh, as `stacklock check` does
     #[arg(long, conflicts_with_all = ["upgrade", "upgrade_package", "dry_run"])]
     check: bool,
+    /// Run a source package's build code if nothing else tells its dependencies
+    #[arg(long, conflicts_with = "check")]
+    build_metadata: bool,
     /// Fail on warnings, and write nothing then
     #[arg(long)]
     strict: bool,
@@ -59,7 +62,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
     };
     let started = Instant::now();
     // A page that is stale in the cache would make the lock depend on it.
-    let settings = Settings { refresh: true, ..context.settings.clone() };
+    let settings = Settings { refresh: true, builds_metadata: args.build_metadata, ..context.settings.clone() };
     let workspace = Workspace::find(Path::new("."), &settings)?;
     // The process is about to end, and freeing every fact would take a tenth of a warm run.
     std::mem::forget(workspace.store.clone());
@@ -148,7 +151,7 @@ fn finish(
     if args.json {
         let held_back = held_back.map(|(held, target)| {
             let findings: Vec<FindingJson> = held.why.findings().map(Into::into).collect();
-            json!({ "target": target.name, "name": held.name, "chosen": held.chosen, "newest": held.newest, "message": report::held_back(held, target), "findings": findings })
+            json!({ "target": target.name, "name": held.name, "chosen": held.chosen, "newest": held.newest, "message": report::held_back(held, target, &[]), "ways_out": report::ways_out(&held.why), "findings": findings })
         });
         let held_back: Vec<_> = held_back.collect();
         context.ui.json(&json!({
@@ -156,16 +159,25 @@ fn finish(
             "changes": changes, "held_back": held_back, "warnings": warnings, "stats": stats,
         }))?;
     } else {
-        let notes = held_back.map(|(held, target)| format!("note: {}", report::held_back(held, target)));
+        let held_back: Vec<_> = held_back.collect();
+        let notes = held_back.iter().enumerate().map(|(at, (held, target))| {
+            let told = held_back[..at].iter().filter(|(_, other)| other.name == target.name).map(|(held, _)| *held);
+            format!("note: {}", report::held_back(held, target, &told.collect::<Vec<_>>()))
+        });
         context.ui.confirmation(&text::join(changes.iter().map(ToString::to_string).chain(notes), "\n"))?;
         for soname in
             lock.per_target(|target| &target.host_libraries).chunks(usize::MAX).filter(|_| !changes.is_empty())
         {
             context.ui.status(&format!("note: the host must supply {}", soname.join(", ")));
         }
-        lock.per_target(|target| &target.unproven)
-            .iter()
-            .for_each(|line| context.ui.status(&format!("unproven: {line}")));
+        let known = stored
+            .lock()
+            .filter(|_| !context.ui.is_verbose)
+            .map(|old| old.per_target(|target| &target.unproven))
+            .unwrap_or_default();
+        for line in lock.per_target(|target| &target.unproven).iter().filter(|line| !known.contains(line)) {
+            context.ui.status(&format!("unproven: {line}"));
+        }
         warnings.iter().for_each(|line| {
             if is_accepted {
                 context.ui.status(&format!("warning: {line}"))

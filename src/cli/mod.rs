@@ -132,7 +132,7 @@ fn settings(global: &Global) -> Result<Settings> {
         shared_cache: location("--shared-cache", &global.shared_cache)?,
         default_index: location("--default-index", &global.default_index)?,
         offline: global.offline,
-        refresh: false,
+        ..Settings::default()
     })
 }
 

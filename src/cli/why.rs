@@ -7,11 +7,12 @@ use crate::base::error::{Error, Result};
 use crate::base::pep::{Requirement, Specifier, Version};
 use crate::base::text;
 use crate::formats::lock::{Lock, LockedPackage, LockedTarget};
+use crate::model::knowledge::projects;
 use crate::ops::lock::{self as locking, Upgrade};
 use crate::ops::workspace::Workspace;
 use crate::report::tree::{Edge, Graph};
 use crate::report::{self, FindingJson};
-use crate::solve::{Catalog, Solver};
+use crate::solve::{Catalog, Floors, Solution, Solver};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  stacklock why torch\n  stacklock why torch==2.10.0")]
@@ -84,7 +85,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
     Ok((wanted.is_any() || other.possible).into())
 }
 
-/// Tries the named versions, or else the next release, with the other requested packages as locked.
+/// Tries the named versions, or else the next release, with no requested package or extension older than it is locked.
 fn alternative(
     workspace: &Workspace,
     lock: &Lock,
@@ -113,11 +114,12 @@ fn alternative(
             .map(|candidate| (&candidate.version, candidate.file.is_yanked))
     };
     let version = if wanted.is_any() {
-        releases().find(|(version, is_yanked)| {
+        let next = releases().filter(|(version, is_yanked)| {
             newer.contains(version)
                 && !is_yanked
                 && (!version.any_prerelease() || request.preferences.allow_all_prereleases)
-        })
+        });
+        next.min_by_key(|(version, _)| request.requirement(name).is_some_and(|own| !own.specifier.contains(version)))
     } else {
         releases().rfind(|(version, _)| wanted.contains(version))
     };
@@ -148,12 +150,23 @@ fn alternative(
         .for_each(|requirement| requirement.specifier = Specifier::default());
     let mut solver = Solver::new(&catalog);
     let current = |other: &_| lock.package(locked, other).map(|package| package.version.clone());
+    let is_extension =
+        |package: &&LockedPackage| !package.links.is_empty() && !projects().is_provider(package.name.as_str());
+    let kept = lock.requested(locked).into_iter().chain(lock.packages_for(locked).into_iter().filter(is_extension));
+    let floors: Floors = kept.map(|package| (package.name.clone(), package.version.clone())).collect();
     let specifier = if wanted.is_pin() { wanted.clone() } else { Specifier::release_of(&version) };
-    match (solver.solve_instead(&request, &current, name, specifier.clone())?, limit) {
-        (Ok(_), None) => plainly(
+    let moves = |solution: &Solution| {
+        let moved = floors.keys().filter(|other| *other != name).filter_map(|other| solution.get(other));
+        let moved = moved.filter(|chosen| current(chosen.name()).as_ref() != Some(chosen.version()));
+        text::join(moved.map(|chosen| format!("{} {}", chosen.name(), chosen.version())), " and ")
+    };
+    match (solver.solve_instead(&request, &floors, name, specifier.clone())?, limit) {
+        (Ok(solution), None) => plainly(
             Some(version.clone()),
             true,
-            if version > package.version && !version.any_prerelease() {
+            if !moves(&solution).is_empty() {
+                format!("{name} {version} would link too, together with {}", moves(&solution))
+            } else if version > package.version && !version.any_prerelease() {
                 format!(
                     "{name} {version} would link too; the lock keeps its pins until `stacklock lock --upgrade-package {name}`"
                 )
@@ -165,13 +178,8 @@ fn alternative(
             plainly(Some(version.clone()), false, format!("{name} {version} would link, but{limit}"))
         }
         (Err(refusal), limit) => {
-            let freed = limit.is_none().then(|| solver.solve_instead(&request, &|_| None, name, specifier));
-            let moves = freed.transpose()?.and_then(Result::ok).map(|solution| {
-                let others = request.requirements.iter().filter(|other| other.name != *name);
-                let moved = others.filter_map(|other| solution.get(&other.name));
-                let moved = moved.filter(|chosen| current(chosen.name()).as_ref() != Some(chosen.version()));
-                text::join(moved.map(|chosen| format!("{} {}", chosen.name(), chosen.version())), " and ")
-            });
+            let freed = limit.is_none().then(|| solver.solve_instead(&request, &Floors::new(), name, specifier));
+            let moves = freed.transpose()?.and_then(Result::ok).map(|solution| moves(&solution));
             let verdict = match &moves {
                 Some(moves) => format!("can be used only with other changes, such as {moves}, because"),
                 None => format!("cannot be used because{}", limit.unwrap_or_default()),

@@ -2,4 +2,5 @@
 
 pub mod device;
 pub mod elf;
+pub mod sdist;
 pub mod wheel;

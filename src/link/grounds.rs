@@ -141,8 +141,7 @@ impl<'a> Inquiry<'a> {
             self.ask(root.package, Question::Accelerators);
         }
         let profile = &wheel.contents.profiles[root.at];
-        let needed =
-            profile.frameworks().filter(|_| wheel.is_plugin(root.at)).chain(profile.unnamed_owners.iter().copied());
+        let needed = profile.unnamed_owners.iter().copied();
         let is_unowned = needed.filter(|owner| self.ask_owner(*owner, &Question::IsPresent).is_empty()).count() > 0;
         for need in loading.needs.iter().filter(|_| is_unowned || !profile.is_entry()) {
             // It counts only because of the other wheels that it loads.

@@ -29,6 +29,7 @@ pub enum Question {
     InPlaceOf(String, Vec<String>),
     /// Does it install this path, and then with this checksum?
     Installs(String, u32),
+    HasModule,
     HasCode,
     HasEntries,
     IsBuiltFor(Family),
@@ -79,7 +80,7 @@ pub struct Entry {
     reach: Reach,
     frameworks: BTreeSet<Owner>,
     unnamed_owners: BTreeSet<Owner>,
-    is_entry_and_plugin: [bool; 2],
+    is_entry: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -165,6 +166,7 @@ impl Question {
                 Some(file) if file.crc32 != *crc32 => Answer::OtherBytes,
                 file => file.is_some().into(),
             },
+            Self::HasModule => wheel.has_module().into(),
             Self::HasCode => wheel.has_code().into(),
             Self::HasEntries => contents.usable().any(|at| contents.profiles[at].is_entry()).into(),
             Self::IsBuiltFor(family) => {
@@ -233,14 +235,15 @@ impl Entry {
                     .filter(|reach| !reach.defines && !wheel.has_sibling_with(root, &symbol.name))?
             }
         };
-        let is_waived = [root, wanted_by].iter().any(|at| wheel.waiver(contents.path(*at)).is_some());
-        (profile.reach.contains(&wanted_by) && !is_waived).then(|| Self {
+        let is_excused =
+            wheel.is_plugin(root) || [root, wanted_by].iter().any(|at| wheel.waiver(contents.path(*at)).is_some());
+        (profile.reach.contains(&wanted_by) && !is_excused).then(|| Self {
             want: want.clone(),
             wanted_by: text::file_name(contents.path(wanted_by)).to_owned(),
             reach,
             frameworks: wheel.frameworks_for(root),
             unnamed_owners: profile.unnamed_owners.clone(),
-            is_entry_and_plugin: [profile.is_entry(), wheel.is_plugin(root)],
+            is_entry: profile.is_entry(),
         })
     }
 

@@ -43,6 +43,8 @@ pub enum Excuse {
     Vouched {
         by: Party,
     },
+    /// It extends a framework that its package otherwise does without.
+    Plugin,
     /// Few of the package's libraries need it.
     Optional,
     /// Nothing says that the package uses the one that ships its library.

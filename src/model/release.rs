@@ -4,8 +4,6 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use serde::Serialize;
-
 use super::index_file::IndexFile;
 use crate::base::pep::{Metadata, PackageName, SourceDistExtension, SourceDistFilename, Version, WheelFilename};
 
@@ -41,14 +39,8 @@ impl Listing {
     }
 }
 
-/// A release's metadata, or why it has none that can be used.
-pub type MetadataOutcome = Result<Arc<Metadata>, MissingMetadata>;
-
-#[derive(Debug, Clone, Serialize, serde::Deserialize)]
-pub enum MissingMetadata {
-    Invalid(String),
-    NeedsBuild,
-}
+/// A release's metadata, or what is wrong with it.
+pub type MetadataOutcome = Result<Arc<Metadata>, String>;
 
 /// The version that a wheel's or an sdist's name states, if the file is one of this project.
 pub fn version_in_filename(name: &PackageName, filename: &str) -> Option<Version> {

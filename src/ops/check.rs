@@ -158,7 +158,7 @@ fn prove(
         (
             Analysis::new(
                 read.facts.clone(),
-                (&package.name, &package.version),
+                (&package.name, &package.version, &requires),
                 target,
                 &knowledge,
                 &lock.inputs.waiver,

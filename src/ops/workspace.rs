@@ -27,6 +27,8 @@ pub struct Settings {
     pub offline: bool,
     /// Revalidate index pages that their server still calls fresh.
     pub refresh: bool,
+    /// Run build back ends to learn dependencies, whatever the manifest says.
+    pub builds_metadata: bool,
 }
 
 pub struct Workspace {
@@ -34,6 +36,7 @@ pub struct Workspace {
     pub manifest: Manifest,
     pub store: Arc<Store>,
     pub indexes: Arc<Indexes>,
+    pub builds_metadata: bool,
 }
 
 /// The folder of the nearest `stack.toml`.
@@ -77,6 +80,7 @@ impl Workspace {
             manifest,
             store: Arc::new(Store::new(client, cache, settings.refresh)),
             indexes: Arc::new(indexes),
+            builds_metadata: settings.builds_metadata,
         })
     }
 

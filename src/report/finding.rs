@@ -196,6 +196,7 @@ fn excuse(finding: &Finding) -> String {
     match &finding.excuse {
         Some(Excuse::Waived { reason }) => format!(" (waived: {})", text::printable(reason)),
         Some(Excuse::Vouched { by }) => format!(" ({by} pins this pair, so it is taken to work without this library)"),
+        Some(Excuse::Plugin) => " (it is an optional plugin, so the rest of the package works without it)".to_owned(),
         Some(Excuse::Optional) => "; only some features need it".to_owned(),
         Some(Excuse::Undeclared) => finding.counterpart().map_or_else(String::new, |provider| {
             let pair = format!("{} {}", finding.package.name, provider.name);

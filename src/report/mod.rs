@@ -3,6 +3,7 @@
 mod changes;
 mod differences;
 mod finding;
+mod held_back;
 mod layout;
 pub mod matrix;
 mod refusal;
@@ -12,6 +13,7 @@ pub mod tree;
 pub use changes::{cautions, changes, shortfall};
 pub use differences::differences;
 pub use finding::{FindingJson, describe, summaries, summary};
+pub use held_back::{avoided_sources, held_back, ways_out};
 pub use layout::indent;
-pub use refusal::{explain, gist, held_back, no_wheel, refused};
+pub use refusal::{explain, gist, no_wheel, refused};
 pub use symbol::demangle;

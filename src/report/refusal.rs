@@ -14,7 +14,7 @@ use crate::model::finding::{Finding, Problem};
 use crate::model::knowledge::{self, projects};
 use crate::model::release::{Exclusion, Listing};
 use crate::model::target::{CudaConstraint, CudaVersion, Target};
-use crate::solve::{Fix, HeldBack, Refusal, Releases, Step, Unusable};
+use crate::solve::{Fix, Refusal, Releases, Step, Unusable};
 
 /// Of steps that say much the same about other releases, this many are shown.
 const MOST_ALIKE: usize = 3;
@@ -22,8 +22,13 @@ const MOST_ALIKE: usize = 3;
 /// The whole report: what was asked, why it cannot be, and what to do.
 pub fn refused(refusal: &Refusal, fix: Option<&Fix>, target: &Target, manifest: &Manifest) -> String {
     let place = if target.name == DEFAULT { String::new() } else { format!(" for target `{}`", target.name) };
-    let title =
-        if refusal.is_about_binaries() { "no versions link together" } else { "no versions satisfy the requirements" };
+    let title = match () {
+        () if refusal.is_about_binaries() => "no versions link together",
+        () if refusal.unknown_sources().count() == refusal.steps.len() => {
+            "some source packages do not tell their dependencies"
+        }
+        () => "no versions satisfy the requirements",
+    };
     let wanted = refusal.steps.iter().filter_map(|step| match step {
         Step::Requested { requirement, constraint } => Some(format!("{requirement}{}", constrained(constraint))),
         _ => None,
@@ -43,12 +48,6 @@ pub fn refused(refusal: &Refusal, fix: Option<&Fix>, target: &Target, manifest: 
         Some(Fix::AllowCuda(cuda)) => report + &format!("\nhint: allow cuda = \"{cuda}\", which was verified to solve"),
         None => report,
     }
-}
-
-pub fn held_back(held: &HeldBack, target: &Target) -> String {
-    let HeldBack { name, chosen, newest, why, .. } = held;
-    let place = if target.name == DEFAULT { String::new() } else { format!(" for target `{}`", target.name) };
-    format!("{name} {chosen} was chosen over {newest}{place}\n{}", indent(&explain(why, target), 2))
 }
 
 /// The steps, apart from what the manifest asks for.
@@ -101,7 +100,7 @@ fn subjects(step: &Step) -> &[Releases] {
             std::slice::from_ref(who)
         }
         Step::Link { who, .. } | Step::Family { who } => who,
-        Step::Requested { .. } | Step::Unusable { who: None, .. } => &[],
+        Step::Requested { .. } | Step::Kept { .. } | Step::Unusable { who: None, .. } => &[],
     }
 }
 
@@ -109,6 +108,7 @@ fn subjects(step: &Step) -> &[Releases] {
 fn topic(step: &Step) -> String {
     let detail = match step {
         Step::Requires { requirement, .. } => requirement.name.to_string(),
+        Step::Kept { name, .. } => name.to_string(),
         Step::Link { finding, .. } => matches!(finding.problem, Problem::NeedsProject { .. }).to_string(),
         _ => String::new(),
     };
@@ -136,6 +136,7 @@ pub fn releases(who: &Releases) -> String {
 fn step_text(step: &Step, in_full: bool, target: &Target) -> String {
     match step {
         Step::Requested { requirement, .. } => format!("stack.toml asks for {requirement}"),
+        Step::Kept { name, version } => format!("{name} would have to go back from {version}"),
         Step::Requires { who, requirement } => format!("{} requires {requirement}", releases(who)),
         Step::Unusable { who, why } => unusable(&who.as_ref().map_or("the stack".to_owned(), releases), why, target),
         Step::Accelerator { who, stated, need } => {
@@ -271,6 +272,7 @@ fn unusable(who: &str, why: &Unusable, target: &Target) -> String {
         Unusable::NeedsBuild => {
             format!("{who} has no wheel for this target, and only a build could tell its dependencies")
         }
+        Unusable::LessToCheck => format!("{who} would pass only for lack of the code that other releases have"),
         Unusable::UrlDependency(name) => {
             format!("{who} requires {name} from a URL; list {name} in [packages], with `urls` if need be")
         }
@@ -320,10 +322,10 @@ fn hints(refusal: &Refusal, manifest: &Manifest) -> Vec<String> {
     hints.extend(
         overrides.iter().map(|wanted| format!("{wanted} comes from [overrides], in place of what packages declare")),
     );
-    let needs_build = refusal.steps.iter().find_map(|step| {
-        if let Step::Unusable { who: Some(who), why: Unusable::NeedsBuild } = step { Some(&who.name) } else { None }
-    });
-    hints.extend(needs_build.map(|name| format!("list wheels of {name} under `urls`, or declare its dependencies:\n  [[metadata]]\n  package = \"{name}\"\n  requires = []")));
+    if let Some(first) = refusal.unknown_sources().next() {
+        hints.push("run `stacklock lock --build-metadata`, which runs their build code to ask".to_owned());
+        hints.push(format!("or look up each one's dependencies, and declare them:\n  [[metadata]]\n  package = \"{}\"\n  requires = [\"...\"]", first.name));
+    }
     hints.extend(
         refusal
             .findings()

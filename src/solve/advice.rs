@@ -1,21 +1,12 @@
-//! Answers that take further solves: what held a package back, and what change would help.
+//! Answers that take further solves: where a symbol was last seen, and what change would help.
 
 use super::refusal::{Refusal, Step};
 use super::request::Request;
-use super::search::{Answer, Solver};
-use super::solution::{Chosen, Solution};
-use crate::base::error::Result;
+use super::search::Solver;
+use super::solution::Solution;
 use crate::base::pep::{PackageName, Requirement, Specifier, Version};
 use crate::model::finding::{Finding, Problem};
 use crate::model::target::CudaConstraint;
-
-/// A package that is older than the manifest allows, because of what binaries need.
-pub struct HeldBack {
-    pub name: PackageName,
-    pub chosen: Version,
-    pub newest: Version,
-    pub why: Refusal,
-}
 
 /// A change to the manifest that was verified to solve.
 pub enum Fix {
@@ -24,54 +15,6 @@ pub enum Fix {
 }
 
 impl Solver<'_> {
-    /// Solves with `name` limited to `specifier` and the other requested packages kept at `current`.
-    pub fn solve_instead(
-        &mut self,
-        request: &Request,
-        current: &dyn Fn(&PackageName) -> Option<Version>,
-        name: &PackageName,
-        specifier: Specifier,
-    ) -> Result<Answer> {
-        let mut request = Request { scouts: false, ..request.clone() };
-        for requirement in request.requirements.iter_mut().filter(|requirement| requirement.name != *name) {
-            requirement.specifier = current(&requirement.name)
-                .map_or(requirement.specifier.clone(), |version| Specifier::exactly(&version));
-        }
-        match request.requirements.iter_mut().find(|requirement| requirement.name == *name) {
-            Some(requirement) => requirement.specifier = requirement.specifier.and(&specifier),
-            None => request.requirements.push(Requirement::new(name.clone(), specifier)),
-        }
-        Ok(self.solve_in_full(&request)?.0)
-    }
-
-    /// Requested packages, frameworks and placeholders whose newer releases the link check ruled out.
-    pub fn held_back(&mut self, request: &Request, solution: &Solution) -> Result<Vec<HeldBack>> {
-        let (mut found, standing_in) = (Vec::new(), self.shortfalls(request, solution)?);
-        let is_of_interest = |chosen: &&Chosen| {
-            let is_prominent = request.requirement(chosen.name()).is_some()
-                || request.knowledge.projects.is_framework(chosen.name().as_str());
-            (is_prominent || standing_in.iter().any(|short| short.chosen.name() == chosen.name()))
-                && !request.preferences.is_pinned(&chosen.candidate)
-        };
-        for chosen in solution.packages.iter().filter(is_of_interest).collect::<Vec<_>>() {
-            // Only what the search has read and passed over: asking about the rest would cost more reads.
-            let (name, listing) = (chosen.name(), self.catalog.listing(chosen.name())?);
-            let newer = Specifier::newer_than(chosen.version());
-            let read = self.learned.wheels(name).map(|(at, _)| &listing.candidates[at].version);
-            let Some(newest) = read.filter(|version| newer.contains(version)).max().cloned() else { continue };
-
-            let current = |other: &PackageName| solution.get(other).map(|chosen| chosen.version().clone());
-            if let Err(mut why) =
-                self.solve_instead(request, &current, name, newer.and(&Specifier::at_most(&newest)))?
-                && why.is_about_binaries()
-            {
-                self.add_evidence(&mut why);
-                found.push(HeldBack { name: name.clone(), chosen: chosen.version().clone(), newest, why });
-            }
-        }
-        Ok(found)
-    }
-
     /// Notes, for each missing symbol, the nearest release of its provider that was seen to have it.
     pub fn add_evidence(&self, refusal: &mut Refusal) {
         for step in &mut refusal.steps {

@@ -1,6 +1,6 @@
 //! Turns declared requirements into sets of candidates. The results last for all runs of one request.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -9,11 +9,12 @@ use pubgrub::VersionSet;
 use super::catalog::Catalog;
 use super::choices::Choices;
 use super::node::Node;
+use super::prereleases::Prereleases;
 use super::refusal::Unusable;
 use super::request::Request;
 use crate::base::error::Result;
 use crate::base::pep::{self, ExtraName, MarkerEnvironment, Metadata, PackageName, Requirement, Specifier, Version};
-use crate::model::release::{Candidate, Exclusion, Listing, MissingMetadata};
+use crate::model::release::{Candidate, Exclusion, Listing};
 
 /// What the root, a candidate or one of its extras asks for.
 pub struct Declared {
@@ -27,8 +28,7 @@ pub struct Declarations<'a> {
     request: &'a Request,
     markers: MarkerEnvironment,
     known: HashMap<(Node, usize), Result<Rc<Declared>, Unusable>>,
-    /// Packages that some requirement can get only from source. For all others, sdists do not count.
-    from_source: BTreeSet<PackageName>,
+    pub prereleases: Prereleases,
     /// The newest sdist of each package that turned out to need a build. Older ones are not fetched to ask.
     needs_build: BTreeMap<PackageName, Version>,
 }
@@ -40,13 +40,9 @@ impl<'a> Declarations<'a> {
             request,
             markers: request.target.markers()?,
             known: HashMap::new(),
-            from_source: request.may_use_source.clone(),
+            prereleases: Prereleases::default(),
             needs_build: BTreeMap::new(),
         })
-    }
-
-    pub fn sources_admitted(&self) -> usize {
-        self.from_source.len()
     }
 
     pub fn forget(&mut self) {
@@ -76,6 +72,11 @@ impl<'a> Declarations<'a> {
                     Ok(metadata) => metadata,
                     Err(reason) => return Ok(Err(reason)),
                 };
+                if let Some(extra) = self.lost_extra(&metadata)? {
+                    return Ok(Err(Unusable::Metadata(format!(
+                        "it lacks the extra `{extra}`, which stack.toml asks for"
+                    ))));
+                }
                 let requires = self.requirements(node, &metadata);
                 (Some((candidate, metadata)), requires)
             }
@@ -100,16 +101,16 @@ impl<'a> Declarations<'a> {
 
     fn metadata(&mut self, candidate: &Candidate) -> Result<Result<Arc<Metadata>, Unusable>> {
         let Candidate { name, version, file, .. } = candidate;
-        let is_hopeless = !file.is_wheel()
-            && self.needs_build.get(name).is_some_and(|newest| version < newest)
-            && !self.request.declared_sources.contains(name);
-        let outcome = if is_hopeless { Err(MissingMetadata::NeedsBuild) } else { self.catalog.metadata(candidate)? };
-        Ok(match outcome {
-            Err(MissingMetadata::NeedsBuild) => {
+        let is_strict = !self.request.takes_unknown_sources;
+        if is_strict && !file.is_wheel() && self.needs_build.get(name).is_some_and(|newest| version < newest) {
+            return Ok(Err(Unusable::NeedsBuild));
+        }
+        Ok(match self.catalog.metadata(candidate)? {
+            Ok(metadata) if is_strict && metadata.needs_build() => {
                 self.needs_build.entry(name.clone()).or_insert(version.clone());
                 Err(Unusable::NeedsBuild)
             }
-            Err(MissingMetadata::Invalid(reason)) => Err(Unusable::Metadata(reason)),
+            Err(reason) => Err(Unusable::Metadata(reason)),
             // Vendors add a local version by renaming the file, so only the public part must agree.
             Ok(metadata) if metadata.name != *name || !pep::same_release(&metadata.version, version) => {
                 Err(Unusable::Metadata(format!("its METADATA is that of {} {}", metadata.name, metadata.version)))
@@ -210,23 +211,29 @@ impl<'a> Declarations<'a> {
             wanted.contains(&candidate.version) && (!candidate.file.is_yanked || may_be_yanked(candidate))
         };
         let fitting: Vec<usize> = (0..listing.candidates.len()).filter(|at| fits(&listing.candidates[*at])).collect();
-        let has_wheel = |version: &Version| {
-            fitting
-                .iter()
-                .any(|at| listing.candidates[*at].file.is_wheel() && listing.candidates[*at].version == *version)
-        };
-        if !fitting.is_empty() && !fitting.iter().any(|at| listing.candidates[*at].file.is_wheel()) {
-            self.from_source.insert(name.clone());
+        // A source archive counts only for a release without a wheel.
+        let releases = fitting.chunk_by(|a, b| listing.candidates[*a].version == listing.candidates[*b].version);
+        let usable = releases.flat_map(|files| {
+            let has_wheel = files.iter().any(|at| listing.candidates[*at].file.is_wheel());
+            files.iter().copied().filter(move |at| listing.candidates[*at].file.is_wheel() == has_wheel)
+        });
+        self.prereleases.filter(listing, usable.collect(), &request.preferences)
+    }
+
+    /// A release that lacks a requested extra, though the first choice has it, would install less than was asked for.
+    fn lost_extra(&self, metadata: &Metadata) -> Result<Option<ExtraName>> {
+        let Some(requested) = self.request.requirement(&metadata.name) else { return Ok(None) };
+        let lacking: Vec<&ExtraName> = requested.extras.iter().filter(|extra| !metadata.has_extra(extra)).collect();
+        if lacking.is_empty() || metadata.needs_build() {
+            return Ok(None);
         }
-        let admits_sources = self.from_source.contains(name);
-        fitting
-            .iter()
-            .copied()
-            .filter(|at| {
-                listing.candidates[*at].file.is_wheel()
-                    || admits_sources && !has_wheel(&listing.candidates[*at].version)
-            })
-            .collect()
+        let (listing, wanted) = (self.catalog.listing(&metadata.name)?, self.wanted(requested));
+        let fitting = (0..listing.candidates.len()).filter(|at| wanted.contains(&listing.candidates[*at].version));
+        let Some(first) = self.request.preferences.best(&listing, fitting, &self.request.target) else {
+            return Ok(None);
+        };
+        let first = self.catalog.metadata(&listing.candidates[first])?;
+        Ok(lacking.into_iter().find(|extra| first.as_ref().is_ok_and(|first| first.has_extra(extra))).cloned())
     }
 
     fn nothing_fits(&self, requirement: &Requirement, listing: &Listing) -> Unusable {

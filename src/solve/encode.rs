@@ -6,7 +6,7 @@
 
 use std::cell::RefCell;
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 use pubgrub::{Dependencies, DependencyProvider, PackageResolutionStatistics, PubGrubError, VersionSet};
 
@@ -18,20 +18,22 @@ use super::learned::Learned;
 use super::lesson::{Escape, Member};
 use super::lookahead::Lookahead;
 use super::node::Node;
+use super::notes::Notes;
 use super::refusal::{Refusal, Unusable};
 use super::request::Request;
 use super::solution::{Chosen, Proposal};
+use super::turn::{CONFLICTS_BEFORE_SWAP, Standing, Turn};
 use crate::base::error::{Error, Result};
-use crate::base::pep::{PackageName, Requirement, Specifier, Version};
+use crate::base::pep::{PackageName, Requirement, Specifier};
 use crate::link::Answer;
 use crate::model::accelerator::{Accelerator, Claim};
-use crate::model::release::Candidate;
+use crate::model::release::{Candidate, Listing};
 
 pub enum Attempt {
     Solved(Proposal),
     /// With the lessons that the proof uses.
     Refused(Refusal, BTreeSet<usize>),
-    /// The run found more candidates to admit.
+    /// The run changed the order, or found more candidates to admit.
     Retry,
 }
 
@@ -41,31 +43,38 @@ pub fn solve(
     learned: &mut Learned,
     declarations: &mut Declarations<'_>,
 ) -> Result<Attempt> {
-    let admitted = declarations.sources_admitted();
     let state = RefCell::new(State { learned, declarations, notes: Notes::default() });
     let run = Run { catalog, request, accelerators: Accelerator::options(&request.target), state };
     let outcome = pubgrub::resolve(&run, Node::Root, 0usize);
     let State { learned, declarations, notes } = run.state.into_inner();
-    match outcome {
+    let attempt = match outcome {
+        _ if notes.must_restart => Attempt::Retry,
         Ok(selected) => {
             let selected: BTreeMap<Node, usize> = selected.into_iter().collect();
             let accelerator = run.accelerators[selected[&Node::Accelerator]];
-            Ok(Attempt::Solved(Proposal { packages: picks(&selected, learned, declarations)?, accelerator }))
-        }
-        Err(PubGrubError::NoSolution(_)) if declarations.sources_admitted() > admitted => {
-            declarations.forget();
-            Ok(Attempt::Retry)
+            Attempt::Solved(Proposal { packages: picks(&selected, learned, declarations)?, accelerator })
         }
         Err(PubGrubError::NoSolution(proof)) => {
             let (refusal, lessons) = explain(&proof, catalog, request, learned, declarations, &notes.unusable)?;
-            Ok(Attempt::Refused(refusal, lessons))
+            refusal.names().for_each(|name| declarations.prereleases.admit_all(name));
+            Attempt::Refused(refusal, lessons)
         }
         Err(
             PubGrubError::ErrorRetrievingDependencies { source, .. }
             | PubGrubError::ErrorChoosingVersion { source, .. }
             | PubGrubError::ErrorInShouldCancel(source),
-        ) => Err(source),
+        ) => return Err(source),
+    };
+    if declarations.prereleases.take_change() {
+        declarations.forget();
+        return Ok(Attempt::Retry);
     }
+    Ok(attempt)
+}
+
+fn is_one_release(listing: &Listing, open: &Choices) -> bool {
+    let mut versions = open.below(listing.candidates.len()).map(|at| &listing.candidates[at].version);
+    versions.next().is_some_and(|first| versions.next_back().is_none_or(|last| last == first))
 }
 
 fn picks(
@@ -108,56 +117,6 @@ struct State<'a, 'd> {
     notes: Notes,
 }
 
-/// PubGrub does not show its partial solution, so this follows it.
-#[derive(Default)]
-struct Notes {
-    /// PubGrub's reasons are positions in this list.
-    unusable: Vec<Unusable>,
-    discovered: HashMap<PackageName, usize>,
-    /// What each package may still be, as far as PubGrub has told.
-    open: HashMap<PackageName, Choices>,
-    tried: HashMap<PackageName, BTreeSet<Version>>,
-    family_versions: Vec<Version>,
-    last_choice: HashMap<Node, usize>,
-    /// For each candidate, the nodes through which it brings packages in, and its claim.
-    leads_to: HashMap<(Node, usize), (Vec<Node>, Option<Claim>)>,
-}
-
-impl Notes {
-    /// The claims of the packages that are in the partial solution now.
-    fn claims(&self) -> Vec<Claim> {
-        let (mut open, mut seen, mut claims) = (vec![&Node::Root], HashSet::new(), Vec::new());
-        while let Some(node) = open.pop() {
-            let known = self.last_choice.get(node).and_then(|ordinal| self.leads_to.get(&(node.clone(), *ordinal)));
-            if let Some((next, claim)) = known.filter(|_| seen.insert(node)) {
-                open.extend(next);
-                claims.extend(claim);
-            }
-        }
-        claims
-    }
-}
-
-/// The order in which nodes are decided.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Turn {
-    /// A lesson with one way left. If that adds a project, the project gets its usual turn.
-    Forced(usize),
-    /// Upgrades, then pins, then requested and linked packages by rank, then the rest as they were found.
-    Package {
-        is_not_upgraded: bool,
-        is_not_pinned: bool,
-        is_obscure: bool,
-        rank: u32,
-        is_indirect: bool,
-        found: usize,
-        is_base: bool,
-    },
-    Family(usize),
-    Accelerator,
-    Lesson(usize),
-}
-
 type Edges = Vec<(Node, Choices)>;
 
 impl DependencyProvider for Run<'_, '_> {
@@ -176,6 +135,10 @@ impl DependencyProvider for Run<'_, '_> {
             Node::Family(at) => Turn::Family(*at),
             Node::Root | Node::Accelerator => Turn::Accelerator,
         })
+    }
+
+    fn should_cancel(&self) -> Result<()> {
+        if self.state.borrow().notes.must_restart { Err(Error::input("the run is to be restarted")) } else { Ok(()) }
     }
 
     fn choose_version(&self, node: &Node, open: &Choices) -> Result<Option<usize>> {
@@ -204,6 +167,7 @@ impl DependencyProvider for Run<'_, '_> {
                 return Ok(Dependencies::Unavailable(state.notes.unusable.len() - 1));
             }
         };
+        node.name().inspect(|name| self.count_conflicts(state, name, &edges));
         for name in edges.iter().filter_map(|(node, _)| node.name()) {
             let next = state.notes.discovered.len();
             state.notes.discovered.entry(name.clone()).or_insert(next);
@@ -227,21 +191,56 @@ impl Run<'_, '_> {
         if is_base {
             notes.open.insert(name.clone(), open.clone());
         }
-        let keeps_pin = || {
-            self.catalog.listing(name).is_ok_and(|listing| {
-                open.below(listing.candidates.len()).any(|at| preferences.is_pinned_release(&listing.candidates[at]))
-            })
-        };
+        let listing = self.catalog.listing(name).unwrap_or_default();
+        let is_pinned = preferences.pins.contains_key(name)
+            && open.below(listing.candidates.len()).any(|at| preferences.is_pinned_release(&listing.candidates[at]));
         let is_requested = self.request.requirement(name).is_some();
-        let is_prominent = is_requested || learned.ranks.is_linked(name);
+        let is_prominent = self.is_prominent(learned, name);
         Turn::Package {
-            is_not_upgraded: !preferences.upgrade.contains(name),
-            is_not_pinned: !(preferences.pins.contains_key(name) && keeps_pin()),
+            standing: match () {
+                () if is_one_release(&listing, open) => Standing::OneChoice,
+                () if preferences.upgrade.contains(name) => Standing::Upgraded,
+                () if is_requested && !preferences.pins.is_empty() => Standing::Requested,
+                () if is_pinned => Standing::Pinned,
+                () => Standing::Ordinary,
+            },
             is_obscure: !is_prominent,
+            after_swaps: learned.swaps.place(name),
             rank: if is_prominent { learned.ranks.rank(name, &self.request.knowledge.projects) } else { 0 },
             is_indirect: !is_requested,
             found: notes.discovered.get(name).copied().unwrap_or(usize::MAX),
             is_base,
+        }
+    }
+
+    fn is_prominent(&self, learned: &Learned, name: &PackageName) -> bool {
+        self.request.requirement(name).is_some()
+            || learned.ranks.is_linked(name)
+            || learned.swaps.promoted.contains(name)
+    }
+
+    /// Notes that a release of `affected` is about to fail on what was chosen for another package.
+    fn count_conflicts(&self, State { learned, notes, .. }: &mut State<'_, '_>, affected: &PackageName, edges: &Edges) {
+        for (node, choices) in edges {
+            let Node::Package(culprit) = node else { continue };
+            let fails = notes
+                .last_choice
+                .get(node)
+                .is_some_and(|chosen| !choices.contains(chosen) && notes.open[culprit] == Choices::singleton(*chosen));
+            if !fails
+                || culprit == affected
+                || notes.had_no_choice.contains(culprit)
+                || learned.swaps.culprits.contains(culprit)
+            {
+                continue;
+            }
+            let count = notes.conflicts.entry(culprit.clone()).or_default();
+            *count += 1;
+            if *count == CONFLICTS_BEFORE_SWAP {
+                learned.swaps.promoted.extend(self.is_prominent(learned, culprit).then(|| affected.clone()));
+                learned.swaps.swap(&notes.decided, affected, culprit);
+                notes.must_restart = true;
+            }
         }
     }
 
@@ -262,6 +261,13 @@ impl Run<'_, '_> {
             return Ok(None);
         };
         notes.open.insert(name.clone(), Choices::singleton(chosen));
+        notes.decided.extend((!notes.tried.contains_key(name)).then(|| name.clone()));
+        if matches!(node, Node::Package(_)) {
+            match is_one_release(&listing, open) {
+                true => notes.had_no_choice.insert(name.clone()),
+                false => notes.had_no_choice.remove(name),
+            };
+        }
 
         let others = open.intersection(&Choices::singleton(chosen).complement());
         let ahead = Lookahead {
@@ -291,6 +297,9 @@ impl Run<'_, '_> {
         let declared = match node {
             Node::Lesson(at) => return self.edges_of_lesson(state, *at, ordinal),
             Node::Accelerator | Node::Family(_) => return Ok(Ok(Vec::new())),
+            Node::Package(name) if self.is_source_under_demand(name, ordinal)? => {
+                return Ok(Err(Unusable::LessToCheck));
+            }
             _ => match state.declarations.of(node, ordinal)? {
                 Ok(declared) => declared,
                 Err(reason) => return Ok(Err(reason)),
@@ -311,6 +320,12 @@ impl Run<'_, '_> {
         Ok(own.and_then(with_lessons))
     }
 
+    /// Such an archive meets no demand, and need not be fetched to tell.
+    fn is_source_under_demand(&self, name: &PackageName, ordinal: usize) -> Result<bool> {
+        Ok(self.request.demands.iter().any(|(of, _)| of == name)
+            && !self.catalog.listing(name)?.candidates[ordinal].file.is_wheel())
+    }
+
     /// Reads a candidate if the request makes demands of it, or if it is watched and its metadata does not rule it out already.
     fn read_if_wanted(
         &self,
@@ -328,7 +343,7 @@ impl Run<'_, '_> {
             let wheel = self.catalog.analysis(candidate)?;
             state.learned.keep(name, ordinal, wheel.clone());
             if demands.any(|(_, question)| question.ask_wheel(&wheel, &self.request.knowledge) != Answer::Yes) {
-                return Ok(Err(Unusable::Metadata("it lacks the native code that other releases have".to_owned())));
+                return Ok(Err(Unusable::LessToCheck));
             }
         }
         Ok(Ok(()))

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::lesson::{Escape, Lesson, Member, Outlook};
 use super::node::Node;
-use super::order::Ranks;
 use super::request::Request;
 use super::solution::Proposal;
+use super::turn::{Ranks, Swaps};
 use crate::base::pep::{Metadata, PackageName, Requirement};
 use crate::link::{Analysis, Answer, Assumption, Bindings, Fault, Question, Witnessed};
 
@@ -22,6 +22,7 @@ pub struct Learned {
     pub lessons: Vec<Lesson>,
     pub witnessed: Witnessed,
     pub ranks: Ranks,
+    pub swaps: Swaps,
     pub bindings: Bindings,
     seen: ByCandidate<Metadata>,
     read: ByCandidate<Analysis>,

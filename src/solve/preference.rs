@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::refusal::{Refusal, Step};
+use super::refusal::{Refusal, Releases, Step, Unusable};
 use super::request::Request;
 use super::search::{Answer, Solver};
 use super::solution::{Chosen, Solution};
@@ -22,42 +22,60 @@ pub struct Shortfall<'s> {
 
 impl Solver<'_> {
     pub fn solve(&mut self, request: &Request) -> Result<Answer> {
+        // Guessing that unknown sources need nothing shows them all at once. Mostly there are none.
+        let guessed = self.solve_by_preference(&Request { takes_unknown_sources: true, ..request.clone() })?;
+        let unknown =
+            guessed.iter().flat_map(|solution| &solution.packages).filter(|chosen| chosen.metadata.needs_build());
+        let step = |chosen: &Chosen| Step::Unusable {
+            who: Some(Releases::new(chosen.name(), [].into_iter(), &[chosen.version()].into())),
+            why: Unusable::NeedsBuild,
+        };
+        let steps: Vec<Step> = unknown.map(step).collect();
+        if steps.is_empty() {
+            return Ok(guessed);
+        }
+        Ok(self.solve_by_preference(&Request { scouts: false, ..request.clone() })?.map_err(|_| Refusal { steps }))
+    }
+
+    fn solve_by_preference(&mut self, request: &Request) -> Result<Answer> {
         let (request, solution) = match self.solve_upgrades_first(request)? {
             Some(upgraded) => upgraded,
-            // An empty placeholder release passes any link check, so it is the last resort.
             None => match self.solve_in_full(request)? {
-                (Ok(solution), _) => (request.clone(), solution),
-                (Err(refusal), None) => return Ok(self.solve_with_sources(request, &refusal)?.ok_or(refusal)),
-                (Err(_), Some(last_resort)) => return Ok(Ok(last_resort)),
+                (Ok(solution), _) => self.with_additions_as_if_fresh(request, solution)?,
+                (Err(refusal), last_resort) => return Ok(last_resort.ok_or(refusal)),
             },
         };
         self.try_other_builds(&request, solution).map(Ok)
     }
 
-    /// Where the wheels' metadata conflicts, a source-only release may not. It is no way around the link check.
-    fn solve_with_sources(&mut self, request: &Request, refusal: &Refusal) -> Result<Option<Solution>> {
-        let (mut request, mut latest) = (request.clone(), refusal.clone());
-        while !latest.is_about_binaries() {
-            let before = request.may_use_source.len();
-            for step in &latest.steps {
-                let (Step::Requested { requirement, .. } | Step::Requires { requirement, .. }) = step else { continue };
-                let candidates = &self.catalog.listing(&requirement.name)?.candidates;
-                let mut releases = candidates.chunk_by(|a, b| a.version == b.version);
-                if releases.any(|files| {
-                    requirement.specifier.contains(&files[0].version) && files.iter().all(|it| !it.file.is_wheel())
-                }) {
-                    request.may_use_source.insert(requirement.name.clone());
-                }
-            }
-            if request.may_use_source.len() == before {
-                break;
-            }
-            match self.solve_in_full(&request)?.0 {
-                Ok(solution) => return Ok(Some(solution)),
-                Err(refusal) => latest = refusal,
+    /// A package that is new to a lock gets at least what a solve without the lock would give it. Pins move for that.
+    fn with_additions_as_if_fresh(&mut self, request: &Request, solution: Solution) -> Result<(Request, Solution)> {
+        let (pins, mut raised) = (&request.preferences.pins, request.clone());
+        let mut held = Vec::new();
+        for wanted in request.requirements.iter().filter(|wanted| !pins.is_empty() && !pins.contains_key(&wanted.name))
+        {
+            let (listing, Some(chosen)) = (self.catalog.listing(&wanted.name)?, solution.get(&wanted.name)) else {
+                continue;
+            };
+            let newer = wanted.specifier.and(&Specifier::newer_than(chosen.version()));
+            if !request.preferences.upgrade.contains(&wanted.name)
+                && listing.candidates.iter().any(|other| newer.contains(&other.version))
+            {
+                held.push((chosen.name(), newer));
             }
         }
-        Ok(None)
+        if held.is_empty() {
+            return Ok((raised, solution));
+        }
+        let mut afresh = Request { scouts: false, ..request.clone() };
+        afresh.preferences.pins.clear();
+        let Ok(fresh) = self.solve_in_full(&afresh)?.0 else { return Ok((raised, solution)) };
+        for (name, newer) in held {
+            if let Some(version) = fresh.get(name).map(Chosen::version).filter(|version| newer.contains(version)) {
+                raised.constrain(name, &Specifier::at_least(version));
+            }
+        }
+        Ok(self.solve_in_full(&raised)?.0.map_or_else(|_| (request.clone(), solution), |solution| (raised, solution)))
     }
 
     /// A dependency is reached only after its user's pin is kept. To go first, it has to be requested.
@@ -131,16 +149,20 @@ impl Solver<'_> {
             if shortfalls.is_empty() {
                 return Ok((Ok(solution), last_resort));
             }
+            // A release with nothing to import, or a source archive, is no resort at all.
+            let is_of_use = shortfalls.iter().all(|short| short.lacks != Question::HasModule);
             request.demands.extend(shortfalls.into_iter().map(|short| (short.chosen.name().clone(), short.lacks)));
-            last_resort = Some(solution);
+            last_resort = Some(solution).filter(|_| is_of_use).or(last_resort);
         }
     }
 
     /// The files that stand in for one which this stack's metadata allows too, and which has more to check.
     pub fn shortfalls<'s>(&self, request: &Request, solution: &'s Solution) -> Result<Vec<Shortfall<'s>>> {
         let mut found = Vec::new();
-        let is_in_doubt =
-            |chosen: &&Chosen| self.learned.blames(chosen.name()) && !request.preferences.is_pinned(&chosen.candidate);
+        let is_in_doubt = |chosen: &&Chosen| {
+            (self.learned.blames(chosen.name()) || request.requirement(chosen.name()).is_some())
+                && !request.preferences.is_pinned(&chosen.candidate)
+        };
         for chosen in solution.packages.iter().filter(is_in_doubt) {
             let (name, listing) = (chosen.name(), self.catalog.listing(chosen.name())?);
             let on_it = solution
@@ -182,5 +204,8 @@ fn merits(request: &Request, solution: &Solution, chosen: &Chosen) -> Vec<Questi
     });
     let could_use_cuda = request.target.cuda_versions().next().is_some() && !follows_framework;
     let families = solution.accelerator.family().into_iter().chain(could_use_cuda.then_some(Family::Cuda));
-    [Question::HasCode, Question::HasEntries].into_iter().chain(families.map(Question::IsBuiltFor)).collect()
+    [Question::HasModule, Question::HasCode, Question::HasEntries]
+        .into_iter()
+        .chain(families.map(Question::IsBuiltFor))
+        .collect()
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::base::pep::{PackageName, Requirement, Specifier, Version};
 use crate::model::accelerator::RuntimeNeed;
-use crate::model::finding::Finding;
+use crate::model::finding::{Finding, Problem};
 use crate::model::release::Exclusion;
 use crate::model::target::CudaVersion;
 
@@ -27,6 +27,11 @@ pub enum Step {
     Requested {
         requirement: Requirement,
         constraint: Option<Specifier>,
+    },
+    /// A package that was not let go back below this version.
+    Kept {
+        name: PackageName,
+        version: Version,
     },
     Requires {
         who: Releases,
@@ -64,6 +69,8 @@ pub enum Unusable {
     },
     Metadata(String),
     NeedsBuild,
+    /// It lacks code that other releases have, and would pass for that reason alone.
+    LessToCheck,
     UrlDependency(PackageName),
     /// The rest become steps of their own.
     Accelerator,
@@ -73,6 +80,26 @@ pub enum Unusable {
 impl Refusal {
     pub fn is_about_binaries(&self) -> bool {
         self.steps.iter().any(|step| matches!(step, Step::Link { .. } | Step::Accelerator { .. }))
+    }
+
+    /// The packages whose choices are at stake.
+    pub fn names(&self) -> impl Iterator<Item = &PackageName> {
+        self.steps.iter().filter_map(|step| match step {
+            Step::Requested { requirement, .. } | Step::Requires { requirement, .. } => Some(&requirement.name),
+            Step::Link { finding, .. } => match &finding.problem {
+                Problem::NeedsProject { project, .. } => Some(project),
+                _ => None,
+            },
+            _ => None,
+        })
+    }
+
+    /// The source archives that only a build could tell the dependencies of.
+    pub fn unknown_sources(&self) -> impl Iterator<Item = &Releases> {
+        self.steps.iter().filter_map(|step| match step {
+            Step::Unusable { who, why: Unusable::NeedsBuild } => who.as_ref(),
+            _ => None,
+        })
     }
 
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {

@@ -1,6 +1,6 @@
 //! What to solve.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::order::Preferences;
@@ -18,10 +18,10 @@ pub struct Request {
     pub constraints: BTreeMap<PackageName, Specifier>,
     pub overrides: BTreeMap<PackageName, Specifier>,
     pub preferences: Preferences,
-    /// Packages whose source metadata the manifest declares.
-    pub declared_sources: BTreeSet<PackageName>,
-    /// Packages whose source-only releases count, though each requirement has a wheel that fits.
-    pub may_use_source: BTreeSet<PackageName>,
+    /// Whether a source archive's build back end may be run to learn its dependencies.
+    pub builds_metadata: bool,
+    /// Whether one whose dependencies stay unknown counts, as if it had none.
+    pub takes_unknown_sources: bool,
     /// A package's releases count only if they answer yes.
     pub demands: Vec<(PackageName, Question)>,
     /// A package whose failures no pin excuses.
@@ -41,8 +41,8 @@ impl Request {
             constraints: BTreeMap::new(),
             overrides: BTreeMap::new(),
             preferences: Preferences::default(),
-            declared_sources: BTreeSet::new(),
-            may_use_source: BTreeSet::new(),
+            builds_metadata: false,
+            takes_unknown_sources: false,
             demands: Vec::new(),
             distrusted: None,
             scouts: true,

@@ -36,7 +36,7 @@ impl Bucket {
         match self {
             Self::Pages => "pages-v1",
             Self::Identities => "identities-v1",
-            Self::Metadata => "metadata-v1",
+            Self::Metadata => "metadata-v2",
             Self::Facts => "facts-v2",
             Self::Device => "device-v1",
             Self::Settings => "settings-v1",

@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
-use crate::base::error::{Error, Result};
-use crate::base::pep::{MarkerEnvironment, Metadata, PackageName, Requirement};
+use crate::base::error::{Error, Kind, Result};
+use crate::base::pep::{MarkerEnvironment, Metadata, Origin, PackageName, Requirement, Source};
 use crate::base::sync::{Memo, Pool, locked, parallel_map};
+use crate::base::text;
 use crate::formats::manifest::Manifest;
 use crate::link::{self, Analysis};
 use crate::model::device::Coverage;
@@ -13,6 +14,7 @@ use crate::model::index_file::{IndexFile, URLS};
 use crate::model::release::{Candidate, Listing, MetadataOutcome, version_in_filename};
 use crate::model::target::Target;
 use crate::solve::{Catalog, Request};
+use crate::sources::backend::Build;
 use crate::sources::index::{Filter, Index, Indexes, Page, Routing};
 use crate::sources::store::Store;
 
@@ -83,7 +85,13 @@ impl Catalog for IndexCatalog {
     }
 
     fn metadata(&self, candidate: &Candidate) -> Result<MetadataOutcome> {
-        self.0.metadata(candidate)
+        // Only here, since no guess of the prefetcher's may run a package's code.
+        match self.0.metadata(candidate)? {
+            Ok(metadata) if metadata.needs_build() && self.0.request.builds_metadata => {
+                self.0.build_metadata(candidate, &metadata.source.clone().unwrap_or_default()).map(Ok)
+            }
+            outcome => Ok(outcome),
+        }
     }
 
     fn analysis(&self, candidate: &Candidate) -> Result<Arc<Analysis>> {
@@ -152,24 +160,64 @@ impl Shared {
             .metadata
             .iter()
             .filter(|entry| entry.package == *name && entry.version.as_ref().is_none_or(|only| only == version));
-        match declared.max_by_key(|entry| entry.version.is_some()).filter(|_| !file.is_wheel()) {
-            Some(entry) => Ok(Ok(Arc::new(Metadata {
-                name: name.clone(),
-                version: version.clone(),
-                requires: entry.requires.clone(),
-                requires_python: None,
-                extras: Vec::new(),
-            }))),
-            None => self.store.metadata(file, name, version),
+        let read = self.store.metadata(file, name, version);
+        let Some(entry) = declared.max_by_key(|entry| entry.version.is_some()).filter(|_| !file.is_wheel()) else {
+            return read;
+        };
+        // The archive is still asked what its build needs.
+        let source = match read {
+            Err(error) if error.is(Kind::Malformed) => None,
+            read => read?.ok().and_then(|metadata| metadata.source.clone()),
+        };
+        let source = Some(Source { origin: Some(Origin::Manifest), ..source.unwrap_or_default() });
+        Ok(Ok(Arc::new(Metadata { source, ..Metadata::new(name.clone(), version.clone(), entry.requires.clone()) })))
+    }
+
+    /// Asks the back end of a source archive that does not tell its dependencies.
+    fn build_metadata(&self, Candidate { name, file, .. }: &Candidate, source: &Source) -> Result<Arc<Metadata>> {
+        let settings = self.manifest.build.get(name);
+        let mut requires = self.manifest.build_requires(name, source, &self.markers);
+        // A framework is taken in a version that the stack may have.
+        for wanted in
+            requires.iter_mut().filter(|wanted| self.request.knowledge.projects.is_framework(wanted.name.as_str()))
+        {
+            let limits = [
+                self.request.requirement(&wanted.name).map(|own| &own.specifier),
+                self.request.constraints.get(&wanted.name),
+            ];
+            wanted.specifier = limits.into_iter().flatten().fold(wanted.specifier.clone(), |all, limit| all.and(limit));
         }
+        let variables = settings
+            .into_iter()
+            .flat_map(|settings| &settings.env)
+            .map(|(name, value)| (name.as_str(), value.as_str()))
+            .collect();
+        let build = Build {
+            source,
+            requires: &requires,
+            variables,
+            python: self.target.python,
+            index: self.indexes.named_default()?,
+            is_offline: self.store.client.offline,
+        };
+        let setting = format!("{} {} {:?}", build.python, text::join(&requires, " "), build.variables);
+        let built = self.store.built_metadata(file, &setting, |archive| {
+            build.metadata(archive).map_err(|error| {
+                let hint = format!("name what it lacks under [build.{name}], as `requires` or `env`; or list its dependencies under [[metadata]]");
+                error.context(&file.filename).with_hint(hint)
+            })
+        })?;
+        Ok(Arc::new(Metadata { source: Some(Source { origin: Some(Origin::Build), ..source.clone() }), ..built }))
     }
 
     fn analysis(&self, candidate: &Candidate) -> Result<Arc<Analysis>> {
         self.analyses.get(&candidate.file.url, || {
             let facts = if candidate.file.is_wheel() { self.store.facts(&candidate.file)? } else { Arc::default() };
+            let requires = self.metadata(candidate)?.map(|metadata| metadata.requires.clone()).unwrap_or_default();
+            let requires: Vec<_> = requires.into_iter().filter(|wanted| wanted.applies(&self.markers, None)).collect();
             Ok(Arc::new(Analysis::new(
                 facts,
-                (&candidate.name, &candidate.version),
+                (&candidate.name, &candidate.version, &requires),
                 &self.target,
                 &self.request.knowledge,
                 &self.manifest.waiver,
@@ -229,9 +277,7 @@ impl Shared {
             pin.as_ref().filter(|_| !requirement.specifier.is_pin()),
         ];
         let fits = |candidate: &Candidate| {
-            candidate.file.is_wheel()
-                && !candidate.file.is_yanked
-                && limits.iter().flatten().all(|limit| limit.contains(&candidate.version))
+            !candidate.file.is_yanked && limits.iter().flatten().all(|limit| limit.contains(&candidate.version))
         };
         let best = preferences.best(
             &listing,

@@ -13,13 +13,14 @@ use crate::base::paths::local_path;
 use crate::base::pep::{Metadata, PackageName, Version};
 use crate::base::read_at::ReadAt;
 use crate::base::sync::{Memo, locked};
-use crate::extract::device;
 use crate::extract::elf::Detail;
-use crate::extract::wheel::{KnownLibraries, Strategy, Wheel, sdist};
+use crate::extract::wheel::{KnownLibraries, Strategy, Wheel};
+use crate::extract::{device, sdist};
 use crate::model::device::Coverage;
 use crate::model::facts::WheelFacts;
 use crate::model::index_file::IndexFile;
-use crate::model::release::{MetadataOutcome, MissingMetadata};
+use crate::model::knowledge::projects;
+use crate::model::release::MetadataOutcome;
 use crate::sources::cache::{Bucket, Cache};
 use crate::sources::index::{Index, Page};
 use crate::sources::net::{Client, Fetched, Identity, RemoteFile, shown};
@@ -73,9 +74,8 @@ impl Store {
     pub fn metadata(&self, file: &IndexFile, project: &PackageName, version: &Version) -> Result<MetadataOutcome> {
         let read = || {
             if !file.is_wheel() {
-                let found = sdist::static_metadata(self.open_file(file)?, &file.filename, version)
-                    .map_err(|error| about(file, error))?;
-                return Ok(found.map(Arc::new).ok_or(MissingMetadata::NeedsBuild));
+                let found = sdist::metadata(self.open_file(file)?, &file.filename, (project, version), projects());
+                return Ok(Ok(Arc::new(found.map_err(|error| about(file, error))?)));
             }
             if let Some(served) = self.served_metadata(file)? {
                 return Ok(Ok(Arc::new(served)));
@@ -89,7 +89,7 @@ impl Store {
             }
             let parsed =
                 contents.ok_or_else(|| "it has no METADATA".to_owned()).and_then(|contents| Metadata::parse(&contents));
-            Ok(parsed.map(Arc::new).map_err(MissingMetadata::Invalid))
+            Ok(parsed.map(Arc::new))
         };
         self.metadata.get(&file.url, || self.cached(Bucket::Metadata, file, read))
     }
@@ -137,6 +137,25 @@ impl Store {
         }
         self.cache.put(Bucket::Device, &key, &found);
         Ok(found)
+    }
+
+    /// What a build back end said, which holds for this machine alone. `setting` names all else that it depends on.
+    pub fn built_metadata(
+        &self,
+        file: &IndexFile,
+        setting: &str,
+        build: impl FnOnce(&std::path::Path) -> Result<Metadata>,
+    ) -> Result<Metadata> {
+        let key = format!("built {} {setting}", self.key(file)?);
+        if let Some(known) = self.cache.get(Bucket::Settings, &key) {
+            return Ok(known);
+        }
+        let folder = tempfile::tempdir().map_err(|cause| Error::io("create", &std::env::temp_dir(), cause))?;
+        let path = folder.path().join(&file.filename);
+        let cannot_write = |cause| Error::io("write", &path, cause);
+        self.client.download(&file.parsed_url()?, &mut std::fs::File::create_new(&path).map_err(cannot_write)?)?;
+        check_hash(file, &std::fs::File::open(&path).and_then(hash::sha256_of_reader).map_err(cannot_write)?)?;
+        build(&path).inspect(|metadata| self.cache.put(Bucket::Settings, &key, metadata))
     }
 
     /// The hash to lock: the index's if it gives exactly one, else that of the file's bytes.

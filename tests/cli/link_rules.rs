@@ -218,10 +218,13 @@ fn of_twin_packages_for_two_cuda_majors_one_must_fit() {
 }
 
 #[test]
-fn a_plugin_for_a_framework_does_not_bring_the_framework_in() {
+fn a_plugin_neither_brings_its_framework_in_nor_holds_it_back() {
     let wheel = extension("app", "1", |module| module).library("app", &ops("torch_ops.so", OLD));
     assert_eq!(links(std::slice::from_ref(&wheel)).pins(), "app==1");
-    refused(&[wheel, torch("2.10.0", NEW)]).says("torch_ops.so");
+    let index = Index::new(&[wheel, torch("2.9.1", OLD), torch("2.10.0", NEW)]);
+    let project = Project::new(&index, "app = '*'\ntorch = '*'");
+    project.run("lock").exits(0).says("warning: app 1: app/torch_ops.so").says("optional plugin");
+    assert_eq!(project.pins(), "app==1 torch==2.10.0");
 }
 
 #[test]

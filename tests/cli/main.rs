@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod beside_uv;
 mod cache;
 mod check;
 mod credentials;
@@ -25,5 +26,6 @@ mod reports;
 mod scope;
 mod search;
 mod solving;
+mod sources;
 mod unchecked;
 mod vendors;

@@ -74,7 +74,7 @@ fn an_upgraded_package_that_nothing_needs_any_more_is_not_kept() {
 
 #[test]
 fn falling_back_to_a_releases_pure_wheel_is_a_warning() {
-    let pure = Wheel::new("sgl-kernel", "1").tag("py3-none-any");
+    let pure = Wheel::new("sgl-kernel", "1").tag("py3-none-any").file("sgl_kernel/__init__.py", "");
     let index = Index::new(&[torch("2.10.0", NEW), kernel("1", OLD), pure]);
     let project = Project::new(&index, "sgl-kernel = '*'\ntorch = '*'");
     project.run("lock --strict").exits(1).says("sgl_kernel-1-py3-none-any.whl was chosen because");

@@ -190,5 +190,5 @@ fn why_tells_what_else_would_have_to_move() {
     let index = Index::new(&[torch("2.9.1", OLD), torch("2.10.0", NEW), kernel("1", NEW), kernel("2", OLD)]);
     let project = Project::new(&index, "torch = '*'\nsgl-kernel = '*'");
     project.solve();
-    project.run("why sgl-kernel==1").exits(0).says("only with other changes, such as torch 2.10.0");
+    project.run("why sgl-kernel==1").exits(0).says("would link too, together with torch 2.10.0");
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::fixtures::*;
-use crate::support::{Index, Library, Project, Wheel, sdist};
+use crate::support::{Index, Library, Project, Wheel};
 
 #[test]
 fn markers_and_extras_are_those_of_the_target() {
@@ -124,39 +124,13 @@ fn a_renamed_project_is_pointed_out() {
 }
 
 #[test]
-fn source_only_packages_are_never_built_and_are_unproven() {
-    let index = Index::new(&[Wheel::new("dep", "1"), Wheel::new("mixed", "1")]);
-    let project = Project::new(&index, "");
-    let setup = format!("open({:?}, 'w')", project.path("built"));
-    let publish = |name: &str, version: &str, file: &str, contents: &str| {
-        let archive = sdist(&format!("{name}-{version}"), &[("setup.py", &setup), (file, contents)]);
-        index.publish_file(name, &format!("{name}-{version}.tar.gz"), archive, json!({}));
-    };
-    publish("fixed", "1", "PKG-INFO", "Metadata-Version: 2.2\nName: fixed\nVersion: 1\nRequires-Dist: dep\n");
-    publish("mixed", "2", "PKG-INFO", "Metadata-Version: 2.2\nName: mixed\nVersion: 2\n");
-    publish("modern", "1", "pyproject.toml", "[project]\nname = 'modern'\nversion = '1'\ndependencies = ['dep']");
-    publish("dynamic", "1", "PKG-INFO", "Metadata-Version: 1.1\nName: dynamic\nVersion: 1\n");
-
-    project.manifest("", "fixed = '*'\nmixed = '*'\nmodern = '*'");
-    project.run("lock").exits(0).says("unproven: fixed 1: fixed-1.tar.gz is built at install time");
-    assert_eq!(project.pins(), "dep==1 fixed==1 mixed==1 modern==1");
-    // Each requirement alone has a wheel.
-    [Wheel::new("mixed", "3"), Wheel::new("low", "1").requires("mixed<3")]
-        .iter()
-        .for_each(|wheel| index.publish(wheel));
-    assert_eq!(project.manifest("", "low = '*'\nmixed = '>=2'").solve(), "low==1 mixed==2");
-    project.manifest("", "dynamic = '*'").run("lock").exits(1).says("[[metadata]]");
-    project.manifest("", "dynamic = '*'\n[[metadata]]\npackage = 'dynamic'\nrequires = ['dep']");
-    assert_eq!(project.solve(), "dep==1 dynamic==1");
-    assert!(!project.path("built").exists());
-}
-
-#[test]
-fn a_release_without_native_code_is_the_last_resort() {
+fn a_release_without_native_code_is_the_last_resort_and_an_empty_one_is_none() {
     let index = broken_pair();
     index.publish(&Wheel::new("sgl-kernel", "0.0.1"));
     let project = Project::new(&index, "torch = '2.10.0'\nsgl-kernel = '*'");
-    project.run("lock").exits(0).says("sgl-kernel 0.0.1 was chosen only because it has no native code");
+    project.run("lock").exits(1).says("sgl-kernel 0.0.1 would pass only for lack of the code");
+    index.publish(&Wheel::new("sgl-kernel", "0.0.2").file("sgl_kernel/__init__.py", ""));
+    project.run("lock").exits(0).says("sgl-kernel 0.0.2 was chosen only because it has no native code");
     project.run("lock --upgrade --strict").exits(1);
 }
 

@@ -6,7 +6,6 @@ mod directory;
 mod finder;
 mod inflate;
 mod member;
-pub mod sdist;
 mod tail;
 
 use std::collections::HashSet;

@@ -11,9 +11,11 @@
 set -eu
 
 # stacklock: values begin
-LOCK_ID='' CPU='' PYTHON_SERIES='' GLIBC='' LIBSTDCXX='' DRIVER='' MODULES=''
+LOCK_ID='' CPU='' PYTHON_SERIES='' GLIBC='' LIBSTDCXX='' DRIVER='' MODULES='' SOURCES='' FRAMEWORKS=''
 check_host_libraries() { need_library soname advice; }
+build_sources() { build name how tool; }
 requirements() { :; }
+build_index() { :; }
 locked_files() { :; }
 preload_hook() { :; }
 # stacklock: values end
@@ -119,49 +121,114 @@ is_in_overriding_project() (
     done
 )
 
-install_packages() {
-    list=$env_dir/.stacklock-requirements.txt
-    choose_index
-    if [ "$installer" = uv ]; then
-        # It may be installed in the environment that was moved aside.
-        case $uv in "$env_dir"/*) uv=$previous/${uv#"$env_dir"/} ;; esac
-        "$uv" venv --quiet --no-project --python "$python" "$env_dir"
-        set -- "$uv" pip install --python "$env_dir/bin/python"
-        # A project's overrides would replace the locked versions, so only its index is taken along.
-        if is_in_overriding_project; then
-            if [ -z "$index" ] && "$uv" pip compile --quiet --offline --python "$python" --emit-index-url -o "$list" - </dev/null; then
-                UV_DEFAULT_INDEX=$(sed -n 's/^--index-url //p' "$list")
-                export UV_DEFAULT_INDEX
-            fi
-            set -- "$@" --directory /
-        fi
-    else
+make_environment() {
+    if [ "$installer" = pip ]; then
         "$python" -I -m venv "$env_dir" || fail "Python cannot make an environment: apt-get install python$PYTHON_SERIES-venv, or install uv"
-        set -- "$env_dir/bin/python" -I -m pip install --disable-pip-version-check --ignore-requires-python
+        return
     fi
+    # It may be installed in the environment that was moved aside.
+    case $uv in "$env_dir"/*) uv=$previous/${uv#"$env_dir"/} ;; esac
+    "$uv" venv --quiet --no-project --python "$python" "$env_dir"
+    # A project's overrides would replace the locked versions, so only its index is taken along.
+    if is_in_overriding_project; then
+        if [ -z "$index" ] && "$uv" pip compile --quiet --offline --python "$python" --emit-index-url -o "$list" - </dev/null; then
+            UV_DEFAULT_INDEX=$(sed -n 's/^--index-url //p' "$list")
+            export UV_DEFAULT_INDEX
+        fi
+        uv_folder=/
+    fi
+}
+
+run_installer() {
+    [ -z "$wheelhouse" ] || set -- "$@" --no-index --find-links "$wheelhouse"
+    if [ "$installer" = uv ]; then
+        "$uv" pip install --python "$env_dir/bin/python" --directory "$uv_folder" "$@"
+    else
+        "$env_dir/bin/python" -I -m pip install --disable-pip-version-check --ignore-requires-python "$@"
+    fi
+}
+
+# The whole lock for this installer, a line for each option or package.
+all_requirements() {
     if [ -n "$wheelhouse" ]; then
-        wheelhouse_requirements >"$list"
-        set -- "$@" --no-index --find-links "$wheelhouse"
+        wheelhouse_requirements
     elif [ "$installer" = uv ]; then
         # uv takes `==1.0` for any `1.0+label` that the index has too, whatever the hash says.
-        requirements | sed 's/^\([^ =]*\)==\([^ =+]* \)/\1===\2/' >"$list"
+        requirements | sed -e '/\\$/N' -e 's/\\\n *//' -e 's/^\([^ =]*\)==\([^ =+]* \)/\1===\2/'
     else
-        requirements >"$list"
+        requirements | sed -e '/\\$/N' -e 's/\\\n *//'
     fi
-    [ ! -s "$list" ] || "$@" --no-deps --require-hashes -r "$list"
-    rm "$list"
+}
+
+# Writes the list of the packages that are among the names in $2 if $1 is 1, and of the others if it is 0.
+select_packages() {
+    NAMES=" $2 " awk -F '[ =]' -v wanted="$1" '/^-/ || (index(ENVIRON["NAMES"], " " $1 " ") > 0) == wanted' "$list.all" >"$list"
+}
+
+# Builds the source package $1, and installs it. The arguments after $2 are the tools that the lock lacks.
+# $2 is `locked` to build against the environment, `isolated` to leave it to the installer, or `either`.
+build() {
+    name=$1 how=$2 tools=$env_dir/.stacklock-build
+    shift 2
+    say "Building $name"
+    if [ "$how" != isolated ] && [ $# -gt 0 ]; then
+        { [ -n "$wheelhouse" ] || build_index; printf '%s\n' "$@"; } >"$list"
+        run_installer --quiet --target "$tools" -r "$list" || say "warning: could not install what building $name needs: $*"
+        # A tool may have brought its own torch along.
+        for module in $FRAMEWORKS; do rm -rf "${tools:?}/$module" "$tools/$module"-*.dist-info; done
+    fi
+    select_packages 1 "$name"
+    set -- --no-deps --require-hashes -r "$list"
+    if [ "$how" = isolated ] || ! build_against_environment "$@"; then
+        [ "$how" != locked ] || fail "$name did not build; name what it lacks under [build.$name] in stack.toml, as \`requires\` or \`env\`"
+        [ "$how" = isolated ] || say "$name did not build against the locked packages; trying it apart from them"
+        run_installer "$@"
+    fi
+    rm -rf "$tools"
+}
+
+# No cache is used, since a cached wheel may have been built for another torch.
+build_against_environment() (
+    PYTHONPATH=$tools PATH=$tools/bin:$env_dir/bin:$PATH
+    export PYTHONPATH PATH
+    [ "$installer" = uv ] || set -- "$@" --use-pep517
+    run_installer --no-build-isolation --no-cache-dir "$@"
+)
+
+install_packages() {
+    list=$env_dir/.stacklock-requirements.txt uv_folder=.
+    choose_index
+    make_environment
+    all_requirements >"$list.all"
+    select_packages 0 "$SOURCES"
+    ! grep -q '^[^-]' "$list" || run_installer --no-deps --require-hashes -r "$list"
     if [ -n "$(preload_hook)" ]; then
         site=$("$env_dir/bin/python" -I -c 'import sysconfig; print(sysconfig.get_path("platlib"))')
         preload_hook >"$site/_stacklock_preload.py"
         echo 'import _stacklock_preload' >"$site/_stacklock_preload.pth"
     fi
+    build_sources
+    rm "$list" "$list.all"
+}
+
+# What a source package installs is known only once it is built: the modules that are named like it, or its only one.
+built_modules() {
+    [ -z "$SOURCES" ] || "$env_dir/bin/python" -I -c 'import importlib.metadata, sys
+for name in sys.argv[1].split():
+    files = [file.parts for file in importlib.metadata.files(name) or [] if file.suffix in (".py", ".so")]
+    modules = {path[0].split(".")[0] for path in files if len(path) == 1 or len(path) == 2 and path[1].startswith("__init__.")}
+    modules = sorted(filter(str.isidentifier, modules - {"test", "tests", "setup", "docs", "examples"}))
+    name = name.replace("-", "_")
+    print(*[m for m in modules if m.lower() in name or name in m.lower() or len(modules) == 1], end=" ")' "$SOURCES"
 }
 
 test_imports() {
-    [ "$host_checks" = yes ] && [ -n "$MODULES" ] || return 0
-    "$env_dir/bin/python" -I -c 'import sys; [__import__(name) for name in sys.argv[1].split()]' "$MODULES" ||
+    [ "$host_checks" = yes ] || return 0
+    modules=$(printf '%s %s' "$MODULES" "$(built_modules)" | awk '{ $1 = $1; print }')
+    [ -n "$modules" ] || return 0
+    "$env_dir/bin/python" -I -c 'import sys; [__import__(name) for name in sys.argv[1].split()]' "$modules" ||
         fail "the import test failed"
-    say "Imported $MODULES"
+    say "Imported $modules"
 }
 
 # The lock, the folder's top level and what is installed, for telling whether anything changed since.

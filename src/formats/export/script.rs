@@ -1,5 +1,6 @@
 //! The install script: `install.sh` with the lock's values in place of its marked block.
 
+use super::sources::{self, SourceBuild};
 use crate::base::text;
 use crate::formats::lock::{Lock, LockedPackage, LockedTarget};
 use crate::model::knowledge::{projects, system};
@@ -15,13 +16,18 @@ pub fn quote(text: &str) -> String {
     if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
-pub fn render(lock: &Lock, target: &LockedTarget, requirements: &str) -> String {
+/// `build_index` holds the lines of a requirements file that lead to the default index, if the project names one.
+pub fn render(lock: &Lock, target: &LockedTarget, requirements: &str, build_index: &str) -> String {
     let packages = lock.packages_for(target);
     // A kernel package may count on its framework being imported first.
-    let requested = lock.requested(target);
+    let (requested, builds) = (lock.requested(target), sources::builds(lock, target));
+    let built_against: Vec<_> =
+        builds.iter().flat_map(|build| sources::needed_by(lock, target, build.package)).collect();
+    let frameworks = packages.iter().filter(|package| projects().is_framework(package.name.as_str()));
     let is_framework_in_use = |package: &&LockedPackage| {
         projects().is_framework(package.name.as_str())
-            && requested.iter().any(|user| user.name == package.name || user.links.contains(&package.name))
+            && (built_against.contains(package)
+                || requested.iter().any(|user| user.name == package.name || user.links.contains(&package.name)))
     };
     let mut imported: Vec<_> = packages.iter().copied().filter(is_framework_in_use).collect();
     imported.extend(requested.iter().copied().filter(|package| !is_framework_in_use(package)));
@@ -33,6 +39,14 @@ pub fn render(lock: &Lock, target: &LockedTarget, requirements: &str) -> String 
         ("LIBSTDCXX", target.libstdcxx.join(" ")),
         ("DRIVER", target.driver.map(|driver| driver.to_string()).unwrap_or_default()),
         ("MODULES", text::join(imported.iter().filter_map(|package| package.module.as_ref()), " ")),
+        ("SOURCES", text::join(builds.iter().map(|build| &build.package.name), " ")),
+        (
+            "FRAMEWORKS",
+            text::join(
+                frameworks.filter_map(|package| package.module.as_ref()).filter(|module| !module.contains(['.', '/'])),
+                " ",
+            ),
+        ),
     ];
     let mut block: String = variables.iter().map(|(name, value)| format!("{name}={}\n", quote(value))).collect();
 
@@ -44,7 +58,9 @@ pub fn render(lock: &Lock, target: &LockedTarget, requirements: &str) -> String 
         )
     });
     block += &format!("\ncheck_host_libraries() {{\n{}    :\n}}\n", host_checks.collect::<String>());
+    block += &format!("\nbuild_sources() {{\n{}    :\n}}\n", builds.iter().map(build_line).collect::<String>());
     block += &printer("requirements", requirements);
+    block += &printer("build_index", build_index);
     block += &printer(
         "locked_files",
         &packages
@@ -56,6 +72,14 @@ pub fn render(lock: &Lock, target: &LockedTarget, requirements: &str) -> String 
 
     let (head, rest) = TEMPLATE.split_once(BLOCK_START).unwrap_or_default();
     format!("{head}{block}{}", rest.split_once(BLOCK_END).unwrap_or_default().1)
+}
+
+/// In a subshell, so that one build's variables do not reach the next.
+fn build_line(SourceBuild { package, how, tools, variables }: &SourceBuild<'_>) -> String {
+    let exports: String = variables.iter().map(|(name, value)| format!("export {name}={}; ", quote(value))).collect();
+    let tools: String =
+        tools.iter().map(|tool| format!(" {}", quote(&text::printable(&tool.without_marker().to_string())))).collect();
+    format!("    ({exports}build {} {how}{tools})\n", package.name)
 }
 
 /// A function that prints `lines`. The delimiter is quoted, so nothing in them is expanded, and no line

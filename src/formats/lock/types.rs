@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::base::error::{Error, Result};
-use crate::base::pep::{PackageName, Specifier, Version};
+use crate::base::pep::{Origin, PackageName, Requirement, Specifier, Version};
 use crate::base::text;
 use crate::formats::manifest::{DEFAULT, Manifest, Name, is_default};
 use crate::model::target::{Driver, Platform, Python};
@@ -89,6 +89,12 @@ pub struct LockedPackage {
     /// The module to import, where the wheel makes that plain.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub module: Option<String>,
+    /// For a source archive: where its dependencies were read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub metadata_from: Option<Origin>,
+    /// For a source archive: what its build needs. The install script takes locked packages from the lock.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub build_requires: Vec<Requirement>,
     pub targets: Vec<Name>,
     /// The packages whose libraries it binds to.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -22,6 +22,8 @@ pub fn parse(source: &str) -> Result<Manifest> {
     table.get_mut().iter_mut().for_each(|(_, value)| quote_scalars(value, source));
     let mut manifest = Manifest::deserialize(Deserializer::from(table.clone())).map_err(located)?;
     validate::check(&manifest, table.get_ref()).map_err(|(span, message)| in_place(source, span, &message))?;
+    let place = |name: &str| validate::span(table.get_ref(), &["packages", name]).map(|span| span.start);
+    manifest.packages.sort_by_cached_key(|name, _| place(name.as_str()));
     manifest.index.sort_by(|a, b| a.name.cmp(&b.name));
     manifest.waiver.sort();
     manifest.metadata.sort_by(|a, b| (&a.package, &a.version).cmp(&(&b.package, &b.version)));

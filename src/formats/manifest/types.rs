@@ -3,11 +3,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::values::{Cutoff, Name, Names, PackageEntry};
-use crate::base::pep::{PackageName, Requirement, Specifier, Version};
+use super::values::{Cutoff, Name, Names, PackageEntry, Variable};
+use crate::base::pep::{MarkerEnvironment, PackageName, Requirement, Source, Specifier, Version};
 use crate::model::address::Location;
 use crate::model::knowledge::Knowledge;
 use crate::model::target::{Arch, CudaConstraint, Driver, Gpu, Os, Platform, Python, SystemVersions, Target};
@@ -29,10 +30,10 @@ pub struct Manifest {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(with = "BTreeMap<String, TargetEntry>")]
     pub targets: BTreeMap<Name, TargetEntry>,
-    /// What to install: a version constraint, or a table.
+    /// What to install: a version constraint, or a table. Of two that cannot both be newest, the earlier one is.
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, PackageEntry>")]
-    pub packages: BTreeMap<PackageName, PackageEntry>,
+    pub packages: IndexMap<PackageName, PackageEntry>,
     /// Limits on packages that something else brings in.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(with = "BTreeMap<String, Specifier>")]
@@ -49,6 +50,10 @@ pub struct Manifest {
     pub waiver: Vec<Waiver>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub metadata: Vec<DeclaredMetadata>,
+    /// What source packages need to be built.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, BuildEntry>")]
+    pub build: BTreeMap<PackageName, BuildEntry>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -81,6 +86,9 @@ pub struct ResolveEntry {
     pub exclude_newer: Option<Cutoff>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub prerelease: Prerelease,
+    /// Run a source package's build back end if nothing else tells its dependencies.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub build_metadata: bool,
     /// Presets: pytorch, pytorch-nightly, sglang, flashinfer.
     #[serde(default, skip_serializing_if = "Names::is_empty")]
     pub vendor_indexes: Names<Name>,
@@ -126,6 +134,19 @@ pub struct DeclaredMetadata {
     #[schemars(with = "Option<String>")]
     pub version: Option<Version>,
     pub requires: Vec<Requirement>,
+}
+
+/// How one source package is built. With an entry, it is only ever built against the locked packages.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct BuildEntry {
+    /// Packages that its build needs, beyond those that it declares.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub requires: Vec<Requirement>,
+    /// Environment variables for its build. They are copied into the lock, so put no secret here.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, String>")]
+    pub env: BTreeMap<Variable, String>,
 }
 
 pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -175,9 +196,20 @@ impl Manifest {
             constraints: self.constraints.clone(),
             overrides: self.overrides.clone(),
             preferences,
-            declared_sources: self.metadata.iter().map(|entry| entry.package.clone()).collect(),
+            builds_metadata: self.resolve.build_metadata,
             ..Request::new(target, Knowledge::built_in(), requirements)
         }
+    }
+
+    /// What a source package's build needs on a target, by its own word and by this manifest's.
+    pub fn build_requires(&self, name: &PackageName, source: &Source, markers: &MarkerEnvironment) -> Vec<Requirement> {
+        let all =
+            source.build_requires.iter().chain(self.build.get(name).into_iter().flat_map(|entry| &entry.requires));
+        let mut requires: Vec<_> =
+            all.filter(|wanted| wanted.applies(markers, None)).map(Requirement::without_marker).collect();
+        requires.sort_by_cached_key(ToString::to_string);
+        requires.dedup();
+        requires
     }
 
     pub fn default_index(&self) -> Option<&IndexEntry> {
@@ -188,6 +220,7 @@ impl Manifest {
     pub fn inputs(&self) -> Self {
         let named: BTreeSet<&Name> = self.packages.values().filter_map(|entry| entry.index.as_ref()).collect();
         let mut inputs = self.clone();
+        inputs.packages.sort_keys();
         inputs.index.retain(|index| !index.default && named.contains(&index.name));
         for entry in inputs.packages.values_mut() {
             entry.index.take_if(|name| self.default_index().is_some_and(|index| index.name == *name));

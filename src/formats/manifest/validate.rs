@@ -134,7 +134,7 @@ fn check_packages(manifest: &Manifest, source: &DeTable<'_>) -> Result<(), Mista
 }
 
 /// Where the value at a path of keys and list positions stands.
-fn span(source: &DeTable<'_>, path: &[&str]) -> Option<Range<usize>> {
+pub fn span(source: &DeTable<'_>, path: &[&str]) -> Option<Range<usize>> {
     let mut value = source.get(path[0])?;
     for step in &path[1..] {
         value = match value.get_ref() {

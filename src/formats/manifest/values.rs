@@ -224,3 +224,34 @@ impl fmt::Display for Cutoff {
 }
 
 written_as_string!(Cutoff, { "type": "string", "examples": ["2026-12-01", "2026-12-01T12:00:00Z"] });
+
+/// The name of an environment variable.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Variable(String);
+
+impl Variable {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromStr for Variable {
+    type Err = String;
+
+    fn from_str(written: &str) -> Result<Self, String> {
+        let is_plain = written.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        if is_plain && written.starts_with(|c: char| !c.is_ascii_digit()) {
+            Ok(Self(written.to_owned()))
+        } else {
+            Err(format!("`{written}` is not a variable's name; use letters, digits and `_`"))
+        }
+    }
+}
+
+impl fmt::Display for Variable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+written_as_string!(Variable, { "type": "string" });

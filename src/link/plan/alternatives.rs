@@ -44,15 +44,19 @@ pub fn groups(wheel: &Contents) -> Vec<Group> {
         .usable()
         .map(|at| wheel.path(at))
         .filter(|path| path.contains("cpu"))
-        .map(|path| without_numbers(path, |_| true))
+        .map(|path| without_numbers(path, |_, _| true))
         .collect();
     let mut groups = Vec::new();
-    for alike in group_by(roots, |at| without_numbers(wheel.path(at), |_| true)) {
+    for alike in group_by(roots, |at| without_numbers(wheel.path(at), |_, _| true)) {
         let by_needs = needs_differ_in_version(wheel, &alike);
-        let is_version = |word: &str| if by_needs { !FEATURES.contains(&word) } else { VERSIONED.contains(&word) };
+        let use_framework = alike.iter().all(|at| wheel.profiles[*at].frameworks().next().is_some());
+        let is_version = |word: &str, number: &str| {
+            VERSIONED.contains(&word)
+                || !FEATURES.contains(&word) && (by_needs || use_framework && reads_as_torch_version(number))
+        };
         for mut members in group_by(alike.into_iter(), |at| without_numbers(wheel.path(at), is_version)) {
             members.sort_by_cached_key(|at| std::cmp::Reverse(text::numbers(wheel.path(*at))));
-            let has_cpu_twin = cpu_spellings(&without_numbers(wheel.path(members[0]), |_| true))
+            let has_cpu_twin = cpu_spellings(&without_numbers(wheel.path(members[0]), |_, _| true))
                 .any(|twin| cpu_builds.contains(&twin));
             groups.push(Group { members, has_cpu_twin });
         }
@@ -64,7 +68,7 @@ pub fn groups(wheel: &Contents) -> Vec<Group> {
 /// `hook.so` beside `hook_cu12.so` and `hook_cu13.so` is one of them under its former name.
 fn adopt_defaults(wheel: &Contents, groups: &mut Vec<Group>) {
     for at in (0..groups.len()).filter(|at| groups[*at].members.len() > 1).collect::<Vec<_>>() {
-        let pattern = without_numbers(wheel.path(groups[at].members[0]), |word| VERSIONED.contains(&word));
+        let pattern = without_numbers(wheel.path(groups[at].members[0]), |word, _| VERSIONED.contains(&word));
         let plain = VERSIONED
             .iter()
             .fold(pattern, |path, word| path.replace(&format!("_{word}#"), "").replace(&format!("-{word}#"), ""));
@@ -94,8 +98,17 @@ fn needs_differ_in_version(wheel: &Contents, members: &[usize]) -> bool {
     others.any(|soname| first.iter().any(|other| text::stem(other) == text::stem(soname)))
 }
 
-/// `path` with `#` for each number whose preceding word passes `is_dropped`.
-fn without_numbers(path: &str, is_dropped: impl Fn(&str) -> bool) -> String {
+/// `2_9_1`, `2.10` or `1_13_0`, and `29`, `210` or `2101` without separators. Sizes such as `256` do not.
+fn reads_as_torch_version(number: &str) -> bool {
+    match *text::numbers(number) {
+        [1 | 2, ..30] | [1 | 2, ..30, ..10] | [20..30 | 210..230] => true,
+        [joined @ (200..300 | 2100..2300)] => joined % 10 < 2,
+        _ => false,
+    }
+}
+
+/// `path` with `#` for each number that passes `is_dropped`, together with the word before it.
+fn without_numbers(path: &str, is_dropped: impl Fn(&str, &str) -> bool) -> String {
     let (mut kept, mut rest) = (String::new(), path);
     while let Some(start) = rest.find(|c: char| c.is_ascii_digit()) {
         kept.push_str(&rest[..start]);
@@ -106,7 +119,7 @@ fn without_numbers(path: &str, is_dropped: impl Fn(&str) -> bool) -> String {
         let word =
             kept.trim_end_matches(['_', '-']).rsplit(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
         // `libtorch25` counts as `torch`.
-        let is_dropped = is_dropped(word.trim_start_matches("lib"));
+        let is_dropped = is_dropped(word.trim_start_matches("lib"), number);
         kept.push_str(if is_dropped { "#" } else { number });
         rest = &rest[start + number.len()..];
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::alternatives::{self, Group};
 use super::contents::Contents;
 use super::runtime;
-use crate::base::pep::{PackageName, Version};
+use crate::base::pep::{PackageName, Requirement, Version};
 use crate::base::text;
 use crate::model::accelerator::{Accelerator, RuntimeNeed};
 use crate::model::facts::{SymbolKey, WheelFacts};
@@ -32,7 +32,7 @@ pub struct Analysis {
 impl Analysis {
     pub fn new(
         facts: Arc<WheelFacts>,
-        (name, version): (&PackageName, &Version),
+        (name, version, requires): (&PackageName, &Version, &[Requirement]),
         target: &Target,
         knowledge: &Knowledge,
         waivers: &[Waiver],
@@ -46,7 +46,7 @@ impl Analysis {
             frameworks: if projects.is_provider(name.as_str()) {
                 BTreeSet::new()
             } else {
-                frameworks(&contents, knowledge)
+                frameworks(&contents, requires, knowledge)
             },
             at_import: [
                 opened(&|at| projects.is_opened_globally(text::file_name(contents.path(at)))),
@@ -56,8 +56,11 @@ impl Analysis {
             waivers: waivers.iter().filter(|waiver| waiver.package == *name).cloned().collect(),
             contents,
         };
-        let counts =
-            |at: &usize| wheel.contents.profiles[*at].is_entry() && wheel.waiver(wheel.contents.path(*at)).is_none();
+        let counts = |at: &usize| {
+            wheel.contents.profiles[*at].is_entry()
+                && !wheel.is_plugin(*at)
+                && wheel.waiver(wheel.contents.path(*at)).is_none()
+        };
         let entries: Vec<&Group> = wheel.groups.iter().filter(|group| group.members.iter().all(counts)).collect();
         wheel.runtime_needs = runtime::needs(&wheel.contents, &entries, projects);
         // A wheel that could serve the target's GPUs is meant to.
@@ -76,6 +79,11 @@ impl Analysis {
 
     pub fn facts(&self) -> &Arc<WheelFacts> {
         &self.contents.facts
+    }
+
+    /// Whether it has anything to import.
+    pub fn has_module(&self) -> bool {
+        self.has_code() || self.facts().files.iter().any(|file| file.path.ends_with(".py"))
     }
 
     pub fn has_code(&self) -> bool {
@@ -129,10 +137,12 @@ impl Analysis {
     }
 }
 
-/// Those that any library uses, unless the wheel has modules or main libraries and none of them does.
-fn frameworks(wheel: &Contents, knowledge: &Knowledge) -> BTreeSet<Owner> {
+/// Those that any library uses, unless the wheel requires none, and has modules or main libraries that all do without.
+fn frameworks(wheel: &Contents, requires: &[Requirement], knowledge: &Knowledge) -> BTreeSet<Owner> {
     let is_core = |at: &usize| wheel.profiles[*at].is_module || knowledge.projects.is_main_library(wheel.path(*at));
     let core: Vec<usize> = wheel.usable().filter(is_core).collect();
-    let is_used = core.is_empty() || core.iter().any(|at| wheel.profiles[*at].frameworks().next().is_some());
+    let is_used = core.is_empty()
+        || requires.iter().any(|wanted| knowledge.projects.is_framework(wanted.name.as_str()))
+        || core.iter().any(|at| wheel.profiles[*at].frameworks().next().is_some());
     wheel.usable().filter(|_| is_used).flat_map(|at| wheel.profiles[at].frameworks()).collect()
 }

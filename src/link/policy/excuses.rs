@@ -1,4 +1,4 @@
-//! What makes a failure a warning: the user's waiver, or a package's pins.
+//! What makes a failure a warning: the user's waiver, a package's pins, or that only a plugin fails.
 
 use crate::link::grounds::Inquiry;
 use crate::link::outcome::Fault;
@@ -6,11 +6,14 @@ use crate::link::plan::{LibraryId, PackageId, Stack};
 use crate::link::question::{Answer, Question};
 use crate::model::finding::{Excuse, Finding, Problem, Severity};
 
-/// A failure of `id` when `root` is opened, unless a waiver covers either.
+/// A failure of `id` when `root` is opened, unless a waiver covers either or the root is a plugin.
 pub fn failure(stack: &Stack<'_>, [id, root]: [LibraryId; 2], problem: Problem, inquiry: Inquiry<'_>) -> Fault {
     let mut finding = Finding::new(Severity::Failure, stack.packages[id.package].party(), stack.path(id), problem);
     if let Some(waiver) = [id, root].into_iter().find_map(|id| stack.wheel(id).waiver(stack.path(id))) {
         finding.excuse_with(Excuse::Waived { reason: waiver.reason.clone() });
+    }
+    if stack.wheel(root).is_plugin(root.at) {
+        finding.excuse_with(Excuse::Plugin);
     }
     Fault { finding, grounds: inquiry.grounds }
 }

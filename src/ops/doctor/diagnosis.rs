@@ -54,13 +54,16 @@ pub fn diagnose(environment: &Environment) -> Result<Diagnosis> {
             [None].into_iter().chain(metadata.extras.iter().map(Some)).any(|extra| requirement.applies(&markers, extra))
         };
         let requires: Vec<Requirement> = metadata.requires.iter().filter(applies).cloned().collect();
+        let always: Vec<Requirement> =
+            requires.iter().filter(|wanted| wanted.applies(&markers, None)).cloned().collect();
         // A torch that is developed in place may have its libraries anywhere.
         let is_unknown = facts.libraries.is_empty()
             && knowledge.projects.is_framework(metadata.name.as_str())
             && (records[*at].is_empty() || environment.distributions[*at].is_editable());
         Ok((
-            (!is_unknown)
-                .then(|| Analysis::new(Arc::new(facts), (&metadata.name, &metadata.version), &target, &knowledge, &[])),
+            (!is_unknown).then(|| {
+                Analysis::new(Arc::new(facts), (&metadata.name, &metadata.version, &always), &target, &knowledge, &[])
+            }),
             requires,
         ))
     };

@@ -38,13 +38,25 @@ pub fn export(
 ) -> Result<String> {
     let packages = lock.packages_for(target);
     match format {
-        Format::Sh => Ok(script::render(lock, target, &requirement_lines(workspace, &packages)?)),
+        Format::Sh => {
+            let build_index =
+                workspace.indexes.named_default()?.filter(|_| packages.iter().any(|package| !package.is_wheel()));
+            Ok(script::render(
+                lock,
+                target,
+                &requirement_lines(workspace, &packages)?,
+                &build_index.as_ref().map(index_option).unwrap_or_default(),
+            ))
+        }
         Format::Requirements => {
             let LockedTarget { python, platform, cuda, .. } = target;
             let mut header = format!(
                 "# Written by `stacklock export` for Python {python} on {platform}, CUDA {cuda}.\n# Install with: pip install --no-deps --require-hashes -r FILE\n"
             );
+            let sources =
+                packages.iter().filter(|package| !package.is_wheel()).map(|package| package.name.to_string()).collect();
             for (what, items) in [
+                ("Built from source, and not against these versions as the install script would", &sources),
                 ("The host must supply", &target.host_libraries),
                 ("Put on LD_LIBRARY_PATH, from site-packages", &target.library_paths),
             ] {
@@ -85,9 +97,10 @@ fn requirement_lines(workspace: &Workspace, packages: &[&LockedPackage]) -> Resu
         };
         Ok(format!("{}{source} \\\n    --hash=sha256:{}\n", package.name, package.sha256))
     };
-    let option = |index: &Index| {
-        format!("{} {}\n", if index.is_flat { "--no-index\n--find-links" } else { "--index-url" }, encode(&index.url))
-    };
-    let option = named.as_ref().filter(|_| packages.iter().any(|package| is_by_name(package))).map(option);
+    let option = named.as_ref().filter(|_| packages.iter().any(|package| is_by_name(package))).map(index_option);
     Ok(option.unwrap_or_default() + &parallel_map(packages, 16, line)?.concat())
+}
+
+fn index_option(index: &Index) -> String {
+    format!("{} {}\n", if index.is_flat { "--no-index\n--find-links" } else { "--index-url" }, encode(&index.url))
 }

@@ -51,6 +51,34 @@ impl Draft {
         at(&["tool", "uv"]).map_or(Ok(()), |settings| self.add_uv_settings(settings, folder))
     }
 
+    fn add_build_settings(&mut self, settings: &toml::Value) -> Result<()> {
+        let by_package = |key| settings.get(key).and_then(toml::Value::as_table).into_iter().flatten();
+        let name = |written: &str| pep::package_name(written).map_err(Error::input);
+        let unisolated =
+            settings.get("no-build-isolation-package").and_then(toml::Value::as_array).into_iter().flatten();
+        for package in unisolated.filter_map(toml::Value::as_str) {
+            self.manifest.build.entry(name(package)?).or_default();
+        }
+        for (package, list) in by_package("extra-build-dependencies") {
+            // A locked package is always taken from the lock, which is what `match-runtime` asks for.
+            let written = list
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(|item| item.get("requirement").unwrap_or(item).as_str());
+            let requires: Result<_, String> = written.map(str::parse).collect();
+            self.manifest.build.entry(name(package)?).or_default().requires = requires.map_err(Error::input)?;
+        }
+        for (package, variables) in by_package("extra-build-variables") {
+            let env = variables
+                .clone()
+                .try_into()
+                .map_err(|cause: toml::de::Error| Error::input(cause.message()).context("extra-build-variables"));
+            self.manifest.build.entry(name(package)?).or_default().env = env?;
+        }
+        Ok(())
+    }
+
     fn add_uv_settings(&mut self, settings: &toml::Value, folder: &Path) -> Result<()> {
         let text = |table: &toml::Value, key| table.get(key).and_then(toml::Value::as_str).map(str::to_owned);
         let is_set = |table: &toml::Value, key| table.get(key).and_then(toml::Value::as_bool) == Some(true);
@@ -64,6 +92,7 @@ impl Draft {
         if text(settings, "prerelease").as_deref() == Some("allow") {
             self.manifest.resolve.prerelease = Prerelease::Allow;
         }
+        self.add_build_settings(settings)?;
         let ignored = UNSUPPORTED_UV_SETTINGS.iter().filter(|key| settings.get(**key).is_some());
         self.notes.extend(ignored.map(|key| format!("`tool.uv.{key}` was left out")));
         for (key, is_flat) in [("index-url", false), ("extra-index-url", false), ("find-links", true)] {
@@ -108,7 +137,7 @@ impl Draft {
                 // Keeping it would lock a stranger's package of that name.
                 None => {
                     let extras = format!("[{}]", text::join(entry.extras.iter(), ",")).replace("[]", "");
-                    self.manifest.packages.remove(&package);
+                    self.manifest.packages.shift_remove(&package);
                     let path = text(source, "path").map(|path| folder.join(path).display().to_string());
                     match text(source, "url").or(path) {
                         Some(address) => self.add(&format!("{package}{extras} @ {address}"))?,

@@ -28,9 +28,9 @@ pub fn assemble(manifest: &Manifest, solved: &[Solved], store: &Store, indexes: 
     for one in solved {
         let target = locked_target(one)?;
         let positions: Vec<usize> = (0..one.solution.packages.len()).collect();
-        for package in parallel_map(&positions, 4, |at| {
-            locked_package(manifest, &one.solution, *at, &target.name, store, indexes)
-        })? {
+        for package in
+            parallel_map(&positions, 4, |at| locked_package(manifest, one, *at, &target.name, store, indexes))?
+        {
             match packages.iter_mut().find(|known| {
                 (&known.filename, &known.sha256, &known.index) == (&package.filename, &package.sha256, &package.index)
             }) {
@@ -117,7 +117,7 @@ fn glibc_minor_in_tags(filename: &str) -> Option<u32> {
 
 fn locked_package(
     manifest: &Manifest,
-    solution: &Solution,
+    Solved { solution, target: machine, .. }: &Solved,
     at: usize,
     target: &Name,
     store: &Store,
@@ -137,6 +137,7 @@ fn locked_package(
         inferred,
         targets: vec![target.clone()],
     };
+    let (source, markers) = (chosen.metadata.source.as_ref(), machine.markers()?);
     Ok(LockedPackage {
         name: name.clone(),
         version: chosen.version().clone(),
@@ -147,6 +148,8 @@ fn locked_package(
         sha256: store.sha256(file)?,
         size: store.size(file)?,
         module: chosen.analysis.as_ref().and_then(|wheel| wheel.facts().main_module(name.as_str())),
+        metadata_from: source.and_then(|source| source.origin),
+        build_requires: source.map(|source| manifest.build_requires(name, source, &markers)).unwrap_or_default(),
         targets: vec![target.clone()],
         links: about.links.iter().map(|other| solution.packages[*other].name().clone()).collect(),
         dependencies: dependencies.into_iter().map(dependency).collect(),
@@ -168,6 +171,9 @@ fn address(manifest: &Manifest, chosen: &Chosen, indexes: &Indexes) -> Option<St
 
 fn merge(known: &mut LockedPackage, other: LockedPackage) {
     known.targets.extend(other.targets);
+    let more: Vec<_> =
+        other.build_requires.into_iter().filter(|wanted| !known.build_requires.contains(wanted)).collect();
+    known.build_requires.extend(more);
     known.links = known.links.drain(..).chain(other.links).collect::<BTreeSet<_>>().into_iter().collect();
     for dependency in other.dependencies {
         let is_same = |old: &&mut Dependency| {

@@ -68,7 +68,9 @@ pub fn lock(workspace: &Workspace, stored: &Stored, upgrade: &Upgrade) -> Result
                 return Ok(Verdict::Refused(Box::new(Refused { target, refusal, fix })));
             }
         };
-        held_back.extend(solver.held_back(&request, &solution)?.into_iter().map(|held| (target.name.clone(), held)));
+        let older = solver.held_back(&request, &solution)?;
+        cautions.extend(older.iter().filter_map(report::avoided_sources));
+        held_back.extend(older.into_iter().map(|held| (target.name.clone(), held)));
         cautions.extend(report::cautions(&workspace.manifest, &request, &solution));
         cautions.extend(solver.shortfalls(&request, &solution)?.iter().map(report::shortfall));
         solved.push(in_words(target, solution));
@@ -93,6 +95,7 @@ pub fn lock(workspace: &Workspace, stored: &Stored, upgrade: &Upgrade) -> Result
 /// The request for one target, which prefers what `existing` has locked.
 pub fn request(workspace: &Workspace, target: &Target, existing: Option<&Lock>, upgrade: &Upgrade) -> Request {
     let mut request = workspace.manifest.request(target);
+    request.builds_metadata |= workspace.builds_metadata;
     let Some(lock) = existing.filter(|_| !matches!(upgrade, Upgrade::Everything)) else { return request };
     // A new or renamed target starts from another's pins.
     let Some(locked) = lock.target(Some(&target.name)).ok().or(lock.targets.first()) else { return request };

@@ -59,14 +59,17 @@ impl World {
         let facts = Arc::new(WheelFacts { files, libraries, ..WheelFacts::default() });
         let file = IndexFile { filename: format!("{name}-{version}.whl"), size: Some(1), ..IndexFile::default() };
         self.0.entry(name.clone()).or_default().push(Release {
-            analysis: Arc::new(Analysis::new(facts, (&name, &version), &request.target, &request.knowledge, &[])),
+            analysis: Arc::new(Analysis::new(
+                facts,
+                (&name, &version, &requires),
+                &request.target,
+                &request.knowledge,
+                &[],
+            )),
             candidate: Arc::new(Candidate { name: name.clone(), version: version.clone(), index: String::new(), file }),
             metadata: Arc::new(Metadata {
-                name,
-                version,
-                requires,
-                requires_python: None,
                 extras: vec!["gpu".parse().unwrap()],
+                ..Metadata::new(name, version, requires)
             }),
         });
     }
