@@ -82,6 +82,18 @@ pub fn index_page(input: &[u8]) {
     }
 }
 
+/// The input is tried as an archive, and as each file in one.
+pub fn source_archive(input: &[u8]) {
+    use crate::extract::sdist;
+    let (name, version) = ("a".parse().expect("this is a name"), crate::base::pep::Version::new([1]));
+    let projects = crate::model::knowledge::projects();
+    let _ = sdist::metadata(Arc::new(Bytes::copy_from_slice(input)), "a-1.tar.gz", (&name, &version), projects);
+    for path in ["PKG-INFO", "pyproject.toml", "setup.cfg", "setup.py", "a.egg-info/requires.txt"] {
+        let files = [(path.to_owned(), String::from_utf8_lossy(input).into_owned())].into();
+        sdist::describe(&files, (&name, &version), projects);
+    }
+}
+
 /// A lock holds a manifest, so both are tried.
 pub fn lock(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
@@ -104,6 +116,7 @@ mod tests {
             ("fat_binary", super::fat_binary),
             ("ptx", super::ptx),
             ("index_page", super::index_page),
+            ("source_archive", super::source_archive),
             ("lock", super::lock),
         ];
         for (name, target) in targets {

@@ -24,8 +24,7 @@ use super::request::Request;
 use super::solution::{Chosen, Proposal};
 use super::turn::{CONFLICTS_BEFORE_SWAP, Standing, Turn};
 use crate::base::error::{Error, Result};
-use crate::base::pep::{PackageName, Requirement, Specifier};
-use crate::link::Answer;
+use crate::base::pep::{Metadata, PackageName, Requirement, Specifier};
 use crate::model::accelerator::{Accelerator, Claim};
 use crate::model::release::{Candidate, Listing};
 
@@ -221,6 +220,17 @@ impl Run<'_, '_> {
 
     /// Notes that a release of `affected` is about to fail on what was chosen for another package.
     fn count_conflicts(&self, State { learned, notes, .. }: &mut State<'_, '_>, affected: &PackageName, edges: &Edges) {
+        let is_ruled_out = |(node, choices): &(Node, Choices)| {
+            node.name().and_then(|name| notes.open.get(name)).is_some_and(|open| open.is_disjoint(choices))
+        };
+        if edges.iter().any(is_ruled_out) {
+            let count = notes.setbacks.entry(affected.clone()).or_default();
+            *count += 1;
+            let listed = |name: &PackageName| self.request.requirements.iter().position(|wanted| wanted.name == *name);
+            if let Some(own) = listed(affected).filter(|_| *count == CONFLICTS_BEFORE_SWAP) {
+                notes.must_restart |= learned.swaps.take_back(affected, |other| listed(other) > Some(own));
+            }
+        }
         for (node, choices) in edges {
             let Node::Package(culprit) = node else { continue };
             let fails = notes
@@ -309,7 +319,7 @@ impl Run<'_, '_> {
             (Node::Extra(name, _), _) => Ok(vec![(Node::Package(name.clone()), Choices::singleton(ordinal))]),
             (_, Some((candidate, metadata))) => {
                 state.learned.see(&candidate.name, ordinal, metadata);
-                self.read_if_wanted(state, candidate, ordinal, &declared)?
+                self.read_if_wanted(state, candidate, metadata, ordinal, &declared)?
                     .and_then(|()| self.edges_by_name(state, candidate))
             }
             _ => Ok(vec![self.accelerators_where(|_| true)]),
@@ -331,6 +341,7 @@ impl Run<'_, '_> {
         &self,
         state: &mut State<'_, '_>,
         candidate: &Candidate,
+        metadata: &Metadata,
         ordinal: usize,
         declared: &Declared,
     ) -> Result<Result<(), Unusable>> {
@@ -342,7 +353,7 @@ impl Run<'_, '_> {
         if demands.peek().is_some() || state.learned.is_watched(name) && declared.edges.iter().all(may_fit) {
             let wheel = self.catalog.analysis(candidate)?;
             state.learned.keep(name, ordinal, wheel.clone());
-            if demands.any(|(_, question)| question.ask_wheel(&wheel, &self.request.knowledge) != Answer::Yes) {
+            if !demands.all(|(_, demand)| self.request.is_met(demand, &wheel, metadata)) {
                 return Ok(Err(Unusable::LessToCheck));
             }
         }

@@ -23,6 +23,8 @@ pub struct Notes {
     pub had_no_choice: HashSet<PackageName>,
     /// How many releases of others have failed on each package's choice.
     pub conflicts: HashMap<PackageName, usize>,
+    /// How many of each package's own releases have failed on what was decided before.
+    pub setbacks: HashMap<PackageName, usize>,
     /// Set to end the run, since the order has changed.
     pub must_restart: bool,
     pub last_choice: HashMap<Node, usize>,

@@ -173,22 +173,20 @@ impl Solver<'_> {
                 .filter(|wanted| wanted.name == *name);
             let limits = on_it.map(|wanted| &wanted.specifier).chain(request.constraints.get(name));
             let allowed = limits.fold(Specifier::at_least(chosen.version()), |all, limit| all.and(limit));
-            for merit in merits(request, solution, chosen) {
-                let has_it = |wheel: &Analysis| merit.ask_wheel(wheel, &request.knowledge) == link::Answer::Yes;
-                let better = self
-                    .learned
-                    .wheels(name)
-                    .filter(|(_, wheel)| has_it(wheel))
-                    .map(|(at, _)| &listing.candidates[at].version);
-                if let Some(version) = better
-                    .filter(|version| allowed.contains(version))
-                    .max()
-                    .filter(|_| !chosen.analysis.as_deref().is_some_and(has_it))
-                {
-                    found.push(Shortfall { chosen, lacks: merit, passed_over: version.clone() });
-                    break;
-                }
+            let mut rivals = Vec::new();
+            for (at, wheel) in
+                self.learned.wheels(name).filter(|(at, _)| allowed.contains(&listing.candidates[*at].version))
+            {
+                rivals.extend(self.catalog.metadata(&listing.candidates[at])?.map(|metadata| (at, wheel, metadata)));
             }
+            let shortfall = |merit: Question| {
+                let has_it = |wheel: &Analysis| request.is_met(&merit, wheel, &chosen.metadata);
+                let better = rivals.iter().filter(|(_, wheel, metadata)| request.is_met(&merit, wheel, metadata));
+                let at =
+                    better.map(|(at, ..)| *at).max().filter(|_| !chosen.analysis.as_deref().is_some_and(has_it))?;
+                Some(Shortfall { chosen, lacks: merit, passed_over: listing.candidates[at].version.clone() })
+            };
+            found.extend(merits(request, solution, chosen).into_iter().find_map(shortfall));
         }
         Ok(found)
     }

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::order::Preferences;
-use crate::base::pep::{PackageName, Requirement, Specifier};
-use crate::link::Question;
+use crate::base::pep::{Metadata, PackageName, Requirement, Specifier};
+use crate::link::{Analysis, Answer, Question};
+use crate::model::family::Family;
 use crate::model::knowledge::Knowledge;
 use crate::model::target::Target;
 
@@ -53,6 +54,16 @@ impl Request {
     pub fn constrain(&mut self, name: &PackageName, limit: &Specifier) {
         let known = self.constraints.entry(name.clone()).or_default();
         *known = known.and(limit);
+    }
+
+    /// Whether a file meets a demand. One with the CUDA runtime built in shows it only by what it requires.
+    pub fn is_met(&self, demand: &Question, wheel: &Analysis, metadata: &Metadata) -> bool {
+        let is_for_cuda = |wanted: &Requirement| {
+            self.knowledge.projects.is_cuda_library(wanted.name.as_str())
+                && self.target.markers().is_ok_and(|markers| wanted.applies(&markers, None))
+        };
+        demand.ask_wheel(wheel, &self.knowledge) == Answer::Yes
+            || *demand == Question::IsBuiltFor(Family::Cuda) && metadata.requires.iter().any(is_for_cuda)
     }
 
     pub fn requirement(&self, name: &PackageName) -> Option<&Requirement> {

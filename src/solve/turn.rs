@@ -44,6 +44,7 @@ pub struct Swaps {
     /// Those that went ahead of a requested or linked package.
     pub promoted: BTreeSet<PackageName>,
     pub culprits: BTreeSet<PackageName>,
+    went_ahead: BTreeSet<PackageName>,
 }
 
 impl Swaps {
@@ -59,6 +60,22 @@ impl Swaps {
             self.order.extend((!self.order.contains(name)).then(|| name.clone()));
         }
         self.culprits.insert(culprit.clone());
+        self.went_ahead.insert(affected.clone());
+    }
+
+    /// For a package that now goes far back itself. Of two that do, the one that is listed first stays newest.
+    pub fn take_back(&mut self, affected: &PackageName, is_listed_later: impl Fn(&PackageName) -> bool) -> bool {
+        let mut ahead = self.order.iter().take_while(|name| *name != affected);
+        let Some(place) = ahead.position(|name| self.went_ahead.contains(name) && is_listed_later(name)) else {
+            return false;
+        };
+        let is_first_time = self.went_ahead.insert(affected.clone());
+        if is_first_time {
+            self.order.retain(|name| name != affected);
+            self.order.insert(place, affected.clone());
+            self.culprits.insert(affected.clone());
+        }
+        is_first_time
     }
 }
 

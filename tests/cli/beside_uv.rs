@@ -97,6 +97,5 @@ fn both_find_the_same_versions_fresh_and_from_a_lock() {
             }
         }
     }
-    println!("{tally:?}");
     assert!(tally["alike"] > seeds && tally["refused"] > seeds / 20, "{tally:?}");
 }

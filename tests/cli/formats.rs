@@ -12,12 +12,13 @@ fn released(version: &str) -> Project {
 
 #[test]
 fn version_1_opens_whole_and_is_left_as_it_is() {
-    let project = released("v1");
-    let before = project.read("stack.lock");
-    project.run("check --offline").exits(0);
-    let answer = project.run("lock --offline --json").exits(0).json();
-    assert_eq!((&answer["packages"], &answer["targets"]), (&project.lock()["package"], &project.lock()["target"]));
-    assert_eq!(project.read("stack.lock"), before);
+    for project in ["v1", "v1-sources"].map(released) {
+        let before = project.read("stack.lock");
+        project.run("check --offline").exits(0);
+        let answer = project.run("lock --offline --json").exits(0).json();
+        assert_eq!((&answer["packages"], &answer["targets"]), (&project.lock()["package"], &project.lock()["target"]));
+        assert_eq!(project.read("stack.lock"), before);
+    }
 }
 
 #[test]

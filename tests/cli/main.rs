@@ -6,6 +6,7 @@ mod support;
 mod beside_uv;
 mod cache;
 mod check;
+mod choosing;
 mod credentials;
 mod doctor;
 mod examples;

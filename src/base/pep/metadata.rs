@@ -102,6 +102,8 @@ pub enum Origin {
     EggInfo,
     #[serde(rename = "setup.cfg")]
     SetupCfg,
+    #[serde(rename = "setup.py")]
+    SetupPy,
     #[serde(rename = "stack.toml")]
     Manifest,
     #[serde(rename = "build")]

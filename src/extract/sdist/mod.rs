@@ -64,6 +64,10 @@ fn dependencies(files: &Files, name: &PackageName, version: &Version) -> Option<
         ))
     };
     let setup_cfg = || Some((with(setuptools::setup_cfg(file("setup.cfg")?, file("setup.py"))?), Origin::SetupCfg));
+    let distutils = || {
+        setuptools::is_plain_distutils(file("setup.py")?, file("setup.cfg").unwrap_or_default())
+            .then(|| (with(Default::default()), Origin::SetupPy))
+    };
     // Only setuptools has left dependencies out of a PKG-INFO.
     let is_complete = |recorded: &Metadata| {
         !recorded.requires.is_empty()
@@ -76,6 +80,7 @@ fn dependencies(files: &Files, name: &PackageName, version: &Version) -> Option<
         .or_else(egg_info)
         .or_else(setup_cfg)
         .or_else(|| Some((recorded.clone().filter(is_complete)?, Origin::PkgInfo)))
+        .or_else(distutils)
 }
 
 fn build_system(files: &Files, projects: &Projects) -> Source {

@@ -40,6 +40,13 @@ pub fn setup_cfg(text: &str, setup_py: Option<&str>) -> Option<Declared> {
     Some(declared)
 }
 
+/// distutils wrote no egg-info and knew no dependencies, so a script that uses it alone has none.
+pub fn is_plain_distutils(setup_py: &str, setup_cfg: &str) -> bool {
+    let signs = ["setuptools", "_require", "**", "exec", "pbr"];
+    lines(setup_py).any(|line| line.starts_with("from distutils.core import") && line.contains("setup"))
+        && !signs.iter().any(|sign| setup_py.contains(sign) || setup_cfg.contains(sign))
+}
+
 /// The `setup_requires` of either file, as far as they are spelled out.
 pub fn setup_requires(setup_cfg: &str, setup_py: &str) -> Vec<String> {
     let configured =

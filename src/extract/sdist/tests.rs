@@ -54,3 +54,12 @@ fn a_build_needs_what_setup_py_asks_for_and_the_frameworks_that_it_imports() {
     let code = "import os\nfrom torch.utils import cpp_extension\nsetup(setup_requires=[\n 'psutil',  # for 'jobs'\n \"ninja>=1\"])";
     assert_eq!(read(&[OLD, ("setup.py", code)]).2, "setuptools>=40.8.0 | wheel | psutil | ninja>=1 | torch");
 }
+
+#[test]
+fn a_script_for_distutils_alone_has_no_dependencies() {
+    let origin = |code: &str| read(&[OLD, ("setup.py", &format!("from distutils.core import setup\n{code}"))]).0;
+    assert_eq!(origin("setup(name='a')"), Some(Origin::SetupPy));
+    for code in ["setup(install_requires=['six'])", "setup(**more)", "import setuptools\nsetup()"] {
+        assert_eq!(origin(code), None, "{code}");
+    }
+}
