@@ -36,7 +36,7 @@ pub fn ways_out(why: &Refusal) -> Vec<String> {
     let mut ways =
         Vec::from_iter((!limited.is_empty()).then(|| format!("loosen {} in stack.toml", text::join(limited, " or "))));
     if why.unknown_sources().next().is_some() {
-        ways.push("lock with --build-metadata".to_owned());
+        ways.push("lock with --upgrade --build-metadata".to_owned());
     }
     let finding = conflicts(why).max_by_key(|finding| &finding.package.version);
     ways.extend(finding.map(|finding| {

@@ -14,7 +14,7 @@ use crate::model::index_file::{IndexFile, URLS};
 use crate::model::release::{Candidate, Listing, MetadataOutcome, version_in_filename};
 use crate::model::target::Target;
 use crate::solve::{Catalog, Request};
-use crate::sources::backend::Build;
+use crate::sources::backend::{self, Build};
 use crate::sources::index::{Filter, Index, Indexes, Page, Routing};
 use crate::sources::store::Store;
 
@@ -200,7 +200,13 @@ impl Shared {
             index: self.indexes.named_default()?,
             is_offline: self.store.client.offline,
         };
-        let setting = format!("{} {} {:?}", build.python, text::join(&requires, " "), build.variables);
+        let setting = format!(
+            "{} {:?} {} {:?}",
+            build.python,
+            backend::interpreter(build.python),
+            text::join(&requires, " "),
+            build.variables
+        );
         let built = self.store.built_metadata(file, &setting, |archive| {
             build.metadata(archive).map_err(|error| {
                 let hint = format!("name what it lacks under [build.{name}], as `requires` or `env`; or list its dependencies under [[metadata]]");

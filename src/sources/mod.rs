@@ -1,6 +1,6 @@
 //! Where bytes come from: the network, the cache and the disk.
 
-mod backend;
+pub mod backend;
 pub mod cache;
 pub mod catalog;
 pub mod files;

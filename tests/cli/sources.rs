@@ -69,6 +69,9 @@ fn all_that_need_a_build_are_named_in_one_run_and_can_be_asked_or_declared() {
         (project.pins(), &project.locked("inner")["metadata-from"]),
         ("app==1 dep==1 inner==1 outer==1".into(), &json!("build"))
     );
+    project.run("lock --upgrade --build-metadata").exits(0).never_says("another Python");
+    project.replace("stack.toml", &tools::python_series(), "3.30");
+    project.run("lock --build-metadata").exits(0).says("dependencies of inner, outer are those for another Python");
     // The cache must not answer for a run that may not build.
     project.run("lock --upgrade").exits(1);
     project.forget_cache().manifest("", "outer = '*'\n[resolve]\nbuild-metadata = true");
@@ -111,9 +114,10 @@ fn an_older_source_release_is_no_way_around_a_wheel_that_does_not_link() {
 
 #[test]
 fn the_script_builds_against_the_locked_torch_with_either_installer() {
-    let tool = Wheel::new("tool", "1").file("tool.py", "").requires("torch");
-    let index = with_setuptools(&[named_torch("1"), named_torch("2"), named_torch("3"), tool]);
-    let code = "import os, setuptools, tool, torch, base\n\
+    let tool = Wheel::new("tool", "1").file("tool.py", "").requires("torch").requires("numpy");
+    let numpy = |version| Wheel::new("numpy", version).file("numpy.py", format!("version = {version}"));
+    let index = with_setuptools(&[named_torch("1"), named_torch("2"), named_torch("3"), numpy("1"), numpy("2"), tool]);
+    let code = "import os, setuptools, tool, torch, base, numpy\nassert numpy.version == 1\n\
         open('ext.py', 'w').write(f'built_for = {torch.version + os.environ[\"MARK\"]!r}')\n\
         setuptools.setup(name='ext', version='1', py_modules=['ext'])";
     publish(&index, "ext", "1", &[("setup.py", code), ("ext.egg-info/requires.txt", "torch\nbase")]);
@@ -123,10 +127,12 @@ fn the_script_builds_against_the_locked_torch_with_either_installer() {
     for (installer, version) in [("uv", 1), ("uv", 2), ("pip", 1)] {
         project.manifest(
             "",
-            &format!("ext = '*'\ntorch = '{version}'\n[build.ext]\nrequires = ['tool']\nenv.MARK = \" it's $x\""),
+            &format!(
+                "ext = '*'\nnumpy = '1'\ntorch = '{version}'\n[build.ext]\nrequires = ['tool']\nenv.MARK = \" it's $x\""
+            ),
         );
         let install = format!("$SL lock && $SL export -o install.sh && INSTALLER={installer} sh install.sh");
-        project.shell(&install).exits(0).says("Imported torch base ext");
+        project.shell(&install).exits(0).says("base ext");
         project.import("ext; print(ext.built_for)").exits(0).says(&format!("{version} it's $x"));
         project.run("check --env .venv").exits(0);
     }

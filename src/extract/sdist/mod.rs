@@ -63,7 +63,10 @@ fn dependencies(files: &Files, name: &PackageName, version: &Version) -> Option<
             Origin::EggInfo,
         ))
     };
-    let setup_cfg = || Some((with(setuptools::setup_cfg(file("setup.cfg")?, file("setup.py"))?), Origin::SetupCfg));
+    let setup_cfg = || {
+        let settings = file("setup.cfg").filter(|_| file("pyproject.toml").is_none_or(leaves_it_to_setup_cfg))?;
+        Some((with(setuptools::setup_cfg(settings, file("setup.py"))?), Origin::SetupCfg))
+    };
     let distutils = || {
         setuptools::is_plain_distutils(file("setup.py")?, file("setup.cfg").unwrap_or_default())
             .then(|| (with(Default::default()), Origin::SetupPy))
@@ -81,6 +84,13 @@ fn dependencies(files: &Files, name: &PackageName, version: &Version) -> Option<
         .or_else(setup_cfg)
         .or_else(|| Some((recorded.clone().filter(is_complete)?, Origin::PkgInfo)))
         .or_else(distutils)
+}
+
+fn leaves_it_to_setup_cfg(pyproject: &str) -> bool {
+    let Ok(pyproject) = pyproject.parse::<toml::Table>() else { return false };
+    let backend = pyproject.get("build-system").and_then(|system| system.get("build-backend")?.as_str());
+    let has_own_source = pyproject.get("tool").and_then(|tools| tools.get("setuptools")?.get("dynamic")).is_some();
+    backend.is_none_or(|backend| backend.starts_with("setuptools.")) && !has_own_source
 }
 
 fn build_system(files: &Files, projects: &Projects) -> Source {

@@ -24,9 +24,11 @@ pub fn requires_txt(text: &str) -> Option<Declared> {
 /// `None` also if `setup.py` may have a say, or if the list is in another file.
 pub fn setup_cfg(text: &str, setup_py: Option<&str>) -> Option<Declared> {
     let settings = parse(text)?;
-    let own = settings.get("options", "install_requires");
-    let is_overridable = setup_py
-        .is_some_and(|code| ["install_requires", "extras_require", "**", "pbr"].iter().any(|sign| code.contains(sign)));
+    let own = settings.get("options", "install_requires").or(settings.get("options", "install-requires"));
+    let is_overridable = setup_py.is_some_and(|code| {
+        ["install_requires", "extras_require", "**", "pbr"].iter().any(|sign| code.contains(sign))
+            || lines(code).any(uses_another_setup)
+    });
     if is_overridable || own.is_none() && settings.get("metadata", "name").is_none() {
         return None;
     }
@@ -38,6 +40,13 @@ pub fn setup_cfg(text: &str, setup_py: Option<&str>) -> Option<Declared> {
         add(&mut declared, extra, items(list.as_deref().unwrap_or_default()))?;
     }
     Some(declared)
+}
+
+/// A helper's `setup` may add anything.
+fn uses_another_setup(line: &str) -> bool {
+    let imports_it =
+        line.starts_with("from ") && line.split([' ', ',', '(']).skip(2).any(|name| ["setup", "*"].contains(&name));
+    (imports_it || line.contains(".setup(")) && !line.contains("setuptools") && !line.contains("distutils")
 }
 
 /// distutils wrote no egg-info and knew no dependencies, so a script that uses it alone has none.

@@ -33,11 +33,21 @@ fn a_setup_cfg_counts_unless_code_or_another_file_has_a_say() {
     for (settings, code) in [
         (settings, "setup(install_requires=more())"),
         (settings, "setup(**more())"),
+        (settings, "from helper import setup\nsetup()"),
+        (settings, "import helper\nhelper.setup()"),
         ("[options]\ninstall_requires = file: requirements.txt", "setup()"),
         ("[egg_info]\ntag_build =", "setup()"),
     ] {
         assert_eq!(read(&[OLD, ("setup.cfg", settings), ("setup.py", code)]).0, None, "{settings} {code}");
     }
+    for pyproject in ["tool.setuptools.dynamic.dependencies.file = 'r.txt'", "build-system.build-backend = 'other'"] {
+        assert_ne!(
+            read(&[OLD, ("setup.cfg", settings), ("pyproject.toml", pyproject)]).0,
+            Some(Origin::SetupCfg),
+            "{pyproject}"
+        );
+    }
+    assert_eq!(read(&[OLD, ("setup.cfg", "[options]\ninstall-requires = six")]).1, "six");
 }
 
 #[test]

@@ -165,6 +165,16 @@ select_packages() {
     NAMES=" $2 " awk -F '[ =]' -v wanted="$1" '/^-/ || (index(ENVIRON["NAMES"], " " $1 " ") > 0) == wanted' "$list.all" >"$list"
 }
 
+# Prints a pin for each package in the environment that no argument names, and that any index could have.
+installed_versions() {
+    "$env_dir/bin/python" -I -c 'import importlib.metadata, re, sys
+plain = lambda name: re.sub(r"[-_.]+", "-", name).lower()
+named = {plain(name) for name in re.findall(r"[\w.-]+", " ".join(sys.argv[1:]))}
+for it in importlib.metadata.distributions():
+    if plain(it.metadata["Name"]) not in named and "+" not in it.version:
+        print(it.metadata["Name"], it.version, sep="==")' "$@"
+}
+
 # Builds the source package $1, and installs it. The arguments after $2 are the tools that the lock lacks.
 # $2 is `locked` to build against the environment, `isolated` to leave it to the installer, or `either`.
 build() {
@@ -173,7 +183,11 @@ build() {
     say "Building $name"
     if [ "$how" != isolated ] && [ $# -gt 0 ]; then
         { [ -n "$wheelhouse" ] || build_index; printf '%s\n' "$@"; } >"$list"
-        run_installer --quiet --target "$tools" -r "$list" || say "warning: could not install what building $name needs: $*"
+        # The tools' own dependencies would hide the locked ones, so they get the locked versions where they can.
+        installed_versions "$FRAMEWORKS" "$@" >"$list.pins"
+        run_installer --quiet --target "$tools" -r "$list" -c "$list.pins" 2>/dev/null ||
+            run_installer --quiet --target "$tools" -r "$list" || say "warning: could not install what building $name needs: $*"
+        rm "$list.pins"
         # A tool may have brought its own torch along.
         for module in $FRAMEWORKS; do rm -rf "${tools:?}/$module" "$tools/$module"-*.dist-info; done
     fi

@@ -101,7 +101,7 @@ fn needs_differ_in_version(wheel: &Contents, members: &[usize]) -> bool {
 /// `2_9_1`, `2.10` or `1_13_0`, and `29`, `210` or `2101` without separators. Sizes such as `256` do not.
 fn reads_as_torch_version(number: &str) -> bool {
     match *text::numbers(number) {
-        [1 | 2, ..30] | [1 | 2, ..30, ..10] | [20..30 | 210..230] => true,
+        [1 | 2, 0..30] | [1 | 2, 0..30, 0..10] | [20..30 | 210..230] => true,
         [joined @ (200..300 | 2100..2300)] => joined % 10 < 2,
         _ => false,
     }

@@ -5,13 +5,15 @@ mod assemble;
 use std::collections::BTreeSet;
 
 use crate::base::error::{Error, Result};
-use crate::base::pep::PackageName;
+use crate::base::pep::{Origin, PackageName};
+use crate::base::text;
 use crate::formats::lock::{self, Lock, Stored};
 use crate::model::finding::Severity;
 use crate::model::target::Target;
 use crate::ops::workspace::Workspace;
 use crate::report;
-use crate::solve::{Fix, HeldBack, Refusal, Request, Solution, Solver};
+use crate::solve::{Chosen, Fix, HeldBack, Refusal, Request, Solution, Solver};
+use crate::sources::backend;
 use assemble::{Solved, assemble};
 
 #[derive(Debug, Clone, Default)]
@@ -73,6 +75,7 @@ pub fn lock(workspace: &Workspace, stored: &Stored, upgrade: &Upgrade) -> Result
         held_back.extend(older.into_iter().map(|held| (target.name.clone(), held)));
         cautions.extend(report::cautions(&workspace.manifest, &request, &solution));
         cautions.extend(solver.shortfalls(&request, &solution)?.iter().map(report::shortfall));
+        cautions.extend(asked_another_python(&target, &solution));
         solved.push(in_words(target, solution));
     }
     let lock = assemble(&workspace.manifest, &solved, &workspace.store, &workspace.indexes)?;
@@ -90,6 +93,18 @@ pub fn lock(workspace: &Workspace, stored: &Stored, upgrade: &Upgrade) -> Result
         );
     }
     Ok(Verdict::Locked(Box::new(Locked { lock, held_back, cautions })))
+}
+
+fn asked_another_python(target: &Target, solution: &Solution) -> Option<String> {
+    let was_built =
+        |chosen: &&Chosen| chosen.metadata.source.as_ref().is_some_and(|source| source.origin == Some(Origin::Build));
+    let built = text::join(solution.packages.iter().filter(was_built).map(Chosen::name), ", ");
+    (!built.is_empty() && backend::interpreter(target.python).is_none()).then(|| {
+        format!(
+            "there is no python{} here, so the dependencies of {built} are those for another Python",
+            target.python.series()
+        )
+    })
 }
 
 /// The request for one target, which prefers what `existing` has locked.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use super::host::output_of;
+use super::host::{self, output_of};
 use super::index::Index;
 use crate::base::error::{Error, Result};
 use crate::base::pep::{Metadata, Requirement, Source};
@@ -30,9 +30,7 @@ impl Build<'_> {
     pub fn metadata(&self, archive: &Path) -> Result<Metadata> {
         let (environment, answer) = (archive.with_file_name("environment"), archive.with_file_name("answer"));
         let (python, has_uv) = (environment.join("bin/python"), answers("uv"));
-        let base = Some(format!("python{}", self.python.series()))
-            .filter(|name| answers(name))
-            .unwrap_or("python3".to_owned());
+        let base = interpreter(self.python).unwrap_or("python3".to_owned());
         match has_uv {
             true => {
                 run(Command::new("uv").args(["venv", "--quiet", "--no-project", "--python", &base]).arg(&environment))?
@@ -80,6 +78,12 @@ impl Build<'_> {
         };
         run(command.args(requirements.iter().map(ToString::to_string)))
     }
+}
+
+/// The command for that series of Python, if this machine has it. Otherwise `python3` stands in.
+pub fn interpreter(python: Python) -> Option<String> {
+    let own = Some(format!("python{}", python.series())).filter(|name| answers(name));
+    own.or_else(|| (host::python().series() == python.series()).then(|| "python3".to_owned()))
 }
 
 fn answers(program: &str) -> bool {
