@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
+use super::annotation;
 use super::context::{Answer, Context};
 use crate::base::error::{Error, Result};
 use crate::base::text;
@@ -70,7 +71,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
     } else {
         context.ui.result(&report::differences(&differences))?;
     }
-    if std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
+    if annotation::is_wanted() {
         // The runner reads both streams, and stdout may be JSON.
         differences.iter().for_each(|difference| context.ui.annotate(&annotation(&workspace, difference), args.json));
     }
@@ -102,20 +103,6 @@ fn further_checks(args: &Args, context: &Context, workspace: &Workspace, lock: &
 
 fn annotation(workspace: &Workspace, difference: &Difference) -> String {
     let name = if difference.kind == "manifest-changed" { manifest::FILE_NAME } else { lock::FILE_NAME };
-    let path = workspace.root.join(name);
-    let entry = difference.package.as_ref().map(|package| format!("name = \"{package}\""));
-    let line = entry
-        .and_then(|entry| std::fs::read_to_string(&path).ok()?.lines().position(|line| line == entry))
-        .unwrap_or(0)
-        + 1;
-    let checkout = std::env::var_os("GITHUB_WORKSPACE").map(PathBuf::from);
-    let file = checkout
-        .and_then(|checkout| Some(path.strip_prefix(checkout).ok()?.display().to_string()))
-        .unwrap_or(name.to_owned());
-    let escape = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
-    let file = escape(&file).replace(':', "%3A").replace(',', "%2C");
-    format!(
-        "::error file={file},line={line},title=stacklock::{}",
-        escape(&format!("{}; run `{}`", difference.message, difference.fix))
-    )
+    let message = format!("{}; run `{}`", difference.message, difference.fix);
+    annotation::error(&workspace.root.join(name), difference.package.as_ref(), &message)
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use toml_edit::{DocumentMut, Item, Value};
 
 use super::context::{Answer, Context};
-use super::target::TargetArgs;
+use super::target::{PartArgs, TargetArgs};
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::formats::manifest::{self, DEFAULT, Manifest, TargetEntry};
@@ -30,6 +30,8 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     from: Vec<PathBuf>,
     #[command(flatten)]
+    parts: PartArgs,
+    #[command(flatten)]
     machine: TargetArgs,
 }
 
@@ -38,12 +40,13 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
     if args.machine.python.is_none() {
         target.python = args.from.iter().fold(target.python, |python, path| import::python_for(path, python));
     }
-    let mut draft = Draft::new(target.named(DEFAULT).markers()?);
+    let mut draft = Draft::new(args.parts.select(&target.named(DEFAULT))?);
     args.from.iter().try_for_each(|path| draft.add_file(path))?;
     args.requirements.iter().try_for_each(|written| draft.add(written))?;
     if let Some(url) = &context.settings.default_index {
         draft.add_index(Some(DEFAULT), url.clone(), false, true)?;
     }
+    draft.finish();
     target.cuda = args.machine.cuda.clone().or(draft.cuda.clone()).unwrap_or_default();
     let detected = if target.cuda == CudaConstraint::NoCuda { host::Nvidia::default() } else { host::nvidia() };
     draft

@@ -1,5 +1,7 @@
 //! The command line. Each command has a file.
 
+mod annotation;
+mod audit;
 mod cache;
 mod check;
 mod context;
@@ -27,6 +29,7 @@ use crate::ops::workspace::Settings;
 
 const AFTER_HELP: &str = "\
 Examples:
+  stacklock audit                       Check the uv.lock in this folder
   stacklock init torch sgl-kernel       Write a stack.toml for this machine
   stacklock lock                        Solve it, and write stack.lock
   stacklock export -o install.sh        Write an install script
@@ -46,6 +49,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Check that a uv.lock, pylock.toml, poetry.lock or pinned requirements.txt will load
+    Audit(audit::Args),
     /// Write a stack.toml for this machine
     Init(init::Args),
     /// Solve stack.toml for versions that link, and write stack.lock
@@ -138,6 +143,7 @@ fn settings(global: &Global) -> Result<Settings> {
 
 fn run(command: &Command, context: &Context) -> Result<Answer> {
     match command {
+        Command::Audit(args) => audit::run(args, context),
         Command::Init(args) => init::run(args, context),
         Command::Lock(args) => lock::run(args, context),
         Command::Check(args) => check::run(args, context),

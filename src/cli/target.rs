@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::context::Context;
 use crate::base::error::{Error, Result};
+use crate::base::pep::ExtraName;
+use crate::formats::foreign::Selection;
 use crate::formats::lock::pick_target;
 use crate::formats::manifest::{self, DEFAULT, Manifest, Names, TargetEntry};
 use crate::model::target::{CudaConstraint, Driver, Gpu, Os, Platform, Python, Target};
@@ -31,6 +33,23 @@ pub struct TargetArgs {
     /// The NVIDIA driver, such as 580
     #[arg(long)]
     pub driver: Option<Driver>,
+}
+
+/// The optional parts of a project.
+#[derive(clap::Args)]
+pub struct PartArgs {
+    /// Also take in this extra of the project; may be repeated
+    #[arg(long = "extra", value_name = "NAME")]
+    extras: Vec<ExtraName>,
+    /// Also take in this dependency group; may be repeated
+    #[arg(long = "group", value_name = "NAME")]
+    groups: Vec<ExtraName>,
+}
+
+impl PartArgs {
+    pub fn select(&self, target: &Target) -> Result<Selection> {
+        Ok(Selection { markers: target.markers()?, extras: self.extras.clone(), groups: self.groups.clone() })
+    }
 }
 
 impl TargetArgs {

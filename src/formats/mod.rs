@@ -1,6 +1,7 @@
 //! The files that stacklock reads and writes, as text.
 
 pub mod export;
+pub mod foreign;
 pub mod lock;
 pub mod manifest;
 pub mod schema;

@@ -13,8 +13,8 @@ use crate::model::finding::{Finding, Problem, Severity};
 use crate::model::knowledge::Knowledge;
 use crate::model::target::{Driver, Target};
 
-/// Checks the accelerator, then links and clashes, then GPU code. For a target it stops after the first
-/// of these that fails, since the next costs more. Of a real machine it tells all.
+/// Checks the accelerator, then links and clashes, then GPU code. For the solver it stops after the first
+/// of these that fails, since the next costs more. Of a given stack it tells all.
 pub fn verify(packages: &[Package<'_>], context: Context<'_>, scan: &Scanner<'_>) -> Result<Outcome> {
     let stack = Stack::new(packages, context);
     let (plan, is_real) = (Plan::new(&stack), context.host.is_real());
@@ -24,7 +24,14 @@ pub fn verify(packages: &[Package<'_>], context: Context<'_>, scan: &Scanner<'_>
         ..Outcome::default()
     };
     let mut judge = Judge { plan: &plan, outcome, checked: BTreeMap::new(), linked: BTreeMap::new() };
-    for fault in stack.wheels().filter(|_| !is_real).filter_map(|(id, wheel)| judge_accelerator(&stack, id, wheel)) {
+    let may_differ = |wheel: &Analysis| {
+        is_real || context.is_given && Accelerator::options(context.target).into_iter().any(|it| wheel.runs_on(it))
+    };
+    for fault in stack
+        .wheels()
+        .filter(|(_, wheel)| !may_differ(wheel))
+        .filter_map(|(id, wheel)| judge_accelerator(&stack, id, wheel))
+    {
         judge.outcome.add(fault);
     }
     if judge.outcome.faults.is_empty() {
@@ -34,9 +41,15 @@ pub fn verify(packages: &[Package<'_>], context: Context<'_>, scan: &Scanner<'_>
         // On a real machine, the records of the files on disk tell more of a clash: which one is there.
         let clashes =
             if is_real || stack.ids().any(|id| !stack.is_read(id)) { Vec::new() } else { clash::judge(&judge) };
-        clashes.into_iter().for_each(|fault| judge.outcome.add(fault));
+        for mut fault in clashes {
+            // Whether it breaks depends on which is installed last. The solver can avoid finding out.
+            if context.is_given {
+                fault.finding.severity = Severity::Warning;
+            }
+            judge.outcome.add(fault);
+        }
     }
-    if !context.target.gpus.is_empty() && (is_real || judge.outcome.faults.is_empty()) {
+    if !context.target.gpus.is_empty() && (context.is_given || judge.outcome.faults.is_empty()) {
         gpu::judge(&judge, scan)?.into_iter().for_each(|fault| judge.outcome.add(fault));
     }
     let from_source = |package: &Package<'_>| {
@@ -46,13 +59,13 @@ pub fn verify(packages: &[Package<'_>], context: Context<'_>, scan: &Scanner<'_>
     Ok(in_order(judge.outcome, context.knowledge))
 }
 
-/// `None` for a spare twin. A real machine may well have a second runtime, so there the loader decides.
+/// `None` for a spare twin.
 fn accelerator_for(stack: &Stack<'_>, id: PackageId, wheel: &Analysis) -> Option<Accelerator> {
     let context = stack.context;
     if wheel.runs_on(context.accelerator) {
         return Some(context.accelerator);
     }
-    judge_accelerator(stack, id, wheel).filter(|_| context.host.is_real())?;
+    judge_accelerator(stack, id, wheel).filter(|_| context.is_given)?;
     Accelerator::kinds().filter(|kind| wheel.runs_on(*kind)).last()
 }
 

@@ -185,6 +185,7 @@ fn prove(
         witnessed: &Witnessed::new(),
         bindings: &Bindings::default(),
         distrusted: None,
+        is_given: false,
     };
     let outcome =
         link::verify(&packages, context, &|id, path| Ok(own[id].1.coverage.get(path).cloned().unwrap_or_default()))?;

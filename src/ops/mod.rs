@@ -1,5 +1,6 @@
 //! Each command's work.
 
+pub mod audit;
 pub mod check;
 pub mod doctor;
 pub mod export;

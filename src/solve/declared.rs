@@ -137,7 +137,13 @@ impl<'a> Declarations<'a> {
             }
             _ => requirement.applies(&self.markers, None),
         };
-        metadata.requires.iter().filter(applies).map(|requirement| self.overridden(requirement)).collect()
+        metadata
+            .requires
+            .iter()
+            .filter(|wanted| !self.request.excluded.contains(&wanted.name))
+            .filter(applies)
+            .map(|requirement| self.overridden(requirement))
+            .collect()
     }
 
     /// What a release requires of other packages, with these extras on and any that they turn on.

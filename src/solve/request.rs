@@ -1,6 +1,6 @@
 //! What to solve.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::order::Preferences;
@@ -18,6 +18,8 @@ pub struct Request {
     pub requirements: Vec<Requirement>,
     pub constraints: BTreeMap<PackageName, Specifier>,
     pub overrides: BTreeMap<PackageName, Specifier>,
+    /// Packages whose users are taken not to require them.
+    pub excluded: BTreeSet<PackageName>,
     pub preferences: Preferences,
     /// Whether a source archive's build back end may be run to learn its dependencies.
     pub builds_metadata: bool,
@@ -41,6 +43,7 @@ impl Request {
             requirements,
             constraints: BTreeMap::new(),
             overrides: BTreeMap::new(),
+            excluded: BTreeSet::new(),
             preferences: Preferences::default(),
             builds_metadata: false,
             takes_unknown_sources: false,

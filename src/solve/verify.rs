@@ -99,6 +99,7 @@ impl Verifier<'_> {
             witnessed: &self.learned.witnessed,
             bindings: &self.learned.bindings,
             distrusted: request.distrusted.as_ref(),
+            is_given: false,
         };
         let for_link: Vec<_> = packages.iter().map(Chosen::for_link).collect();
         link::verify(&for_link, context, &|id, path| catalog.coverage(&packages[id].candidate, path))

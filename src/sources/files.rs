@@ -62,6 +62,10 @@ pub fn temporary_beside(path: &Path) -> std::io::Result<tempfile::NamedTempFile>
     tempfile::Builder::new().prefix(".stacklock-").make_in(folder, |path| std::fs::File::create_new(path))
 }
 
+pub fn read_toml<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
+    toml::from_str(&read_text(path)?).map_err(|cause| Error::input(cause.message()).context(path.display()))
+}
+
 pub fn has_extension(path: &Path, wanted: &str) -> bool {
     path.extension().is_some_and(|extension| extension == wanted)
 }

@@ -83,7 +83,7 @@ fn what_cannot_be_locked_is_left_out_by_name() {
         sources.torch = [{ git = 'x', marker = 'os_name == \"nt\"' }, { index = 'corp' }]",
     );
     let mut output = project.run("init --from r.txt --from pyproject.toml --default-index wheels").exits(0);
-    for left_out in ["`main.zip`", "`foo`", "`flash-attention.git@v1`", "`mine`", "[project.optional-dependencies]"] {
+    for left_out in ["`main.zip`", "`foo`", "`flash-attention.git@v1`", "`mine`", "extra `x`"] {
         output = output.says(&format!("{left_out} was left out"));
     }
     output.says("index `corp` serves only");
@@ -110,18 +110,18 @@ fn what_would_change_its_meaning_is_not_carried_over_in_silence() {
     let (written, _) = from("r.txt", "-f https://${USER}:${TOKEN}@example.com/wheels/");
     assert_eq!(written["index"][0]["url"], "https://example.com/wheels/");
     let both =
-        "-f https://download.pytorch.org/whl/cu121\n-f https://download.pytorch.org/whl/cpu\n-i https://${HOST}/x";
+        "-f https://download.pytorch.org/whl/cu121\n-f https://download.pytorch.org/whl/cu124\n-i https://${HOST}/x";
     let (written, output) = from("r.txt", both);
     assert_eq!((written["target"].get("cuda"), written.get("index")), (None, None));
     output.says("different CUDA versions").says("`${HOST}` was left out");
     let (written, output) = from(
         "pyproject.toml",
-        "[project]\nname = 'Me'\nrequires-python = '==3.30.1'\ndependencies = ['me[gpu]', 'a; python_version > \"3.29\"']\n\
-         [tool.uv]\nprerelease = 'allow'\nexclude-dependencies = []",
+        "[project]\nname = 'Me'\nrequires-python = '==3.30.1'\ndependencies = ['me', 'a; python_version > \"3.29\"']\n\
+         [tool.uv]\nprerelease = 'allow'\nresolution = 'lowest'",
     );
     assert_eq!((&written["target"]["python"], &written["packages"]), (&json!("3.30"), &json!({ "a": "*" })));
     assert_eq!(written["resolve"]["prerelease"], "allow");
-    output.says("`me[gpu]` was left out").says("`tool.uv.exclude-dependencies` was left out");
+    output.says("`me` was left out").says("`tool.uv.resolution` was left out");
 }
 
 #[test]

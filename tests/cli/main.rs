@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod audit;
 mod beside_uv;
 mod cache;
 mod check;
@@ -13,6 +14,7 @@ mod examples;
 mod export;
 mod faults;
 mod formats;
+mod importing;
 mod indexes;
 mod init;
 mod inspect;

@@ -70,7 +70,7 @@ fn all_that_need_a_build_are_named_in_one_run_and_can_be_asked_or_declared() {
         ("app==1 dep==1 inner==1 outer==1".into(), &json!("build"))
     );
     project.run("lock --upgrade --build-metadata").exits(0).never_says("another Python");
-    project.replace("stack.toml", &tools::python_series(), "3.30");
+    project.replace("stack.toml", tools::python_series(), "3.30");
     project.run("lock --build-metadata").exits(0).says("dependencies of inner, outer are those for another Python");
     // The cache must not answer for a run that may not build.
     project.run("lock --upgrade").exits(1);

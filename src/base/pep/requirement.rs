@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use uv_normalize::{ExtraName, PackageName};
+use uv_normalize::{ExtraName, GroupName, PackageName};
 use uv_pep508::{MarkerEnvironment, MarkerTree, VersionOrUrl};
 use uv_pypi_types::{LenientRequirement, VerbatimParsedUrl};
 
@@ -49,6 +49,12 @@ impl Requirement {
 
     pub fn applies(&self, environment: &MarkerEnvironment, extra: Option<&ExtraName>) -> bool {
         self.marker.evaluate(environment, extra.map_or(&[], std::slice::from_ref))
+    }
+
+    /// For markers of lock files, which see several extras and groups at once.
+    pub fn applies_with(&self, environment: &MarkerEnvironment, extras: &[ExtraName], groups: &[ExtraName]) -> bool {
+        let groups: Vec<GroupName> = groups.iter().filter_map(|group| group.as_str().parse().ok()).collect();
+        self.marker.simplify_extras(extras).evaluate_pep751(environment, extras, &groups)
     }
 
     pub(super) fn from_uv(parsed: uv_pep508::Requirement<VerbatimParsedUrl>) -> Self {

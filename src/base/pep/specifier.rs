@@ -63,7 +63,14 @@ impl Specifier {
     }
 
     pub fn is_pin(&self) -> bool {
-        self.0.iter().any(|part| matches!(part.operator(), Operator::Equal | Operator::ExactEqual))
+        self.pinned_version().is_some()
+    }
+
+    pub fn pinned_version(&self) -> Option<&Version> {
+        self.0
+            .iter()
+            .find(|part| matches!(part.operator(), Operator::Equal | Operator::ExactEqual))
+            .map(|part| part.version())
     }
 
     /// Whether the two differ at most in trailing zeros that do not count, as `>=1` and `>=1.0` do.

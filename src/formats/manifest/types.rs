@@ -89,6 +89,10 @@ pub struct ResolveEntry {
     /// Run a source package's build back end if nothing else tells its dependencies.
     #[serde(default, skip_serializing_if = "is_default")]
     pub build_metadata: bool,
+    /// Packages to leave out, whatever declares them.
+    #[serde(default, skip_serializing_if = "Names::is_empty")]
+    #[schemars(with = "Names<String>")]
+    pub exclude_dependencies: Names<PackageName>,
     /// Presets: pytorch, pytorch-nightly, sglang, flashinfer.
     #[serde(default, skip_serializing_if = "Names::is_empty")]
     pub vendor_indexes: Names<Name>,
@@ -195,6 +199,7 @@ impl Manifest {
         Request {
             constraints: self.constraints.clone(),
             overrides: self.overrides.clone(),
+            excluded: self.resolve.exclude_dependencies.0.clone(),
             preferences,
             builds_metadata: self.resolve.build_metadata,
             ..Request::new(target, Knowledge::built_in(), requirements)

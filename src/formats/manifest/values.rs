@@ -191,6 +191,14 @@ impl JsonSchema for PackageEntry {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Cutoff(pub Timestamp);
 
+impl Cutoff {
+    /// The start of the day that lies a span such as `1 week` or `P7D` back.
+    pub fn ago(span: &str) -> Option<Self> {
+        let then = TimeZone::UTC.to_datetime(Timestamp::now()).checked_sub(span.parse::<jiff::Span>().ok()?).ok()?;
+        TimeZone::UTC.to_timestamp(then.date().at(0, 0, 0, 0)).ok().map(Self)
+    }
+}
+
 impl FromStr for Cutoff {
     type Err = String;
 

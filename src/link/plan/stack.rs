@@ -49,6 +49,8 @@ pub struct Context<'a> {
     pub bindings: &'a Bindings,
     /// A package whose failures no pin excuses.
     pub distrusted: Option<&'a PackageName>,
+    /// Someone else has chosen the stack. It may well have a second runtime, so there the loader decides.
+    pub is_given: bool,
 }
 
 /// A package, by its position in the checked list.

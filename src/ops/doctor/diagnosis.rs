@@ -90,6 +90,7 @@ pub fn diagnose(environment: &Environment) -> Result<Diagnosis> {
         witnessed: &Witnessed::new(),
         bindings: &Bindings::default(),
         distrusted: None,
+        is_given: true,
     };
     let mut outcome = link::verify(&packages, context, &|id, path| {
         let file = LocalFile::open(&environment.site_packages.join(path))?;

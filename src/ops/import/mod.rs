@@ -1,20 +1,26 @@
 //! Reads what to lock from a `requirements.txt` or a `pyproject.toml`.
 
+mod indexes;
+mod other_tools;
 mod pyproject;
 mod requirements;
+mod uv;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 pub use pyproject::python_for;
 
 use crate::base::error::{Error, Result};
-use crate::base::pep::{self, MarkerEnvironment, PackageName, Requirement, Specifier};
-use crate::formats::manifest::{IndexEntry, Manifest, Name};
+use crate::base::pep::{self, PackageName, Requirement, Specifier};
+use crate::formats::foreign::Selection;
+use crate::formats::manifest::{Manifest, Name};
 use crate::model::address::Location;
 use crate::model::index_file::IndexFile;
-use crate::model::knowledge::{self, Vendor};
+use crate::model::knowledge::Vendor;
 use crate::model::release::version_in_filename;
-use crate::model::target::{CudaConstraint, CudaVersion};
+use crate::model::target::CudaConstraint;
+use crate::sources::files;
 
 /// A manifest in the making.
 pub struct Draft {
@@ -23,7 +29,13 @@ pub struct Draft {
     pub cuda: Option<CudaConstraint>,
     /// What could not be carried over.
     pub notes: Vec<String>,
-    markers: MarkerEnvironment,
+    selection: Selection,
+    /// Indexes that should serve more than the packages that name them, each with its vendor.
+    extra_indexes: Vec<(Name, Option<&'static Vendor>)>,
+    /// Overridden only for other machines.
+    overridden_elsewhere: BTreeSet<PackageName>,
+    /// Only folders and pages of files may serve.
+    has_no_index: bool,
     open_files: Vec<PathBuf>,
     /// An index's project of that name is a stranger's.
     own_name: Option<PackageName>,
@@ -37,23 +49,36 @@ enum Role {
 }
 
 impl Draft {
-    pub fn new(markers: MarkerEnvironment) -> Self {
+    pub fn new(selection: Selection) -> Self {
         Self {
             manifest: Manifest::default(),
             cuda: None,
             notes: Vec::new(),
-            markers,
+            selection,
+            extra_indexes: Vec::new(),
+            overridden_elsewhere: BTreeSet::new(),
+            has_no_index: false,
             open_files: Vec::new(),
             own_name: None,
         }
     }
 
     pub fn add_file(&mut self, path: &Path) -> Result<()> {
-        if path.extension().is_some_and(|extension| extension == "toml") {
+        if files::has_extension(path, "toml") {
             self.add_pyproject(path)
         } else {
             self.add_requirements(path, Role::Wanted)
         }
+    }
+
+    /// Settles what depends on all files together.
+    pub fn finish(&mut self) {
+        self.share_out_extra_indexes();
+        let manifest = &mut self.manifest;
+        // In uv, an override that applies nowhere on this machine removes the dependency.
+        let removed = self.overridden_elsewhere.iter().filter(|name| !manifest.overrides.contains_key(name));
+        manifest.resolve.exclude_dependencies.0.extend(removed.cloned());
+        manifest.packages.retain(|name, _| !manifest.resolve.exclude_dependencies.0.contains(name));
     }
 
     /// A requirement, `name @ URL`, or a wheel's path or URL.
@@ -83,10 +108,17 @@ impl Draft {
             self.notes.push(format!("`{named}` was left out: it is the project itself"));
             return Ok(());
         }
-        if !requirement.applies(&self.markers, None) {
+        if !requirement.applies(&self.selection.markers, None) {
+            self.overridden_elsewhere.extend((role == Role::Override).then_some(requirement.name));
             return Ok(());
         }
         let manifest = &mut self.manifest;
+        if let Some(location) = location.clone().filter(|_| role != Role::Wanted) {
+            if !manifest.packages.contains_key(&requirement.name) {
+                self.notes.push(format!("`{named}` was added to [packages], the only place for its address"));
+            }
+            manifest.packages.entry(requirement.name.clone()).or_default().urls.0.insert(location);
+        }
         let specifier: &mut Specifier = match role {
             Role::Constraint => manifest.constraints.entry(requirement.name).or_default(),
             Role::Override => manifest.overrides.entry(requirement.name).or_default(),
@@ -113,39 +145,14 @@ impl Draft {
             Ok(location)
         }
     }
+}
 
-    /// A vendor's address becomes its preset. Returns the name of any other index.
-    pub fn add_index(&mut self, name: Option<&str>, url: Location, flat: bool, default: bool) -> Result<Option<Name>> {
-        let address = url.to_string();
-        let vendor = knowledge::vendors().iter().filter(|vendor| address.starts_with(&vendor.url));
-        let below = |vendor: &Vendor| address[vendor.url.len()..].split('/').nth(1).unwrap_or_default();
-        // ROCm folders and test channels are not what a preset serves.
-        let is_preset = |vendor: &&Vendor| match below(vendor) {
-            "" | "cpu" => true,
-            folder => folder.ends_with(".html") || CudaVersion::from_label(folder).is_some(),
-        };
-        if let Some(vendor) = vendor.max_by_key(|vendor| vendor.url.len()).filter(is_preset) {
-            self.manifest.resolve.vendor_indexes.0.insert(vendor.name.parse().map_err(Error::input)?);
-            match (below(vendor).parse::<CudaConstraint>().ok().filter(|cuda| !cuda.is_any()), &self.cuda) {
-                (Some(cuda), Some(earlier)) if cuda != *earlier => {
-                    self.notes
-                        .push("its indexes are for different CUDA versions; set `cuda` to the one you want".to_owned());
-                    self.cuda = Some(CudaConstraint::Any);
-                }
-                (cuda, _) => self.cuda = cuda.or(self.cuda.take()),
-            }
-            return Ok(None);
-        }
-        let indexes = &mut self.manifest.index;
-        let name: Name =
-            name.map_or(format!("index-{}", indexes.len() + 1), str::to_owned).parse().map_err(Error::input)?;
-        indexes.iter_mut().for_each(|earlier| earlier.default &= !default);
-        if !default && name.as_str().starts_with("index-") {
-            self.notes.push(format!("{url} serves only the packages that name it; give them `index = \"{name}\"`"));
-        }
-        indexes.push(IndexEntry { name: name.clone(), url, flat, default });
-        Ok(Some(name))
-    }
+fn list<'t>(table: &'t toml::Value, key: &str) -> impl Iterator<Item = &'t toml::Value> + use<'t> {
+    table.get(key).and_then(toml::Value::as_array).into_iter().flatten()
+}
+
+fn setting<'t>(table: &'t toml::Value, key: &str) -> Option<&'t str> {
+    table.get(key)?.as_str()
 }
 
 /// The project that a wheel or an sdist is named for. A repository's `main.zip` has none.

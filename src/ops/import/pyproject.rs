@@ -1,159 +1,98 @@
-//! A `pyproject.toml`, with uv's settings.
+//! A `pyproject.toml`: its dependencies, extras and groups.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::{Draft, Role};
+use super::{Draft, Role, list, setting};
 use crate::base::error::{Error, Result};
-use crate::base::pep::{Requirement, Specifier};
-use crate::base::{pep, text};
-use crate::formats::manifest::Prerelease;
+use crate::base::pep::{self, ExtraName, Requirement, Specifier};
+use crate::formats::foreign::Selection;
 use crate::model::target::Python;
 use crate::sources::files;
 
-/// These change what uv resolves.
-const UNSUPPORTED_UV_SETTINGS: [&str; 7] = [
-    "dependency-metadata",
-    "dev-dependencies",
-    "exclude-dependencies",
-    "exclude-newer-package",
-    "no-binary-package",
-    "resolution",
-    "torch-backend",
-];
-
 impl Draft {
     pub(super) fn add_pyproject(&mut self, path: &Path) -> Result<()> {
-        let file: toml::Value = toml::from_str(&files::read_text(path)?)
-            .map_err(|cause| Error::input(format!("{}: {}", path.display(), cause.message())))?;
+        let file: toml::Value = files::read_toml(path)?;
         let at = |keys: &[&str]| keys.iter().try_fold(&file, |value, key| value.get(key));
-        let list = |keys: &[&str]| at(keys).and_then(toml::Value::as_array).into_iter().flatten();
         if at(&["project", "dependencies"]).is_none() {
             return Err(Error::input(format!("{} has no static [project] dependencies", path.display()))
                 .with_hint("export them to a requirements.txt, and use that"));
         }
         self.own_name = at(&["project", "name"]).and_then(|name| pep::package_name(name.as_str()?).ok());
         let folder = path.parent().unwrap_or(Path::new(""));
-        let lists: [(&[&str], Role); 3] = [
-            (&["project", "dependencies"], Role::Wanted),
-            (&["tool", "uv", "constraint-dependencies"], Role::Constraint),
-            (&["tool", "uv", "override-dependencies"], Role::Override),
-        ];
-        for (keys, role) in lists {
-            list(keys)
-                .filter_map(toml::Value::as_str)
-                .try_for_each(|written| self.add_as(written, role))
-                .map_err(|error| error.context(path.display()))?;
+        let mut wanted: Vec<&str> = list(&file["project"], "dependencies").filter_map(toml::Value::as_str).collect();
+        wanted.extend(self.selected(&file, path)?);
+        for written in wanted {
+            // Its own extras are spelled out already.
+            if self.own_extras(written).is_none_or(|extras| extras.is_empty()) {
+                self.add_as(written, Role::Wanted).map_err(|error| error.context(path.display()))?;
+            }
         }
-        let others: [&[&str]; 2] = [&["project", "optional-dependencies"], &["dependency-groups"]];
-        let others = others.into_iter().filter(|keys| at(keys).is_some());
-        self.notes.extend(others.map(|keys| format!("[{}] was left out", keys.join("."))));
-        at(&["tool", "uv"]).map_or(Ok(()), |settings| self.add_uv_settings(settings, folder))
+        let add_settings = |draft: &mut Self| {
+            at(&["tool", "uv"]).map_or(Ok(()), |settings| draft.add_uv_settings(settings, folder))?;
+            at(&["tool", "poetry"]).map_or(Ok(()), |settings| draft.add_poetry_sources(settings, folder))?;
+            at(&["tool", "pdm"]).map_or(Ok(()), |settings| draft.add_pdm_sources(settings, folder))
+        };
+        add_settings(self).map_err(|error| error.context(path.display()))
     }
 
-    fn add_build_settings(&mut self, settings: &toml::Value) -> Result<()> {
-        let by_package = |key| settings.get(key).and_then(toml::Value::as_table).into_iter().flatten();
-        let name = |written: &str| pep::package_name(written).map_err(Error::input);
-        let unisolated =
-            settings.get("no-build-isolation-package").and_then(toml::Value::as_array).into_iter().flatten();
-        for package in unisolated.filter_map(toml::Value::as_str) {
-            self.manifest.build.entry(name(package)?).or_default();
-        }
-        for (package, list) in by_package("extra-build-dependencies") {
-            // A locked package is always taken from the lock, which is what `match-runtime` asks for.
-            let written = list
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter_map(|item| item.get("requirement").unwrap_or(item).as_str());
-            let requires: Result<_, String> = written.map(str::parse).collect();
-            self.manifest.build.entry(name(package)?).or_default().requires = requires.map_err(Error::input)?;
-        }
-        for (package, variables) in by_package("extra-build-variables") {
-            let env = variables
-                .clone()
-                .try_into()
-                .map_err(|cause: toml::de::Error| Error::input(cause.message()).context("extra-build-variables"));
-            self.manifest.build.entry(name(package)?).or_default().env = env?;
-        }
-        Ok(())
+    /// The extras that a requirement on the project itself turns on.
+    fn own_extras(&self, written: &str) -> Option<Vec<ExtraName>> {
+        let own = written.parse::<Requirement>().ok().filter(|wanted| Some(&wanted.name) == self.own_name.as_ref())?;
+        own.applies(&self.selection.markers, None).then_some(own.extras)
     }
 
-    fn add_uv_settings(&mut self, settings: &toml::Value, folder: &Path) -> Result<()> {
-        let text = |table: &toml::Value, key| table.get(key).and_then(toml::Value::as_str).map(str::to_owned);
-        let is_set = |table: &toml::Value, key| table.get(key).and_then(toml::Value::as_bool) == Some(true);
-        let list = |key| settings.get(key).and_then(toml::Value::as_array).into_iter().flatten();
-        if let Some(cutoff) = text(settings, "exclude-newer") {
-            self.manifest.resolve.exclude_newer = cutoff
-                .parse()
-                .inspect_err(|_| self.notes.push("`exclude-newer` was left out: it is no date".to_owned()))
-                .ok();
-        }
-        if text(settings, "prerelease").as_deref() == Some("allow") {
-            self.manifest.resolve.prerelease = Prerelease::Allow;
-        }
-        self.add_build_settings(settings)?;
-        let ignored = UNSUPPORTED_UV_SETTINGS.iter().filter(|key| settings.get(**key).is_some());
-        self.notes.extend(ignored.map(|key| format!("`tool.uv.{key}` was left out")));
-        for (key, is_flat) in [("index-url", false), ("extra-index-url", false), ("find-links", true)] {
-            for address in settings.get(key).into_iter().chain(list(key)).filter_map(toml::Value::as_str) {
-                let url = self.location(address, folder)?;
-                self.add_index(None, url, is_flat, key == "index-url")?;
+    /// The requirements of the selected extras and groups, and of those that they include.
+    fn selected<'f>(&mut self, file: &'f toml::Value, path: &Path) -> Result<Vec<&'f str>> {
+        let mut offered = BTreeMap::new();
+        for (kind, table) in
+            [("extra", file["project"].get("optional-dependencies")), ("group", file.get("dependency-groups"))]
+        {
+            for (name, items) in table.and_then(toml::Value::as_table).into_iter().flatten() {
+                let name: ExtraName =
+                    name.parse().map_err(|_| Error::input(format!("`{name}` is not a valid {kind}")))?;
+                offered.insert((kind, name), Vec::from_iter(items.as_array().into_iter().flatten()));
             }
         }
-        let mut names = BTreeMap::new();
-        for index in list("index") {
-            let (written, url) = (text(index, "name"), self.location(&text(index, "url").unwrap_or_default(), folder)?);
-            let name = self.add_index(
-                written.as_deref(),
-                url,
-                text(index, "format").as_deref() == Some("flat"),
-                is_set(index, "default"),
-            )?;
-            if let Some(name) =
-                name.as_ref().filter(|_| written.is_some() && !is_set(index, "default") && !is_set(index, "explicit"))
-            {
-                self.notes.push(format!(
-                    "index `{name}` serves only the packages that name it; give them `index = \"{name}\"`"
-                ));
-            }
-            names.extend(written.map(|written| (written, name)));
+        let older_dev = file.get("tool").and_then(|tools| tools.get("uv")?.get("dev-dependencies")?.as_array());
+        if let Some((items, dev)) = older_dev.zip("dev".parse().ok()) {
+            offered.entry(("group", dev)).or_default().extend(items);
         }
-        for (package, sources) in settings.get("sources").and_then(toml::Value::as_table).into_iter().flatten() {
-            let applies = |source: &&toml::Value| {
-                // Extras and groups are left out, and so are the sources that are limited to one.
-                ["extra", "group"].iter().all(|key| source.get(key).is_none())
-                    && text(source, "marker").is_none_or(|marker| {
-                        format!("x; {marker}")
-                            .parse::<Requirement>()
-                            .is_ok_and(|probe| probe.applies(&self.markers, None))
-                    })
-            };
-            let source = sources.as_array().map_or(std::slice::from_ref(sources), Vec::as_slice).iter().find(applies);
-            let package = pep::package_name(package).map_err(Error::input)?;
-            let Some((source, entry)) = source.zip(self.manifest.packages.get_mut(&package)) else { continue };
-            match text(source, "index").and_then(|index| names.get(&index)) {
-                Some(name) => entry.index.clone_from(name),
-                // Keeping it would lock a stranger's package of that name.
-                None => {
-                    let extras = format!("[{}]", text::join(entry.extras.iter(), ",")).replace("[]", "");
-                    self.manifest.packages.shift_remove(&package);
-                    let path = text(source, "path").map(|path| folder.join(path).display().to_string());
-                    match text(source, "url").or(path) {
-                        Some(address) => self.add(&format!("{package}{extras} @ {address}"))?,
-                        None => self.notes.push(format!("`{package}` was left out: its source is no index or wheel")),
-                    }
-                }
+        let own = list(&file["project"], "dependencies").filter_map(|item| self.own_extras(item.as_str()?)).flatten();
+        let extras = self.selection.extras.iter().cloned().chain(own).map(|name| ("extra", name));
+        let mut open: Vec<_> = extras.chain(self.selection.groups.iter().map(|name| ("group", name.clone()))).collect();
+        let (mut seen, mut requirements) = (BTreeSet::new(), Vec::new());
+        while let Some(key) = open.pop() {
+            let items = offered.get(&key).ok_or_else(|| {
+                let known = offered.keys().filter(|(kind, _)| *kind == key.0).map(|(_, name)| name.as_str());
+                Selection::unknown(path, key.0, &key.1, known)
+            })?;
+            for item in if seen.insert(key) { &items[..] } else { &[] } {
+                open.extend(
+                    setting(item, "include-group").and_then(|name| name.parse().ok()).map(|name| ("group", name)),
+                );
+                open.extend(
+                    item.as_str()
+                        .and_then(|written| self.own_extras(written))
+                        .into_iter()
+                        .flatten()
+                        .map(|name| ("extra", name)),
+                );
+                requirements.extend(item.as_str());
             }
         }
-        Ok(())
+        let left_out = offered.keys().filter(|key| !seen.contains(*key));
+        self.notes.extend(
+            left_out.map(|(kind, name)| format!("{kind} `{name}` was left out; `--{kind} {name}` takes it in")),
+        );
+        Ok(requirements)
     }
 }
 
 /// `python`, or the nearest series that the file's `requires-python` allows.
 pub fn python_for(path: &Path, python: Python) -> Python {
     let allowed = || {
-        let file: toml::Value = toml::from_str(&files::read_text(path).ok()?).ok()?;
+        let file: toml::Value = files::read_toml(path).ok()?;
         file.get("project")?.get("requires-python")?.as_str()?.parse::<Specifier>().ok()
     };
     let Some(allowed) = allowed() else { return python };

@@ -7,6 +7,13 @@ use crate::base::error::{Error, Result};
 use crate::formats::manifest::Prerelease;
 use crate::sources::files;
 
+#[rustfmt::skip]
+const TAKE_A_VALUE: [&str; 21] = [
+    "-r", "--requirement", "-c", "--constraint", "-e", "--editable", "-i", "--index-url", "--extra-index-url",
+    "-f", "--find-links", "--trusted-host", "--no-binary", "--only-binary", "--use-feature", "--hash",
+    "-C", "--config-settings", "--global-option", "--all-releases", "--only-final",
+];
+
 impl Draft {
     pub(super) fn add_requirements(&mut self, path: &Path, role: Role) -> Result<()> {
         let identity = path.canonicalize().map_err(|cause| Error::io("read", path, cause))?;
@@ -17,10 +24,7 @@ impl Draft {
         self.open_files.push(identity);
         let mut statement = String::new();
         for (line, number) in files::read_text(path)?.lines().chain([""]).zip(1..) {
-            let comment = line
-                .match_indices('#')
-                .map(|(at, _)| at)
-                .find(|at| line[..*at].chars().next_back().is_none_or(char::is_whitespace));
+            let comment = line.match_indices('#').map(|(at, _)| at).find(|at| starts_word(line, *at));
             let line = line[..comment.unwrap_or(line.len())].trim_end();
             statement.push_str(line.trim_end_matches('\\'));
             if !line.ends_with('\\') {
@@ -45,19 +49,28 @@ impl Draft {
                 .push(format!("{what} with `${{{variable}}}` was left out; add it to stack.toml before you lock"));
             return Ok(());
         }
-        if !statement.starts_with('-') {
-            // Hashes and build options follow the requirement.
-            let requirement =
-                statement.split_whitespace().take_while(|word| !word.starts_with("--")).collect::<Vec<_>>().join(" ");
-            return if requirement.is_empty() { Ok(()) } else { self.add_as(&requirement, role) };
+        // As in pip, the options start at the first word with a dash.
+        let start = statement.match_indices('-').map(|(at, _)| at).find(|at| starts_word(statement, *at));
+        let (requirement, options) = statement.split_at(start.unwrap_or(statement.len()));
+        if !requirement.trim().is_empty() {
+            self.add_as(requirement.trim(), role)?;
         }
-        let (option, value) = if statement.starts_with("--") {
-            statement.split_once([' ', '\t', '='])
-        } else {
-            statement.split_at_checked(2)
+        let mut words = shlex::split(options).ok_or_else(|| Error::input("a quote is not closed"))?.into_iter();
+        while let Some(word) = words.next() {
+            let attached = if word.starts_with("--") { word.split_once('=') } else { word.split_at_checked(2) };
+            let (option, attached) = attached.unwrap_or((&word, ""));
+            let value = match attached {
+                "" if TAKE_A_VALUE.contains(&option) => {
+                    words.next().ok_or_else(|| Error::input(format!("`{option}` needs a value after it")))?
+                }
+                _ => attached.to_owned(),
+            };
+            self.add_option(option, &value, role, folder)?;
         }
-        .unwrap_or((statement, ""));
-        let value = value.trim().trim_matches(['"', '\'']);
+        Ok(())
+    }
+
+    fn add_option(&mut self, option: &str, value: &str, role: Role, folder: &Path) -> Result<()> {
         match option {
             "-r" | "--requirement" => return self.add_requirements(&folder.join(value), role),
             "-c" | "--constraint" => return self.add_requirements(&folder.join(value), Role::Constraint),
@@ -70,9 +83,17 @@ impl Draft {
                     matches!(option, "-i" | "--index-url"),
                 )?;
             }
+            "--no-index" => self.has_no_index = true,
             "--pre" => self.manifest.resolve.prerelease = Prerelease::Allow,
-            _ => self.notes.push(format!("a line with `{option}` was left out")),
+            // A lock has hashes of its own.
+            "--hash" | "--require-hashes" => {}
+            _ if option.starts_with('-') => self.notes.push(format!("option `{option}` was left out")),
+            _ => return Err(Error::input("a word follows an option that takes no value; give it a line of its own")),
         }
         Ok(())
     }
+}
+
+fn starts_word(line: &str, at: usize) -> bool {
+    line[..at].chars().next_back().is_none_or(char::is_whitespace)
 }

@@ -32,6 +32,7 @@ fn check(
         witnessed,
         bindings: &Bindings::default(),
         distrusted: None,
+        is_given: false,
     };
     link::verify(packages, context, &|_, _| Ok(Coverage::default())).unwrap()
 }

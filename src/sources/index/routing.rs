@@ -3,8 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use url::Url;
-
 use super::default::find_default_index;
 use super::source::Index;
 use crate::base::error::{Error, Result};
@@ -90,7 +88,7 @@ impl Indexes {
         if let Some(credentials) = net::credentials_from_environment(DEFAULT).or_else(|| location.credentials.clone()) {
             self.client.add_credentials(&url, credentials);
         }
-        Ok(index(DEFAULT, url, is_flat))
+        Ok(Index::new(DEFAULT, url, is_flat))
     }
 
     pub fn route(&self, project: &PackageName, target: &Target) -> Result<Routing> {
@@ -135,7 +133,7 @@ impl Indexes {
     /// The index that a lock's `index` stands for.
     pub fn by_name(&self, name: &str) -> Result<Index> {
         match self.manifest.index.iter().find(|entry| entry.name.as_str() == name) {
-            Some(entry) if !entry.default => return Ok(index(name, entry.url.url(&self.root)?, entry.flat)),
+            Some(entry) if !entry.default => return Ok(Index::new(name, entry.url.url(&self.root)?, entry.flat)),
             None if name != DEFAULT => {}
             _ => return self.default_index(),
         }
@@ -150,7 +148,7 @@ impl Indexes {
         if let Ok(mut path) = url.path_segments_mut() {
             path.pop_if_empty().push(folder);
         }
-        Ok(Index { forbidden_means_absent: vendor.forbidden_means_absent, ..index(name, url, false) })
+        Ok(Index { forbidden_means_absent: vendor.forbidden_means_absent, ..Index::new(name, url, false) })
     }
 
     pub fn direct_file(&self, location: &Location) -> Result<IndexFile> {
@@ -160,14 +158,6 @@ impl Indexes {
                 .with_hint("list files that end in .whl, under their original names")
         })
     }
-}
-
-fn index(name: &str, url: Url, is_flat: bool) -> Index {
-    // People also name a vendor's folder directly, as an [[index]].
-    let is_vendor_bucket = knowledge::vendors()
-        .iter()
-        .any(|vendor| vendor.forbidden_means_absent && url.as_str().starts_with(&vendor.url));
-    Index { name: name.to_owned(), url, is_flat, forbidden_means_absent: is_vendor_bucket }
 }
 
 /// The folders for the target's CUDA versions. Where a vendor has none for them, builds for other

@@ -11,6 +11,7 @@ use crate::base::error::{Error, Result};
 use crate::base::paths::local_path;
 use crate::base::pep::PackageName;
 use crate::model::index_file::IndexFile;
+use crate::model::knowledge;
 use crate::sources::cache::{Bucket, Cache};
 use crate::sources::files;
 use crate::sources::net::{Client, Document, Fetched, shown};
@@ -36,6 +37,14 @@ struct CachedPage {
 impl Index {
     fn is_preset(&self) -> bool {
         crate::model::knowledge::vendors().iter().any(|vendor| self.name.split('/').next() == Some(&vendor.name))
+    }
+
+    pub fn new(name: &str, url: Url, is_flat: bool) -> Self {
+        // People also name a vendor's folder directly, as an [[index]].
+        let is_vendor_bucket = knowledge::vendors()
+            .iter()
+            .any(|vendor| vendor.forbidden_means_absent && url.as_str().starts_with(&vendor.url));
+        Self { name: name.to_owned(), url, is_flat, forbidden_means_absent: is_vendor_bucket }
     }
 
     pub fn page_url(&self, project: &PackageName) -> Url {

@@ -1,0 +1,72 @@
+//! What the lock formats have in common.
+
+use std::path::Path;
+
+use crate::base::error::{Error, Result};
+use crate::base::pep::{ExtraName, MarkerEnvironment, PackageName, Requirement, Version};
+use crate::base::text;
+
+/// A machine, and the optional parts of a project that are installed on it.
+#[derive(Clone)]
+pub struct Selection {
+    pub markers: MarkerEnvironment,
+    pub extras: Vec<ExtraName>,
+    /// Groups are named by the same rules as extras.
+    pub groups: Vec<ExtraName>,
+}
+
+impl Selection {
+    pub fn holds(&self, marker: &str) -> Result<bool> {
+        let probe: Requirement =
+            format!("x; {marker}").parse().map_err(|_| Error::input(format!("cannot read the marker `{marker}`")))?;
+        Ok(probe.applies_with(&self.markers, &self.extras, &self.groups))
+    }
+
+    /// Fails unless the file has all that is selected.
+    pub fn check(&self, path: &Path, extras: &[&ExtraName], groups: &[&ExtraName]) -> Result<()> {
+        for (kind, selected, known) in [("extra", &self.extras, extras), ("group", &self.groups, groups)] {
+            if let Some(name) = selected.iter().find(|name| !known.contains(name)) {
+                return Err(Self::unknown(path, kind, name, known.iter().map(|name| name.as_str())));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn unknown<'a>(path: &Path, kind: &str, name: &ExtraName, known: impl Iterator<Item = &'a str>) -> Error {
+        let known = Some(text::join(known, ", ")).filter(|known| !known.is_empty());
+        Error::input(format!("{} has no {kind} `{name}`", path.display()))
+            .with_hint(known.map_or(format!("leave --{kind} out"), |known| format!("it has {known}")))
+    }
+}
+
+pub struct Pinned {
+    pub name: PackageName,
+    /// A lock need not tell that of a folder or a repository.
+    pub version: Option<Version>,
+    pub extras: Vec<ExtraName>,
+    pub supply: Supply,
+}
+
+pub enum Supply {
+    Files(Vec<Listed>),
+    /// To be looked up. Without an address, on the project's indexes; without file names, any file will do.
+    Index {
+        address: Option<String>,
+        filenames: Vec<String>,
+    },
+    /// A repository or a folder.
+    Built,
+}
+
+pub struct Listed {
+    /// A URL, or a path from the lock's folder.
+    pub address: String,
+    pub sha256: Option<String>,
+    pub size: Option<u64>,
+}
+
+impl Listed {
+    pub fn at(address: &str) -> Self {
+        Self { address: address.to_owned(), sha256: None, size: None }
+    }
+}

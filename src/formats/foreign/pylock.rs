@@ -1,0 +1,82 @@
+//! `pylock.toml` (PEP 751): a list, with a marker on each package.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Deserialize;
+
+use super::pinned::{Listed, Pinned, Selection, Supply};
+use crate::base::error::{Error, Result};
+use crate::base::pep::{ExtraName, PackageName, Version};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Pylock {
+    lock_version: String,
+    #[serde(default)]
+    environments: Vec<String>,
+    #[serde(default)]
+    extras: Vec<ExtraName>,
+    #[serde(default)]
+    dependency_groups: Vec<ExtraName>,
+    #[serde(default)]
+    default_groups: Vec<ExtraName>,
+    #[serde(default)]
+    packages: Vec<Package>,
+}
+
+#[derive(Deserialize)]
+struct Package {
+    name: PackageName,
+    version: Option<Version>,
+    marker: Option<String>,
+    #[serde(default)]
+    wheels: Vec<File>,
+    sdist: Option<File>,
+    archive: Option<File>,
+}
+
+#[derive(Deserialize)]
+struct File {
+    url: Option<String>,
+    path: Option<String>,
+    size: Option<u64>,
+    #[serde(default)]
+    hashes: BTreeMap<String, String>,
+}
+
+impl Pylock {
+    pub fn pins(&self, path: &Path, selection: &Selection) -> Result<Vec<Pinned>> {
+        if !self.lock_version.starts_with("1.") {
+            return Err(Error::input(format!("{} has format {}", path.display(), self.lock_version))
+                .with_hint("upgrade stacklock"));
+        }
+        selection.check(path, &Vec::from_iter(&self.extras), &Vec::from_iter(&self.dependency_groups))?;
+        let selection =
+            Selection { groups: [&selection.groups[..], &self.default_groups].concat(), ..selection.clone() };
+        let fits: Vec<bool> = self.environments.iter().map(|marker| selection.holds(marker)).collect::<Result<_>>()?;
+        if !fits.is_empty() && !fits.contains(&true) {
+            return Err(Error::input(format!("{} is only for {}", path.display(), self.environments.join(", or ")))
+                .with_hint("name such a machine with --python and --platform"));
+        }
+        let mut pins = Vec::new();
+        for package in &self.packages {
+            if package.marker.as_ref().map_or(Ok(true), |marker| selection.holds(marker))? {
+                let listed = |file: &File| {
+                    let address = file.path.clone().or(file.url.clone())?;
+                    Some(Listed { address, sha256: file.hashes.get("sha256").cloned(), size: file.size })
+                };
+                let files: Vec<_> =
+                    package.wheels.iter().chain(&package.sdist).chain(&package.archive).filter_map(listed).collect();
+                let supply = if files.is_empty() { Supply::Built } else { Supply::Files(files) };
+                pins.push(Pinned {
+                    name: package.name.clone(),
+                    version: package.version.clone(),
+                    extras: Vec::new(),
+                    supply,
+                });
+            }
+        }
+        Ok(pins)
+    }
+}

@@ -1,0 +1,184 @@
+//! `uv.lock`: a graph for all machines, with a marker on each edge.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use serde::Deserialize;
+
+use super::pinned::{Listed, Pinned, Selection, Supply};
+use crate::base::error::{Error, Result};
+use crate::base::pep::{ExtraName, PackageName, Version};
+
+#[derive(Deserialize)]
+pub struct UvLock {
+    version: u32,
+    #[serde(default)]
+    package: Vec<Package>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Package {
+    name: PackageName,
+    version: Option<Version>,
+    source: Source,
+    #[serde(default)]
+    dependencies: Vec<Edge>,
+    #[serde(default)]
+    optional_dependencies: BTreeMap<ExtraName, Vec<Edge>>,
+    #[serde(default, alias = "dependency-groups")]
+    dev_dependencies: BTreeMap<ExtraName, Vec<Edge>>,
+    #[serde(default)]
+    wheels: Vec<File>,
+    sdist: Option<File>,
+    #[serde(default)]
+    metadata: Declared,
+}
+
+/// Empty extras and groups are named only here.
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "kebab-case")]
+struct Declared {
+    provides_extras: Vec<ExtraName>,
+    requires_dev: BTreeMap<ExtraName, toml::Value>,
+}
+
+type Source = BTreeMap<String, String>;
+
+/// A version or a source is named only where the lock has several of the package.
+#[derive(Deserialize)]
+struct Edge {
+    name: PackageName,
+    version: Option<Version>,
+    source: Option<Source>,
+    marker: Option<String>,
+    #[serde(default)]
+    extra: Vec<ExtraName>,
+}
+
+#[derive(Deserialize)]
+struct File {
+    url: Option<String>,
+    path: Option<String>,
+    hash: Option<String>,
+    size: Option<u64>,
+}
+
+impl UvLock {
+    /// What `uv sync` installs. `is_default` tells the groups that it takes unasked.
+    pub fn pins(
+        &self,
+        path: &Path,
+        selection: &Selection,
+        is_default: impl Fn(&ExtraName) -> bool,
+    ) -> Result<Vec<Pinned>> {
+        if self.version != 1 {
+            return Err(
+                Error::input(format!("{} has format {}", path.display(), self.version)).with_hint("upgrade stacklock")
+            );
+        }
+        let roots = self.roots();
+        if roots.is_empty() {
+            return Err(Error::input(format!("{} names no project to start from", path.display()))
+                .with_hint("write a pylock.toml with `uv export`, and audit that"));
+        }
+        let extras =
+            roots.iter().flat_map(|root| root.optional_dependencies.keys().chain(&root.metadata.provides_extras));
+        let groups =
+            roots.iter().flat_map(|root| root.dev_dependencies.keys().chain(root.metadata.requires_dev.keys()));
+        let groups = Vec::from_iter(BTreeSet::from_iter(groups));
+        selection.check(path, &Vec::from_iter(BTreeSet::from_iter(extras)), &groups)?;
+        let groups: Vec<_> =
+            groups.into_iter().filter(|group| is_default(group) || selection.groups.contains(group)).collect();
+
+        let (mut open, mut choices) = (Vec::new(), Vec::new());
+        for root in &roots {
+            open.extend(&root.dependencies);
+            open.extend(selection.extras.iter().filter_map(|extra| root.optional_dependencies.get(extra)).flatten());
+            open.extend(groups.iter().filter_map(|group| root.dev_dependencies.get(*group)).flatten());
+            // Where parts conflict, markers ask for them under these names.
+            let parts = selection
+                .extras
+                .iter()
+                .map(|extra| ("extra", extra))
+                .chain(groups.iter().map(|group| ("group", *group)));
+            let spelled = parts.map(|(kind, part)| format!("{kind}-{}-{}-{part}", root.name.as_str().len(), root.name));
+            choices.extend(spelled.filter_map(|spelled| spelled.parse::<ExtraName>().ok()));
+        }
+        let reached = self
+            .walk(open, &Selection { extras: choices, ..selection.clone() })
+            .map_err(|error| error.context(path.display()))?;
+        let is_installed = |package: &Package| {
+            !package.source.contains_key("virtual") && roots.iter().all(|root| root.name != package.name)
+        };
+        Ok(reached
+            .into_values()
+            .filter(|(package, _)| is_installed(package))
+            .map(|(package, extras)| package.pinned(extras))
+            .collect())
+    }
+
+    /// The project in the lock's folder, or every member of a workspace that is no project itself.
+    fn roots(&self) -> Vec<&Package> {
+        let local = |is_wanted: fn(&String) -> bool| -> Vec<&Package> {
+            let is_local = |package: &&Package| {
+                ["virtual", "editable"].iter().any(|kind| package.source.get(*kind).is_some_and(is_wanted))
+            };
+            self.package.iter().filter(is_local).collect()
+        };
+        Some(local(|folder| folder == ".")).filter(|own| !own.is_empty()).unwrap_or_else(|| local(|_| true))
+    }
+
+    fn walk<'a>(
+        &'a self,
+        mut open: Vec<&'a Edge>,
+        selection: &Selection,
+    ) -> Result<BTreeMap<&'a PackageName, (&'a Package, Vec<ExtraName>)>> {
+        let mut reached: BTreeMap<&PackageName, (&Package, Vec<ExtraName>)> = BTreeMap::new();
+        while let Some(edge) = open.pop() {
+            if !edge.marker.as_ref().map_or(Ok(true), |marker| selection.holds(marker))? {
+                continue;
+            }
+            let is_meant = |package: &&Package| {
+                package.name == edge.name
+                    && (edge.version.is_none() || edge.version == package.version)
+                    && edge.source.as_ref().is_none_or(|source| *source == package.source)
+            };
+            let package = self.package.iter().find(is_meant).ok_or_else(|| {
+                Error::input(format!("{} is needed, and has no entry", edge.name)).with_hint("run `uv lock`")
+            })?;
+            let (known, extras) = reached.entry(&package.name).or_insert_with(|| {
+                open.extend(&package.dependencies);
+                (package, Vec::new())
+            });
+            if !std::ptr::eq(*known, package) {
+                return Err(Error::input(format!("it gives two builds of {} for this selection", edge.name))
+                    .with_hint("choose extras and groups that do not conflict"));
+            }
+            for extra in &edge.extra {
+                if !extras.contains(extra) {
+                    open.extend(package.optional_dependencies.get(extra).into_iter().flatten());
+                    extras.push(extra.clone());
+                }
+            }
+        }
+        Ok(reached)
+    }
+}
+
+impl Package {
+    fn pinned(&self, extras: Vec<ExtraName>) -> Pinned {
+        let listed = |file: &File| {
+            let in_folder =
+                || Some(Path::new(self.source.get("registry")?).join(file.path.as_ref()?).display().to_string());
+            let own = || self.source.get("url").or(self.source.get("path")).cloned();
+            let sha256 = file.hash.as_deref().and_then(|hash| hash.strip_prefix("sha256:")).map(str::to_owned);
+            Some(Listed { address: file.url.clone().or_else(in_folder).or_else(own)?, sha256, size: file.size })
+        };
+        let supply = match ["registry", "url", "path"].iter().any(|kind| self.source.contains_key(*kind)) {
+            true => Supply::Files(self.wheels.iter().chain(&self.sdist).filter_map(listed).collect()),
+            false => Supply::Built,
+        };
+        Pinned { name: self.name.clone(), version: self.version.clone(), extras, supply }
+    }
+}

@@ -1,0 +1,78 @@
+//! The file that an installer would take for each pin.
+
+use std::sync::Arc;
+
+use crate::base::error::{Error, Result};
+use crate::base::pep::Specifier;
+use crate::formats::foreign::{Listed, Pinned, Supply};
+use crate::model::address::Location;
+use crate::model::index_file::{IndexFile, valid_hash};
+use crate::model::release::Candidate;
+use crate::ops::workspace::Workspace;
+use crate::solve::Catalog;
+use crate::sources::index::{Filter, Index};
+
+pub enum Pick {
+    Wheel(Arc<Candidate>),
+    Built,
+    /// The lock has no file that the target can install.
+    Nothing,
+}
+
+pub fn pick(workspace: &Workspace, catalog: &dyn Catalog, filter: &Filter, pinned: &Pinned) -> Result<Pick> {
+    let best = |files: &[IndexFile]| {
+        let listing = filter.listing(&pinned.name, files.iter().map(|file| ("", file)));
+        let wanted = pinned.version.as_ref().map(Specifier::exactly).unwrap_or_default();
+        listing.candidates.into_iter().rfind(|candidate| wanted.contains(&candidate.version))
+    };
+    let found = match &pinned.supply {
+        Supply::Built => return Ok(Pick::Built),
+        Supply::Files(listed) => {
+            let files: Vec<_> = listed.iter().map(|listed| file(workspace, listed)).collect::<Result<_>>()?;
+            match best(&Vec::from_iter(files.into_iter().flatten())) {
+                // An archive of a repository has any name.
+                None if listed.iter().any(|listed| !listed.address.contains(".whl")) => return Ok(Pick::Built),
+                found => found,
+            }
+        }
+        Supply::Index { address, filenames } => {
+            let mut files = offered(workspace, catalog, pinned, address.as_deref())?;
+            files.retain(|file| filenames.is_empty() || filenames.contains(&file.filename));
+            best(&files)
+        }
+    };
+    Ok(found.map_or(Pick::Nothing, |found| if found.file.is_wheel() { Pick::Wheel(found) } else { Pick::Built }))
+}
+
+fn file(workspace: &Workspace, listed: &Listed) -> Result<Option<IndexFile>> {
+    let location: Location = listed.address.parse().map_err(Error::input)?;
+    let url = location.url(&workspace.root)?;
+    location.credentials.into_iter().for_each(|credentials| workspace.store.client.add_credentials(&url, credentials));
+    Ok(IndexFile::linked(&url, url.as_str()).map(|mut file| {
+        file.hashes = listed.sha256.as_deref().and_then(valid_hash).map_or(file.hashes, |hash| vec![hash]);
+        IndexFile { size: listed.size, ..file }
+    }))
+}
+
+/// Without an address, all of the project's indexes count, as they do for pip.
+fn offered(
+    workspace: &Workspace,
+    catalog: &dyn Catalog,
+    pinned: &Pinned,
+    address: Option<&str>,
+) -> Result<Vec<IndexFile>> {
+    let (mut files, mut indexes) = (Vec::new(), Vec::new());
+    if let Some(address) = address {
+        let location: Location = address.parse().map_err(Error::input)?;
+        indexes.push(Index::new(&location.to_string(), location.url(&workspace.root)?, false));
+    } else {
+        files.extend(catalog.listing(&pinned.name)?.candidates.iter().map(|candidate| candidate.file.clone()));
+        for entry in workspace.manifest.index.iter().filter(|entry| !entry.default) {
+            indexes.push(workspace.indexes.by_name(entry.name.as_str())?);
+        }
+    }
+    for index in indexes {
+        files.extend(workspace.store.page(&index, &pinned.name)?.iter().flat_map(|page| page.files.clone()));
+    }
+    Ok(files)
+}

@@ -1,0 +1,10 @@
+//! The link check on another tool's lock, and the smallest change that mends it.
+
+mod files;
+mod fix;
+mod subject;
+mod verdict;
+
+pub use fix::{Change, propose, write};
+pub use subject::{Kind, Subject};
+pub use verdict::{Audit, audit};

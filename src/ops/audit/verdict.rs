@@ -1,0 +1,171 @@
+//! Runs the link check on the pinned files.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::files::{Pick, pick};
+use super::subject::{Kind, Subject};
+use crate::base::error::{Error, Result};
+use crate::base::pep::{ExtraName, Metadata, PackageName, Requirement, Version};
+use crate::base::sync::parallel_map;
+use crate::formats::foreign::Pinned;
+use crate::link::{self, Analysis, Bindings, Context, Outcome, PackageId, Trusted, Witnessed};
+use crate::model::finding::{Finding, Severity};
+use crate::model::release::Candidate;
+use crate::model::target::Target;
+use crate::ops::workspace::Workspace;
+use crate::solve::{Catalog, Request};
+use crate::sources::index::Filter;
+
+/// Tools leave these out of the lists that they write.
+const SEEDED: [&str; 3] = ["pip", "setuptools", "wheel"];
+
+pub struct Audit {
+    /// `outcome` refers to them by position.
+    pub packages: Vec<Audited>,
+    /// Those of which the target can install no file.
+    pub uninstallable: Vec<(PackageName, Version)>,
+    pub cuda: String,
+    pub outcome: Outcome,
+}
+
+pub struct Audited {
+    pub name: PackageName,
+    pub version: Version,
+    pub extras: Vec<ExtraName>,
+    pub requires: Vec<Requirement>,
+    /// Absent if it is built at install time.
+    pub wheel: Option<(Arc<Candidate>, Arc<Metadata>)>,
+    analysis: Option<Arc<Analysis>>,
+}
+
+impl Audit {
+    pub fn findings(&self, severity: Severity) -> impl Iterator<Item = &Finding> {
+        self.outcome.findings.iter().filter(move |finding| finding.severity == severity)
+    }
+}
+
+pub fn audit(workspace: &Workspace, subject: &Subject, target: &Target, pins: &[Pinned]) -> Result<Audit> {
+    let mut request = workspace.manifest.request(target);
+    request.requirements.clear();
+    let catalog = workspace.catalog(&mut request)?;
+    let filter = Filter { tags: target.tags()?, python: target.python.version(), cutoff: None };
+    let read = |pinned: &Pinned| {
+        let (name, version) = (pinned.name.clone(), pinned.version.clone().unwrap_or(Version::new([0])));
+        let mut package =
+            Audited { name, version, extras: pinned.extras.clone(), requires: Vec::new(), wheel: None, analysis: None };
+        match pick(workspace, &catalog, &filter, pinned)? {
+            Pick::Nothing => return Ok(Err((package.name, package.version))),
+            // A torch that is yet to be built may define anything. Any other such package is taken to have no library.
+            Pick::Built if request.knowledge.projects.is_provider(pinned.name.as_str()) => {}
+            Pick::Built => {
+                let release = (&package.name, &package.version, &[][..]);
+                package.analysis =
+                    Some(Arc::new(Analysis::new(Arc::default(), release, target, &request.knowledge, &[])));
+            }
+            Pick::Wheel(wheel) => {
+                let metadata =
+                    catalog.metadata(&wheel)?.map_err(|cause| Error::malformed(cause).context(&wheel.file.filename))?;
+                (package.version, package.analysis) = (wheel.version.clone(), Some(catalog.analysis(&wheel)?));
+                package.wheel = Some((wheel, metadata));
+            }
+        }
+        Ok(Ok(package))
+    };
+    let (mut packages, mut uninstallable) = (Vec::new(), Vec::new());
+    for package in parallel_map(pins, 24, read)? {
+        match package {
+            Ok(package) => packages.push(package),
+            Err(pin) => uninstallable.push(pin),
+        }
+    }
+    packages.sort_by(|a, b| a.name.cmp(&b.name));
+    if let Some([twice, _]) = packages.array_windows().find(|[a, b]| a.name == b.name) {
+        return Err(Error::input(format!(
+            "{} gives two builds of {} for this selection",
+            subject.path.display(),
+            twice.name
+        ))
+        .with_hint("choose extras and groups that do not conflict"));
+    }
+    if !uninstallable.is_empty() {
+        return Ok(Audit { packages, uninstallable, cuda: "none".to_owned(), outcome: Outcome::default() });
+    }
+    fill_in_requirements(&mut packages, target)?;
+    let names: BTreeSet<PackageName> = packages.iter().map(|package| package.name.clone()).collect();
+    for package in &mut packages {
+        // A lock lacks a dependency only if its author has excluded it. A list may simply be partial.
+        let mut absent =
+            package.requires.extract_if(.., |wanted| !names.contains(&wanted.name)).collect::<Vec<_>>().into_iter();
+        if let Some(wanted) =
+            absent.find(|wanted| subject.kind == Kind::Requirements && !SEEDED.contains(&wanted.name.as_str()))
+        {
+            return Err(Error::input(format!(
+                "{} does not pin {}, which {} needs",
+                subject.path.display(),
+                wanted.name,
+                package.name
+            ))
+            .with_hint("audit the output of `uv pip compile` or `pip freeze`, which pin everything"));
+        }
+    }
+    let (cuda, outcome) = verify(&packages, &request, &catalog)?;
+    Ok(Audit { packages, uninstallable, cuda, outcome })
+}
+
+/// One package's requirement can turn another's extra on, and so add to its requirements.
+fn fill_in_requirements(packages: &mut [Audited], target: &Target) -> Result<()> {
+    let markers = target.markers()?;
+    let places: BTreeMap<PackageName, usize> = packages.iter().map(|package| package.name.clone()).zip(0..).collect();
+    let mut open: Vec<usize> = (0..packages.len()).collect();
+    while let Some(at) = open.pop() {
+        let Audited { name, extras, wheel, .. } = &packages[at];
+        let declared = wheel.iter().flat_map(|(_, metadata)| &metadata.requires);
+        let is_on = |wanted: &&Requirement| {
+            [None].into_iter().chain(extras.iter().map(Some)).any(|extra| wanted.applies(&markers, extra))
+        };
+        let (name, requires): (_, Vec<Requirement>) = (name.clone(), declared.filter(is_on).cloned().collect());
+        for (other, extra) in requires.iter().flat_map(Requirement::parts) {
+            if let Some((&other, extra)) =
+                places.get(&other).zip(extra).filter(|(other, extra)| !packages[**other].extras.contains(extra))
+            {
+                packages[other].extras.push(extra);
+                open.push(other);
+            }
+        }
+        packages[at].requires = requires.into_iter().filter(|wanted| wanted.name != name).collect();
+    }
+    Ok(())
+}
+
+fn verify(
+    packages: &[Audited],
+    Request { target, knowledge, .. }: &Request,
+    catalog: &dyn Catalog,
+) -> Result<(String, Outcome)> {
+    let for_link: Vec<_> = packages
+        .iter()
+        .map(|package| link::Package {
+            name: &package.name,
+            version: &package.version,
+            analysis: package.analysis.as_deref(),
+            requires: &package.requires,
+            archive: package.wheel.is_none().then_some("its source"),
+        })
+        .collect();
+    let accelerator = link::choose_accelerator(&for_link, target, knowledge, |_| true);
+    let context = Context {
+        target,
+        knowledge,
+        host: &Trusted::new(target.python),
+        accelerator,
+        witnessed: &Witnessed::new(),
+        bindings: &Bindings::default(),
+        distrusted: None,
+        is_given: true,
+    };
+    let scan = |id: PackageId, path: &str| {
+        packages[id.0].wheel.as_ref().map_or(Ok(Default::default()), |(wheel, _)| catalog.coverage(wheel, path))
+    };
+    Ok((accelerator.cuda_in_words(), link::verify(&for_link, context, &scan)?))
+}
