@@ -19,14 +19,15 @@ use super::lesson::{Escape, Member};
 use super::lookahead::Lookahead;
 use super::node::Node;
 use super::notes::Notes;
+use super::priority::{Priority, is_one_release};
 use super::refusal::{Refusal, Unusable};
 use super::request::Request;
 use super::solution::{Chosen, Proposal};
-use super::turn::{CONFLICTS_BEFORE_SWAP, Standing, Turn};
+use super::turn::Turn;
 use crate::base::error::{Error, Result};
 use crate::base::pep::{Metadata, PackageName, Requirement, Specifier};
 use crate::model::accelerator::{Accelerator, Claim};
-use crate::model::release::{Candidate, Listing};
+use crate::model::release::Candidate;
 
 pub enum Attempt {
     Solved(Proposal),
@@ -69,11 +70,6 @@ pub fn solve(
         return Ok(Attempt::Retry);
     }
     Ok(attempt)
-}
-
-fn is_one_release(listing: &Listing, open: &Choices) -> bool {
-    let mut versions = open.below(listing.candidates.len()).map(|at| &listing.candidates[at].version);
-    versions.next().is_some_and(|first| versions.next_back().is_none_or(|last| last == first))
 }
 
 fn picks(
@@ -128,7 +124,15 @@ impl DependencyProvider for Run<'_, '_> {
 
     fn prioritize(&self, node: &Node, open: &Choices, _: &PackageResolutionStatistics) -> Self::Priority {
         Reverse(match node {
-            Node::Package(name) | Node::Extra(name, _) => self.turn_of(name, matches!(node, Node::Package(_)), open),
+            Node::Package(name) | Node::Extra(name, _) => {
+                let listing = self.catalog.listing(name).unwrap_or_default();
+                self.priority(&mut self.state.borrow_mut()).turn_of(
+                    name,
+                    matches!(node, Node::Package(_)),
+                    &listing,
+                    open,
+                )
+            }
             Node::Lesson(at) if open.count() == Some(1) => Turn::Forced(*at),
             Node::Lesson(at) => Turn::Lesson(*at),
             Node::Family(at) => Turn::Family(*at),
@@ -166,7 +170,7 @@ impl DependencyProvider for Run<'_, '_> {
                 return Ok(Dependencies::Unavailable(state.notes.unusable.len() - 1));
             }
         };
-        node.name().inspect(|name| self.count_conflicts(state, name, &edges));
+        node.name().inspect(|name| self.priority(state).count_conflicts(name, &edges));
         for name in edges.iter().filter_map(|(node, _)| node.name()) {
             let next = state.notes.discovered.len();
             state.notes.discovered.entry(name.clone()).or_insert(next);
@@ -185,73 +189,8 @@ impl DependencyProvider for Run<'_, '_> {
 }
 
 impl Run<'_, '_> {
-    fn turn_of(&self, name: &PackageName, is_base: bool, open: &Choices) -> Turn {
-        let (State { learned, notes, .. }, preferences) = (&mut *self.state.borrow_mut(), &self.request.preferences);
-        if is_base {
-            notes.open.insert(name.clone(), open.clone());
-        }
-        let listing = self.catalog.listing(name).unwrap_or_default();
-        let is_pinned = preferences.pins.contains_key(name)
-            && open.below(listing.candidates.len()).any(|at| preferences.is_pinned_release(&listing.candidates[at]));
-        let is_requested = self.request.requirement(name).is_some();
-        let is_prominent = self.is_prominent(learned, name);
-        Turn::Package {
-            standing: match () {
-                () if is_one_release(&listing, open) => Standing::OneChoice,
-                () if preferences.upgrade.contains(name) => Standing::Upgraded,
-                () if is_requested && !preferences.pins.is_empty() => Standing::Requested,
-                () if is_pinned => Standing::Pinned,
-                () => Standing::Ordinary,
-            },
-            is_obscure: !is_prominent,
-            after_swaps: learned.swaps.place(name),
-            rank: if is_prominent { learned.ranks.rank(name, &self.request.knowledge.projects) } else { 0 },
-            is_indirect: !is_requested,
-            found: notes.discovered.get(name).copied().unwrap_or(usize::MAX),
-            is_base,
-        }
-    }
-
-    fn is_prominent(&self, learned: &Learned, name: &PackageName) -> bool {
-        self.request.requirement(name).is_some()
-            || learned.ranks.is_linked(name)
-            || learned.swaps.promoted.contains(name)
-    }
-
-    /// Notes that a release of `affected` is about to fail on what was chosen for another package.
-    fn count_conflicts(&self, State { learned, notes, .. }: &mut State<'_, '_>, affected: &PackageName, edges: &Edges) {
-        let is_ruled_out = |(node, choices): &(Node, Choices)| {
-            node.name().and_then(|name| notes.open.get(name)).is_some_and(|open| open.is_disjoint(choices))
-        };
-        if edges.iter().any(is_ruled_out) {
-            let count = notes.setbacks.entry(affected.clone()).or_default();
-            *count += 1;
-            let listed = |name: &PackageName| self.request.requirements.iter().position(|wanted| wanted.name == *name);
-            if let Some(own) = listed(affected).filter(|_| *count == CONFLICTS_BEFORE_SWAP) {
-                notes.must_restart |= learned.swaps.take_back(affected, |other| listed(other) > Some(own));
-            }
-        }
-        for (node, choices) in edges {
-            let Node::Package(culprit) = node else { continue };
-            let fails = notes
-                .last_choice
-                .get(node)
-                .is_some_and(|chosen| !choices.contains(chosen) && notes.open[culprit] == Choices::singleton(*chosen));
-            if !fails
-                || culprit == affected
-                || notes.had_no_choice.contains(culprit)
-                || learned.swaps.culprits.contains(culprit)
-            {
-                continue;
-            }
-            let count = notes.conflicts.entry(culprit.clone()).or_default();
-            *count += 1;
-            if *count == CONFLICTS_BEFORE_SWAP {
-                learned.swaps.promoted.extend(self.is_prominent(learned, culprit).then(|| affected.clone()));
-                learned.swaps.swap(&notes.decided, affected, culprit);
-                notes.must_restart = true;
-            }
-        }
+    fn priority<'s>(&'s self, State { learned, notes, .. }: &'s mut State<'_, '_>) -> Priority<'s> {
+        Priority { request: self.request, learned, notes }
     }
 
     fn choose_candidate(

@@ -19,6 +19,7 @@ mod notes;
 mod order;
 mod preference;
 mod prereleases;
+mod priority;
 mod refusal;
 mod request;
 mod scout;

@@ -145,12 +145,14 @@ impl Solver<'_> {
                 Ok(solution) => solution,
                 Err(refusal) => return Ok((Err(refusal), last_resort)),
             };
-            let shortfalls = self.shortfalls(&request, &solution)?;
+            let mut shortfalls = self.shortfalls(&request, &solution)?;
             if shortfalls.is_empty() {
                 return Ok((Ok(solution), last_resort));
             }
             // A release with nothing to import, or a source archive, is no resort at all.
             let is_of_use = shortfalls.iter().all(|short| short.lacks != Question::HasModule);
+            // Those go first, so that a last resort is still found among what is left.
+            shortfalls.retain(|short| is_of_use || short.lacks == Question::HasModule);
             request.demands.extend(shortfalls.into_iter().map(|short| (short.chosen.name().clone(), short.lacks)));
             last_resort = Some(solution).filter(|_| is_of_use).or(last_resort);
         }

@@ -161,6 +161,7 @@ fn what_is_no_whole_lock_is_an_error_that_says_what_to_do() {
     let project = Project::empty().env("UV_DEFAULT_INDEX", &index.url());
     project.run("audit").exits(2).says("there is no uv.lock");
     for (name, contents, message) in [
+        ("requirements.txt", "", "lists no package"),
         ("requirements.txt", "app>=1", "does not pin app"),
         ("requirements.txt", "app==1", "does not pin dep, which app needs"),
         ("uv.lock", "version = 2", "upgrade stacklock"),

@@ -144,6 +144,9 @@ impl Subject {
     }
 
     fn pins_of(&self, manifest: &Manifest) -> Result<Vec<Pinned>> {
+        if manifest.packages.is_empty() {
+            return Err(Error::input(format!("{} lists no package", self.path.display())).with_hint("export it again"));
+        }
         let mut pins = Vec::new();
         for (name, entry) in &manifest.packages {
             let version = entry.version.pinned_version().cloned();

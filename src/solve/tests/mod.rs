@@ -8,7 +8,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 use world::{NAMES, Release, World, describe, library, requirement, some};
 
-use super::{Chosen, Request, Solver};
+use super::{Chosen, Request, Solver, Step, Unusable};
 use crate::base::pep::{ExtraName, MarkerEnvironment, Requirement, Specifier};
 use crate::base::text;
 use crate::link::{self, Bindings, Context, Outcome, Trusted, Witnessed};
@@ -157,7 +157,15 @@ fn the_solver_finds_a_stack_exactly_when_brute_force_does() {
                 outcomes[usize::from(outcome.findings.iter().any(|finding| finding.excuse.is_some()))] += 1;
             }
             Err(refusal) => {
-                if let Some((accelerator, missed)) = brute_force(&world, &request) {
+                // An empty placeholder links with anything, and is refused on purpose.
+                let is_placeholder = |release: &Release| {
+                    let is_told = |step: &Step| matches!(step, Step::Unusable { who: Some(who), why: Unusable::LessToCheck } if who.name == release.candidate.name);
+                    !release.analysis.has_module() && refusal.steps.iter().any(is_told)
+                };
+                let found = brute_force(&world, &request);
+                if let Some((accelerator, missed)) =
+                    found.filter(|(_, stack)| !stack.iter().any(|(release, _)| is_placeholder(release)))
+                {
                     let missed: String = missed.iter().map(|(release, _)| describe(release)).collect();
                     panic!(
                         "{asked}: on {accelerator:?} it missed{missed}\nbecause {}",
