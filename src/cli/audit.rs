@@ -15,9 +15,10 @@ use crate::formats::lock::pick_target;
 use crate::formats::manifest::{self, DEFAULT, TargetEntry};
 use crate::model::finding::Severity;
 use crate::model::target::Target;
-use crate::ops::audit::{self, Audit, Change, Kind, Subject};
+use crate::ops::audit::{self, Audit, Change, Contents, Kind, Subject};
 use crate::ops::workspace::Workspace;
 use crate::report::{self, FindingJson};
+use crate::solve::Refusal;
 
 #[derive(clap::Args)]
 #[command(
@@ -48,15 +49,15 @@ pub struct Args {
 pub fn run(args: &Args, context: &Context) -> Result<Answer> {
     let subject = Subject::find(&args.file)?;
     let target = target(args, &subject)?;
-    let (pins, manifest) = subject.read(&args.parts.select(&target)?)?;
-    let workspace = Workspace::new(manifest, subject.folder().to_owned(), &context.settings)?;
-    let audit = context
-        .ui
-        .with_progress("Reading", &workspace.store, None, || audit::audit(&workspace, &subject, &target, &pins))?;
+    let contents = subject.read(&args.parts.select(&target)?)?;
+    let workspace = Workspace::new(contents.manifest.clone(), subject.folder().to_owned(), &context.settings)?;
+    let audit = context.ui.with_progress("Reading", &workspace.store, None, || {
+        audit::audit(&workspace, &subject, &target, &contents.pins)
+    })?;
     let failures = failures(&audit);
     let passes = failures.is_empty() && !(args.strict && audit.findings(Severity::Warning).next().is_some());
     if !args.json {
-        tell(&audit, &subject, &target, context)?;
+        tell(&audit, &subject, &contents, &target, context)?;
     }
     if annotation::is_wanted() {
         for (package, message) in &failures {
@@ -68,17 +69,11 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
     let mut is_mended = false;
     if let Some((_, reason)) = failures.first().filter(|_| args.fix) {
         let proposal = context.ui.with_progress("Resolving", &workspace.store, None, || {
-            audit::propose(&workspace, &subject, &target, &audit)
+            audit::propose(&workspace, &subject, &contents, &target, &audit)
         })?;
         let (message, change) = match proposal {
             Ok(change) => (apply(&subject, &change, reason)?, Some(change)),
-            Err(refusal) => (
-                format!(
-                    "No change of versions passes:\n{}",
-                    report::indent(&report::explain(&refusal, &target), 2).replace("stack.toml", "the project")
-                ),
-                None,
-            ),
+            Err(refusal) => (no_fix(&refusal, &target), None),
         };
         is_mended = change.as_ref().is_some_and(|change| change.additions.is_empty() && !change.constraints.is_empty());
         let (constraints, additions) = change.map(|change| (change.constraints, change.additions)).unwrap_or_default();
@@ -136,7 +131,7 @@ fn failures(audit: &Audit) -> Vec<(&PackageName, String)> {
         .collect()
 }
 
-fn tell(audit: &Audit, subject: &Subject, target: &Target, context: &Context) -> Result<()> {
+fn tell(audit: &Audit, subject: &Subject, contents: &Contents, target: &Target, context: &Context) -> Result<()> {
     let unfit = failures(audit).into_iter().take(audit.uninstallable.len()).map(|(_, line)| line);
     // One library tells of a pair of packages.
     let mut pairs = BTreeSet::new();
@@ -149,11 +144,12 @@ fn tell(audit: &Audit, subject: &Subject, target: &Target, context: &Context) ->
     for warning in report::summaries(&audit.outcome.findings, Severity::Warning) {
         context.ui.status(&format!("warning: {warning}"));
     }
-    let unproven = report::summaries(&audit.outcome.findings, Severity::Unproven);
+    let mut unproven = report::summaries(&audit.outcome.findings, Severity::Unproven);
+    unproven.extend(contents.unnamed.iter().map(|source| format!("{source} is built at install time")));
     unproven.iter().for_each(|line| context.ui.detail(&format!("unproven: {line}")));
     let verdict = match () {
         () if !errors.is_empty() => "will not load".to_owned(),
-        () if audit.outcome.packages.iter().all(|about| about.checked.is_empty()) => {
+        () if unproven.is_empty() && audit.outcome.packages.iter().all(|about| about.checked.is_empty()) => {
             "has no library to check".to_owned()
         }
         () if unproven.is_empty() => "links".to_owned(),
@@ -166,6 +162,15 @@ fn tell(audit: &Audit, subject: &Subject, target: &Target, context: &Context) ->
         subject.path.display(),
         target.python
     ))
+}
+
+fn no_fix(refusal: &Refusal, target: &Target) -> String {
+    let why = format!(
+        "the project asks for {}\n{}",
+        text::join(refusal.requested(), " and "),
+        report::explain(refusal, target)
+    );
+    format!("No change of versions passes:\n{}", report::indent(&why.replace(manifest::FILE_NAME, "the project"), 2))
 }
 
 /// Writes what can be written, and says what is left to do.

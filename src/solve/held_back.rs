@@ -46,7 +46,7 @@ impl Solver<'_> {
 
     /// Requested packages and frameworks that went back, and any other that did so of its own accord.
     pub fn held_back(&mut self, request: &Request, solution: &Solution) -> Result<Vec<HeldBack>> {
-        let Some(plain) = self.by_metadata_alone(request)? else { return Ok(Vec::new()) };
+        let Ok(plain) = self.by_metadata_alone(request)? else { return Ok(Vec::new()) };
         let mut found = Vec::new();
         for chosen in solution.packages.iter().filter(|chosen| !request.preferences.is_pinned(&chosen.candidate)) {
             let (name, newer) = (chosen.name(), Specifier::newer_than(chosen.version()));
@@ -77,13 +77,13 @@ impl Solver<'_> {
     }
 
     /// What a resolver that reads no binary and builds every source archive would lock.
-    fn by_metadata_alone(&self, request: &Request) -> Result<Option<Proposal>> {
+    pub fn by_metadata_alone(&self, request: &Request) -> Result<Result<Proposal, Refusal>> {
         let request = Request { takes_unknown_sources: true, ..request.clone() };
         let (mut learned, mut declarations) = (Learned::default(), Declarations::new(self.catalog, &request)?);
         loop {
             match encode::solve(self.catalog, &request, &mut learned, &mut declarations)? {
-                Attempt::Solved(proposal) => return Ok(Some(proposal)),
-                Attempt::Refused(..) => return Ok(None),
+                Attempt::Solved(proposal) => return Ok(Ok(proposal)),
+                Attempt::Refused(refusal, _) => return Ok(Err(refusal)),
                 Attempt::Retry => {}
             }
         }

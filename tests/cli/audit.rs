@@ -49,6 +49,7 @@ fn a_fix_keeps_the_constraints_and_comments_that_are_there() {
         let parsed: serde_json::Value = toml::from_str(&after).unwrap();
         assert_eq!(parsed["tool"]["uv"]["constraint-dependencies"], json!(["six<2", "torch==2.9.1"]));
         assert!(after.contains("# Last.") && after.contains("# why") == list.contains("# why"), "{after}");
+        assert_eq!(after.contains("\r\n"), list.contains("\r\n"));
     }
 }
 
@@ -57,7 +58,12 @@ fn where_no_version_helps_nothing_is_written() {
     let index = broken_pair();
     let project = uv_project(&index, "dependencies = ['torch==2.10.0', 'sgl-kernel']");
     let before = project.read("pyproject.toml");
-    project.run("audit --fix").exits(1).says("No change of versions passes").never_says("stack.toml");
+    project
+        .run("audit --fix")
+        .exits(1)
+        .says("No change of versions passes")
+        .says("asks for torch==2.10.0")
+        .never_says("stack.toml");
     assert_eq!(project.read("pyproject.toml"), before);
     let waiver = "[[tool.stacklock.waiver]]\npackage = 'sgl-kernel'\nfiles = '*.so'\nreason = 'unused'";
     project.write("pyproject.toml", before + waiver).run("audit").exits(0).says("warning: sgl-kernel");
@@ -162,6 +168,8 @@ fn what_is_no_whole_lock_is_an_error_that_says_what_to_do() {
     project.run("audit").exits(2).says("there is no uv.lock");
     for (name, contents, message) in [
         ("requirements.txt", "", "lists no package"),
+        ("requirements.txt", "dep==1\ndep==2", "which no version is"),
+        ("uv.lock", "version = 1\nrequires-python = '>=3.30'", "--python"),
         ("requirements.txt", "app>=1", "does not pin app"),
         ("requirements.txt", "app==1", "does not pin dep, which app needs"),
         ("uv.lock", "version = 2", "upgrade stacklock"),
@@ -195,4 +203,32 @@ fn a_clash_is_a_warning_since_the_order_of_installing_decides() {
         .run("audit")
         .exits(0)
         .says("is also installed by");
+}
+
+#[test]
+fn a_fix_that_another_part_of_the_project_rules_out_is_not_written() {
+    let index = broken_pair();
+    index.publish(&Wheel::new("vision", "1").requires("torch==2.10.0"));
+    for other in ["optional-dependencies.see = ['vision']", "[tool.uv]\ndev-dependencies = ['torch>=2.10']"] {
+        let project = uv_project(&index, &format!("{BROKEN}\n{other}"));
+        project.run("audit --fix").exits(1).says("No change of versions passes");
+        assert!(!project.read("pyproject.toml").contains("constraint"));
+    }
+}
+
+#[test]
+fn a_fix_leaves_other_machines_their_own_version() {
+    let index = broken_pair();
+    index.publish(&Wheel::new("torch", "1").tag("py3-none-any"));
+    let wanted = "['torch>=2.9; os_name == \"posix\"', 'torch<2; sys_platform == \"win32\" and os_name == \"nt\"', 'sgl-kernel']";
+    let project = uv_project(&index, &format!("dependencies = {wanted}"));
+    project.shell("$SL audit --fix && uv lock && $SL audit").exits(0).says("sys_platform == 'linux'");
+}
+
+#[test]
+fn repositories_and_folders_in_a_list_are_unproven() {
+    let index = Index::new(&[Wheel::new("app", "1").requires("mine")]);
+    let project = Project::empty().env("UV_DEFAULT_INDEX", &index.url());
+    project.write("requirements.txt", "app==1\n-e .\nmine @ git+https://a.example/mine@v1\n");
+    project.run("audit -v").exits(0).says("2 unproven parts").says("unproven: mine").says("an editable project");
 }

@@ -149,3 +149,27 @@ fn extras_and_groups_are_taken_in_when_asked_for_with_what_they_include() {
         .exits(2)
         .says("it has dev, test");
 }
+
+#[test]
+fn a_member_has_its_workspaces_sources_and_a_project_its_uv_toml() {
+    let project = Project::empty();
+    let shared = "[tool.uv]\nworkspace.members = ['libs/*']\n\
+        index = [{ name = 'corp', url = 'https://a.example/simple', explicit = true }]\n\
+        sources = { mine.git = 'x', inhouse.index = 'corp', unused.git = 'x' }";
+    let own = "[project]\ndependencies = ['mine', 'inhouse', 'more']\n[tool.uv]\nsources.more.index = 'corp'";
+    project
+        .write("pyproject.toml", shared)
+        .write("libs/a/pyproject.toml", own)
+        .write("libs/a/uv.toml", "exclude-newer = '2026-01-01'");
+    project.run("init --from libs/a/pyproject.toml").exits(0).says("`mine` was left out").never_says("unused");
+    let written: Value = toml::from_str(&project.read("stack.toml")).unwrap();
+    assert_eq!(written["packages"], json!({ "inhouse": { "index": "corp" }, "more": { "index": "corp" } }));
+    assert_eq!(written["resolve"]["exclude-newer"], "2026-01-01");
+}
+
+#[test]
+fn what_poetry_adds_to_a_dependency_is_not_lost_in_silence() {
+    let (written, output) = from_project("'mine', 'six'", "[tool.poetry.dependencies]\nmine.git = 'x'\nsix = '<1.16'");
+    assert_eq!(written["packages"], json!({ "six": "*" }));
+    output.says("`mine` was left out").says("adds to `six` was left out");
+}

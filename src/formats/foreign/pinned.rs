@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::base::error::{Error, Result};
-use crate::base::pep::{ExtraName, MarkerEnvironment, PackageName, Requirement, Version};
+use crate::base::pep::{ExtraName, MarkerEnvironment, PackageName, Requirement, Specifier, Version};
 use crate::base::text;
 
 /// A machine, and the optional parts of a project that are installed on it.
@@ -30,6 +30,22 @@ impl Selection {
             }
         }
         Ok(())
+    }
+
+    /// Fails unless some patch release of the machine's Python is one that the lock is for.
+    pub(super) fn check_python(&self, path: &Path, allowed: Option<&Specifier>) -> Result<()> {
+        let series = &self.markers.python_version().version;
+        let fits = |allowed: &Specifier| {
+            (0..40).any(|patch| allowed.contains(&Version::new(series.release().iter().copied().chain([patch]))))
+        };
+        match allowed.filter(|allowed| !fits(allowed)) {
+            Some(allowed) => Err(Error::input(format!(
+                "{} has requires-python {allowed}, and the target has {series}",
+                path.display()
+            ))
+            .with_hint("name one that fits with --python")),
+            None => Ok(()),
+        }
     }
 
     pub fn unknown<'a>(path: &Path, kind: &str, name: &ExtraName, known: impl Iterator<Item = &'a str>) -> Error {

@@ -7,12 +7,13 @@ use serde::Deserialize;
 
 use super::pinned::{Listed, Pinned, Selection, Supply};
 use crate::base::error::{Error, Result};
-use crate::base::pep::{ExtraName, PackageName, Version};
+use crate::base::pep::{ExtraName, PackageName, Specifier, Version};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct Pylock {
     lock_version: String,
+    requires_python: Option<Specifier>,
     #[serde(default)]
     environments: Vec<String>,
     #[serde(default)]
@@ -51,6 +52,7 @@ impl Pylock {
             return Err(Error::input(format!("{} has format {}", path.display(), self.lock_version))
                 .with_hint("upgrade stacklock"));
         }
+        selection.check_python(path, self.requires_python.as_ref())?;
         selection.check(path, &Vec::from_iter(&self.extras), &Vec::from_iter(&self.dependency_groups))?;
         let selection =
             Selection { groups: [&selection.groups[..], &self.default_groups].concat(), ..selection.clone() };

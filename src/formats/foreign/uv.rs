@@ -7,11 +7,15 @@ use serde::Deserialize;
 
 use super::pinned::{Listed, Pinned, Selection, Supply};
 use crate::base::error::{Error, Result};
-use crate::base::pep::{ExtraName, PackageName, Version};
+use crate::base::pep::{ExtraName, PackageName, Requirement, Specifier, Version};
 
 #[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub struct UvLock {
     version: u32,
+    requires_python: Option<Specifier>,
+    #[serde(default)]
+    conflicts: Vec<toml::Value>,
     #[serde(default)]
     package: Vec<Package>,
 }
@@ -35,12 +39,21 @@ struct Package {
     metadata: Declared,
 }
 
-/// Empty extras and groups are named only here.
+/// What a project of the workspace asks for. Empty extras and groups are named only here.
 #[derive(Deserialize, Default)]
 #[serde(default, rename_all = "kebab-case")]
 struct Declared {
     provides_extras: Vec<ExtraName>,
-    requires_dev: BTreeMap<ExtraName, toml::Value>,
+    requires_dist: Vec<Wanted>,
+    requires_dev: BTreeMap<ExtraName, Vec<Wanted>>,
+}
+
+#[derive(Deserialize)]
+struct Wanted {
+    name: PackageName,
+    #[serde(default)]
+    specifier: Specifier,
+    marker: Option<String>,
 }
 
 type Source = BTreeMap<String, String>;
@@ -77,6 +90,7 @@ impl UvLock {
                 Error::input(format!("{} has format {}", path.display(), self.version)).with_hint("upgrade stacklock")
             );
         }
+        selection.check_python(path, self.requires_python.as_ref())?;
         let roots = self.roots();
         if roots.is_empty() {
             return Err(Error::input(format!("{} names no project to start from", path.display()))
@@ -118,14 +132,45 @@ impl UvLock {
             .collect())
     }
 
+    /// What uv must satisfy at once on this machine: every member's requirements on an index, with all extras and
+    /// groups. If some of those conflict, only the selected ones.
+    pub fn demands(&self, selection: &Selection) -> Vec<Requirement> {
+        let mut demands = Vec::new();
+        let is_on = |part: &ExtraName, selected: &[ExtraName]| self.conflicts.is_empty() || selected.contains(part);
+        for Declared { provides_extras, requires_dist, requires_dev } in
+            self.package.iter().filter(|package| package.is_member(|_| true)).map(|package| &package.metadata)
+        {
+            let extras = provides_extras.iter().filter(|extra| is_on(extra, &selection.extras)).cloned().collect();
+            let with_extras = Selection { extras, ..selection.clone() };
+            let groups =
+                requires_dev.iter().filter(|(group, _)| is_on(group, &selection.groups)).flat_map(|(_, wanted)| wanted);
+            let applies = |wanted: &&Wanted| {
+                wanted.marker.as_ref().is_none_or(|marker| with_extras.holds(marker).unwrap_or(false))
+                    && self
+                        .package
+                        .iter()
+                        .any(|package| package.name == wanted.name && package.source.contains_key("registry"))
+            };
+            demands.extend(
+                requires_dist
+                    .iter()
+                    .chain(groups)
+                    .filter(applies)
+                    .map(|wanted| Requirement::new(wanted.name.clone(), wanted.specifier.clone())),
+            );
+        }
+        demands
+    }
+
+    /// The packages that have another version on other machines.
+    pub fn forked(&self) -> BTreeSet<PackageName> {
+        let twins = self.package.array_windows().filter(|[a, b]| a.name == b.name);
+        twins.map(|[package, _]| package.name.clone()).collect()
+    }
+
     /// The project in the lock's folder, or every member of a workspace that is no project itself.
     fn roots(&self) -> Vec<&Package> {
-        let local = |is_wanted: fn(&String) -> bool| -> Vec<&Package> {
-            let is_local = |package: &&Package| {
-                ["virtual", "editable"].iter().any(|kind| package.source.get(*kind).is_some_and(is_wanted))
-            };
-            self.package.iter().filter(is_local).collect()
-        };
+        let local = |has_folder| Vec::from_iter(self.package.iter().filter(|package| package.is_member(has_folder)));
         Some(local(|folder| folder == ".")).filter(|own| !own.is_empty()).unwrap_or_else(|| local(|_| true))
     }
 
@@ -167,6 +212,10 @@ impl UvLock {
 }
 
 impl Package {
+    fn is_member(&self, has_folder: fn(&String) -> bool) -> bool {
+        ["virtual", "editable"].iter().any(|kind| self.source.get(*kind).is_some_and(has_folder))
+    }
+
     fn pinned(&self, extras: Vec<ExtraName>) -> Pinned {
         let listed = |file: &File| {
             let in_folder =

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::subject::{Kind, Subject};
+use super::subject::{Contents, Kind, Subject};
 use super::verdict::Audit;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::pep::{PackageName, Requirement, Specifier};
 use crate::formats::foreign::constraints;
 use crate::model::finding::Severity;
@@ -26,6 +26,7 @@ pub struct Change {
 pub fn propose(
     workspace: &Workspace,
     subject: &Subject,
+    contents: &Contents,
     target: &Target,
     audit: &Audit,
 ) -> Result<Result<Change, Refusal>> {
@@ -38,6 +39,13 @@ pub fn propose(
     }
     let catalog = workspace.catalog(&mut request)?;
     start_from(&mut request, audit, &catalog)?;
+    for wanted in &contents.demands {
+        if let Some(own) = request.requirements.iter_mut().find(|own| own.name == wanted.name) {
+            own.specifier = own.specifier.and(&wanted.specifier);
+        } else if !request.overrides.contains_key(&wanted.name) {
+            request.constrain(&wanted.name, &wanted.specifier);
+        }
+    }
 
     let mut solver = Solver::new(&catalog);
     let mut best = match solver.solve(&request)? {
@@ -72,12 +80,42 @@ pub fn propose(
     let inferred: BTreeSet<_> = best.outcome.packages.iter().flat_map(|about| &about.inferred).collect();
     let absent = inferred.into_iter().map(|id| &best.packages[*id]).filter(|chosen| {
         !request.preferences.pins.contains_key(chosen.name())
+            && request.requirement(chosen.name()).is_none()
             && best.packages.iter().flat_map(|user| &user.requires).all(|wanted| wanted.name != *chosen.name())
     });
+    let constraints: Vec<_> = best.packages.iter().filter(is_new).filter(is_decisive).map(exactly).collect();
+    if let Some(refusal) = objection(&solver, &request, &contents.demands, &constraints)? {
+        return Ok(Err(refusal));
+    }
+    let for_this_machine = |constraint: Requirement| match contents.forked.contains(&constraint.name) {
+        true => format!("{constraint}; sys_platform == 'linux' and python_version == '3.{}'", target.python.minor)
+            .parse()
+            .map_err(Error::input),
+        false => Ok(constraint),
+    };
     Ok(Ok(Change {
-        constraints: best.packages.iter().filter(is_new).filter(is_decisive).map(exactly).collect(),
+        constraints: constraints.into_iter().map(for_this_machine).collect::<Result<_>>()?,
         additions: absent.map(exactly).collect(),
     }))
+}
+
+/// uv locks the parts that were not audited too, so the constraints must suit them.
+fn objection(
+    solver: &Solver<'_>,
+    request: &Request,
+    demands: &[Requirement],
+    constraints: &[Requirement],
+) -> Result<Option<Refusal>> {
+    let mut whole = request.clone();
+    let others = demands
+        .iter()
+        .filter(|wanted| request.requirement(&wanted.name).is_none() && !request.excluded.contains(&wanted.name));
+    whole.requirements.extend(others.cloned());
+    if solver.by_metadata_alone(&whole)?.is_err() {
+        return Ok(None);
+    }
+    constraints.iter().for_each(|constraint| whole.constrain(&constraint.name, &constraint.specifier));
+    Ok(solver.by_metadata_alone(&whole)?.err())
 }
 
 /// Pins what the lock has, and asks for whatever in it the project's own requirements do not lead to.
@@ -114,7 +152,9 @@ fn start_from(request: &mut Request, audit: &Audit, catalog: &dyn Catalog) -> Re
 pub fn write(subject: &Subject, change: &Change, reason: &str) -> Result<PathBuf> {
     let is_uv_project = subject.kind == Kind::Uv;
     let path = if is_uv_project { subject.pyproject() } else { subject.path.with_file_name("constraints.txt") };
-    let before = if is_uv_project || path.exists() { files::read_text(&path)? } else { String::new() };
+    // Byte for byte, so that its line ends stay.
+    let read = || std::fs::read_to_string(&path).map_err(|cause| Error::io("read", &path, cause));
+    let before = if is_uv_project || path.exists() { read()? } else { String::new() };
     let is_news = |constraint: &&Requirement| {
         let written = constraint.to_string();
         !before.contains(&format!("    \"{written}\",")) && !before.lines().any(|line| line == written)

@@ -1,12 +1,12 @@
 //! The file to audit, and the project around it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
 use crate::base::error::{Error, Result};
-use crate::base::pep::ExtraName;
+use crate::base::pep::{ExtraName, PackageName, Requirement};
 use crate::formats::foreign::{Listed, Pinned, PoetryLock, Pylock, Selection, Supply, UvLock};
 use crate::formats::manifest::{DEFAULT, Manifest, Name, TargetEntry};
 use crate::model::target::Python;
@@ -28,6 +28,19 @@ pub struct Subject {
     pub path: PathBuf,
     pub kind: Kind,
     tools: Tools,
+}
+
+#[derive(Default)]
+pub struct Contents {
+    pub pins: Vec<Pinned>,
+    /// Folders and repositories that are installed, and whose project the file does not name.
+    pub unnamed: Vec<String>,
+    /// The project's requirements and indexes, as far as they can be read.
+    pub manifest: Manifest,
+    /// What a fix must leave possible: the requirements of the project's other parts too.
+    pub demands: Vec<Requirement>,
+    /// Packages that other machines get in other versions.
+    pub forked: BTreeSet<PackageName>,
 }
 
 #[derive(Default, Deserialize)]
@@ -112,19 +125,29 @@ impl Subject {
             .unwrap_or_else(|| import::python_for(&self.pyproject(), host::python()))
     }
 
-    /// What is installed, and the project's own requirements and indexes as far as they can be read.
-    pub fn read(&self, selection: &Selection) -> Result<(Vec<Pinned>, Manifest)> {
-        let (path, mut draft) = (&self.path, Draft::new(selection.clone()));
-        let pins = match self.kind {
+    pub fn read(&self, selection: &Selection) -> Result<Contents> {
+        let (path, mut draft, mut contents) = (&self.path, Draft::new(selection.clone()), Contents::default());
+        contents.pins = match self.kind {
             Kind::Uv => {
-                files::read_toml::<UvLock>(path)?.pins(path, selection, |group| self.is_default_group(group))?
+                let lock: UvLock = files::read_toml(path)?;
+                (contents.demands, contents.forked) = (lock.demands(selection), lock.forked());
+                lock.pins(path, selection, |group| self.is_default_group(group))?
             }
             Kind::Pylock => files::read_toml::<Pylock>(path)?.pins(path, selection)?,
             Kind::Poetry => files::read_toml::<PoetryLock>(path)?.pins(path, selection)?,
             Kind::Requirements => {
                 selection.check(path, &[], &[])?;
                 draft.add_file(path)?;
-                self.pins_of(&draft.manifest)?
+                let mut pins = self.pins_of(&draft.manifest)?;
+                for source in draft.unreleased.drain(..) {
+                    match source.parse::<Requirement>().ok().filter(|_| !source.contains('.')) {
+                        Some(Requirement { name, extras, .. }) => {
+                            pins.push(Pinned { name, version: None, extras, supply: Supply::Built })
+                        }
+                        None => contents.unnamed.push(source),
+                    }
+                }
+                pins
             }
         };
         // The lock alone gives the verdict. A project file that cannot be read only makes a fix less informed.
@@ -132,7 +155,10 @@ impl Subject {
             draft = Draft::new(selection.clone());
         }
         draft.finish();
-        Ok((pins, Manifest { waiver: self.tools.stacklock.waiver.clone(), ..draft.manifest }))
+        Ok(Contents {
+            manifest: Manifest { waiver: self.tools.stacklock.waiver.clone(), ..draft.manifest },
+            ..contents
+        })
     }
 
     fn is_default_group(&self, group: &ExtraName) -> bool {
@@ -150,6 +176,14 @@ impl Subject {
         let mut pins = Vec::new();
         for (name, entry) in &manifest.packages {
             let version = entry.version.pinned_version().cloned();
+            if version.as_ref().is_some_and(|version| !entry.version.contains(version)) {
+                return Err(Error::input(format!(
+                    "{} asks for {}, which no version is",
+                    self.path.display(),
+                    entry.version.after(name)
+                ))
+                .with_hint("keep one of those lines"));
+            }
             let supply = match entry.urls.iter().next() {
                 Some(location) => Supply::Files(vec![Listed::at(&location.to_string())]),
                 None if version.is_some() => Supply::Index { address: None, filenames: Vec::new() },

@@ -26,6 +26,7 @@ impl Draft {
         // Beside the default index, CPU builds of torch say nothing of what other packages may use.
         let Some(vendor) = vendor.filter(|vendor| has_folder(vendor, folder) && (folder != "cpu" || default)) else {
             let name = self.add_named_index(name, url, flat, default)?;
+            self.extra_indexes.retain(|(earlier, _)| *earlier != name);
             self.extra_indexes.extend((!default).then_some((name, vendor)));
             return Ok(None);
         };

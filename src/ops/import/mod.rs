@@ -29,6 +29,8 @@ pub struct Draft {
     pub cuda: Option<CudaConstraint>,
     /// What could not be carried over.
     pub notes: Vec<String>,
+    /// The repositories and folders among that, by name where they have one.
+    pub unreleased: Vec<String>,
     selection: Selection,
     /// Indexes that should serve more than the packages that name them, each with its vendor.
     extra_indexes: Vec<(Name, Option<&'static Vendor>)>,
@@ -54,6 +56,7 @@ impl Draft {
             manifest: Manifest::default(),
             cuda: None,
             notes: Vec::new(),
+            unreleased: Vec::new(),
             selection,
             extra_indexes: Vec::new(),
             overridden_elsewhere: BTreeSet::new(),
@@ -101,6 +104,7 @@ impl Draft {
             let last_part = body.split(['?', '#']).next().unwrap_or_default().trim_end_matches('/').rsplit_once('/');
             let shown = named.unwrap_or(last_part.map_or(body, |(_, last)| last));
             self.notes.push(format!("`{shown}` was left out: only wheels and released source archives can be locked"));
+            self.unreleased.push(shown.to_owned());
             return Ok(());
         };
         let requirement: Requirement = format!("{named}{marker}").parse().map_err(Error::input)?;

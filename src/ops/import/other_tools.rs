@@ -8,6 +8,23 @@ use crate::base::pep;
 
 impl Draft {
     pub(super) fn add_poetry_sources(&mut self, settings: &toml::Value, folder: &Path) -> Result<()> {
+        for (package, entries) in settings.get("dependencies").and_then(toml::Value::as_table).into_iter().flatten() {
+            let Some(package) =
+                pep::package_name(package).ok().filter(|name| self.manifest.packages.contains_key(name))
+            else {
+                continue;
+            };
+            let mut entries = entries.as_array().map_or(std::slice::from_ref(entries), Vec::as_slice).iter();
+            let is_only_an_index =
+                |entry: &toml::Value| entry.as_table().is_some_and(|keys| keys.keys().all(|key| key == "source"));
+            match entries.clone().find(|entry| ["git", "path", "url"].iter().any(|key| entry.get(key).is_some())) {
+                Some(source) => self.add_direct_source(&package, source, folder)?,
+                None if entries.all(is_only_an_index) => {}
+                None => self.notes.push(format!(
+                    "what [tool.poetry.dependencies] adds to `{package}` was left out, but for its source"
+                )),
+            }
+        }
         let is_primary =
             |source| setting(source, "priority").is_none_or(|priority| ["primary", "default"].contains(&priority));
         // A primary source turns PyPI off, unless PyPI is listed too, which it is without an address.
@@ -32,6 +49,7 @@ impl Draft {
     }
 
     pub(super) fn add_pdm_sources(&mut self, settings: &toml::Value, folder: &Path) -> Result<()> {
+        self.notes.extend(settings.get("resolution").map(|_| "[tool.pdm.resolution] was left out".to_owned()));
         for source in list(settings, "source") {
             let (name, Some(address)) = (setting(source, "name"), setting(source, "url")) else { continue };
             let (url, is_flat) = (self.location(address, folder)?, setting(source, "type") == Some("find_links"));

@@ -29,7 +29,7 @@ impl Draft {
             }
         }
         let add_settings = |draft: &mut Self| {
-            at(&["tool", "uv"]).map_or(Ok(()), |settings| draft.add_uv_settings(settings, folder))?;
+            draft.add_uv_project(at(&["tool", "uv"]), folder)?;
             at(&["tool", "poetry"]).map_or(Ok(()), |settings| draft.add_poetry_sources(settings, folder))?;
             at(&["tool", "pdm"]).map_or(Ok(()), |settings| draft.add_pdm_sources(settings, folder))
         };

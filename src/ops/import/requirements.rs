@@ -83,6 +83,11 @@ impl Draft {
                     matches!(option, "-i" | "--index-url"),
                 )?;
             }
+            "-e" | "--editable" => {
+                self.notes.push(format!("option `{option}` was left out"));
+                self.unreleased
+                    .push(value.split_once("#egg=").map_or("an editable project", |(_, name)| name).to_owned());
+            }
             "--no-index" => self.has_no_index = true,
             "--pre" => self.manifest.resolve.prerelease = Prerelease::Allow,
             // A lock has hashes of its own.

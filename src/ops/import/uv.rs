@@ -1,20 +1,54 @@
 //! The `[tool.uv]` table.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{Draft, Role, list, setting};
 use crate::base::error::{Error, Result};
 use crate::base::pep::{self, PackageName};
 use crate::base::text;
 use crate::formats::manifest::{Cutoff, Prerelease};
+use crate::sources::files;
 
 /// These change what uv resolves.
-const UNSUPPORTED: [&str; 5] =
-    ["dependency-metadata", "exclude-newer-package", "no-binary-package", "resolution", "torch-backend"];
+const UNSUPPORTED: [&str; 11] = [
+    "build-constraint-dependencies",
+    "config-settings",
+    "config-settings-package",
+    "dependency-metadata",
+    "exclude-newer-package",
+    "no-binary",
+    "no-binary-package",
+    "no-build",
+    "no-build-package",
+    "resolution",
+    "torch-backend",
+];
 
 impl Draft {
-    pub(super) fn add_uv_settings(&mut self, settings: &toml::Value, folder: &Path) -> Result<()> {
+    /// A project's own table, after its workspace's and before its `uv.toml`.
+    pub(super) fn add_uv_project(&mut self, own: Option<&toml::Value>, folder: &Path) -> Result<()> {
+        let mut own = own.and_then(toml::Value::as_table).cloned().unwrap_or_default();
+        if let Some((root, mut shared)) = workspace_of(folder) {
+            let is_inherited = |name: &str| {
+                own.get("sources").and_then(|sources| sources.get(name)).is_none()
+                    && pep::package_name(name).is_ok_and(|name| self.manifest.packages.contains_key(&name))
+            };
+            if let Some(sources) = shared.get_mut("sources").and_then(toml::Value::as_table_mut) {
+                sources.retain(|name, _| is_inherited(name));
+            }
+            self.add_uv_settings(&shared, &root)?;
+            let named = list(&shared, "index").filter(|index| index.get("name").is_some()).cloned();
+            if let Some(indexes) = own.entry("index").or_insert(toml::Value::Array(Vec::new())).as_array_mut() {
+                indexes.extend(named.filter(|index| setting(index, "url").is_some_and(|url| url.contains("://"))));
+            }
+        }
+        self.add_uv_settings(&own.into(), folder)?;
+        let beside = folder.join("uv.toml");
+        if beside.is_file() { self.add_uv_settings(&files::read_toml(&beside)?, folder) } else { Ok(()) }
+    }
+
+    fn add_uv_settings(&mut self, settings: &toml::Value, folder: &Path) -> Result<()> {
         for (key, role) in [("constraint-dependencies", Role::Constraint), ("override-dependencies", Role::Override)] {
             list(settings, key).filter_map(toml::Value::as_str).try_for_each(|written| self.add_as(written, role))?;
         }
@@ -75,7 +109,8 @@ impl Draft {
             };
             indexes.extend(name.map(|name| (name, (url, is_flat, preset))));
         }
-        for (package, sources) in settings.get("sources").and_then(toml::Value::as_table).into_iter().flatten() {
+        let in_use = settings.get("sources").filter(|_| !is_set(settings, "no-sources"));
+        for (package, sources) in in_use.and_then(toml::Value::as_table).into_iter().flatten() {
             let mut sources = sources.as_array().map_or(std::slice::from_ref(sources), Vec::as_slice).iter();
             let Some(source) = sources.find(|source| self.is_selected(source)) else { continue };
             let package = pep::package_name(package).map_err(Error::input)?;
@@ -100,7 +135,12 @@ impl Draft {
             && setting(source, "marker").is_none_or(|marker| self.selection.holds(marker).unwrap_or(false))
     }
 
-    fn add_direct_source(&mut self, package: &PackageName, source: &toml::Value, folder: &Path) -> Result<()> {
+    pub(super) fn add_direct_source(
+        &mut self,
+        package: &PackageName,
+        source: &toml::Value,
+        folder: &Path,
+    ) -> Result<()> {
         // Keeping it would lock a stranger's package of that name.
         let Some(entry) = self.manifest.packages.shift_remove(package) else {
             self.notes.push(format!("the source of `{package}` was left out: it is not among the packages"));
@@ -142,6 +182,23 @@ impl Draft {
         }
         Ok(())
     }
+}
+
+/// The folder and the settings of the workspace that has this folder as a member.
+fn workspace_of(folder: &Path) -> Option<(PathBuf, toml::Value)> {
+    let member = Path::new(".").join(folder).canonicalize().ok()?;
+    member.ancestors().zip(0..).skip(1).find_map(|(root, depth)| {
+        let settings =
+            files::read_toml::<toml::Value>(&root.join("pyproject.toml")).ok()?.get("tool")?.get("uv")?.clone();
+        let (workspace, below) = (settings.get("workspace")?, member.strip_prefix(root).ok()?);
+        let names_it = |key| {
+            let mut patterns = list(workspace, key).filter_map(|pattern| {
+                glob::Pattern::new(pattern.as_str()?.trim_start_matches("./").trim_end_matches('/')).ok()
+            });
+            patterns.any(|pattern| pattern.matches_path(below))
+        };
+        (names_it("members") && !names_it("exclude")).then(|| (folder.join("../".repeat(depth)), settings))
+    })
 }
 
 fn is_set(table: &toml::Value, key: &str) -> bool {
