@@ -7,8 +7,8 @@ use serde_json::json;
 
 use super::annotation;
 use super::context::{Answer, Context};
-use super::target::{PartArgs, TargetArgs};
-use crate::base::error::{Error, Result};
+use super::target::{PartArgs, TargetArgs, checked};
+use crate::base::error::Result;
 use crate::base::pep::PackageName;
 use crate::base::text;
 use crate::formats::lock::pick_target;
@@ -116,23 +116,24 @@ fn target(args: &Args, subject: &Subject) -> Result<Target> {
             entries[pick_target(&Vec::from_iter(entries.iter().map(|(name, _)| *name)), args.target.as_deref())?];
         (name, args.machine.over(Some(entry)))
     };
-    manifest::check_target(&entry).map_err(|(_, message)| Error::input(message))?;
-    Ok(entry.named(name))
+    checked(&entry, name)
+}
+
+fn uninstallable(audit: &Audit) -> impl Iterator<Item = (&PackageName, String)> {
+    audit
+        .uninstallable
+        .iter()
+        .map(|(name, version)| (name, format!("{name} {version} has no file that this target can install")))
 }
 
 /// A line for each.
 fn failures(audit: &Audit) -> Vec<(&PackageName, String)> {
-    let unfit = audit
-        .uninstallable
-        .iter()
-        .map(|(name, version)| (name, format!("{name} {version} has no file that this target can install")));
-    unfit
-        .chain(audit.findings(Severity::Failure).map(|finding| (&finding.package.name, report::summary(finding))))
-        .collect()
+    let broken = audit.findings(Severity::Failure).map(|finding| (&finding.package.name, report::summary(finding)));
+    uninstallable(audit).chain(broken).collect()
 }
 
 fn tell(audit: &Audit, subject: &Subject, contents: &Contents, target: &Target, context: &Context) -> Result<()> {
-    let unfit = failures(audit).into_iter().take(audit.uninstallable.len()).map(|(_, line)| line);
+    let unfit = uninstallable(audit).map(|(_, line)| line);
     // One library tells of a pair of packages.
     let mut pairs = BTreeSet::new();
     let broken = audit

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use toml_edit::{DocumentMut, Item, Value};
 
 use super::context::{Answer, Context};
-use super::target::{PartArgs, TargetArgs};
+use super::target::{PartArgs, TargetArgs, checked};
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::formats::manifest::{self, DEFAULT, Manifest, TargetEntry};
@@ -63,7 +63,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
         }
         driver => target.driver = target.driver.or(driver),
     }
-    manifest::check_target(&target).map_err(|(_, message)| Error::input(message))?;
+    checked(&target, DEFAULT)?;
 
     let text = render(&target, &detected.gpus, &draft.manifest)?;
     manifest::parse(&text)?;

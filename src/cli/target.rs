@@ -74,20 +74,22 @@ impl TargetArgs {
 
     /// The nearest manifest, if there is one, supplies indexes and the target called `name`.
     pub fn open(&self, name: Option<&str>, context: &Context) -> Result<(Workspace, Target)> {
-        let checked = |entry: TargetEntry, name: &str| {
-            manifest::check_target(&entry).map(|()| entry.named(name)).map_err(|(_, message)| Error::input(message))
-        };
         let Some(root) = project::find(Path::new("."), manifest::FILE_NAME) else {
             return Ok((
                 Workspace::new(Manifest::default(), PathBuf::from("."), &context.settings)?,
-                checked(self.over(None), DEFAULT)?,
+                checked(&self.over(None), DEFAULT)?,
             ));
         };
         // These commands judge binaries, whatever the project lets pass.
         let manifest = Manifest { waiver: Vec::new(), ..project::read_manifest(&root)? };
         let entries: Vec<(&str, &TargetEntry)> = manifest.target_entries().collect();
         let (name, entry) = entries[pick_target(&entries.iter().map(|(name, _)| *name).collect::<Vec<_>>(), name)?];
-        let target = checked(self.over(Some(entry)), name)?;
+        let target = checked(&self.over(Some(entry)), name)?;
         Ok((Workspace::new(manifest, root, &context.settings)?, target))
     }
+}
+
+/// The target, unless its settings contradict each other.
+pub fn checked(entry: &TargetEntry, name: &str) -> Result<Target> {
+    manifest::check_target(entry).map(|()| entry.named(name)).map_err(|(_, message)| Error::input(message))
 }

@@ -20,7 +20,7 @@ use crate::model::knowledge::Knowledge;
 use crate::model::target::Target;
 use crate::ops::workspace::Workspace;
 use crate::report;
-use crate::sources::installed::Environment;
+use crate::sources::installed::{Environment, SEEDED};
 use crate::sources::net::{RemoteFile, shown};
 
 fn about(package: &LockedPackage, kind: &'static str, what: &str) -> Difference {
@@ -203,8 +203,6 @@ fn prove(
 
 /// Does the environment have exactly the target's packages?
 pub fn installed(environment: &Environment, lock: &Lock, target: &LockedTarget) -> Vec<Difference> {
-    /// `python -m venv` puts these in.
-    const SEEDED: [&str; 3] = ["pip", "setuptools", "wheel"];
     let choice = if lock.targets.len() > 1 { format!(" --target {}", target.name) } else { String::new() };
     let fix = format!(
         "stacklock export{choice} -o install.sh && sh install.sh {}",

@@ -59,8 +59,7 @@ impl Solver<'_> {
                 solution.packages.iter().flat_map(|user| &user.requires).filter(|wanted| wanted.name == *name);
             let follows_another = on_it.any(|wanted| !wanted.specifier.contains(newest));
             if (is_prominent || !follows_another)
-                && let Some(mut why) =
-                    self.obstacle(request, solution, &plain, name, &newer.and(&Specifier::at_most(newest)))?
+                && let Some(mut why) = self.obstacle(request, solution, &plain, chosen, newest)?
             {
                 self.add_evidence(&mut why);
                 found.push(HeldBack {
@@ -94,23 +93,24 @@ impl Solver<'_> {
         request: &Request,
         solution: &Solution,
         plain: &Proposal,
-        name: &PackageName,
-        newer: &Specifier,
+        chosen: &Chosen,
+        newest: &Version,
     ) -> Result<Option<Refusal>> {
+        let (name, own_floors) = (chosen.name(), floors(request, solution));
+        let newer = Specifier::newer_than(chosen.version()).and(&Specifier::at_most(newest));
         // With no floor above what metadata alone gives, metadata cannot be the obstacle.
         let lowered = |(other, floor): (PackageName, Version)| {
             let plain = plain.get(&other)?.version().clone();
             Some((other, floor.min(plain)))
         };
-        let floors: Floors = floors(request, solution).into_iter().filter_map(lowered).collect();
-        let newest = Specifier::release_of(plain.get(name).map_or(&Version::new([0]), Chosen::version));
-        for wanted in [newer.clone(), newest] {
+        let floors: Floors = own_floors.clone().into_iter().filter_map(lowered).collect();
+        for wanted in [newer.clone(), Specifier::release_of(newest)] {
             if let Err(why) = self.solve_instead(request, &floors, name, wanted)? {
                 return Ok(Some(why));
             }
         }
         // It is possible, at the price of something that the lock has newer.
-        Ok(self.solve_instead(request, &self::floors(request, solution), name, newer.clone())?.err())
+        Ok(self.solve_instead(request, &own_floors, name, newer)?.err())
     }
 }
 

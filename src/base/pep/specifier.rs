@@ -58,6 +58,11 @@ impl Specifier {
         self.0.contains(version)
     }
 
+    /// Whether some patch release of a series such as 3.12 fits.
+    pub fn allows_series(&self, series: &[u64]) -> bool {
+        (0..40).any(|patch| self.contains(&Version::new(series.iter().copied().chain([patch]))))
+    }
+
     pub fn is_any(&self) -> bool {
         self.0.is_empty()
     }

@@ -35,10 +35,7 @@ impl Selection {
     /// Fails unless some patch release of the machine's Python is one that the lock is for.
     pub(super) fn check_python(&self, path: &Path, allowed: Option<&Specifier>) -> Result<()> {
         let series = &self.markers.python_version().version;
-        let fits = |allowed: &Specifier| {
-            (0..40).any(|patch| allowed.contains(&Version::new(series.release().iter().copied().chain([patch]))))
-        };
-        match allowed.filter(|allowed| !fits(allowed)) {
+        match allowed.filter(|allowed| !allowed.allows_series(&series.release())) {
             Some(allowed) => Err(Error::input(format!(
                 "{} has requires-python {allowed}, and the target has {series}",
                 path.display()

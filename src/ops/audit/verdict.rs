@@ -16,9 +16,7 @@ use crate::model::target::Target;
 use crate::ops::workspace::Workspace;
 use crate::solve::{Catalog, Request};
 use crate::sources::index::Filter;
-
-/// Tools leave these out of the lists that they write.
-const SEEDED: [&str; 3] = ["pip", "setuptools", "wheel"];
+use crate::sources::installed::SEEDED;
 
 pub struct Audit {
     /// `outcome` refers to them by position.

@@ -155,6 +155,14 @@ fn list<'t>(table: &'t toml::Value, key: &str) -> impl Iterator<Item = &'t toml:
     table.get(key).and_then(toml::Value::as_array).into_iter().flatten()
 }
 
+fn entries<'t>(table: &'t toml::Value, key: &str) -> impl Iterator<Item = (&'t String, &'t toml::Value)> + use<'t> {
+    table.get(key).and_then(toml::Value::as_table).into_iter().flatten()
+}
+
+fn one_or_many(value: &toml::Value) -> std::slice::Iter<'_, toml::Value> {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter()
+}
+
 fn setting<'t>(table: &'t toml::Value, key: &str) -> Option<&'t str> {
     table.get(key)?.as_str()
 }

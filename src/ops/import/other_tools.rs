@@ -2,24 +2,23 @@
 
 use std::path::Path;
 
-use super::{Draft, list, setting};
+use super::{Draft, entries, list, one_or_many, setting};
 use crate::base::error::{Error, Result};
 use crate::base::pep;
 
 impl Draft {
     pub(super) fn add_poetry_sources(&mut self, settings: &toml::Value, folder: &Path) -> Result<()> {
-        for (package, entries) in settings.get("dependencies").and_then(toml::Value::as_table).into_iter().flatten() {
+        for (package, written) in entries(settings, "dependencies") {
             let Some(package) =
                 pep::package_name(package).ok().filter(|name| self.manifest.packages.contains_key(name))
             else {
                 continue;
             };
-            let mut entries = entries.as_array().map_or(std::slice::from_ref(entries), Vec::as_slice).iter();
             let is_only_an_index =
                 |entry: &toml::Value| entry.as_table().is_some_and(|keys| keys.keys().all(|key| key == "source"));
-            match entries.clone().find(|entry| ["git", "path", "url"].iter().any(|key| entry.get(key).is_some())) {
+            match one_or_many(written).find(|entry| ["git", "path", "url"].iter().any(|key| entry.get(key).is_some())) {
                 Some(source) => self.add_direct_source(&package, source, folder)?,
-                None if entries.all(is_only_an_index) => {}
+                None if one_or_many(written).all(is_only_an_index) => {}
                 None => self.notes.push(format!(
                     "what [tool.poetry.dependencies] adds to `{package}` was left out, but for its source"
                 )),
@@ -36,10 +35,9 @@ impl Draft {
                 let is_default = is_primary(source) && std::mem::take(&mut replaces_default);
                 self.add_index(name, url.clone(), false, is_default)?;
             }
-            let dependencies = settings.get("dependencies").and_then(toml::Value::as_table).into_iter().flatten();
             let names_it = |entry| setting(entry, "source").is_some_and(|named| Some(named) == name);
-            for (package, entries) in dependencies {
-                if names_it(entries) || entries.as_array().into_iter().flatten().any(names_it) {
+            for (package, written) in entries(settings, "dependencies") {
+                if one_or_many(written).any(names_it) {
                     let index = self.add_named_index(name, url.clone(), false, false)?;
                     self.take_from(&pep::package_name(package).map_err(Error::input)?, index);
                 }

@@ -97,7 +97,6 @@ pub fn python_for(path: &Path, python: Python) -> Python {
     };
     let Some(allowed) = allowed() else { return python };
     let series = (6..=40).map(|minor| Python { minor, ..python });
-    let fitting =
-        series.filter(|it| (0..40).any(|patch| allowed.contains(&Python { patch: Some(patch), ..*it }.version())));
+    let fitting = series.filter(|it| allowed.allows_series(&[3, it.minor.into()]));
     fitting.min_by_key(|it| it.minor.abs_diff(python.minor)).unwrap_or(python)
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::{Draft, Role, list, setting};
+use super::{Draft, Role, entries, list, one_or_many, setting};
 use crate::base::error::{Error, Result};
 use crate::base::pep::{self, PackageName};
 use crate::base::text;
@@ -109,10 +109,8 @@ impl Draft {
             };
             indexes.extend(name.map(|name| (name, (url, is_flat, preset))));
         }
-        let in_use = settings.get("sources").filter(|_| !is_set(settings, "no-sources"));
-        for (package, sources) in in_use.and_then(toml::Value::as_table).into_iter().flatten() {
-            let mut sources = sources.as_array().map_or(std::slice::from_ref(sources), Vec::as_slice).iter();
-            let Some(source) = sources.find(|source| self.is_selected(source)) else { continue };
+        for (package, sources) in entries(settings, "sources").filter(|_| !is_set(settings, "no-sources")) {
+            let Some(source) = one_or_many(sources).find(|source| self.is_selected(source)) else { continue };
             let package = pep::package_name(package).map_err(Error::input)?;
             match setting(source, "index").and_then(|name| indexes.get_key_value(name)) {
                 Some((_, (.., Some(preset)))) if preset.route(package.as_str()).is_some() => {}
@@ -156,14 +154,12 @@ impl Draft {
     }
 
     fn add_build_settings(&mut self, settings: &toml::Value) -> Result<()> {
-        let by_package = |key| settings.get(key).and_then(toml::Value::as_table).into_iter().flatten();
         let name = |written: &str| pep::package_name(written).map_err(Error::input);
-        let unisolated =
-            settings.get("no-build-isolation-package").and_then(toml::Value::as_array).into_iter().flatten();
+        let unisolated = list(settings, "no-build-isolation-package");
         for package in unisolated.filter_map(toml::Value::as_str) {
             self.manifest.build.entry(name(package)?).or_default();
         }
-        for (package, list) in by_package("extra-build-dependencies") {
+        for (package, list) in entries(settings, "extra-build-dependencies") {
             // A locked package is always taken from the lock, which is what `match-runtime` asks for.
             let written = list
                 .as_array()
@@ -173,7 +169,7 @@ impl Draft {
             let requires: Result<_, String> = written.map(str::parse).collect();
             self.manifest.build.entry(name(package)?).or_default().requires = requires.map_err(Error::input)?;
         }
-        for (package, variables) in by_package("extra-build-variables") {
+        for (package, variables) in entries(settings, "extra-build-variables") {
             let env = variables
                 .clone()
                 .try_into()

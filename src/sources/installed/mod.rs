@@ -11,3 +11,6 @@ pub use distribution::Distribution;
 pub use environment::Environment;
 pub use libraries::read_facts;
 pub use machine::Machine;
+
+/// `python -m venv` puts these in, and `pip freeze` leaves them out.
+pub const SEEDED: [&str; 3] = ["pip", "setuptools", "wheel"];
