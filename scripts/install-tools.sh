@@ -4,7 +4,7 @@ set -eu
 cd "$(dirname "$0")/.."
 
 missing=''
-for pair in gcc:gcc g++:g++ readelf:binutils patchelf:patchelf shellcheck:shellcheck openssl:openssl python3:python3; do
+for pair in gcc:gcc git:git g++:g++ readelf:binutils patchelf:patchelf shellcheck:shellcheck openssl:openssl python3:python3; do
     command -v "${pair%:*}" >/dev/null || missing="$missing ${pair#*:}"
 done
 [ -x /usr/bin/time ] || missing="$missing time"

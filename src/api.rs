@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use crate::base::error::{Error, Result};
 use crate::formats::lock;
 use crate::ops::lock::{self as locking, Upgrade, Verdict};
-use crate::ops::workspace::{self, Settings, Workspace};
-use crate::report;
+use crate::ops::workspace::{Settings, Workspace};
 use crate::sources::{files, project};
+use crate::{ops, report};
 
-/// A folder with a `stack.toml`, and how to solve it.
+/// A folder with a `stack.toml` or a `pyproject.toml`, and how to solve it.
 #[derive(Debug, Clone)]
 pub struct Project {
     root: PathBuf,
@@ -42,19 +42,19 @@ pub struct Package {
     pub name: String,
     /// The version in the file's name, with any local part such as `+cu130`.
     pub version: String,
-    /// The wheel's or source archive's name.
+    /// The wheel's or source archive's name. Empty for a commit, a folder or a package of the base image.
     pub filename: String,
-    /// The file's hash, in hexadecimal.
+    /// The file's hash, in hexadecimal. Empty where `filename` is.
     pub sha256: String,
     /// The targets that install it. An unnamed target is `default`.
     pub targets: Vec<String>,
 }
 
 impl Project {
-    /// Finds `stack.toml` in `folder` or above it.
+    /// Finds the manifest in `folder` or above it.
     pub fn find(folder: impl AsRef<Path>) -> Result<Self> {
         Ok(Self {
-            root: workspace::find_root(folder.as_ref())?,
+            root: ops::project::find_root(folder.as_ref())?,
             settings: Settings { refresh: true, ..Settings::default() },
             upgrade: Upgrade::Nothing,
         })
@@ -111,8 +111,7 @@ impl Project {
 
     /// How `stack.lock` is stale or damaged, a sentence each. Empty if it is fresh. Needs no network.
     pub fn check(&self) -> Result<Vec<String>> {
-        let differences =
-            lock::differences(&project::read_lock(&self.root)?, Some(&project::read_manifest(&self.root)?));
+        let differences = lock::differences(&project::read_lock(&self.root)?, Some(&ops::project::read(&self.root)?.0));
         Ok(differences.into_iter().map(|difference| difference.message).collect())
     }
 }

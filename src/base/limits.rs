@@ -33,3 +33,6 @@ pub const SCOUTED_RELEASES: usize = 128;
 pub const SCOUTED_BYTES: u64 = 64 << 20;
 /// How many releases are asked whether they shipped a library, if upload times do not point to one.
 pub const WITNESSES: usize = 8;
+
+/// How many combinations of conflicting extras and groups are solved for one target.
+pub const VARIANTS: usize = 64;

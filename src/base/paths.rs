@@ -7,13 +7,7 @@ use url::Url;
 
 /// `path` as seen from `folder`. Both are absolute.
 pub fn relative(path: &Path, folder: &Path) -> PathBuf {
-    let shared = path.components().zip(folder.components()).take_while(|(a, b)| a == b).count();
-    folder
-        .components()
-        .skip(shared)
-        .map(|_| std::path::Component::ParentDir)
-        .chain(path.components().skip(shared))
-        .collect()
+    path_clean::clean(pathdiff::diff_paths(path, folder).unwrap_or(path.to_owned()))
 }
 
 pub fn local_path(url: &Url) -> Option<PathBuf> {

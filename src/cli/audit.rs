@@ -16,9 +16,11 @@ use crate::formats::manifest::{self, DEFAULT, TargetEntry};
 use crate::model::finding::Severity;
 use crate::model::target::Target;
 use crate::ops::audit::{self, Audit, Change, Contents, Kind, Subject};
+use crate::ops::project;
 use crate::ops::workspace::Workspace;
 use crate::report::{self, FindingJson};
 use crate::solve::Refusal;
+use crate::sources::host;
 
 #[derive(clap::Args)]
 #[command(
@@ -104,12 +106,15 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
 
 /// Flags, else `[tool.stacklock]`, else this machine with the project's Python.
 fn target(args: &Args, subject: &Subject) -> Result<Target> {
-    let entries = subject.targets();
+    let entries = Vec::from_iter(subject.settings.target_entries());
     let (name, entry) = if entries.is_empty() {
         pick_target(&[DEFAULT], args.target.as_deref())?;
         (
             DEFAULT,
-            TargetEntry { python: args.machine.python.unwrap_or_else(|| subject.python()), ..args.machine.over(None) },
+            TargetEntry {
+                python: args.machine.python.unwrap_or_else(|| project::python(subject.folder(), host::python)),
+                ..args.machine.over(None)
+            },
         )
     } else {
         let (name, entry) =

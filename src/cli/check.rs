@@ -6,12 +6,14 @@ use serde_json::json;
 
 use super::annotation;
 use super::context::{Answer, Context};
+use super::wish::WishArgs;
 use crate::base::error::{Error, Result};
 use crate::base::text;
+use crate::formats::export::script::quote;
 use crate::formats::lock::{self, Difference, Lock};
-use crate::formats::manifest;
-use crate::ops::check;
-use crate::ops::workspace::{self, Settings, Workspace};
+use crate::ops::sync::Comparison;
+use crate::ops::workspace::{Settings, Workspace};
+use crate::ops::{check, export, project};
 use crate::report;
 use crate::sources::installed::Environment;
 
@@ -27,15 +29,17 @@ pub struct Args {
     /// Also check that this environment has exactly the locked packages
     #[arg(long, value_name = "PATH")]
     env: Option<PathBuf>,
-    /// The target that --env is for
-    #[arg(long, value_name = "NAME", requires = "env")]
-    target: Option<String>,
+    /// Also check that this file is what `export` would write, with the same selection; may be repeated
+    #[arg(long = "export", value_name = "FILE")]
+    exports: Vec<PathBuf>,
     /// Also fail if the lock has warnings
     #[arg(long)]
     strict: bool,
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    selection: WishArgs,
 }
 
 impl Args {
@@ -48,10 +52,18 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
     if args.online && context.settings.offline {
         return Err(Error::input("--online cannot be answered with --offline").with_hint("leave one of them out"));
     }
-    // A gate must not pass because the manifest went missing.
-    workspace::find_root(".".as_ref())?;
+    if args.env.is_none() && args.exports.is_empty() && !args.selection.flags().is_empty() {
+        return Err(Error::input("a selection counts only for --env and --export")
+            .with_hint("name one of them, or leave it out"));
+    }
+    project::find_root(".".as_ref())?;
     let (workspace, stored, mut differences) =
         Workspace::with_lock(&Settings { refresh: true, ..context.settings.clone() })?;
+    // A gate must not pass because the manifest went missing.
+    if project::has_lost_its_manifest(&workspace.root, &stored) {
+        return Err(Error::input("stack.lock is for a stack.toml, and there is none")
+            .with_hint("restore it, or run `stacklock lock` to lock pyproject.toml"));
+    }
     if let Some(lock) = stored.lock().filter(|_| differences.is_empty()) {
         differences = further_checks(args, context, &workspace, lock)?;
     }
@@ -63,6 +75,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
             (args.online, "; all are still served"),
             (args.deep, "; hashes and links verified"),
             (args.env.is_some(), "; the environment matches"),
+            (!args.exports.is_empty(), "; its exports are current"),
         ];
         context.ui.confirmation(&format!(
             "stack.lock is up to date ({packages}{})",
@@ -82,10 +95,24 @@ fn further_checks(args: &Args, context: &Context, workspace: &Workspace, lock: &
     let mut differences = Vec::new();
     if let Some(path) = &args.env {
         let environment = Environment::open(path, Vec::new())?;
-        differences.extend(check::installed(&environment, lock, lock.target(args.target.as_deref())?));
+        let fix =
+            format!("stacklock sync{} --env {}", args.selection.flags(), quote(&environment.prefix.to_string_lossy()));
+        let selected = &lock.select(&args.selection.wish())?;
+        differences.extend(Comparison { environment: &environment, selected, root: &workspace.root }.differences(&fix));
+    }
+    for path in &args.exports {
+        if !export::is_current(workspace, &lock.select(&args.selection.wish())?, path)? {
+            let fix = format!("stacklock export{} -o {}", args.selection.flags(), quote(&path.to_string_lossy()));
+            differences.push(Difference::new(
+                "stale-export",
+                None,
+                format!("{} is not what stack.lock exports", path.display()),
+                fix,
+            ));
+        }
     }
     if args.strict {
-        let warnings = lock.per_target(|target| &target.warnings).into_iter();
+        let warnings = report::in_words(lock).per_target(|target| &target.warnings).into_iter();
         differences.extend(warnings.map(|warning| Difference::new("warning", None, warning, "stacklock check")));
     }
     if args.online {
@@ -102,7 +129,7 @@ fn further_checks(args: &Args, context: &Context, workspace: &Workspace, lock: &
 }
 
 fn annotation(workspace: &Workspace, difference: &Difference) -> String {
-    let name = if difference.kind == "manifest-changed" { manifest::FILE_NAME } else { lock::FILE_NAME };
+    let name = if difference.kind == "manifest-changed" { workspace.manifest.file_name() } else { lock::FILE_NAME };
     let message = format!("{}; run `{}`", difference.message, difference.fix);
     annotation::error(&workspace.root.join(name), difference.package.as_ref(), &message)
 }

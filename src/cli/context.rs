@@ -12,6 +12,10 @@ pub struct Context {
 }
 
 impl Context {
+    pub fn with_stdout_kept_free(&self) -> Self {
+        Self { ui: Ui { keeps_stdout_free: true, ..self.ui }, settings: self.settings.clone() }
+    }
+
     /// The lock, or `None` after saying why it cannot be relied on.
     pub fn fresh_lock(&self, as_json: bool) -> Result<Option<(Workspace, Lock)>> {
         match Workspace::with_lock(&self.settings)? {

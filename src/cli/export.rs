@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::context::{Answer, Context};
+use super::wish::WishArgs;
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::formats::{lock, manifest};
@@ -23,9 +24,11 @@ pub struct ExportArgs {
     /// Write to this file in place of stdout
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// The target to export, if the lock has several
-    #[arg(long, value_name = "NAME")]
-    target: Option<String>,
+    /// Leave hashes out of a requirements file; pip takes none beside a folder or a repository
+    #[arg(long)]
+    no_hashes: bool,
+    #[command(flatten)]
+    selection: WishArgs,
 }
 
 pub fn export(args: &ExportArgs, context: &Context) -> Result<Answer> {
@@ -38,16 +41,8 @@ pub fn export(args: &ExportArgs, context: &Context) -> Result<Answer> {
         return Err(Error::input("that would overwrite a project file")
             .with_hint("export to install.sh, requirements.txt or pylock.toml"));
     }
-    let format =
-        args.format.unwrap_or(match output.and_then(Path::extension).and_then(|extension| extension.to_str()) {
-            Some("txt") => Format::Requirements,
-            Some("toml") => Format::Pylock,
-            _ => Format::Sh,
-        });
-    let folder =
-        output.and_then(Path::parent).filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let folder = folder.canonicalize().map_err(|cause| Error::io("write to", folder, cause))?;
-    let text = export::export(&workspace, &lock, lock.target(args.target.as_deref())?, format, &folder)?;
+    let format = args.format.unwrap_or(Format::of(output.unwrap_or(Path::new(""))));
+    let text = export::export(&workspace, &lock.select(&args.selection.wish())?, format, output, !args.no_hashes)?;
     if text.contains(" @ file://") {
         context
             .ui
@@ -67,17 +62,25 @@ pub struct DownloadArgs {
     /// The folder to fill. Verified files are kept, and partial ones resumed
     #[arg(value_name = "DIR")]
     folder: PathBuf,
-    /// The target to download for, if the lock has several
-    #[arg(long, value_name = "NAME")]
-    target: Option<String>,
+
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    selection: WishArgs,
 }
 
 pub fn download(args: &DownloadArgs, context: &Context) -> Result<Answer> {
     let Some((workspace, lock)) = context.fresh_lock(args.json)? else { return Ok(Answer::No) };
-    let packages = lock.packages_for(lock.target(args.target.as_deref())?);
+    let selected = lock.select(&args.selection.wish())?;
+    let packages = selected.files();
+    for tree in selected.lock.packages.iter().filter(|package| package.is_built() && !package.is_file()) {
+        context.ui.status(&format!(
+            "warning: {} is no file; installing it takes {} and wheels of its build tools",
+            tree.name,
+            text::join(&tree.source, "")
+        ));
+    }
     wheelhouse::check_room(&lock, &packages, &args.folder)?;
     let missing = wheelhouse::missing_bytes(&packages, &args.folder);
     let statuses = context.ui.with_progress("Downloading", &workspace.store, Some(missing), || {

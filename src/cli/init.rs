@@ -9,9 +9,11 @@ use super::context::{Answer, Context};
 use super::target::{PartArgs, TargetArgs, checked};
 use crate::base::error::{Error, Result};
 use crate::base::text;
+use crate::formats::foreign::{Pinned, Selection, Supply};
 use crate::formats::manifest::{self, DEFAULT, Manifest, TargetEntry};
 use crate::formats::schema;
 use crate::model::target::{CudaConstraint, Gpu};
+use crate::ops::audit::Subject;
 use crate::ops::import::{self, Draft};
 use crate::sources::{files, host};
 
@@ -26,7 +28,7 @@ pub struct Args {
     /// Packages to lock, such as 'torch>=2.9'
     #[arg(value_name = "REQUIREMENT")]
     requirements: Vec<String>,
-    /// Take packages and indexes from a requirements.txt or a pyproject.toml
+    /// Take packages and indexes from a requirements.txt, a pyproject.toml or another tool's lock
     #[arg(long, value_name = "FILE")]
     from: Vec<PathBuf>,
     #[command(flatten)]
@@ -38,15 +40,17 @@ pub struct Args {
 pub fn run(args: &Args, context: &Context) -> Result<Answer> {
     let mut target = args.machine.over(None);
     if args.machine.python.is_none() {
-        target.python = args.from.iter().fold(target.python, |python, path| import::python_for(path, python));
+        target.python =
+            args.from.iter().fold(target.python, |python, path| import::python_for(&project_file(path), python));
     }
-    let mut draft = Draft::new(args.parts.select(&target.named(DEFAULT))?);
-    args.from.iter().try_for_each(|path| draft.add_file(path))?;
+    let selection = args.parts.select(&target.named(DEFAULT))?;
+    let mut draft = Draft::new(selection.clone());
+    args.from.iter().try_for_each(|path| add_file(&mut draft, path, &selection))?;
     args.requirements.iter().try_for_each(|written| draft.add(written))?;
     if let Some(url) = &context.settings.default_index {
         draft.add_index(Some(DEFAULT), url.clone(), false, true)?;
     }
-    draft.finish();
+    draft.finish()?;
     target.cuda = args.machine.cuda.clone().or(draft.cuda.clone()).unwrap_or_default();
     let detected = if target.cuda == CudaConstraint::NoCuda { host::Nvidia::default() } else { host::nvidia() };
     draft
@@ -86,6 +90,42 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
         text::count(draft.manifest.packages.len(), "package")
     ));
     Ok(Answer::Yes)
+}
+
+fn is_lock(path: &Path) -> bool {
+    path.file_name()
+        .and_then(|name| name.to_str())
+        .is_some_and(|name| ["uv.lock", "poetry.lock"].contains(&name) || name.starts_with("pylock."))
+}
+
+fn project_file(path: &Path) -> PathBuf {
+    if is_lock(path) { path.with_file_name(manifest::PYPROJECT) } else { path.to_owned() }
+}
+
+/// A lock gives the pins to start from. What is asked for is its project's, or else all that it has.
+fn add_file(draft: &mut Draft, path: &Path, selection: &Selection) -> Result<()> {
+    if !is_lock(path) {
+        return draft.add_file(path);
+    }
+    let pins = Subject::find(path)?.read(selection)?.pins;
+    draft.manifest.resolve.start_from = import::path_from(Path::new(""), path);
+    let mut with_project = Draft::new(selection.clone());
+    if with_project.add_file(&project_file(path)).is_ok() {
+        return draft.add_file(&project_file(path));
+    }
+    for Pinned { name, supply, .. } in pins {
+        match supply {
+            Supply::Built(_) => {
+                draft.notes.push(format!("`{name}` was left out: it comes from a folder or a repository"))
+            }
+            _ => draft.add(name.as_str())?,
+        }
+    }
+    draft.notes.push(format!(
+        "without a project beside {}, all its packages are listed, and none of its indexes",
+        path.display()
+    ));
+    Ok(())
 }
 
 fn render(target: &TargetEntry, products: &[(Gpu, String)], manifest: &Manifest) -> Result<String> {
@@ -137,6 +177,11 @@ fn render(target: &TargetEntry, products: &[(Gpu, String)], manifest: &Manifest)
     let tables = rest.get_mut("index").and_then(Item::as_array_of_tables_mut).into_iter().flat_map(|it| it.iter_mut());
     for (table, index) in tables.zip(&manifest.index).filter(|(_, index)| index.flat && !index.url.is_path()) {
         table["url"] = toml_edit::value(index.url.url(Path::new("."))?.as_str());
+    }
+    if let Some(sources) = rest.get_mut("sources").and_then(Item::as_table_mut) {
+        sources.set_implicit(false);
+        sources.iter_mut().for_each(|(_, entry)| entry.make_value());
+        sources.fmt();
     }
     if let Some(packages) = rest.get_mut("packages").and_then(Item::as_table_mut) {
         packages.set_implicit(false);

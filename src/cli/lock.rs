@@ -18,7 +18,7 @@ use crate::report::{self, FindingJson};
 use crate::solve::Fix;
 use crate::sources::{files, project};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[command(after_help = "Examples:\n  stacklock lock\n  stacklock lock --upgrade-package torch --dry-run")]
 pub struct Args {
     /// Ignore the existing pins
@@ -135,23 +135,26 @@ fn finish(
     context: &Context,
     workspace: &Workspace,
     stored: &Stored,
-    Locked { lock, held_back, cautions }: &Locked,
+    Locked { lock: stored_next, held_back, cautions, notes }: &Locked,
     stats: &Stats,
 ) -> Result<Answer> {
+    let lock = &report::in_words(stored_next);
     let warnings = [lock.per_target(|target| &target.warnings), cautions.clone()].concat();
     let is_accepted = !args.strict || warnings.is_empty();
-    let is_written = is_accepted && !args.dry_run && !matches!(stored, Stored::Whole(old) if old == lock);
+    let is_written = is_accepted && !args.dry_run && !matches!(stored, Stored::Whole(old) if old == stored_next);
     if is_written {
-        files::write_atomically(&workspace.root.join(lock::FILE_NAME), lock::render(lock)?.as_bytes())?;
+        files::write_atomically(&workspace.root.join(lock::FILE_NAME), lock::render(stored_next)?.as_bytes())?;
     }
 
-    let (changes, targets) = (report::changes(stored.lock(), lock), workspace.manifest.all_targets());
-    let held_back =
-        held_back.iter().filter_map(|(name, held)| Some((held, targets.iter().find(|target| target.name == *name)?)));
+    let (changes, targets) = (report::changes(stored.lock(), lock), workspace.manifest.variants()?);
+    let held_back = held_back.iter().filter_map(|(name, held)| {
+        Some((held, targets.iter().map(|variant| &variant.target).find(|target| target.name == *name)?))
+    });
+    let file = workspace.manifest.file_name();
     if args.json {
         let held_back = held_back.map(|(held, target)| {
             let findings: Vec<FindingJson> = held.why.findings().map(Into::into).collect();
-            json!({ "target": target.name, "name": held.name, "chosen": held.chosen, "newest": held.newest, "message": report::held_back(held, target, &[]), "ways_out": report::ways_out(&held.why), "findings": findings })
+            json!({ "target": target.name, "name": held.name, "chosen": held.chosen, "newest": held.newest, "message": report::held_back(held, target, &[], file), "ways_out": report::ways_out(&held.why, file), "findings": findings })
         });
         let held_back: Vec<_> = held_back.collect();
         context.ui.json(&json!({
@@ -160,9 +163,10 @@ fn finish(
         }))?;
     } else {
         let held_back: Vec<_> = held_back.collect();
+        notes.iter().for_each(|note| context.ui.status(&format!("note: {note}")));
         let notes = held_back.iter().enumerate().map(|(at, (held, target))| {
             let told = held_back[..at].iter().filter(|(_, other)| other.name == target.name).map(|(held, _)| *held);
-            format!("note: {}", report::held_back(held, target, &told.collect::<Vec<_>>()))
+            format!("note: {}", report::held_back(held, target, &told.collect::<Vec<_>>(), file))
         });
         context.ui.confirmation(&text::join(changes.iter().map(ToString::to_string).chain(notes), "\n"))?;
         for soname in
@@ -173,7 +177,7 @@ fn finish(
         let known = stored
             .lock()
             .filter(|_| !context.ui.is_verbose)
-            .map(|old| old.per_target(|target| &target.unproven))
+            .map(|old| report::in_words(old).per_target(|target| &target.unproven))
             .unwrap_or_default();
         for line in lock.per_target(|target| &target.unproven).iter().filter(|line| !known.contains(line)) {
             context.ui.status(&format!("unproven: {line}"));

@@ -6,15 +6,19 @@ mod cache;
 mod check;
 mod context;
 mod doctor;
+mod edit;
 mod export;
 mod init;
 mod inspect;
 mod lock;
 mod matrix;
+mod record;
+mod sync;
 mod target;
 mod tree;
 mod ui;
 mod why;
+mod wish;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -32,6 +36,7 @@ Examples:
   stacklock audit                       Check the uv.lock in this folder
   stacklock init torch sgl-kernel       Write a stack.toml for this machine
   stacklock lock                        Solve it, and write stack.lock
+  stacklock run python serve.py         Install the lock into .venv, and run there
   stacklock export -o install.sh        Write an install script
   stacklock matrix sgl-kernel torch     See which versions load together
   stacklock doctor .venv                Find out why an import fails
@@ -53,10 +58,20 @@ enum Command {
     Audit(audit::Args),
     /// Write a stack.toml for this machine
     Init(init::Args),
-    /// Solve stack.toml for versions that link, and write stack.lock
+    /// Solve stack.toml or pyproject.toml for versions that link, and write stack.lock
     Lock(lock::Args),
-    /// Check that stack.lock is whole and matches stack.toml
+    /// Check that stack.lock is whole and matches the manifest
     Check(check::Args),
+    /// Add packages to the manifest, then lock and install them
+    Add(edit::AddArgs),
+    /// Remove packages from the manifest, the lock and the environment
+    Remove(edit::RemoveArgs),
+    /// Make .venv match the lock, through uv or pip
+    Sync(sync::SyncArgs),
+    /// Run a program in .venv, after bringing that up to date
+    Run(sync::RunArgs),
+    /// Record the packages of a base image, for a target to build on
+    Record(record::Args),
     /// Write an install script, a requirements.txt or a pylock.toml
     Export(export::ExportArgs),
     /// Download and verify the locked files
@@ -110,7 +125,7 @@ pub fn main() -> ExitCode {
     // network, they only cost memory.
     #[cfg(target_os = "linux")]
     let _ = (!global.offline).then(|| rustix::thread::disable_transparent_huge_pages(true));
-    let ui = Ui { is_quiet: global.quiet > 0, is_verbose: global.verbose > 0 };
+    let ui = Ui { is_quiet: global.quiet > 0, is_verbose: global.verbose > 0, keeps_stdout_free: false };
     match settings(&global).and_then(|settings| run(&command, &Context { ui, settings })) {
         Ok(Answer::Yes) => ExitCode::SUCCESS,
         Ok(Answer::No) => ExitCode::from(1),
@@ -149,6 +164,11 @@ fn run(command: &Command, context: &Context) -> Result<Answer> {
         Command::Check(args) => check::run(args, context),
         Command::Export(args) => export::export(args, context),
         Command::Download(args) => export::download(args, context),
+        Command::Add(args) => edit::add(args, context),
+        Command::Remove(args) => edit::remove(args, context),
+        Command::Sync(args) => sync::sync(args, context),
+        Command::Run(args) => sync::run(args, context),
+        Command::Record(args) => record::run(args, context),
         Command::Why(args) => why::run(args, context),
         Command::Tree(args) => tree::run(args, context),
         Command::Matrix(args) => matrix::run(args, context),

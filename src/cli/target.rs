@@ -9,8 +9,9 @@ use crate::formats::foreign::Selection;
 use crate::formats::lock::pick_target;
 use crate::formats::manifest::{self, DEFAULT, Manifest, Names, TargetEntry};
 use crate::model::target::{CudaConstraint, Driver, Gpu, Os, Platform, Python, Target};
+use crate::ops::project;
 use crate::ops::workspace::Workspace;
-use crate::sources::{host, project};
+use crate::sources::host;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Target")]
@@ -69,22 +70,23 @@ impl TargetArgs {
                 .filter(|_| self.gpus.is_empty())
                 .map_or_else(|| Names(self.gpus.iter().copied().collect()), |base| base.gpus.clone()),
             driver: self.driver.or(base.and_then(|base| base.driver)),
+            base: None,
         }
     }
 
     /// The nearest manifest, if there is one, supplies indexes and the target called `name`.
     pub fn open(&self, name: Option<&str>, context: &Context) -> Result<(Workspace, Target)> {
-        let Some(root) = project::find(Path::new("."), manifest::FILE_NAME) else {
+        let Some(root) = project::find_adopted(Path::new(".")) else {
             return Ok((
                 Workspace::new(Manifest::default(), PathBuf::from("."), &context.settings)?,
                 checked(&self.over(None), DEFAULT)?,
             ));
         };
         // These commands judge binaries, whatever the project lets pass.
-        let manifest = Manifest { waiver: Vec::new(), ..project::read_manifest(&root)? };
+        let manifest = Manifest { waiver: Vec::new(), ..project::read(&root)?.0 };
         let entries: Vec<(&str, &TargetEntry)> = manifest.target_entries().collect();
         let (name, entry) = entries[pick_target(&entries.iter().map(|(name, _)| *name).collect::<Vec<_>>(), name)?];
-        let target = checked(&self.over(Some(entry)), name)?;
+        let (target, manifest) = (checked(&self.over(Some(entry)), name)?, manifest.flat(name, &Default::default())?);
         Ok((Workspace::new(manifest, root, &context.settings)?, target))
     }
 }

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::context::{Answer, Context};
+use super::wish::WishArgs;
 use crate::base::error::Result;
 use crate::report::tree::Graph;
 
@@ -17,9 +18,8 @@ pub struct Args {
     /// Print JSON
     #[arg(long, conflicts_with = "format")]
     json: bool,
-    /// The target to show, if the lock has several
-    #[arg(long, value_name = "NAME")]
-    target: Option<String>,
+    #[command(flatten)]
+    selection: WishArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -32,7 +32,8 @@ enum Format {
 
 pub fn run(args: &Args, context: &Context) -> Result<Answer> {
     let Some((_, lock)) = context.fresh_lock(args.json)? else { return Ok(Answer::No) };
-    let mut graph = Graph::new(&lock, lock.target(args.target.as_deref())?);
+    let selected = lock.select(&args.selection.wish())?;
+    let mut graph = Graph::new(&selected.lock, &selected.target);
     if args.links {
         graph.keep_only_links();
     }

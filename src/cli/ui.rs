@@ -28,10 +28,16 @@ const HIGHLIGHTS: [(&str, AnsiColor); 8] = [
 pub struct Ui {
     pub is_quiet: bool,
     pub is_verbose: bool,
+    /// Another program is about to write its results there.
+    pub keeps_stdout_free: bool,
 }
 
 impl Ui {
     pub fn result(self, text: &str) -> Result<()> {
+        if self.keeps_stdout_free {
+            self.alert(text);
+            return Ok(());
+        }
         let mut stdout = anstream::stdout().lock();
         match stdout.write_all(styled(text).as_bytes()).and_then(|()| stdout.flush()) {
             // Whoever closed the pipe has read enough.

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::context::{Answer, Context};
+use super::wish::WishArgs;
 use crate::base::error::{Error, Result};
 use crate::base::pep::{Requirement, Specifier, Version};
 use crate::base::text;
@@ -20,12 +21,12 @@ pub struct Args {
     /// A locked package. With a version: why not that one (exit 1 if it cannot be used)
     #[arg(value_name = "PACKAGE[==VERSION]")]
     package: Requirement,
-    /// The target to ask about, if the lock has several
-    #[arg(long, value_name = "NAME")]
-    target: Option<String>,
+
     /// Print JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    selection: WishArgs,
 }
 
 /// What stands between the lock and another version.
@@ -39,7 +40,7 @@ struct Alternative {
 
 pub fn run(args: &Args, context: &Context) -> Result<Answer> {
     let Some((workspace, lock)) = context.fresh_lock(args.json)? else { return Ok(Answer::No) };
-    let target = lock.target(args.target.as_deref())?;
+    let (target, file) = (lock.target(&args.selection.wish())?.0, lock.inputs.file_name());
     let graph = Graph::new(&lock, target);
     let package = lock.package(target, &args.package.name).ok_or_else(|| {
         let near = text::closest(args.package.name.as_str(), graph.packages.keys().map(|name| name.as_str()));
@@ -50,8 +51,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
     })?;
     let users: Vec<&Edge<'_>> = graph.edges.iter().filter(|edge| *edge.to == package.name).collect();
     let requested = lock
-        .inputs
-        .requirements(target.name.as_str())
+        .requirements(target)
         .into_iter()
         .find(|requirement| lock.package(target, &requirement.name) == Some(package));
     if !args.json {
@@ -65,7 +65,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
             format!("\n  {} {} {how}", edge.from, graph.packages[edge.from].version)
         };
         let asked =
-            requested.as_ref().map(|requirement| format!("\n  stack.toml asks for {requirement}")).unwrap_or_default();
+            requested.as_ref().map(|requirement| format!("\n  {file} asks for {requirement}")).unwrap_or_default();
         context.ui.result(&format!(
             "{} {} is locked because{asked}{}",
             package.name,
@@ -98,13 +98,14 @@ fn alternative(
     if !wanted.is_any() && wanted.contains(&package.version) {
         return plainly(Some(package.version.clone()), true, "That is the locked version.".to_owned());
     }
-    let targets = workspace.manifest.all_targets();
-    let target = targets
-        .iter()
-        .find(|target| target.name == locked.name.as_str())
-        .ok_or_else(|| Error::input("stack.toml lacks the lock's target"))?;
-    let mut request = locking::request(workspace, target, Some(lock), &Upgrade::Packages([name.clone()].into()));
-    let catalog = workspace.catalog(&mut request)?;
+    if let Some(source) = &package.source {
+        return plainly(None, false, format!("It comes from {source}, so there is no other to choose."));
+    }
+    let variant = workspace.variants()?.into_iter().find(|variant| variant.target.name == locked.name.as_str());
+    let variant = variant.ok_or_else(|| Error::input("the manifest lacks the lock's target"))?;
+    let (target, mut request) =
+        (&variant.target, locking::request(workspace, &variant, Some(lock), &Upgrade::Packages([name.clone()].into())));
+    let catalog = workspace.catalog_for(&variant, &mut request)?;
     let (listing, newer) = (catalog.listing(name)?, Specifier::newer_than(&package.version));
     let releases = || {
         listing
@@ -140,7 +141,7 @@ fn alternative(
         .into_iter()
         .flatten()
         .find(|limit| !limit.contains(&version))
-        .map(|limit| format!("\n  stack.toml allows only {}", limit.after(name)));
+        .map(|limit| format!("\n  {} allows only {}", lock.inputs.file_name(), limit.after(name)));
     // The manifest's own limit is told, and set aside to see whether anything else is in the way.
     request.constraints.remove(name);
     request
@@ -171,7 +172,7 @@ fn alternative(
                     "{name} {version} would link too; the lock keeps its pins until `stacklock lock --upgrade-package {name}`"
                 )
             } else {
-                format!("{name} {version} would link too; to use it, ask for it in stack.toml")
+                format!("{name} {version} would link too; to use it, ask for it in {}", lock.inputs.file_name())
             },
         ),
         (Ok(_), Some(limit)) => {

@@ -1,5 +1,7 @@
 //! The files that stacklock reads and writes, as text.
 
+pub mod base;
+pub mod edit;
 pub mod export;
 pub mod foreign;
 pub mod lock;

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use crate::model::facts::Library;
-use crate::model::target::Python;
+use crate::model::target::Target;
+use std::collections::BTreeMap;
 
 pub trait Host {
     fn settings(&self) -> &Settings;
@@ -30,29 +31,32 @@ pub struct Settings {
     pub preloaded: Vec<String>,
 }
 
-/// A target machine, which is not at hand. It is trusted to have what no wheel has.
-pub struct Trusted(Settings);
+/// A target machine, which is not at hand. It is trusted to have what neither a wheel nor its base image has.
+pub struct Trusted {
+    settings: Settings,
+    recorded: Arc<BTreeMap<String, Arc<Library>>>,
+}
+
+const RECORDED_FOLDER: &str = "/base image/";
 
 impl Trusted {
-    pub fn new(python: Python) -> Self {
-        Self(Settings {
-            site_packages: format!("/env/lib/python{}/site-packages", python.series()),
-            ..Settings::default()
-        })
+    pub fn new(target: &Target) -> Self {
+        let site_packages = format!("/env/lib/python{}/site-packages", target.python.series());
+        Self { settings: Settings { site_packages, ..Settings::default() }, recorded: target.libraries.clone() }
     }
 }
 
 impl Host for Trusted {
     fn settings(&self) -> &Settings {
-        &self.0
+        &self.settings
     }
 
-    fn library_at(&self, _: &str) -> Option<Arc<Library>> {
-        None
+    fn library_at(&self, path: &str) -> Option<Arc<Library>> {
+        self.recorded.get(path.strip_prefix(RECORDED_FOLDER)?).cloned()
     }
 
-    fn system_path(&self, _: &str) -> Option<String> {
-        None
+    fn system_path(&self, soname: &str) -> Option<String> {
+        self.recorded.contains_key(soname).then(|| format!("{RECORDED_FOLDER}{soname}"))
     }
 
     fn is_real(&self) -> bool {

@@ -124,7 +124,8 @@ impl Claim {
 }
 
 /// What a library or a wheel needs of one family of accelerators.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
 pub struct RuntimeNeed {
     pub family: Family,
     /// `None` if the sonames do not tell.

@@ -86,6 +86,19 @@ impl Coverage {
         self.code.iter().any(|code| code.runs_on(gpu, driver))
     }
 
+    /// Why nothing here serves.
+    pub fn unusable_on(&self, gpu: Gpu, driver: Option<Driver>) -> Unusable {
+        let is_too_new = |isa| driver.and_then(Driver::newest_ptx).is_some_and(|newest| isa > newest);
+        match self.code.iter().rfind(|code| code.fits(gpu) && driver.is_some()).map(|code| code.form) {
+            Some(Form::Ptx { isa }) if is_too_new(isa) => Unusable::NewerPtx { isa: format!("{}.{}", isa.0, isa.1) },
+            Some(_) => Unusable::NewerCompression,
+            None => Unusable::OtherGpus {
+                cubins: self.architectures(|form| form == Form::Cubin),
+                ptx: self.architectures(|form| form != Form::Cubin),
+            },
+        }
+    }
+
     /// The distinct architectures of the code that `is_wanted` picks, in order.
     pub fn architectures(&self, is_wanted: impl Fn(Form) -> bool) -> Vec<String> {
         let mut wanted: Vec<&Code> = self.code.iter().filter(|code| is_wanted(code.form)).collect();
@@ -94,6 +107,15 @@ impl Coverage {
         names.dedup();
         names
     }
+}
+
+/// What a library has in place of code that a GPU can run.
+#[derive(Debug, Clone, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Unusable {
+    NewerPtx { isa: String },
+    NewerCompression,
+    OtherGpus { cubins: Vec<String>, ptx: Vec<String> },
 }
 
 #[cfg(test)]

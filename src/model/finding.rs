@@ -1,15 +1,17 @@
-//! What the link check found, as data.
+//! What the link check found, as data. Locks store these types, so their serialized form may only grow.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::accelerator::RuntimeNeed;
 use crate::base::pep::{PackageName, Version};
-use crate::model::device::Coverage;
+use crate::model::device::Unusable;
 use crate::model::facts::{Library, LibraryFile, WheelFacts};
 use crate::model::target::{Driver, Gpu, Python};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     Failure,
@@ -18,24 +20,29 @@ pub enum Severity {
     Unproven,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct Party {
+    #[schemars(with = "String")]
     pub name: PackageName,
+    #[schemars(with = "String")]
     pub version: Version,
 }
 
-#[derive(Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
     pub severity: Severity,
     pub package: Party,
     /// The file with the problem, in `package`.
     pub library: String,
+    #[serde(flatten)]
     pub problem: Problem,
     /// Why a failure is only a warning.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub excuse: Option<Excuse>,
 }
 
-#[derive(Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Excuse {
     Waived {
         reason: String,
@@ -51,12 +58,15 @@ pub enum Excuse {
     Undeclared,
 }
 
-#[derive(Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "kebab-case", rename_all_fields = "kebab-case")]
 pub enum Problem {
+    #[serde(rename = "missing-symbol")]
     Symbol(MissingSymbol),
     /// A known project provides this soname, and it is not in the stack.
     NeedsProject {
         soname: String,
+        #[schemars(with = "String")]
         project: PackageName,
     },
     /// The project that should provide this soname does not.
@@ -78,9 +88,12 @@ pub enum Problem {
     Clash {
         other: Party,
         more_paths: usize,
+        #[schemars(with = "Option<String>")]
         linked_by: Option<PackageName>,
     },
-    OtherAccelerator(RuntimeNeed),
+    OtherAccelerator {
+        need: RuntimeNeed,
+    },
     SystemTooOld {
         needed: String,
         available: String,
@@ -94,7 +107,7 @@ pub enum Problem {
         symbol: String,
         python: Python,
         /// The series that have it.
-        having: &'static [&'static str],
+        having: Vec<String>,
     },
     ExecutableStack {
         glibc_minor: u16,
@@ -102,7 +115,7 @@ pub enum Problem {
     NoDeviceCode {
         gpu: Gpu,
         driver: Option<Driver>,
-        coverage: Coverage,
+        has: Unusable,
     },
     Unreadable {
         reason: String,
@@ -124,8 +137,10 @@ pub enum Problem {
     SourceOnly,
 }
 
-#[derive(Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
 pub struct MissingSymbol {
+    #[serde(rename = "symbol")]
     pub name: String,
     pub version: Option<String>,
     /// Who should define it, where that is known.
@@ -133,10 +148,13 @@ pub struct MissingSymbol {
     /// The file outside any wheel that should define it.
     pub host_file: Option<String>,
     /// Where to look for a near match.
+    #[serde(skip)]
     pub searched: Option<Arc<WheelFacts>>,
     /// A version of the provider that is known to have it. The link check itself sees only one.
+    #[serde(skip)]
     pub defined_in: Option<Version>,
     /// More symbols that the library misses from the same provider.
+    #[serde(skip)]
     pub others: Vec<String>,
 }
 
@@ -215,5 +233,12 @@ impl Finding {
             | Problem::Clash { other: provider, .. } => Some(provider),
             _ => None,
         }
+    }
+}
+
+/// By what a lock stores of them.
+impl PartialEq for Finding {
+    fn eq(&self, other: &Self) -> bool {
+        serde_json::to_value(self).ok() == serde_json::to_value(other).ok()
     }
 }

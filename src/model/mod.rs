@@ -9,5 +9,6 @@ pub mod finding;
 pub mod index_file;
 pub mod knowledge;
 pub mod release;
+pub mod source;
 pub mod target;
 pub mod waiver;

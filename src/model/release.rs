@@ -4,8 +4,12 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use super::facts::WheelFacts;
 use super::index_file::IndexFile;
-use crate::base::pep::{Metadata, PackageName, SourceDistExtension, SourceDistFilename, Version, WheelFilename};
+use super::source::PackageSource;
+use crate::base::pep::{
+    Metadata, PackageName, SourceDistExtension, SourceDistFilename, Specifier, Version, WheelFilename,
+};
 
 /// One build of one version. The same file name on two indexes is two candidates.
 #[derive(Debug)]
@@ -15,6 +19,29 @@ pub struct Candidate {
     /// The name of its index.
     pub index: String,
     pub file: IndexFile,
+    /// For a package from no index. `file` then only names it.
+    pub given: Option<Given>,
+}
+
+#[derive(Debug)]
+pub struct Given {
+    pub source: PackageSource,
+    pub metadata: Arc<Metadata>,
+    pub facts: Arc<WheelFacts>,
+}
+
+impl Candidate {
+    pub fn given(given: Given) -> Self {
+        let (name, version) = (given.metadata.name.clone(), given.metadata.version.clone());
+        // What is installed already has its files at hand, as a wheel does.
+        let filename = if given.source.is_base() { format!("{name}.whl") } else { given.source.to_string() };
+        let file = IndexFile { filename, url: format!("given:{name}"), ..IndexFile::default() };
+        Self { name, version, index: String::new(), file, given: Some(given) }
+    }
+
+    pub fn satisfies(&self, specifier: &Specifier) -> bool {
+        specifier.contains(&self.version) || self.given.as_ref().is_some_and(|given| given.source.hides(&self.version))
+    }
 }
 
 /// Why a version is not a candidate.

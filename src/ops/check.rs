@@ -1,4 +1,4 @@
-//! The checks that look beyond the lock: at its indexes, its files and an installed environment.
+//! The checks that look beyond the lock: at its indexes and its files.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,7 +7,6 @@ use crate::base::error::{Error, Kind, Result};
 use crate::base::pep::Requirement;
 use crate::base::read_at::ReadAt;
 use crate::base::sync::parallel_map;
-use crate::base::text;
 use crate::extract::device;
 use crate::extract::elf::Detail;
 use crate::extract::wheel::{KnownLibraries, Strategy, Wheel};
@@ -20,7 +19,6 @@ use crate::model::knowledge::Knowledge;
 use crate::model::target::Target;
 use crate::ops::workspace::Workspace;
 use crate::report;
-use crate::sources::installed::{Environment, SEEDED};
 use crate::sources::net::{RemoteFile, shown};
 
 fn about(package: &LockedPackage, kind: &'static str, what: &str) -> Difference {
@@ -72,8 +70,8 @@ pub fn online(workspace: &Workspace, lock: &Lock) -> Result<Vec<Difference>> {
             Some(claimed) if !file.is_on_disk() => claimed.to_owned(),
             _ => file.sha256()?,
         };
-        let is_pinned = lock.inputs.packages.get(&package.name).is_some_and(|entry| entry.version.is_pin());
-        let what = if is_pinned { "was yanked; first loosen its pin in stack.toml" } else { "was yanked" };
+        let is_pinned = lock.inputs.entries().any(|(name, entry)| *name == package.name && entry.version.is_pin());
+        let what = if is_pinned { "was yanked; first loosen its pin in the manifest" } else { "was yanked" };
         if file.size() != package.size && listed.sha256() == Some(&package.sha256) {
             return Ok(Some(about(
                 package,
@@ -83,7 +81,8 @@ pub fn online(workspace: &Workspace, lock: &Lock) -> Result<Vec<Difference>> {
         }
         Ok(replaced(package, file.size(), &sha256).or_else(|| listed.is_yanked.then(|| about(package, "yanked", what))))
     };
-    Ok(parallel_map(&lock.packages, 16, check)?.into_iter().flatten().collect())
+    let files: Vec<&LockedPackage> = lock.packages.iter().filter(|package| package.is_file()).collect();
+    Ok(parallel_map(&files, 16, |package| check(package))?.into_iter().flatten().collect())
 }
 
 /// What was read from a file whose hash was verified.
@@ -95,10 +94,16 @@ struct Verified {
 
 /// Downloads and hashes every file, and proves the links again from those bytes. No cached fact is used.
 pub fn deep(workspace: &Workspace, lock: &Lock) -> Result<Vec<Difference>> {
-    let targets = lock.inputs.all_targets();
+    let targets: Vec<Target> = workspace.variants()?.into_iter().map(|variant| variant.target).collect();
     let read = parallel_map(&lock.packages, 4, |package| {
         let users = targets.iter().filter(|target| package.targets.iter().any(|name| name.as_str() == target.name));
-        verify(workspace, package, &users.collect::<Vec<_>>())
+        if package.is_file() {
+            return verify(workspace, package, &users.collect::<Vec<_>>());
+        }
+        let machine = lock.targets.iter().find(|target| package.is_in_base() && package.targets.contains(&target.name));
+        let base = machine.map(|target| workspace.base(target.machine())).transpose()?.flatten();
+        let recorded = base.map(|base| base.package(&package.name)).transpose()?.flatten();
+        Ok(Ok(Verified { facts: recorded.map(|given| given.facts).unwrap_or_default(), ..Verified::default() }))
     })?;
     let differences: Vec<Difference> = read.iter().filter_map(|read| read.as_ref().err()).cloned().collect();
     if !differences.is_empty() {
@@ -178,7 +183,7 @@ fn prove(
     let context = Context {
         target,
         knowledge: &knowledge,
-        host: &Trusted::new(target.python),
+        host: &Trusted::new(target),
         accelerator: link::choose_accelerator(&packages, target, &knowledge, |option| {
             option.cuda_in_words() == locked.cuda
         }),
@@ -199,61 +204,4 @@ fn prove(
         )
     };
     Ok(failures.map(broken).collect())
-}
-
-/// Does the environment have exactly the target's packages?
-pub fn installed(environment: &Environment, lock: &Lock, target: &LockedTarget) -> Vec<Difference> {
-    let choice = if lock.targets.len() > 1 { format!(" --target {}", target.name) } else { String::new() };
-    let fix = format!(
-        "stacklock export{choice} -o install.sh && sh install.sh {}",
-        crate::formats::export::script::quote(&environment.prefix.to_string_lossy())
-    );
-    let mut found = Vec::new();
-    let mut report = |kind, package, message| found.push(Difference::new(kind, package, message, &fix));
-    if environment.python.series() != target.python.series() {
-        report(
-            "other-python",
-            None,
-            format!(
-                "the environment has Python {}, and the lock is for {}",
-                environment.python.series(),
-                target.python
-            ),
-        );
-    }
-    let locked = lock.packages_for(target);
-    for package in &locked {
-        let (name, expected) = (&package.name, package.installed_version.as_ref().unwrap_or(&package.version));
-        let mut copies =
-            environment.distributions.iter().filter(|installed| installed.metadata.name == *name).peekable();
-        if copies.peek().is_none() {
-            report("not-installed", Some(name), format!("{name} {} is not installed", package.version));
-        }
-        for installed in copies {
-            let version = &installed.metadata.version;
-            // Builds for different CUDA versions often share the version in their METADATA.
-            let is_other_file = |(filename, sha256): &(String, Option<String>)| {
-                sha256.as_ref().map_or(*filename != package.filename, |sha256| *sha256 != package.sha256)
-            };
-            if version != expected && *version != package.version {
-                let message = format!("{name} {version} is installed, and the lock has {}", package.version);
-                report("other-version", Some(name), message);
-            } else if let Some((filename, _)) = installed.origin().filter(is_other_file) {
-                let other = if filename == package.filename { "one with another sha256" } else { &package.filename };
-                let message =
-                    format!("{name} was installed from {}, and the lock has {other}", text::printable(&filename));
-                report("other-file", Some(name), message);
-            }
-        }
-    }
-    for extra in environment.distributions.iter().map(|installed| &installed.metadata) {
-        if !SEEDED.contains(&extra.name.as_str()) && locked.iter().all(|package| package.name != extra.name) {
-            report(
-                "not-locked",
-                Some(&extra.name),
-                format!("{} {} is installed, and is not in the lock", extra.name, extra.version),
-            );
-        }
-    }
-    found
 }

@@ -5,14 +5,16 @@ use std::sync::Arc;
 
 use crate::base::error::{Error, Kind, Result};
 use crate::base::pep::{self, PackageName};
+use crate::base::sync::Memo;
 use crate::formats::lock::{self, Difference, LockedPackage, Stored};
-use crate::formats::manifest::{self, Manifest};
+use crate::formats::manifest::{self, Manifest, Variant};
 use crate::model::address::Location;
 use crate::model::index_file::{IndexFile, URLS};
 use crate::model::knowledge::projects;
 use crate::solve::{Catalog, Request};
 use crate::sources::cache::Cache;
-use crate::sources::catalog::IndexCatalog;
+use crate::sources::catalog::{IndexCatalog, Supplies};
+use crate::sources::given::{Base, Trees};
 use crate::sources::index::Indexes;
 use crate::sources::net::Client;
 use crate::sources::project;
@@ -36,33 +38,58 @@ pub struct Workspace {
     pub manifest: Manifest,
     pub store: Arc<Store>,
     pub indexes: Arc<Indexes>,
+    pub trees: Arc<Trees>,
     pub builds_metadata: bool,
-}
-
-/// The folder of the nearest `stack.toml`.
-pub fn find_root(start: &Path) -> Result<PathBuf> {
-    project::find(start, manifest::FILE_NAME).ok_or_else(|| {
-        let start = std::path::absolute(start).unwrap_or(start.to_owned());
-        Error::input(format!("there is no stack.toml in {} or any folder above it", start.display()))
-            .with_hint("write one with `stacklock init torch`")
-    })
+    /// What was left out on reading the manifest.
+    pub notes: Vec<String>,
+    bases: Memo<String, Result<Arc<Base>>>,
 }
 
 impl Workspace {
     pub fn find(start: &Path, settings: &Settings) -> Result<Self> {
-        let root = find_root(start)?;
-        Self::new(project::read_manifest(&root)?, root, settings)
+        let root = super::project::find_root(start)?;
+        let (manifest, notes) = super::project::read(&root)?;
+        let mut workspace = Self::new(manifest, root, settings)?;
+        workspace.notes = notes;
+        Ok(workspace)
     }
 
-    /// For commands that work from the lock. A `stack.toml` beside it must match it, and names the default index.
+    /// For commands that work from the lock. A manifest beside it must match it, and names the default index.
     pub fn with_lock(settings: &Settings) -> Result<(Self, Stored, Vec<Difference>)> {
-        let here = Path::new(".");
-        let root = find_root(here).or_else(|error| project::find(here, lock::FILE_NAME).ok_or(error))?;
-        let manifest = root.join(manifest::FILE_NAME).is_file().then(|| project::read_manifest(&root)).transpose()?;
+        let (here, found) = (Path::new("."), super::project::find_root(Path::new(".")));
+        let has_own_files =
+            |root: &PathBuf| [manifest::FILE_NAME, lock::FILE_NAME].iter().any(|name| root.join(name).is_file());
+        let root = found
+            .clone()
+            .ok()
+            .filter(has_own_files)
+            .or_else(|| project::find(here, lock::FILE_NAME))
+            .map_or(found, Ok)?;
         let stored = project::read_lock(&root)?;
+        let has_manifest = !super::project::has_lost_its_manifest(&root, &stored);
+        let manifest = has_manifest.then(|| super::project::read(&root)).transpose()?.map(|(manifest, _)| manifest);
         let differences = lock::differences(&stored, manifest.as_ref());
         let manifest = manifest.or_else(|| Some(stored.lock()?.inputs.clone())).unwrap_or_default();
         Ok((Self::new(manifest, root, settings)?, stored, differences))
+    }
+
+    /// Each solve that the manifest asks for, with what its base image has.
+    pub fn variants(&self) -> Result<Vec<Variant>> {
+        let mut variants = self.manifest.variants()?;
+        for variant in &mut variants {
+            if let Some(base) = self.base(&variant.machine)? {
+                variant.target.libraries =
+                    Arc::new(base.record.host_libraries().map_err(|error| error.context(&base.file))?);
+            }
+        }
+        Ok(variants)
+    }
+
+    pub fn base(&self, machine: &str) -> Result<Option<Arc<Base>>> {
+        let entry = self.manifest.target_entries().find(|(name, _)| *name == machine);
+        let Some(file) = entry.and_then(|(_, entry)| entry.base.clone()) else { return Ok(None) };
+        let read = || Ok(Arc::new(Base { record: project::read_base(&self.root, &file)?.0, file: file.clone() }));
+        self.bases.get(&file.to_string(), read).map(Some)
     }
 
     pub fn new(manifest: Manifest, root: PathBuf, settings: &Settings) -> Result<Self> {
@@ -76,6 +103,9 @@ impl Workspace {
         let cache = Arc::new(cache);
         let indexes = Indexes::new(&manifest, &root, settings.default_index.clone(), client.clone(), cache.clone())?;
         Ok(Self {
+            trees: Arc::new(Trees::new(&root, cache.clone(), settings.offline)),
+            notes: Vec::new(),
+            bases: Memo::default(),
             root,
             manifest,
             store: Arc::new(Store::new(client, cache, settings.refresh)),
@@ -86,7 +116,22 @@ impl Workspace {
 
     /// The catalog for a request, whose short names are then spelled out where no index lists them.
     pub fn catalog(&self, request: &mut Request) -> Result<IndexCatalog> {
-        let catalog = IndexCatalog::new(self.store.clone(), self.indexes.clone(), &self.manifest, request)?;
+        self.catalog_with(&self.manifest, None, request)
+    }
+
+    pub fn catalog_for(&self, variant: &Variant, request: &mut Request) -> Result<IndexCatalog> {
+        self.catalog_with(&variant.manifest, self.base(&variant.machine)?, request)
+    }
+
+    fn catalog_with(
+        &self,
+        manifest: &Manifest,
+        base: Option<Arc<Base>>,
+        request: &mut Request,
+    ) -> Result<IndexCatalog> {
+        let supplies =
+            Supplies { store: self.store.clone(), indexes: self.indexes.clone(), trees: self.trees.clone(), base };
+        let catalog = IndexCatalog::new(supplies, manifest, request)?;
         for requirement in &mut request.requirements {
             requirement.name = meaning(&catalog, &requirement.name)?;
         }

@@ -5,14 +5,17 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::finding::summaries;
 use crate::base::pep::{PackageName, Version};
 use crate::base::text;
 use crate::formats::lock::Lock;
 use crate::formats::manifest::Manifest;
 use crate::link::Question;
 use crate::model::accelerator::Claim;
+use crate::model::finding::Severity;
 use crate::model::index_file::URLS;
 use crate::model::knowledge::projects;
+use crate::model::source::PackageSource;
 use crate::solve::{Request, Shortfall, Solution};
 
 /// A package's versions over all targets, before and after.
@@ -21,29 +24,42 @@ pub struct Change {
     name: PackageName,
     from: Vec<Version>,
     to: Vec<Version>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source: Option<PackageSource>,
 }
 
 pub fn changes(old: Option<&Lock>, new: &Lock) -> Vec<Change> {
-    let mut files: BTreeMap<&PackageName, [BTreeSet<(&Version, &String)>; 2]> = BTreeMap::new();
+    let mut files: BTreeMap<&PackageName, [BTreeSet<(&Version, String)>; 2]> = BTreeMap::new();
     for (side, lock) in [old, Some(new)].into_iter().enumerate() {
         for package in lock.into_iter().flat_map(|lock| &lock.packages) {
-            files.entry(&package.name).or_default()[side].insert((&package.version, &package.sha256));
+            files.entry(&package.name).or_default()[side].insert((&package.version, package.identity()));
         }
     }
-    let versions = |files: &BTreeSet<(&Version, &String)>| {
+    let source = |name: &PackageName| new.packages.iter().find(|package| package.name == *name)?.source.clone();
+    let versions = |files: &BTreeSet<(&Version, String)>| {
         files.iter().map(|(version, _)| (*version).clone()).collect::<BTreeSet<_>>().into_iter().collect()
     };
     files
         .into_iter()
         .filter(|(_, [old, new])| old != new)
-        .map(|(name, [old, new])| Change { name: name.clone(), from: versions(&old), to: versions(&new) })
+        .map(|(name, [old, new])| Change {
+            name: name.clone(),
+            from: versions(&old),
+            to: versions(&new),
+            source: source(name),
+        })
         .collect()
 }
 
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let list = |versions: &[Version]| text::join(versions.iter().map(|version| format!("v{version}")), ", ");
-        let Self { name, from, to } = self;
+        let Self { name, from, to, source } = self;
+        if let Some(source) = source {
+            let known: Vec<Version> = to.iter().filter(|version| !source.hides(version)).cloned().collect();
+            let label = format!("{name} {}", list(&known));
+            return write!(f, "{} {} ({source})", if from.is_empty() { "Added" } else { "Updated" }, label.trim_end());
+        }
         match (from.is_empty(), to.is_empty()) {
             (true, _) => write!(f, "Added {name} {}", list(to)),
             (_, true) => write!(f, "Removed {name} {}", list(from)),
@@ -69,7 +85,11 @@ pub fn cautions(manifest: &Manifest, request: &Request, solution: &Solution) -> 
                 file.hashes.len()
             ));
         }
-        if manifest.resolve.exclude_newer.is_some() && file.uploaded.is_none() && chosen.candidate.index != URLS {
+        if manifest.resolve.exclude_newer.is_some()
+            && file.uploaded.is_none()
+            && chosen.candidate.index != URLS
+            && chosen.candidate.given.is_none()
+        {
             undated.insert(name);
         }
         let asked = request.requirement(name).into_iter().flat_map(|requirement| &requirement.extras);
@@ -113,4 +133,14 @@ pub fn shortfall(Shortfall { chosen, lacks, passed_over }: &Shortfall<'_>) -> St
             "{file} was chosen only because it has no native code to check; the releases that have some do not link"
         ),
     }
+}
+
+/// The lock with its findings also as sentences, as format 1 has them.
+pub fn in_words(lock: &Lock) -> Lock {
+    let mut lock = lock.clone();
+    for target in &mut lock.targets {
+        target.warnings.extend(summaries(&target.findings, Severity::Warning));
+        target.unproven.extend(summaries(&target.findings, Severity::Unproven));
+    }
+    lock
 }

@@ -10,7 +10,7 @@ pub fn differences(differences: &[Difference]) -> String {
             text::join(alike.iter().map(|difference| format!("error: {}", text::printable(&difference.message))), "\n");
         match alike[0].kind {
             "warning" => {
-                format!("{errors}\nhint: change stack.toml so that these warnings go, or check without --strict")
+                format!("{errors}\nhint: change the manifest so that these warnings go, or check without --strict")
             }
             _ => format!("{errors}\nhint: run `{}`", alike[0].fix),
         }

@@ -7,14 +7,19 @@ use serde::Serialize;
 use super::symbol::{Break, Diagnosis, diagnose, short_name};
 use crate::base::text;
 use crate::model::accelerator::RuntimeNeed;
-use crate::model::device::{Coverage, Form};
+use crate::model::device::Unusable;
 use crate::model::finding::{Excuse, Finding, MissingSymbol, Party, Problem, Severity};
 use crate::model::knowledge::system;
+use crate::model::source::unknown_version;
 use crate::model::target::{Driver, Gpu};
 
 impl fmt::Display for Party {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.name, self.version)
+        if self.version.to_string() == unknown_version().to_string() {
+            self.name.fmt(f)
+        } else {
+            write!(f, "{} {}", self.name, self.version)
+        }
     }
 }
 
@@ -128,7 +133,7 @@ pub(super) fn sentence(finding: &Finding) -> String {
                 .map_or("whichever is installed last wins".to_owned(), |user| format!("{user} links to it"));
             format!("{library}{more} is also installed by {other}, with other contents; {stake}")
         }
-        Problem::OtherAccelerator(need) => {
+        Problem::OtherAccelerator { need } => {
             format!("{library} needs {}, of {}, which the stack does not have", need.soname, runtime(need))
         }
         Problem::SystemTooOld { needed, available } => {
@@ -143,8 +148,8 @@ pub(super) fn sentence(finding: &Finding) -> String {
         Problem::ExecutableStack { glibc_minor } => {
             format!("{library} wants an executable stack, which glibc 2.{glibc_minor} refuses to load")
         }
-        Problem::NoDeviceCode { gpu, driver, coverage } => {
-            format!("{library} {}", lacking_code(*gpu, *driver, coverage))
+        Problem::NoDeviceCode { gpu, driver, has } => {
+            format!("{library} {}", lacking_code(*gpu, *driver, has))
         }
         Problem::Unreadable { reason } => format!("{library} could not be read ({reason})"),
         Problem::LeftToHost { symbols, sonames } => {
@@ -173,21 +178,19 @@ pub(super) fn runtime(need: &RuntimeNeed) -> String {
     format!("{}{}", need.family, majors.unwrap_or_default())
 }
 
-fn lacking_code(gpu: Gpu, driver: Option<Driver>, coverage: &Coverage) -> String {
-    match (coverage.code.iter().rfind(|code| code.fits(gpu)), driver) {
-        (Some(code), Some(driver)) => match code.form {
-            Form::Ptx { isa: (major, minor) } if driver.newest_ptx().is_some_and(|newest| (major, minor) > newest) => {
-                format!("serves {gpu} only through PTX {major}.{minor}, which driver {driver} cannot compile")
-            }
-            _ => format!(
-                "has code for {gpu} only in a compression that driver {driver} cannot read; it takes 550 or later"
-            ),
-        },
-        _ => {
-            let ptx = coverage.architectures(|form| form != Form::Cubin);
+fn lacking_code(gpu: Gpu, driver: Option<Driver>, has: &Unusable) -> String {
+    let driver = text::join(driver, "");
+    match has {
+        Unusable::NewerPtx { isa } => {
+            format!("serves {gpu} only through PTX {isa}, which driver {driver} cannot compile")
+        }
+        Unusable::NewerCompression => {
+            format!("has code for {gpu} only in a compression that driver {driver} cannot read; it takes 550 or later")
+        }
+        Unusable::OtherGpus { cubins, ptx } => {
             let ptx = if ptx.is_empty() { "no PTX".to_owned() } else { format!("PTX for {}", ptx.join(", ")) };
-            let cubins = coverage.architectures(|form| form == Form::Cubin).join(", ");
-            format!("has no code for {gpu} (it has {}; {ptx})", if cubins.is_empty() { "no cubin" } else { &cubins })
+            let cubins = if cubins.is_empty() { "no cubin".to_owned() } else { cubins.join(", ") };
+            format!("has no code for {gpu} (it has {cubins}; {ptx})")
         }
     }
 }
@@ -253,7 +256,7 @@ impl From<&Finding> for FindingJson {
             Problem::NotShipped { .. } | Problem::NotOnMachine { .. } => "missing-library",
             Problem::Shadowed { .. } => "shadowed",
             Problem::Clash { .. } => "clash",
-            Problem::OtherAccelerator(_) => "cuda-major",
+            Problem::OtherAccelerator { .. } => "cuda-major",
             Problem::SystemTooOld { .. } => "system-too-old",
             Problem::DriverTooOld { .. } => "driver-too-old",
             Problem::NotInPython { .. } => "not-in-python",

@@ -9,7 +9,7 @@ use crate::model::target::Target;
 use crate::solve::{HeldBack, Refusal, Step};
 
 /// A cause that is in `told` already is only pointed to.
-pub fn held_back(held: &HeldBack, target: &Target, told: &[&HeldBack]) -> String {
+pub fn held_back(held: &HeldBack, target: &Target, told: &[&HeldBack], file: &str) -> String {
     let HeldBack { name, chosen, newest, why } = held;
     let place = if target.name == DEFAULT { String::new() } else { format!(" for target `{}`", target.name) };
     let heading = format!("{name} {chosen} was chosen over {newest}{place}");
@@ -22,8 +22,9 @@ pub fn held_back(held: &HeldBack, target: &Target, told: &[&HeldBack]) -> String
     if let Some(earlier) = told.iter().find(shares_cause) {
         return format!("{heading}, since it follows {}", earlier.name);
     }
-    let ways =
-        Some(ways_out(why).join(", or ")).filter(|ways| !ways.is_empty()).map(|ways| format!("\nway out: {ways}"));
+    let ways = Some(ways_out(why, file).join(", or "))
+        .filter(|ways| !ways.is_empty())
+        .map(|ways| format!("\nway out: {ways}"));
     format!("{heading}\n{}", indent(&(explain(why, target) + &ways.unwrap_or_default()), 2))
 }
 
@@ -31,10 +32,10 @@ fn conflicts(why: &Refusal) -> impl Iterator<Item = &Finding> {
     why.findings().filter(|finding| !matches!(finding.problem, Problem::NeedsProject { .. }))
 }
 
-pub fn ways_out(why: &Refusal) -> Vec<String> {
+pub fn ways_out(why: &Refusal, file: &str) -> Vec<String> {
     let limited: Vec<_> = why.requested().filter(|wanted| !wanted.specifier.is_any()).collect();
     let mut ways =
-        Vec::from_iter((!limited.is_empty()).then(|| format!("loosen {} in stack.toml", text::join(limited, " or "))));
+        Vec::from_iter((!limited.is_empty()).then(|| format!("loosen {} in {file}", text::join(limited, " or "))));
     if why.unknown_sources().next().is_some() {
         ways.push("lock with --upgrade --build-metadata".to_owned());
     }

@@ -10,7 +10,7 @@ mod refusal;
 mod symbol;
 pub mod tree;
 
-pub use changes::{cautions, changes, shortfall};
+pub use changes::{cautions, changes, in_words, shortfall};
 pub use differences::differences;
 pub use finding::{FindingJson, describe, summaries, summary};
 pub use held_back::{avoided_sources, held_back, ways_out};

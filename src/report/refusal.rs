@@ -7,7 +7,7 @@ use super::indent;
 use crate::base::error::Error;
 use crate::base::pep::{PackageName, Requirement, Specifier};
 use crate::base::text;
-use crate::formats::manifest::{DEFAULT, Manifest};
+use crate::formats::manifest::{DEFAULT, Manifest, Part};
 use crate::model::accelerator::RuntimeNeed;
 use crate::model::family::Family;
 use crate::model::finding::{Finding, Problem};
@@ -35,7 +35,7 @@ pub fn refused(refusal: &Refusal, fix: Option<&Fix>, target: &Target, manifest: 
     });
     let wanted = Some(text::join(wanted, " and "))
         .filter(|wanted| !wanted.is_empty())
-        .map(|wanted| format!("stack.toml asks for {wanted}\n"));
+        .map(|wanted| format!("{} asks for {wanted}\n", manifest.file_name()));
     let mut report =
         format!("{title}{place}\n{}", indent(&(wanted.unwrap_or_default() + &explain(refusal, target)), 2));
     for hint in hints(refusal, manifest) {
@@ -135,7 +135,7 @@ pub fn releases(who: &Releases) -> String {
 
 fn step_text(step: &Step, in_full: bool, target: &Target) -> String {
     match step {
-        Step::Requested { requirement, .. } => format!("stack.toml asks for {requirement}"),
+        Step::Requested { requirement, .. } => format!("the manifest asks for {requirement}"),
         Step::Kept { name, version } => format!("{name} would have to go back from {version}"),
         Step::Requires { who, requirement } => format!("{} requires {requirement}", releases(who)),
         Step::Unusable { who, why } => unusable(&who.as_ref().map_or("the stack".to_owned(), releases), why, target),
@@ -274,7 +274,9 @@ fn unusable(who: &str, why: &Unusable, target: &Target) -> String {
         }
         Unusable::LessToCheck => format!("{who} would pass only for lack of the code that other releases have"),
         Unusable::UrlDependency(name) => {
-            format!("{who} requires {name} from a URL; list {name} in [packages], with `urls` if need be")
+            format!(
+                "{who} requires {name} from a URL; give {name} a source in the manifest, or list it there to take it from an index"
+            )
         }
         Unusable::Accelerator | Unusable::Lesson(_) => format!("{who} cannot be used"),
     }
@@ -309,9 +311,21 @@ fn hints(refusal: &Refusal, manifest: &Manifest) -> Vec<String> {
             .filter(|vendor| would_help(vendor) || is_enabled(&vendor.name))
             .map(|vendor| format!("\"{}\"", vendor.name));
         hints.push(format!(
-            "vendors publish more builds; under [resolve], set vendor-indexes = [{}]",
+            "vendors publish more builds; under [{}], set vendor-indexes = [{}]",
+            manifest.table("resolve"),
             text::join(presets, ", ")
         ));
+    }
+    if manifest.target_entries().any(|(_, target)| target.base.is_some()) && !refusal.is_about_binaries() {
+        hints.push("a package of the base image stays as it is; `stacklock record --without NAME` frees it".to_owned());
+    }
+    let listing = |part: &Part| {
+        manifest.flat(DEFAULT, &[part.clone()].into()).is_ok_and(|with| {
+            refusal.requested().any(|wanted| with.packages.get(&wanted.name) != manifest.packages.get(&wanted.name))
+        })
+    };
+    if let [first, .., last] = &Vec::from_iter(manifest.parts().into_iter().filter(listing))[..] {
+        hints.push(format!("extras and groups are locked together; if {first} and {last} never go together, list them under `conflicts`"));
     }
     let overridden = |name: &PackageName| manifest.overrides.get(name).map(|specifier| specifier.after(name));
     let required = refusal
@@ -324,22 +338,23 @@ fn hints(refusal: &Refusal, manifest: &Manifest) -> Vec<String> {
     );
     if let Some(first) = refusal.unknown_sources().next() {
         hints.push("run `stacklock lock --build-metadata`, which runs their build code to ask".to_owned());
-        hints.push(format!("or look up each one's dependencies, and declare them:\n  [[metadata]]\n  package = \"{}\"\n  requires = [\"...\"]", first.name));
+        hints.push(format!("or look up each one's dependencies, and declare them:\n  [[{}]]\n  package = \"{}\"\n  requires = [\"...\"]", manifest.table("metadata"), first.name));
     }
     hints.extend(
         refusal
             .findings()
             .filter(|finding| !matches!(finding.problem, Problem::NeedsProject { .. }))
             .max_by_key(|finding| &finding.package.version)
-            .map(waiver),
+            .map(|finding| waiver(finding, manifest)),
     );
     hints
 }
 
-fn waiver(finding: &Finding) -> String {
+fn waiver(finding: &Finding, manifest: &Manifest) -> String {
     let files = toml_edit::Value::from(glob::Pattern::escape(&finding.library));
     format!(
-        "if that library is never loaded, waive it:\n  [[waiver]]\n  package = \"{}\"\n  files = {files}  # or a glob\n  reason = \"...\"",
+        "if that library is never loaded, waive it:\n  [[{}]]\n  package = \"{}\"\n  files = {files}  # or a glob\n  reason = \"...\"",
+        manifest.table("waiver"),
         finding.package.name
     )
 }

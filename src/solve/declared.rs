@@ -73,9 +73,7 @@ impl<'a> Declarations<'a> {
                     Err(reason) => return Ok(Err(reason)),
                 };
                 if let Some(extra) = self.lost_extra(&metadata)? {
-                    return Ok(Err(Unusable::Metadata(format!(
-                        "it lacks the extra `{extra}`, which stack.toml asks for"
-                    ))));
+                    return Ok(Err(Unusable::Metadata(format!("it lacks the extra `{extra}`, which is asked for"))));
                 }
                 let requires = self.requirements(node, &metadata);
                 (Some((candidate, metadata)), requires)
@@ -179,7 +177,7 @@ impl<'a> Declarations<'a> {
         for requirement in requirements {
             let name = &requirement.name;
             // Metadata never decides where files come from. The manifest must list the package itself.
-            if requirement.is_url && self.request.requirement(name).is_none() {
+            if requirement.is_url && self.request.requirement(name).is_none() && !self.request.sourced.contains(name) {
                 return Ok(Err(Unusable::UrlDependency(name.clone())));
             }
             let listing = self.catalog.listing(name)?;
@@ -214,7 +212,7 @@ impl<'a> Declarations<'a> {
                 || request.preferences.is_pinned(candidate)
         };
         let fits = |candidate: &Candidate| {
-            wanted.contains(&candidate.version) && (!candidate.file.is_yanked || may_be_yanked(candidate))
+            candidate.satisfies(&wanted) && (!candidate.file.is_yanked || may_be_yanked(candidate))
         };
         let fitting: Vec<usize> = (0..listing.candidates.len()).filter(|at| fits(&listing.candidates[*at])).collect();
         // A source archive counts only for a release without a wheel.

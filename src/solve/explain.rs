@@ -127,7 +127,7 @@ impl Explainer<'_> {
             Ok(Node::Accelerator) | Err(Unusable::Accelerator) => vec![accelerator()],
             Ok(Node::Lesson(at)) | Err(Unusable::Lesson(at)) => match &self.learned.lessons[*at] {
                 lesson if lesson.suspects().all(|(suspect, _)| suspect != name) => Vec::new(),
-                lesson if matches!(lesson.cause.problem, Problem::OtherAccelerator(_)) => vec![accelerator()],
+                lesson if matches!(lesson.cause.problem, Problem::OtherAccelerator { .. }) => vec![accelerator()],
                 _ => vec![Heading::Lesson(*at)],
             },
             Ok(Node::Family(family)) => vec![Heading::Family(*family)],

@@ -20,6 +20,8 @@ pub struct Request {
     pub overrides: BTreeMap<PackageName, Specifier>,
     /// Packages whose users are taken not to require them.
     pub excluded: BTreeSet<PackageName>,
+    /// Packages of which the manifest says where they come from.
+    pub sourced: BTreeSet<PackageName>,
     pub preferences: Preferences,
     /// Whether a source archive's build back end may be run to learn its dependencies.
     pub builds_metadata: bool,
@@ -44,6 +46,7 @@ impl Request {
             constraints: BTreeMap::new(),
             overrides: BTreeMap::new(),
             excluded: BTreeSet::new(),
+            sourced: BTreeSet::new(),
             preferences: Preferences::default(),
             builds_metadata: false,
             takes_unknown_sources: false,

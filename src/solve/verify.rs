@@ -94,7 +94,7 @@ impl Verifier<'_> {
         let context = Context {
             target: &request.target,
             knowledge: &request.knowledge,
-            host: &Trusted::new(request.target.python),
+            host: &Trusted::new(&request.target),
             accelerator: *accelerator,
             witnessed: &self.learned.witnessed,
             bindings: &self.learned.bindings,
@@ -115,7 +115,7 @@ impl Verifier<'_> {
         }
         // One conflict is enough to go back on. What only adds a project or narrows the accelerator is all learned at once.
         let is_conflict = |fault: &&Fault| {
-            fault.grounds.unless_with.is_empty() && !matches!(fault.finding.problem, Problem::OtherAccelerator(_))
+            fault.grounds.unless_with.is_empty() && !matches!(fault.finding.problem, Problem::OtherAccelerator { .. })
         };
         let conflict = outcome.faults.iter().find(is_conflict);
         let mut learned = BTreeSet::new();

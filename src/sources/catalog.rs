@@ -3,27 +3,40 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
+use super::given::{Base, Trees};
 use crate::base::error::{Error, Kind, Result};
-use crate::base::pep::{MarkerEnvironment, Metadata, Origin, PackageName, Requirement, Source};
+use crate::base::pep::{MarkerEnvironment, Metadata, Origin, PackageName, Requirement, Source, Version};
 use crate::base::sync::{Memo, Pool, locked, parallel_map};
 use crate::base::text;
-use crate::formats::manifest::Manifest;
+use crate::formats::manifest::{DeclaredMetadata, Manifest};
 use crate::link::{self, Analysis};
 use crate::model::device::Coverage;
 use crate::model::index_file::{IndexFile, URLS};
-use crate::model::release::{Candidate, Listing, MetadataOutcome, version_in_filename};
+use crate::model::release::{Candidate, Given, Listing, MetadataOutcome, version_in_filename};
 use crate::model::target::Target;
 use crate::solve::{Catalog, Request};
 use crate::sources::backend::{self, Build};
 use crate::sources::index::{Filter, Index, Indexes, Page, Routing};
 use crate::sources::store::Store;
+use std::path::Path;
 
 /// The catalog of a manifest's indexes, for one target.
 pub struct IndexCatalog(Arc<Shared>);
 
+/// Where candidates come from.
+pub struct Supplies {
+    pub store: Arc<Store>,
+    pub indexes: Arc<Indexes>,
+    pub trees: Arc<Trees>,
+    pub base: Option<Arc<Base>>,
+}
+
 struct Shared {
     store: Arc<Store>,
     indexes: Arc<Indexes>,
+    trees: Arc<Trees>,
+    base: Option<Arc<Base>>,
+    /// It has no extras or groups.
     manifest: Manifest,
     /// Only steers guesses at what the solver will choose.
     request: Request,
@@ -40,7 +53,11 @@ struct Shared {
 }
 
 impl IndexCatalog {
-    pub fn new(store: Arc<Store>, indexes: Arc<Indexes>, manifest: &Manifest, request: &Request) -> Result<Self> {
+    pub fn new(
+        Supplies { store, indexes, trees, base }: Supplies,
+        manifest: &Manifest,
+        request: &Request,
+    ) -> Result<Self> {
         let target = request.target.clone();
         // Offline, nothing waits on a network, and more threads than cores only cost.
         let threads = |online| {
@@ -54,13 +71,15 @@ impl IndexCatalog {
             filter: Filter {
                 tags: target.tags()?,
                 python: target.python.version(),
-                cutoff: manifest.resolve.exclude_newer,
+                cutoff: manifest.resolve.exclude_newer.clone(),
             },
             markers: target.markers()?,
             light_work: Pool::new(threads(48)),
             heavy_work: Pool::new(threads(24)),
             store,
             indexes,
+            trees,
+            base,
             manifest: manifest.clone(),
             request: request.clone(),
             target,
@@ -88,7 +107,11 @@ impl Catalog for IndexCatalog {
         // Only here, since no guess of the prefetcher's may run a package's code.
         match self.0.metadata(candidate)? {
             Ok(metadata) if metadata.needs_build() && self.0.request.builds_metadata => {
-                self.0.build_metadata(candidate, &metadata.source.clone().unwrap_or_default()).map(Ok)
+                let file = &candidate.file;
+                let built = self.0.build_metadata(&metadata, &file.filename, |setting, build| {
+                    self.0.store.built_metadata(file, setting, build)
+                });
+                built.map(|metadata| Ok(Arc::new(metadata)))
             }
             outcome => Ok(outcome),
         }
@@ -123,6 +146,12 @@ impl Catalog for IndexCatalog {
 impl Shared {
     fn listing(&self, name: &PackageName) -> Result<Arc<Listing>> {
         self.listings.get(name, || {
+            if let Some(given) = self.given(name)? {
+                return Ok(Arc::new(Listing {
+                    candidates: vec![Arc::new(Candidate::given(given))],
+                    ..Listing::default()
+                }));
+            }
             let pages = self.pages(name)?;
             let files =
                 pages.iter().flat_map(|(index, page)| page.files.iter().map(move |file| (index.as_str(), file)));
@@ -130,9 +159,33 @@ impl Shared {
         })
     }
 
+    /// The manifest names each of these itself, so asking one's back end here is no guess of the prefetcher's.
+    fn given(&self, name: &PackageName) -> Result<Option<Given>> {
+        let entry = self.manifest.entry(name).and_then(|entry| entry.source());
+        let Some(entry) = entry else { return self.base.as_ref().map_or(Ok(None), |base| base.package(name)) };
+        let Some((source, read)) = self.trees.read(name, &entry)? else { return Ok(None) };
+        let metadata = match self.declared(name, &read.version) {
+            Some(entry) => entry.metadata(&read.version, read.source),
+            None if read.needs_build() && self.request.builds_metadata => {
+                self.build_metadata(&read, &source.to_string(), |setting, build| {
+                    self.trees.built_metadata((name, &source), setting, build)
+                })?
+            }
+            None => read,
+        };
+        Ok(Some(Given { source, metadata: Arc::new(metadata), facts: Arc::default() }))
+    }
+
+    fn declared(&self, name: &PackageName, version: &Version) -> Option<&DeclaredMetadata> {
+        let fits = |entry: &&DeclaredMetadata| {
+            entry.package == *name && entry.version.as_ref().is_none_or(|only| only == version)
+        };
+        self.manifest.metadata.iter().filter(fits).max_by_key(|entry| entry.version.is_some())
+    }
+
     fn pages(&self, name: &PackageName) -> Result<Vec<(String, Arc<Page>)>> {
         let read = |index: &Index| Ok(self.store.page(index, name)?.map(|page| (index.name.clone(), page)));
-        match self.indexes.route(name, &self.target)? {
+        match self.indexes.route(name, &self.target, &self.manifest)? {
             Routing::Files(files) => {
                 let is_stranger = |file: &&IndexFile| version_in_filename(name, &file.filename).is_none();
                 match files.iter().find(is_stranger) {
@@ -145,36 +198,47 @@ impl Shared {
             Routing::Vendors { indexes, also_default } => {
                 // The newest folder first: it wins ties between unlabelled builds.
                 let mut pages: Vec<_> = parallel_map(&indexes, 8, read)?.into_iter().rev().flatten().collect();
-                if also_default || pages.iter().all(|(_, page)| page.files.is_empty()) {
-                    pages.extend(read(&self.indexes.default_index()?)?);
+                if !also_default && pages.iter().any(|(_, page)| !page.files.is_empty()) {
+                    return Ok(pages);
                 }
+                // As in uv, the first index that has the project hides the later ones, and a flat one hides none.
+                for index in self.indexes.searched()? {
+                    let page = read(&index)?;
+                    let is_found = !index.is_flat && page.as_ref().is_some_and(|(_, page)| !page.files.is_empty());
+                    pages.extend(page);
+                    if is_found {
+                        return Ok(pages);
+                    }
+                }
+                pages.extend(read(&self.indexes.default_index()?)?);
                 Ok(pages)
             }
         }
     }
 
     fn metadata(&self, candidate: &Candidate) -> Result<MetadataOutcome> {
-        let Candidate { name, version, file, .. } = candidate;
-        let declared = self
-            .manifest
-            .metadata
-            .iter()
-            .filter(|entry| entry.package == *name && entry.version.as_ref().is_none_or(|only| only == version));
+        let Candidate { name, version, file, given, .. } = candidate;
+        if let Some(given) = given {
+            return Ok(Ok(given.metadata.clone()));
+        }
         let read = self.store.metadata(file, name, version);
-        let Some(entry) = declared.max_by_key(|entry| entry.version.is_some()).filter(|_| !file.is_wheel()) else {
-            return read;
-        };
+        let Some(entry) = self.declared(name, version).filter(|_| !file.is_wheel()) else { return read };
         // The archive is still asked what its build needs.
         let source = match read {
             Err(error) if error.is(Kind::Malformed) => None,
             read => read?.ok().and_then(|metadata| metadata.source.clone()),
         };
-        let source = Some(Source { origin: Some(Origin::Manifest), ..source.unwrap_or_default() });
-        Ok(Ok(Arc::new(Metadata { source, ..Metadata::new(name.clone(), version.clone(), entry.requires.clone()) })))
+        Ok(Ok(Arc::new(entry.metadata(version, source))))
     }
 
-    /// Asks the back end of a source archive that does not tell its dependencies.
-    fn build_metadata(&self, Candidate { name, file, .. }: &Candidate, source: &Source) -> Result<Arc<Metadata>> {
+    /// Asks the back end of a source that does not tell its dependencies. `fetch` puts the source on disk.
+    fn build_metadata(
+        &self,
+        Metadata { name, source, .. }: &Metadata,
+        label: &str,
+        fetch: impl FnOnce(&str, &dyn Fn(&Path) -> Result<Metadata>) -> Result<Metadata>,
+    ) -> Result<Metadata> {
+        let source = &source.clone().unwrap_or_default();
         let settings = self.manifest.build.get(name);
         let mut requires = self.manifest.build_requires(name, source, &self.markers);
         // A framework is taken in a version that the stack may have.
@@ -207,18 +271,22 @@ impl Shared {
             text::join(&requires, " "),
             build.variables
         );
-        let built = self.store.built_metadata(file, &setting, |archive| {
+        let built = fetch(&setting, &|archive| {
             build.metadata(archive).map_err(|error| {
-                let hint = format!("name what it lacks under [build.{name}], as `requires` or `env`; or list its dependencies under [[metadata]]");
-                error.context(&file.filename).with_hint(hint)
+                let hint = format!("name what it lacks under [{}.{name}], as `requires` or `env`; or list its dependencies under [[{}]]", self.manifest.table("build"), self.manifest.table("metadata"));
+                error.context(label).with_hint(hint)
             })
         })?;
-        Ok(Arc::new(Metadata { source: Some(Source { origin: Some(Origin::Build), ..source.clone() }), ..built }))
+        Ok(Metadata { source: Some(Source { origin: Some(Origin::Build), ..source.clone() }), ..built })
     }
 
     fn analysis(&self, candidate: &Candidate) -> Result<Arc<Analysis>> {
         self.analyses.get(&candidate.file.url, || {
-            let facts = if candidate.file.is_wheel() { self.store.facts(&candidate.file)? } else { Arc::default() };
+            let facts = match &candidate.given {
+                Some(given) => given.facts.clone(),
+                None if candidate.file.is_wheel() => self.store.facts(&candidate.file)?,
+                None => Arc::default(),
+            };
             let requires = self.metadata(candidate)?.map(|metadata| metadata.requires.clone()).unwrap_or_default();
             let requires: Vec<_> = requires.into_iter().filter(|wanted| wanted.applies(&self.markers, None)).collect();
             Ok(Arc::new(Analysis::new(

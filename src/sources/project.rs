@@ -4,16 +4,14 @@ use std::path::{Path, PathBuf};
 
 use super::files;
 use crate::base::error::{Kind, Result};
+use crate::base::hash;
+use crate::formats::base::Record;
 use crate::formats::lock::{self, Stored};
-use crate::formats::manifest::{self, Manifest};
+use crate::model::address::Location;
 
 /// The nearest folder at or above `start` that holds a file of this name.
 pub fn find(start: &Path, file_name: &str) -> Option<PathBuf> {
     std::path::absolute(start).ok()?.ancestors().find(|folder| folder.join(file_name).is_file()).map(Path::to_owned)
-}
-
-pub fn read_manifest(folder: &Path) -> Result<Manifest> {
-    manifest::parse(&files::read_text(&folder.join(manifest::FILE_NAME))?)
 }
 
 pub fn read_lock(folder: &Path) -> Result<Stored> {
@@ -23,4 +21,11 @@ pub fn read_lock(folder: &Path) -> Result<Stored> {
         Some(Err(error)) if error.is(Kind::Input) => Ok(Stored::Unreadable(error.to_string())),
         Some(text) => lock::parse(&text?),
     }
+}
+
+pub fn read_base(root: &Path, file: &Location) -> Result<(Record, String)> {
+    let path = root.join(file.to_string());
+    let text =
+        files::read_text(&path).map_err(|error| error.with_hint("run `stacklock record` in the image to write it"))?;
+    Ok((Record::parse(&text).map_err(|error| error.context(path.display()))?, hash::sha256(text.as_bytes())))
 }

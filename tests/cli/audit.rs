@@ -230,5 +230,5 @@ fn repositories_and_folders_in_a_list_are_unproven() {
     let index = Index::new(&[Wheel::new("app", "1").requires("mine")]);
     let project = Project::empty().env("UV_DEFAULT_INDEX", &index.url());
     project.write("requirements.txt", "app==1\n-e .\nmine @ git+https://a.example/mine@v1\n");
-    project.run("audit -v").exits(0).says("2 unproven parts").says("unproven: mine").says("an editable project");
+    project.run("audit -v").exits(0).says("2 unproven parts").says("unproven: mine").says("`.` is built");
 }

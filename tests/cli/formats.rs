@@ -4,9 +4,7 @@ use crate::support::{Project, tools};
 
 fn released(version: &str) -> Project {
     let project = Project::empty();
-    for name in ["stack.toml", "stack.lock"] {
-        project.write(name, std::fs::read(tools::repository().join("tests/formats").join(version).join(name)).unwrap());
-    }
+    project.shell(&format!("cp -R '{}/tests/formats/{version}/.' .", tools::repository().display())).exits(0);
     project
 }
 
@@ -19,6 +17,36 @@ fn version_1_opens_whole_and_is_left_as_it_is() {
         assert_eq!((&answer["packages"], &answer["targets"]), (&project.lock()["package"], &project.lock()["target"]));
         assert_eq!(project.read("stack.lock"), before);
     }
+}
+
+#[test]
+fn version_2_opens_whole_and_is_left_as_it_is() {
+    for project in ["v2", "v2-pyproject"].map(released) {
+        let before = project.read("stack.lock");
+        project.run("check --offline").exits(0);
+        let answer = project.run("lock --offline --json").exits(0).json();
+        assert_eq!(answer["packages"], project.lock()["package"]);
+        assert_eq!(answer["targets"][0]["finding"], project.lock()["target"][0]["finding"]);
+        assert_eq!(project.read("stack.lock"), before);
+    }
+    released("v2").run("check --strict").exits(1).says("which torch 2.9.0 lacks (waived: never loaded)");
+    released("v2")
+        .manifest("base = 'stack.base'\npython = '3.11'\nplatform = 'x86_64'", "torch = '*'")
+        .run("lock --offline")
+        .exits(0);
+}
+
+#[test]
+fn a_lock_of_version_1_keeps_its_format_until_it_changes() {
+    let project = released("v1-local");
+    let before = project.read("stack.lock");
+    assert_eq!(project.run("lock --upgrade --offline --json").exits(0).json()["written"], false);
+    assert_eq!(project.read("stack.lock"), before);
+    project.replace("stack.toml", "app = '*'", "app = '>0'").run("lock --offline").exits(0);
+    assert_eq!(
+        (&project.lock()["version"], &project.lock()["target"][0]["finding"][0]["kind"]),
+        (&2.into(), &"unreadable".into())
+    );
 }
 
 #[test]

@@ -82,8 +82,8 @@ fn an_override_or_a_constraint_keeps_its_address() {
     for key in ["override", "constraint"] {
         let address = "https://a.example/x-1-py3-none-any.whl";
         let (written, output) = from_project("'app'", &format!("[tool.uv]\n{key}-dependencies = ['x @ {address}']"));
-        assert_eq!(written["packages"]["x"], json!({ "urls": [address] }));
-        output.says("`x` was added to [packages]");
+        assert_eq!((written["packages"].get("x"), &written["sources"]["x"]), (None, &json!({ "urls": [address] })));
+        output.never_says("warning");
     }
 }
 
@@ -93,14 +93,16 @@ fn what_no_preset_serves_keeps_its_index() {
     assert_eq!((written.get("resolve"), &written["packages"]["torch"]["index"]), (None, &json!("index-1")));
     let (written, output) = from_list("-f https://flashinfer.ai/whl/cu124/torch2.5\nflashinfer-python");
     assert_eq!((written.get("resolve"), &written["index"][0]["flat"]), (None, &json!(true)));
-    output.says("index `index-1` serves only");
+    assert_eq!(written["index"][0]["search"], true);
+    output.never_says("warning");
     let settings = format!(
         "[tool.uv]\nindex = [{{ name = 'cu', url = '{PYTORCH}/cu128' }}]\n\
          sources = {{ torch.index = 'cu', fbgemm-gpu.index = 'cu', deep.index = 'cu' }}"
     );
     let (written, output) = from_project("'torch', 'fbgemm-gpu'", &settings);
     assert_eq!(written["packages"], json!({ "torch": "*", "fbgemm-gpu": { "index": "cu" } }));
-    output.says("`deep` is not among the packages");
+    assert_eq!(written["sources"], json!({ "deep": { "index": "cu" } }));
+    output.never_says("warning");
 }
 
 #[test]
@@ -129,9 +131,7 @@ fn a_cutoff_can_be_unquoted_or_a_span() {
     let cutoff = |written| from_project("", &format!("[tool.uv]\nexclude-newer = {written}"));
     assert_eq!(cutoff("2026-12-01").0["resolve"]["exclude-newer"], "2026-12-01");
     assert_eq!(cutoff("2026-12-01T10:00:00Z").0["resolve"]["exclude-newer"], "2026-12-01T10:00:00Z");
-    let [(week, output), (year, _)] = ["'1 week'", "'P365D'"].map(cutoff);
-    assert!(year["resolve"]["exclude-newer"].as_str().unwrap() < week["resolve"]["exclude-newer"].as_str().unwrap());
-    output.says("does not move with time");
+    assert_eq!(cutoff("'1 week'").0["resolve"]["exclude-newer"], "1 week");
 }
 
 #[test]
@@ -155,15 +155,18 @@ fn a_member_has_its_workspaces_sources_and_a_project_its_uv_toml() {
     let project = Project::empty();
     let shared = "[tool.uv]\nworkspace.members = ['libs/*']\n\
         index = [{ name = 'corp', url = 'https://a.example/simple', explicit = true }]\n\
-        sources = { mine.git = 'x', inhouse.index = 'corp', unused.git = 'x' }";
+        sources = { mine.path = 'libs/mine', inhouse.index = 'corp' }";
     let own = "[project]\ndependencies = ['mine', 'inhouse', 'more']\n[tool.uv]\nsources.more.index = 'corp'";
     project
         .write("pyproject.toml", shared)
         .write("libs/a/pyproject.toml", own)
         .write("libs/a/uv.toml", "exclude-newer = '2026-01-01'");
-    project.run("init --from libs/a/pyproject.toml").exits(0).says("`mine` was left out").never_says("unused");
+    project.run("init --from libs/a/pyproject.toml").exits(0).never_says("warning");
     let written: Value = toml::from_str(&project.read("stack.toml")).unwrap();
-    assert_eq!(written["packages"], json!({ "inhouse": { "index": "corp" }, "more": { "index": "corp" } }));
+    assert_eq!(
+        written["packages"],
+        json!({ "mine": { "path": "libs/mine" }, "inhouse": { "index": "corp" }, "more": { "index": "corp" } })
+    );
     assert_eq!(written["resolve"]["exclude-newer"], "2026-01-01");
 }
 

@@ -32,7 +32,7 @@ fn from_a_requirements_file_with_options_and_includes() {
          --pre\r\n-r more/base.txt\r\nvllm[audio] >= 0.15 \\\r\n  --hash=sha256:00\r\ncolorama; os_name == 'nt'\r\n\
          -e .\r\nflash-attn @ https://wheels.example.com/flash_attn-2.8-py3-none-any.whl\r\n",
     );
-    project.run("init --from requirements.txt").exits(0).says("`-e` was left out").never_says("s3cret");
+    project.run("init --from requirements.txt").exits(0).says("`.` was left out").never_says("s3cret");
     let written = manifest(&project);
     let packages = json!({
         "numpy": "<3",
@@ -83,14 +83,14 @@ fn what_cannot_be_locked_is_left_out_by_name() {
         sources.torch = [{ git = 'x', marker = 'os_name == \"nt\"' }, { index = 'corp' }]",
     );
     let mut output = project.run("init --from r.txt --from pyproject.toml --default-index wheels").exits(0);
-    for left_out in ["`main.zip`", "`foo`", "`flash-attention.git@v1`", "`mine`", "extra `x`"] {
+    for left_out in ["`main.zip`", "`foo`", "extra `x`"] {
         output = output.says(&format!("{left_out} was left out"));
     }
-    output.says("index `corp` serves only");
+    output.never_says("`mine`");
     let written = manifest(&project);
     assert_eq!(
         written["packages"],
-        json!({ "torch": { "index": "corp" }, "my-tool": { "urls": ["wheels/my-tool-1.0.tar.gz"] } })
+        json!({ "b": { "git": "https://example.com/flash-attention.git", "rev": "v1" }, "mine": { "path": "../mine" }, "torch": { "index": "corp" }, "my-tool": { "urls": ["wheels/my-tool-1.0.tar.gz"] } })
     );
     assert_eq!(
         (&written["resolve"]["exclude-newer"], &written["index"][1]["url"]),

@@ -87,7 +87,8 @@ fn the_waiver_in_a_refusal_can_be_pasted_and_strict_refuses_it() {
     project.run("lock --strict").exits(1).says("--strict refuses 1 warning");
     assert!(!project.path("stack.lock").exists());
     project.run("lock").exits(0).says("(waived: ...)");
-    assert_eq!(project.lock()["target"][0]["warnings"].as_array().unwrap().len(), 1);
+    assert_eq!(project.lock()["target"][0]["finding"][0]["excuse"]["kind"], "waived");
+    assert_eq!(project.run("lock --json").json()["targets"][0]["warnings"].as_array().unwrap().len(), 1);
     project.run("check --strict").exits(1);
 }
 

@@ -12,20 +12,6 @@ fn publish(index: &Index, name: &str, version: &str, files: &[(&str, &str)]) {
     index.publish_file(name, &format!("{name}-{version}.tar.gz"), archive, json!({}));
 }
 
-fn with_setuptools(wheels: &[Wheel]) -> Index {
-    let index = Index::new(wheels);
-    for file in std::fs::read_dir(tools::folder().join("build-wheels")).unwrap().flatten() {
-        let filename = file.file_name().into_string().unwrap();
-        index.publish_file(
-            filename.split('-').next().unwrap(),
-            &filename,
-            std::fs::read(file.path()).unwrap(),
-            json!({}),
-        );
-    }
-    index
-}
-
 fn named_torch(version: &str) -> Wheel {
     Wheel::new("torch", version).file("torch/__init__.py", format!("version = '{version}'"))
 }

@@ -1,6 +1,8 @@
 //! Small wheels in the shape of the real ones, with the real break between them.
 
-use super::{Index, Library, Project, Wheel};
+use serde_json::json;
+
+use super::{Index, Library, Project, Wheel, tools};
 
 /// The type of the fourth parameter of `c10_cuda_check_implementation`, before and from torch 2.10.
 pub const OLD: &str = "int";
@@ -78,4 +80,32 @@ pub fn cuda_torch(version: &str, line_type: &str, major: u32) -> Wheel {
 pub fn with_runtime(library: Library, major: u32, site_packages: &str) -> Library {
     let folder = if major == 13 { "cu13" } else { "cuda_runtime" };
     library.needs(&format!("libcudart.so.{major}")).runpath(&format!("{site_packages}/nvidia/{folder}/lib"))
+}
+
+/// An index that also has what source packages are built with.
+pub fn with_setuptools(wheels: &[Wheel]) -> Index {
+    let index = Index::new(wheels);
+    for file in std::fs::read_dir(tools::folder().join("build-wheels")).unwrap().flatten() {
+        let filename = file.file_name().into_string().unwrap();
+        index.publish_file(
+            filename.split('-').next().unwrap(),
+            &filename,
+            std::fs::read(file.path()).unwrap(),
+            json!({}),
+        );
+    }
+    index
+}
+
+/// A pure wheel whose module tells its version.
+pub fn plain(name: &str, version: &str) -> Wheel {
+    Wheel::new(name, version).file(&format!("{}/__init__.py", name.replace('-', "_")), format!("version = '{version}'"))
+}
+
+/// A `pyproject.toml` for setuptools. `rest` continues its `[project]` table.
+pub fn pyproject(name: &str, rest: &str) -> String {
+    format!(
+        "[build-system]\nrequires = ['setuptools']\nbuild-backend = 'setuptools.build_meta'\n\n\
+         [project]\nname = '{name}'\nversion = '1.0'\n{rest}\n"
+    )
 }

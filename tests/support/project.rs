@@ -22,6 +22,27 @@ impl Project {
         project
     }
 
+    /// A project with this `pyproject.toml`, and no `stack.toml`.
+    pub fn with_pyproject(index: &Index, text: &str) -> Self {
+        let project = Self::empty().env("UV_DEFAULT_INDEX", &index.url()).env("PIP_INDEX_URL", &index.url());
+        project.write("pyproject.toml", text);
+        project
+    }
+
+    /// Commits all that is in a folder, which becomes a repository if it is none. Returns the commit.
+    pub fn commit(&self, folder: &str) -> String {
+        let git = "git -c user.name=test -c user.email=test@example.com -c init.defaultBranch=main";
+        let line = format!("cd {folder}; {git} init -q; git add -A; {git} commit -qm change; git rev-parse HEAD");
+        self.shell(&line).exits(0).stdout.trim().to_owned()
+    }
+
+    /// The names of the packages that `.venv` has of its own, apart from pip's.
+    pub fn installed(&self) -> String {
+        let list =
+            "ls -d .venv/lib/*/site-packages/*.dist-info | sed 's|.*/||; s|-.*||' | grep -vxE 'pip|setuptools' | xargs";
+        self.shell(list).stdout.trim().to_owned()
+    }
+
     pub fn empty() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let home = folder.path().join("home").display().to_string();

@@ -43,6 +43,14 @@ impl Requirement {
         self.marker.simplify_extras(std::slice::from_ref(extra)) != self.marker
     }
 
+    pub fn has_marker_of(&self, other: &Self) -> bool {
+        self.marker == other.marker
+    }
+
+    pub fn is_for_an_extra(&self) -> bool {
+        self.marker.without_extras() != self.marker
+    }
+
     pub fn without_marker(&self) -> Self {
         Self { marker: MarkerTree::TRUE, ..self.clone() }
     }

@@ -12,7 +12,7 @@ use crate::base::read_at::ReadAt;
 use crate::base::text;
 use crate::model::knowledge::Projects;
 
-const TOP_LEVEL: [&str; 4] = ["PKG-INFO", "pyproject.toml", "setup.cfg", "setup.py"];
+pub const TOP_LEVEL: [&str; 4] = ["PKG-INFO", "pyproject.toml", "setup.cfg", "setup.py"];
 
 type Files = BTreeMap<String, String>;
 
@@ -30,6 +30,29 @@ fn is_in_egg_info(path: &str, name: &PackageName) -> bool {
     let project = text::file_name(text::folder(path)).strip_suffix(".egg-info").map(pep::package_name);
     ["PKG-INFO", "requires.txt"].contains(&text::file_name(path))
         && project.is_some_and(|project| project.as_ref() == Ok(name))
+}
+
+/// The `name` or the `version`, where a file states it plainly.
+pub fn stated<T: std::str::FromStr>(files: &Files, key: &str) -> Option<T> {
+    let in_pyproject = || {
+        let file: toml::Table = files.get("pyproject.toml")?.parse().ok()?;
+        let table = file.get("project").or_else(|| file.get("tool")?.get("poetry"))?;
+        table.get(key)?.as_str()?.parse().ok()
+    };
+    let in_setup_cfg = || {
+        configparser::ini::Ini::new()
+            .read(files.get("setup.cfg")?.clone())
+            .ok()?
+            .remove("metadata")?
+            .remove(key)??
+            .parse()
+            .ok()
+    };
+    let in_pkg_info = || {
+        let mut headers = files.get("PKG-INFO")?.lines().filter_map(|line| line.split_once(": "));
+        headers.find(|(name, _)| name.eq_ignore_ascii_case(key))?.1.parse().ok()
+    };
+    in_pyproject().or_else(in_setup_cfg).or_else(in_pkg_info)
 }
 
 pub fn describe(files: &Files, (name, version): (&PackageName, &Version), projects: &Projects) -> Metadata {

@@ -1,5 +1,7 @@
 //! Addresses that stay one word in any export.
 
+use crate::base::pep::PackageName;
+use crate::model::source::PackageSource;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 /// What a requirements file would read as a separator, an option, a comment or a variable.
@@ -10,4 +12,35 @@ pub fn encode(url: &url::Url) -> String {
     let mut url = url.clone();
     url.set_fragment(None);
     utf8_percent_encode(url.as_str(), UNSAFE_IN_REQUIREMENTS).to_string()
+}
+
+/// The line of a requirements file that installs a commit or a folder.
+pub fn requirement(name: &PackageName, source: &PackageSource) -> Option<String> {
+    match source {
+        PackageSource::Git { git, commit, subdirectory } => {
+            let commit = utf8_percent_encode(commit.as_str(), UNSAFE_IN_REQUIREMENTS);
+            let address = format!("git+{}@{commit}", encode(git.url()).trim_end_matches('/'));
+            let folder =
+                |lead| subdirectory.as_ref().map(|folder| format!("{lead}subdirectory={folder}")).unwrap_or_default();
+            // Older releases of pip take no address without a host after an `@`.
+            Some(match git.url().has_host() {
+                true => format!("{name} @ {address}{}", folder('#')),
+                false => format!("{address}#egg={name}{}", folder('&')),
+            })
+        }
+        PackageSource::Folder { path, editable } => {
+            let path = path.to_string();
+            let path = utf8_percent_encode(&path, UNSAFE_IN_REQUIREMENTS).to_string();
+            // Only an address can be escaped.
+            let start = if path.contains('%') {
+                "file:"
+            } else if path.starts_with(['.', '/']) {
+                ""
+            } else {
+                "./"
+            };
+            Some(format!("{}{start}{path}", if *editable { "-e " } else { "" }))
+        }
+        PackageSource::Base { .. } => None,
+    }
 }

@@ -11,7 +11,7 @@
 set -eu
 
 # stacklock: values begin
-LOCK_ID='' CPU='' PYTHON_SERIES='' GLIBC='' LIBSTDCXX='' DRIVER='' MODULES='' SOURCES='' FRAMEWORKS=''
+LOCK_ID='' CPU='' PYTHON_SERIES='' GLIBC='' LIBSTDCXX='' DRIVER='' MODULES='' SOURCES='' BASE='' PROJECT='' FRAMEWORKS=''
 check_host_libraries() { need_library soname advice; }
 build_sources() { build name how tool; }
 requirements() { :; }
@@ -61,6 +61,18 @@ check_host() {
     [ "$problems" -eq 0 ] || fail "nothing was installed; to build for another machine, pass --skip-host-checks"
 }
 
+# Succeeds if the interpreter $1 has the base image's packages, and else prints those that it lacks.
+has_base() {
+    [ -z "$BASE" ] || "$1" -I -c 'import importlib.metadata, sys
+def version(name):
+    return next((it.version for it in importlib.metadata.distributions(name=name)), "none")
+wanted = [pin.split("==") for pin in sys.argv[1].split()[1:]]
+plain = lambda text: [part.lstrip("0") for part in __import__("re").findall("[0-9]+", text)]
+other = [f"{name} {locked} (it has {version(name)})" for name, locked in wanted if plain(version(name)) != plain(locked)]
+print(*other, sep=", ")
+sys.exit(bool(other))' "$BASE"
+}
+
 # Sets $python to an interpreter outside any virtual environment, since ENV_DIR may be moved aside.
 find_python() {
     probe='import sys, sysconfig
@@ -71,9 +83,15 @@ sys.exit("%d.%d%s" % (*sys.version_info[:2], threading) != sys.argv[1] or print(
     else
         set -- "python$PYTHON_SERIES" python3 python "$(uv python find --no-project "$PYTHON_SERIES" 2>/dev/null || :)"
     fi
+    lacking=''
     for candidate; do
-        python=$("$candidate" -I -c "$probe" "$PYTHON_SERIES" 2>/dev/null) && [ -n "$python" ] && return
+        python=$("$candidate" -I -c "$probe" "$PYTHON_SERIES" 2>/dev/null) || continue
+        [ -n "$python" ] || continue
+        base_python=$candidate
+        found=$(has_base "$candidate") && return
+        lacking=${lacking:-"$candidate lacks $found"}
     done
+    [ -z "$lacking" ] || fail "the stack is for a base image, and $lacking; run this in that image, or set PYTHON to its interpreter"
     fail "the stack needs Python $PYTHON_SERIES: install it (uv python install $PYTHON_SERIES), or set PYTHON to its path"
 }
 
@@ -91,8 +109,19 @@ check_replaceable() {
     done
 }
 
+uri() { "$python" -I -c 'import pathlib, sys; print(pathlib.Path(*sys.argv[1:]).resolve().as_uri())' "$@"; }
+in_project() { uri "$(dirname "$0")" "$PROJECT" "$1"; }
+
+# The lines of a .pth file that shows the base image's packages to the environment.
+base_hook() {
+    [ -z "$BASE" ] || "$base_python" -I -c 'import os, sys
+for folder in sys.path:
+    if folder.endswith("-packages") and not os.path.realpath(folder).startswith(sys.argv[1] + "/"):
+        print(folder, f"import site; site.addsitedir({folder!r})", sep="\n")' "$env_dir"
+}
+
 wheelhouse_requirements() {
-    base=$("$python" -I -c 'import pathlib, sys; print(pathlib.Path(sys.argv[1]).resolve().as_uri())' "$wheelhouse")
+    base=$(uri "$wheelhouse")
     locked_files | while read -r name hash file; do
         [ -f "$wheelhouse/$file" ] || fail "$wheelhouse lacks $file; run: stacklock download $wheelhouse"
         printf '%s @ %s/%s --hash=sha256:%s\n' "$name" "$base" "$file" "$hash"
@@ -129,8 +158,12 @@ make_environment() {
     # It may be installed in the environment that was moved aside.
     case $uv in "$env_dir"/*) uv=$previous/${uv#"$env_dir"/} ;; esac
     "$uv" venv --quiet --no-project --python "$python" "$env_dir"
-    # A project's overrides would replace the locked versions, so only its index is taken along.
-    if is_in_overriding_project; then
+}
+
+# A project's overrides would replace the locked versions, so only its index is taken along.
+choose_uv_folder() {
+    uv_folder=.
+    if [ "$installer" = uv ] && is_in_overriding_project; then
         if [ -z "$index" ] && "$uv" pip compile --quiet --offline --python "$python" --emit-index-url -o "$list" - </dev/null; then
             UV_DEFAULT_INDEX=$(sed -n 's/^--index-url //p' "$list")
             export UV_DEFAULT_INDEX
@@ -177,6 +210,8 @@ for it in importlib.metadata.distributions():
 
 # Builds the source package $1, and installs it. The arguments after $2 are the tools that the lock lacks.
 # $2 is `locked` to build against the environment, `isolated` to leave it to the installer, or `either`.
+# For a commit or a folder, $tree is its line in a requirements file.
+tree=''
 build() {
     name=$1 how=$2 tools=$env_dir/.stacklock-build
     shift 2
@@ -191,10 +226,15 @@ build() {
         # A tool may have brought its own torch along.
         for module in $FRAMEWORKS; do rm -rf "${tools:?}/$module" "$tools/$module"-*.dist-info; done
     fi
-    select_packages 1 "$name"
-    set -- --no-deps --require-hashes -r "$list"
+    set -- --no-deps --force-reinstall -r "$list"
+    if [ -n "$tree" ]; then
+        { [ -n "$wheelhouse" ] || build_index; printf '%s\n' "$tree"; } >"$list"
+    else
+        select_packages 1 "$name"
+        set -- "$@" --require-hashes
+    fi
     if [ "$how" = isolated ] || ! build_against_environment "$@"; then
-        [ "$how" != locked ] || fail "$name did not build; name what it lacks under [build.$name] in stack.toml, as \`requires\` or \`env\`"
+        [ "$how" != locked ] || fail "$name did not build; name what it lacks under [build.$name] in the manifest, as \`requires\` or \`env\`"
         [ "$how" = isolated ] || say "$name did not build against the locked packages; trying it apart from them"
         run_installer "$@"
     fi
@@ -210,14 +250,16 @@ build_against_environment() (
 )
 
 install_packages() {
-    list=$env_dir/.stacklock-requirements.txt uv_folder=.
+    list=$env_dir/.stacklock-requirements.txt
+    site=$("$env_dir/bin/python" -I -c 'import sysconfig; print(sysconfig.get_path("platlib"))')
+    [ -z "$base_folders" ] || printf '%s\n' "$base_folders" >"$site/_stacklock_base.pth"
     choose_index
-    make_environment
+    choose_uv_folder
     all_requirements >"$list.all"
     select_packages 0 "$SOURCES"
-    ! grep -q '^[^-]' "$list" || run_installer --no-deps --require-hashes -r "$list"
+    ! grep -q '^[^-]' "$list" || run_installer --no-deps --force-reinstall --require-hashes -r "$list"
+    rm -f "$site/_stacklock_preload.pth" "$site/_stacklock_preload.py"
     if [ -n "$(preload_hook)" ]; then
-        site=$("$env_dir/bin/python" -I -c 'import sysconfig; print(sysconfig.get_path("platlib"))')
         preload_hook >"$site/_stacklock_preload.py"
         echo 'import _stacklock_preload' >"$site/_stacklock_preload.pth"
     fi
@@ -294,6 +336,9 @@ mkdir -p "${env_dir%/*}/"
 # A second run waits for the first, whose work it would otherwise take for a killed run's.
 if has flock && [ -r "${env_dir%/*}/" ]; then exec 9<"${env_dir%/*}/" && { flock 9 || :; }; fi
 roll_back
+base_folders=$(base_hook)
+
+# From here on, the environment is replaced as a whole.
 if [ -f "$env_dir/.stacklock" ] && [ -x "$env_dir/bin/python" ] && [ "$(grep -v '^\.' "$env_dir/.stacklock")" = "$(state)" ] && (test_imports); then
     say "$env_dir is up to date"
     exit
@@ -309,6 +354,7 @@ if [ -e "$env_dir" ]; then
 else
     echo "there was no environment before" >"$marker"
 fi
+make_environment
 install_packages
 test_imports
 state >"$env_dir/.stacklock"

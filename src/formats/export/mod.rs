@@ -3,4 +3,4 @@
 pub mod address;
 pub mod pylock;
 pub mod script;
-mod sources;
+pub mod sources;

@@ -26,8 +26,10 @@ class Preloader:
 def load(library: str) -> bool:
     import ctypes
 
+    # A base image's packages lie further along the path.
+    places = (os.path.join(folder, library) for folder in [os.path.dirname(__file__), *sys.path])
     try:
-        ctypes.CDLL(os.path.join(os.path.dirname(__file__), library))
+        ctypes.CDLL(next(filter(os.path.exists, places), library))
     except OSError:
         return False
     return True

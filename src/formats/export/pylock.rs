@@ -7,9 +7,12 @@ use url::Url;
 
 use crate::base::paths;
 use crate::base::paths::local_path;
-use crate::formats::lock::{LockedPackage, LockedTarget};
+use crate::formats::lock::{LockedPackage, Selected};
+use crate::model::source::PackageSource;
 
-pub fn render(target: &LockedTarget, packages: &[&LockedPackage], addresses: &[Url], folder: &Path) -> String {
+/// `addresses` are those of the selected files. `folder` is where the document goes.
+pub fn render(selected: &Selected, addresses: &[Url], root: &Path, folder: &Path) -> String {
+    let target = &selected.target;
     let mut document = DocumentMut::new();
     document["lock-version"] = value("1.0");
     document["environments"] = value(Array::from_iter([format!(
@@ -18,8 +21,9 @@ pub fn render(target: &LockedTarget, packages: &[&LockedPackage], addresses: &[U
     )]));
     document["requires-python"] = value(format!("==3.{}.*", target.python.minor));
     document["created-by"] = value("stacklock");
+    let files = selected.files().into_iter().zip(addresses).map(|(package, url)| entry(package, url, folder));
     let entries: ArrayOfTables =
-        packages.iter().zip(addresses).map(|(package, url)| entry(package, url, folder)).collect();
+        files.chain(selected.lock.packages.iter().filter_map(|package| tree(package, root, folder))).collect();
     document["packages"] = if entries.is_empty() { value(Array::new()) } else { Item::ArrayOfTables(entries) };
     document.to_string()
 }
@@ -51,4 +55,26 @@ fn entry(package: &LockedPackage, url: &Url, folder: &Path) -> Table {
         entry["sdist"] = value(file);
     }
     entry
+}
+
+fn tree(package: &LockedPackage, root: &Path, folder: &Path) -> Option<Table> {
+    let (key, place) = match package.source.as_ref()? {
+        PackageSource::Git { git, commit, subdirectory } => {
+            let keys = [("type", "git".to_owned()), ("url", git.to_string()), ("commit-id", commit.to_string())];
+            (
+                "vcs",
+                InlineTable::from_iter(
+                    keys.into_iter().chain(subdirectory.iter().map(|it| ("subdirectory", it.to_string()))),
+                ),
+            )
+        }
+        PackageSource::Folder { path, editable } => {
+            let path = paths::relative(&root.join(path.to_string()), folder);
+            let mut place = InlineTable::from_iter([("path", path.to_string_lossy().as_ref())]);
+            place.insert("editable", (*editable).into());
+            ("directory", place)
+        }
+        PackageSource::Base { .. } => return None,
+    };
+    Some(Table::from_iter([("name", value(package.name.as_str())), (key, value(place))]))
 }

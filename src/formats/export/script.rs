@@ -1,12 +1,18 @@
 //! The install script: `install.sh` with the lock's values in place of its marked block.
 
+use super::address;
 use super::sources::{self, SourceBuild};
+use crate::base::pep::PackageName;
 use crate::base::text;
-use crate::formats::lock::{Lock, LockedPackage, LockedTarget};
+use crate::formats::lock::{LockedPackage, LockedTarget, Selected};
 use crate::model::knowledge::{projects, system};
+use crate::model::source::PackageSource;
+use std::path::Path;
 
 const TEMPLATE: &str = include_str!("install.sh");
 const PRELOAD_HOOK: &str = include_str!("preload.py");
+const UPDATE: &str = include_str!("update.sh");
+const REPLACING: &str = "# From here on, the environment is replaced as a whole.\n";
 const BLOCK_START: &str = "# stacklock: values begin\n";
 const BLOCK_END: &str = "# stacklock: values end\n";
 
@@ -16,11 +22,32 @@ pub fn quote(text: &str) -> String {
     if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
-/// `build_index` holds the lines of a requirements file that lead to the default index, if the project names one.
-pub fn render(lock: &Lock, target: &LockedTarget, requirements: &str, build_index: &str) -> String {
+pub struct Script<'a> {
+    pub requirements: &'a str,
+    /// The lines of a requirements file that lead to the default index, if the project names one.
+    pub build_index: &'a str,
+    /// Leads from the script's folder to the project's.
+    pub project: &'a Path,
+    /// Absent: the script makes the whole environment anew.
+    pub update: Option<Update<'a>>,
+}
+
+/// Changes to an environment that stays in place.
+#[derive(Clone, Copy)]
+pub struct Update<'a> {
+    pub install: &'a [&'a LockedPackage],
+    pub remove: &'a [PackageName],
+}
+
+pub fn render(selected: &Selected, &Script { requirements, build_index, project, update }: &Script<'_>) -> String {
+    let Selected { lock, target } = selected;
     let packages = lock.packages_for(target);
     // A kernel package may count on its framework being imported first.
-    let (requested, builds) = (lock.requested(target), sources::builds(lock, target));
+    let (requested, mut builds) = (lock.requested(target), sources::builds(lock, target));
+    builds.retain(|build| update.is_none_or(|update| update.install.contains(&build.package)));
+    let in_base = packages.iter().filter(|package| package.is_in_base());
+    // The user's own code may be half written.
+    let is_tested = |package: &LockedPackage| !matches!(package.source, Some(PackageSource::Folder { .. }));
     let built_against: Vec<_> =
         builds.iter().flat_map(|build| sources::needed_by(lock, target, build.package)).collect();
     let frameworks = packages.iter().filter(|package| projects().is_framework(package.name.as_str()));
@@ -39,7 +66,29 @@ pub fn render(lock: &Lock, target: &LockedTarget, requirements: &str, build_inde
         ("LIBSTDCXX", target.libstdcxx.join(" ")),
         ("DRIVER", target.driver.map(|driver| driver.to_string()).unwrap_or_default()),
         ("MODULES", text::join(imported.iter().filter_map(|package| package.module.as_ref()), " ")),
-        ("SOURCES", text::join(builds.iter().map(|build| &build.package.name), " ")),
+        (
+            "SOURCES",
+            text::join(
+                builds
+                    .iter()
+                    .map(|build| build.package)
+                    .filter(|package| is_tested(package))
+                    .map(|package| &package.name),
+                " ",
+            ),
+        ),
+        (
+            "BASE",
+            text::join(
+                selected
+                    .has_base()
+                    .then(|| "image".to_owned())
+                    .into_iter()
+                    .chain(in_base.map(|it| format!("{}=={}", it.name, it.version))),
+                " ",
+            ),
+        ),
+        ("PROJECT", project.to_string_lossy().into_owned()),
         (
             "FRAMEWORKS",
             text::join(
@@ -63,7 +112,8 @@ pub fn render(lock: &Lock, target: &LockedTarget, requirements: &str, build_inde
     block += &printer("build_index", build_index);
     block += &printer(
         "locked_files",
-        &packages
+        &selected
+            .files()
             .iter()
             .map(|package| format!("{} {} {}\n", package.name, package.sha256, package.filename))
             .collect::<String>(),
@@ -71,7 +121,14 @@ pub fn render(lock: &Lock, target: &LockedTarget, requirements: &str, build_inde
     block += &printer("preload_hook", &preload_hook(target));
 
     let (head, rest) = TEMPLATE.split_once(BLOCK_START).unwrap_or_default();
-    format!("{head}{block}{}", rest.split_once(BLOCK_END).unwrap_or_default().1)
+    let rest = rest.split_once(BLOCK_END).unwrap_or_default().1;
+    match update {
+        None => format!("{head}{block}{rest}"),
+        Some(Update { remove, .. }) => {
+            let shared = rest.split_once(REPLACING).unwrap_or_default().0;
+            format!("{head}{block}{shared}{UPDATE}update_environment {}\n", text::join(remove, " "))
+        }
+    }
 }
 
 /// In a subshell, so that one build's variables do not reach the next.
@@ -79,7 +136,20 @@ fn build_line(SourceBuild { package, how, tools, variables }: &SourceBuild<'_>) 
     let exports: String = variables.iter().map(|(name, value)| format!("export {name}={}; ", quote(value))).collect();
     let tools: String =
         tools.iter().map(|tool| format!(" {}", quote(&text::printable(&tool.without_marker().to_string())))).collect();
-    format!("    ({exports}build {} {how}{tools})\n", package.name)
+    let tree = match &package.source {
+        Some(PackageSource::Folder { path, editable }) => {
+            let start = if *editable { "--editable".to_owned() } else { format!("{} @", package.name) };
+            format!("tree=\"{start} $(in_project {})\"; ", quote(&path.to_string()))
+        }
+        source => text::join(
+            source
+                .iter()
+                .filter_map(|source| address::requirement(&package.name, source))
+                .map(|line| format!("tree={}; ", quote(&line))),
+            "",
+        ),
+    };
+    format!("    ({exports}{tree}build {} {how}{tools})\n", package.name)
 }
 
 /// A function that prints `lines`. The delimiter is quoted, so nothing in them is expanded, and no line

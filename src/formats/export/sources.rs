@@ -1,6 +1,6 @@
 //! How the install script builds source packages: in which order, with which tools, and against what.
 
-use crate::base::pep::{PackageName, Requirement};
+use crate::base::pep::{Origin, PackageName, Requirement};
 use crate::formats::lock::{Lock, LockedPackage, LockedTarget};
 use crate::model::knowledge::projects;
 
@@ -15,7 +15,7 @@ pub struct SourceBuild<'a> {
 
 /// Each after the source packages that it needs, at any depth.
 pub fn builds<'a>(lock: &'a Lock, target: &LockedTarget) -> Vec<SourceBuild<'a>> {
-    let sources = lock.packages_for(target).into_iter().filter(|package| !package.is_wheel());
+    let sources = lock.packages_for(target).into_iter().filter(|package| package.is_built());
     let mut sources: Vec<_> = sources.map(|package| (needed_by(lock, target, package), package)).collect();
     // What a package needs is a part of what its users need.
     sources.sort_by_key(|(needed, _)| needed.len());
@@ -35,9 +35,19 @@ fn build<'a>(
                 || wanted.specifier.contains(&locked.version) && wanted.extras.is_empty()
         })
     };
+    let is_legacy = package.metadata_from != Some(Origin::Pyproject);
     let how = match package.metadata_from {
         // Locks of stacklock 0.1 do not say what a build needs.
         None => "isolated",
+        // A project's own code mostly has nothing to compile, and many tools that do not work without isolation.
+        Some(_)
+            if !package.is_file()
+                && settings.is_none()
+                && !package.build_requires.iter().any(|tool| projects().is_framework(tool.name.as_str()))
+                && !is_legacy =>
+        {
+            "isolated"
+        }
         Some(_) if settings.is_some() || needed.iter().any(|other| projects().is_framework(other.name.as_str())) => {
             "locked"
         }

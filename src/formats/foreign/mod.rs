@@ -6,7 +6,7 @@ mod poetry;
 mod pylock;
 mod uv;
 
-pub use pinned::{Listed, Pinned, Selection, Supply};
+pub use pinned::{Commit, Listed, Pinned, Selection, Supply};
 pub use poetry::PoetryLock;
 pub use pylock::Pylock;
 pub use uv::UvLock;

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use crate::base::error::{Error, Result};
 use crate::base::pep::{ExtraName, MarkerEnvironment, PackageName, Requirement, Specifier, Version};
-use crate::base::text;
+use crate::formats::manifest::{Part, Parts, unknown_part};
+use crate::model::source::Revision;
 
 /// A machine, and the optional parts of a project that are installed on it.
 #[derive(Clone)]
@@ -16,6 +17,10 @@ pub struct Selection {
 }
 
 impl Selection {
+    pub fn parts(&self) -> Parts {
+        self.extras.iter().cloned().map(Part::Extra).chain(self.groups.iter().cloned().map(Part::Group)).collect()
+    }
+
     pub fn holds(&self, marker: &str) -> Result<bool> {
         let probe: Requirement =
             format!("x; {marker}").parse().map_err(|_| Error::input(format!("cannot read the marker `{marker}`")))?;
@@ -24,12 +29,12 @@ impl Selection {
 
     /// Fails unless the file has all that is selected.
     pub fn check(&self, path: &Path, extras: &[&ExtraName], groups: &[&ExtraName]) -> Result<()> {
-        for (kind, selected, known) in [("extra", &self.extras, extras), ("group", &self.groups, groups)] {
-            if let Some(name) = selected.iter().find(|name| !known.contains(name)) {
-                return Err(Self::unknown(path, kind, name, known.iter().map(|name| name.as_str())));
-            }
+        let extras = extras.iter().map(|name| Part::Extra((*name).clone()));
+        let known: Parts = extras.chain(groups.iter().map(|name| Part::Group((*name).clone()))).collect();
+        match self.parts().difference(&known).next() {
+            Some(part) => Err(unknown_part(&path.display().to_string(), part, &known)),
+            None => Ok(()),
         }
-        Ok(())
     }
 
     /// Fails unless some patch release of the machine's Python is one that the lock is for.
@@ -43,12 +48,6 @@ impl Selection {
             .with_hint("name one that fits with --python")),
             None => Ok(()),
         }
-    }
-
-    pub fn unknown<'a>(path: &Path, kind: &str, name: &ExtraName, known: impl Iterator<Item = &'a str>) -> Error {
-        let known = Some(text::join(known, ", ")).filter(|known| !known.is_empty());
-        Error::input(format!("{} has no {kind} `{name}`", path.display()))
-            .with_hint(known.map_or(format!("leave --{kind} out"), |known| format!("it has {known}")))
     }
 }
 
@@ -67,8 +66,20 @@ pub enum Supply {
         address: Option<String>,
         filenames: Vec<String>,
     },
-    /// A repository or a folder.
-    Built,
+    /// A repository or a folder, with the commit if the lock tells it.
+    Built(Option<Commit>),
+}
+
+pub struct Commit {
+    pub id: Revision,
+    /// The branch or tag that it was found under.
+    pub of: Option<Revision>,
+}
+
+impl Commit {
+    pub fn new(id: &str, of: Option<&str>) -> Option<Self> {
+        Some(Self { id: id.parse().ok()?, of: of.filter(|of| *of != "HEAD").and_then(|of| of.parse().ok()) })
+    }
 }
 
 pub struct Listed {

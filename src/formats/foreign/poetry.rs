@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::pinned::{Listed, Pinned, Selection, Supply};
+use super::pinned::{Commit, Listed, Pinned, Selection, Supply};
 use crate::base::error::{Error, Result};
 use crate::base::pep::{ExtraName, PackageName, Version};
 
@@ -45,6 +45,8 @@ struct Source {
     #[serde(rename = "type")]
     kind: String,
     url: String,
+    reference: Option<String>,
+    resolved_reference: Option<String>,
 }
 
 impl PoetryLock {
@@ -81,7 +83,11 @@ impl Package {
             None => Supply::Index { address: None, filenames },
             Some(("legacy", url)) => Supply::Index { address: Some(url.clone()), filenames },
             Some(("url" | "file", address)) => Supply::Files(vec![Listed::at(address)]),
-            Some(_) => Supply::Built,
+            Some(_) => Supply::Built(
+                self.source
+                    .as_ref()
+                    .and_then(|source| Commit::new(source.resolved_reference.as_ref()?, source.reference.as_deref())),
+            ),
         };
         Pinned { name: self.name.clone(), version: Some(self.version.clone()), extras: Vec::new(), supply }
     }

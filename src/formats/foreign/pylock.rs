@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::pinned::{Listed, Pinned, Selection, Supply};
+use super::pinned::{Commit, Listed, Pinned, Selection, Supply};
 use crate::base::error::{Error, Result};
 use crate::base::pep::{ExtraName, PackageName, Specifier, Version};
 
@@ -35,6 +35,7 @@ struct Package {
     wheels: Vec<File>,
     sdist: Option<File>,
     archive: Option<File>,
+    vcs: Option<BTreeMap<String, String>>,
 }
 
 #[derive(Deserialize)]
@@ -70,7 +71,13 @@ impl Pylock {
                 };
                 let files: Vec<_> =
                     package.wheels.iter().chain(&package.sdist).chain(&package.archive).filter_map(listed).collect();
-                let supply = if files.is_empty() { Supply::Built } else { Supply::Files(files) };
+                let supply = if files.is_empty() {
+                    Supply::Built(package.vcs.as_ref().and_then(|vcs| {
+                        Commit::new(vcs.get("commit-id")?, vcs.get("requested-revision").map(String::as_str))
+                    }))
+                } else {
+                    Supply::Files(files)
+                };
                 pins.push(Pinned {
                     name: package.name.clone(),
                     version: package.version.clone(),

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::pinned::{Listed, Pinned, Selection, Supply};
+use super::pinned::{Commit, Listed, Pinned, Selection, Supply};
 use crate::base::error::{Error, Result};
 use crate::base::pep::{ExtraName, PackageName, Requirement, Specifier, Version};
 
@@ -226,8 +226,15 @@ impl Package {
         };
         let supply = match ["registry", "url", "path"].iter().any(|kind| self.source.contains_key(*kind)) {
             true => Supply::Files(self.wheels.iter().chain(&self.sdist).filter_map(listed).collect()),
-            false => Supply::Built,
+            false => Supply::Built(self.source.get("git").and_then(|address| commit_in(address))),
         };
         Pinned { name: self.name.clone(), version: self.version.clone(), extras, supply }
     }
+}
+
+/// From `https://host/repo?branch=main#0123…`.
+fn commit_in(address: &str) -> Option<Commit> {
+    let url = url::Url::parse(address).ok()?;
+    let of = url.query_pairs().find(|(key, _)| ["rev", "tag", "branch"].contains(&key.as_ref()));
+    Commit::new(url.fragment()?, of.as_ref().map(|(_, value)| value.as_ref()))
 }

@@ -77,8 +77,18 @@ fn unsafe_value(lock: &Lock) -> Option<&str> {
     let is_word = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || "._-/".contains(c));
     let of_packages = lock.packages.iter().flat_map(|package| {
         let checks = [
-            (&package.filename, IndexFile::is_safe_name(&package.filename)),
-            (&package.sha256, hash::is_sha256(&package.sha256)),
+            (
+                &package.filename,
+                if package.is_file() {
+                    IndexFile::is_safe_name(&package.filename)
+                } else {
+                    package.filename.is_empty()
+                },
+            ),
+            (
+                &package.sha256,
+                if package.is_file() { hash::is_sha256(&package.sha256) } else { package.sha256.is_empty() },
+            ),
             (&package.index, is_word(&package.index)),
         ];
         checks
@@ -125,7 +135,7 @@ impl Lock {
 
 pub fn render(lock: &Lock) -> Result<String> {
     let mut document: DocumentMut = toml::to_string(lock).map_err(cannot_write)?.parse().map_err(cannot_write)?;
-    OneItemPerLine.visit_document_mut(&mut document);
+    OneItemPerLine { depth: 0 }.visit_document_mut(&mut document);
     Ok(format!("{HEADER}{document}"))
 }
 
@@ -134,15 +144,23 @@ fn cannot_write(cause: impl std::fmt::Display) -> Error {
 }
 
 /// Keeps diffs to the lines that changed.
-struct OneItemPerLine;
+struct OneItemPerLine {
+    /// How many lists of tables lie around the item.
+    depth: usize,
+}
 
 impl VisitMut for OneItemPerLine {
     fn visit_table_like_kv_mut(&mut self, mut key: KeyMut<'_>, item: &mut Item) {
-        if key == "dependencies" && item.is_array_of_tables() {
+        let is_detail =
+            ["source", "package", "provider", "other", "excuse", "need", "has"].contains(&key.get()) && self.depth > 0;
+        if key == "dependencies" && item.is_array_of_tables() || is_detail && item.is_table() {
             *item = std::mem::take(item).into_value().map_or_else(|item| item, Item::Value);
             key.fmt();
         }
+        let step = usize::from(item.is_array_of_tables());
+        self.depth += step;
         visit_mut::visit_table_like_kv_mut(self, key, item);
+        self.depth -= step;
     }
 
     fn visit_array_mut(&mut self, array: &mut Array) {

@@ -7,10 +7,11 @@ use serde_json::Value;
 
 use super::{Lock, LockedTarget, Stored};
 use crate::base::pep::{PackageName, Specifier};
-use crate::formats::manifest::Manifest;
+use crate::formats::manifest::{Manifest, Variant};
 use crate::model::release::version_in_filename;
 use crate::model::target::{CudaConstraint, CudaVersion};
 
+const DIGESTS: &str = "derived.digests.";
 const RELOCK: &str = "stacklock lock";
 
 /// One way in which a lock does not hold.
@@ -51,13 +52,21 @@ pub fn differences(stored: &Stored, manifest: Option<&Manifest>) -> Vec<Differen
 }
 
 fn changed_inputs(locked: &Manifest, current: &Manifest) -> Vec<Difference> {
+    let file = current.file_name();
     let (locked, current) = (settings(locked), settings(current));
     let keys: BTreeSet<&String> = locked.keys().chain(current.keys()).collect();
     let describe = |key: &String| match (locked.get(key), current.get(key)) {
         (Some(old), Some(new)) if old == new || are_spellings_of_one_limit(key, old, new) => None,
-        (Some(old), Some(new)) => Some(format!("`{key}` is {new} in stack.toml, but was locked as {old}")),
-        (None, Some(new)) => Some(format!("`{key}` = {new} is in stack.toml, but not in the lock")),
-        _ => Some(format!("`{key}` is in the lock, but no longer in stack.toml")),
+        // Whatever adds or removes one of these shows under another key.
+        (None, _) | (_, None) if key.starts_with(DIGESTS) => None,
+        _ if key.starts_with(DIGESTS) => {
+            Some(format!("what `{}` says of itself has changed since it was locked", &key[DIGESTS.len()..]))
+        }
+        _ if key == "derived.target-is-implied" => Some(format!("whether {file} names its target has changed")),
+        _ if key == "derived.from-pyproject" => Some(format!("the manifest is {file}, and the lock is for another")),
+        (Some(old), Some(new)) => Some(format!("`{key}` is {new} in {file}, but was locked as {old}")),
+        (None, Some(new)) => Some(format!("`{key}` = {new} is in {file}, but not in the lock")),
+        _ => Some(format!("`{key}` is in the lock, but no longer in {file}")),
     };
     keys.into_iter()
         .filter_map(describe)
@@ -74,7 +83,10 @@ fn are_spellings_of_one_limit(key: &str, old: &Value, new: &Value) -> bool {
     };
     match key.split('.').collect::<Vec<_>>()[..] {
         ["target" | "targets", .., "cuda"] => parse(old).zip(parse(new)).is_some_and(|(a, b)| allowed(a) == allowed(b)),
-        ["packages" | "constraints" | "overrides", _] | ["packages", _, "version"] => {
+        ["packages" | "constraints" | "overrides", _]
+        | ["packages", _, "version"]
+        | ["extras" | "groups", _, _]
+        | ["extras" | "groups", _, _, "version"] => {
             parse::<Specifier>(old).zip(parse(new)).is_some_and(|(a, b)| a.means_the_same(&b))
         }
         _ => false,
@@ -87,7 +99,8 @@ fn settings(manifest: &Manifest) -> BTreeMap<String, Value> {
         (vec![(String::new(), serde_json::to_value(manifest).unwrap_or_default())], BTreeMap::new());
     while let Some((key, value)) = open.pop() {
         match value {
-            Value::Object(table) => {
+            // An extra or a group counts even while it is empty.
+            Value::Object(table) if !table.is_empty() || !key.contains(".extras.") && !key.contains(".groups.") => {
                 open.extend(table.into_iter().map(|(inner, value)| (format!("{key}.{inner}"), value)))
             }
             value => drop(flat.insert(key.trim_start_matches('.').to_owned(), value)),
@@ -100,20 +113,18 @@ fn inconsistencies(lock: &Lock) -> Vec<Difference> {
     let mut found = Vec::new();
     let mut report =
         |package: Option<&PackageName>, message| found.push(Difference::new("inconsistent", package, message, RELOCK));
-    for package in lock
-        .packages
-        .iter()
-        .filter(|package| version_in_filename(&package.name, &package.filename).as_ref() != Some(&package.version))
-    {
+    for package in lock.packages.iter().filter(|package| {
+        package.is_file() && version_in_filename(&package.name, &package.filename).as_ref() != Some(&package.version)
+    }) {
         report(
             Some(&package.name),
             format!("{} is locked as {}, but its file is {}", package.name, package.version, package.filename),
         );
     }
-    let (wanted, locked) = (lock.inputs.all_targets(), &lock.targets);
+    let (wanted, locked) = (lock.inputs.variants().unwrap_or_default(), &lock.targets);
     if !wanted
         .iter()
-        .map(|target| (target.name.as_str(), target.python, target.platform()))
+        .map(|Variant { target, .. }| (target.name.as_str(), target.python, target.platform()))
         .eq(locked.iter().map(|target| (target.name.as_str(), target.python, target.platform)))
     {
         report(None, "the lock's targets are not those of its inputs".to_owned());
@@ -126,7 +137,7 @@ fn inconsistencies(lock: &Lock) -> Vec<Difference> {
         for (who, name, wanted) in demands(lock, target) {
             let message = match lock.package(target, &name) {
                 None => format!("{who} needs {name}, which is not in the lock"),
-                Some(package) if !wanted.contains(&package.version) => {
+                Some(package) if !package.satisfies(&wanted) => {
                     format!("{who} needs {}, but {} is locked", wanted.after(&name), package.version)
                 }
                 Some(_) => continue,
@@ -142,10 +153,9 @@ fn inconsistencies(lock: &Lock) -> Vec<Difference> {
 /// Who needs which package in which versions.
 fn demands(lock: &Lock, target: &LockedTarget) -> Vec<(String, PackageName, Specifier)> {
     let requested = lock
-        .inputs
-        .requirements(target.name.as_str())
+        .requirements(target)
         .into_iter()
-        .map(|requirement| ("stack.toml".to_owned(), requirement.name, requirement.specifier));
+        .map(|requirement| (lock.inputs.file_name().to_owned(), requirement.name, requirement.specifier));
     let packages = lock.packages_for(target);
     let declared = packages.iter().flat_map(|package| {
         package

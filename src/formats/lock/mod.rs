@@ -2,8 +2,10 @@
 
 mod file;
 mod freshness;
+mod select;
 mod types;
 
 pub use file::{FILE_NAME, Stored, parse, render};
 pub use freshness::{Difference, differences};
-pub use types::{Dependency, FORMAT_VERSION, Lock, LockedPackage, LockedTarget, pick_target};
+pub use select::{Selected, Wish};
+pub use types::{Dependency, FORMAT_VERSION, Lock, LockedPackage, LockedPart, LockedTarget, pick_target};

@@ -6,12 +6,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::base::error::{Error, Result};
-use crate::base::pep::{Origin, PackageName, Requirement, Specifier, Version};
+use crate::base::pep::{ExtraName, Origin, PackageName, Requirement, Specifier, Version};
 use crate::base::text;
-use crate::formats::manifest::{DEFAULT, Manifest, Name, is_default};
+use crate::formats::manifest::{DEFAULT, Manifest, Name, Part, is_default};
+use crate::model::finding::Finding;
+use crate::model::source::PackageSource;
 use crate::model::target::{Driver, Platform, Python};
 
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 
 /// Exact files whose native code links, written by `stacklock lock`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -35,6 +37,9 @@ pub struct Lock {
 #[serde(rename_all = "kebab-case")]
 pub struct LockedTarget {
     pub name: Name,
+    /// The manifest's target, where `name` also tells which of its conflicting extras and groups are on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub machine: Option<Name>,
     pub python: Python,
     pub platform: Platform,
     /// The solved version: "12.8", "12" if nothing tells the minor, or "none".
@@ -56,35 +61,63 @@ pub struct LockedTarget {
     /// Folders under site-packages that hold libraries which nothing would load.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub library_paths: Vec<String>,
+    /// Format 1 has this in place of `finding`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
-    /// What could not be judged.
+    /// What could not be judged. Format 1 has this in place of `finding`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unproven: Vec<String>,
     /// The libraries in `library-paths`, by the top-level module that needs them.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub preload: BTreeMap<String, Vec<String>>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, LockedPart>")]
+    pub extras: BTreeMap<ExtraName, LockedPart>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, LockedPart>")]
+    pub groups: BTreeMap<ExtraName, LockedPart>,
+    /// Warnings, and what could not be judged.
+    #[serde(rename = "finding", default, skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<Finding>,
 }
 
-/// One file.
+/// What an extra or a group adds. A package that no part lists is always installed.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub struct LockedPart {
+    #[schemars(with = "Vec<String>")]
+    pub packages: Vec<PackageName>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub host_libraries: Vec<String>,
+}
+
+/// One file, or a package with a `source`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub struct LockedPackage {
     #[schemars(with = "String")]
     pub name: PackageName,
+    /// "0" for a folder or a commit whose version only a build could tell.
     #[schemars(with = "String")]
     pub version: Version,
+    /// For a package that is no file. It has no `index`, `filename`, `sha256` or `size`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<PackageSource>,
     /// The version in its METADATA, where that lacks the file name's local version.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub installed_version: Option<Version>,
     /// "default", an index's name, a preset's folder such as "pytorch/cu130", or "urls".
+    #[serde(default, skip_serializing_if = "is_default")]
     pub index: String,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub filename: String,
     /// Absent for the default index, so that any mirror serves, and for folders and signed addresses.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub sha256: String,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub size: u64,
     /// The module to import, where the wheel makes that plain.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -120,10 +153,10 @@ pub struct Dependency {
 }
 
 impl Lock {
-    /// The target of this name, or the only one.
-    pub fn target(&self, name: Option<&str>) -> Result<&LockedTarget> {
-        let names: Vec<&str> = self.targets.iter().map(|target| target.name.as_str()).collect();
-        Ok(&self.targets[pick_target(&names, name)?])
+    /// What the manifest asks of a target, with all its parts.
+    pub fn requirements(&self, target: &LockedTarget) -> Vec<Requirement> {
+        let flat = self.inputs.flat(target.machine(), &target.parts().map(|(part, _)| part).collect());
+        flat.map(|flat| flat.requirements(target.machine())).unwrap_or_default()
     }
 
     pub fn packages_for(&self, target: &LockedTarget) -> Vec<&LockedPackage> {
@@ -148,17 +181,50 @@ impl Lock {
 
     /// The packages that the manifest names.
     pub fn requested(&self, target: &LockedTarget) -> Vec<&LockedPackage> {
-        self.inputs
-            .requirements(target.name.as_str())
-            .iter()
-            .filter_map(|requirement| self.package(target, &requirement.name))
-            .collect()
+        self.requirements(target).iter().filter_map(|requirement| self.package(target, &requirement.name)).collect()
+    }
+}
+
+impl LockedTarget {
+    pub fn machine(&self) -> &str {
+        self.machine.as_ref().unwrap_or(&self.name).as_str()
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = (Part, &LockedPart)> {
+        let extras = self.extras.iter().map(|(name, added)| (Part::Extra(name.clone()), added));
+        extras.chain(self.groups.iter().map(|(name, added)| (Part::Group(name.clone()), added)))
     }
 }
 
 impl LockedPackage {
+    pub fn is_file(&self) -> bool {
+        self.source.is_none()
+    }
+
     pub fn is_wheel(&self) -> bool {
         self.filename.ends_with(".whl")
+    }
+
+    pub fn is_in_base(&self) -> bool {
+        self.source.as_ref().is_some_and(PackageSource::is_base)
+    }
+
+    /// Whether it is built when it is installed.
+    pub fn is_built(&self) -> bool {
+        !self.is_wheel() && !self.is_in_base()
+    }
+
+    pub fn satisfies(&self, specifier: &Specifier) -> bool {
+        specifier.contains(&self.version) || self.source.as_ref().is_some_and(|source| source.hides(&self.version))
+    }
+
+    /// Tells it from any other build.
+    pub fn identity(&self) -> String {
+        match &self.source {
+            Some(source @ PackageSource::Folder { editable: true, .. }) => format!("editable {source}"),
+            Some(source) => source.to_string(),
+            None => self.sha256.clone(),
+        }
     }
 
     pub fn dependencies_for(&self, target: &LockedTarget) -> impl Iterator<Item = &Dependency> {

@@ -1,11 +1,15 @@
 //! `stack.toml`.
 
+mod package;
 mod parse;
+mod parts;
 mod types;
 mod validate;
 mod values;
 
-pub use parse::{FILE_NAME, parse};
-pub use types::{DEFAULT, IndexEntry, Manifest, Prerelease, TargetEntry, is_default};
+pub use package::{PackageEntry, PackageTable};
+pub use parse::{parse, parse_tool_table};
+pub use parts::{Choice, Parts, Variant, unknown_part};
+pub use types::{DEFAULT, DeclaredMetadata, FILE_NAME, IndexEntry, Manifest, PYPROJECT, Part, Prerelease, TargetEntry};
 pub use validate::check_target;
-pub use values::{Cutoff, Name, Names};
+pub use values::{Cutoff, Name, Names, is_default};

@@ -3,17 +3,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::values::{Cutoff, Name, Names, PackageEntry, Variable};
-use crate::base::pep::{MarkerEnvironment, PackageName, Requirement, Source, Specifier, Version};
+use super::package::{PackageEntry, Packages};
+use super::values::{Cutoff, Name, Names, Variable, is_default};
+use crate::base::pep::{
+    ExtraName, MarkerEnvironment, Metadata, Origin, PackageName, Requirement, Source, Specifier, Version,
+};
 use crate::model::address::Location;
-use crate::model::knowledge::Knowledge;
+use crate::model::knowledge::{Knowledge, projects};
 use crate::model::target::{Arch, CudaConstraint, Driver, Gpu, Os, Platform, Python, SystemVersions, Target};
 use crate::model::waiver::Waiver;
 use crate::solve::{Preferences, Request};
+
+pub const FILE_NAME: &str = "stack.toml";
+pub const PYPROJECT: &str = "pyproject.toml";
 
 /// The name of an unnamed `[target]`, and of the default index.
 pub const DEFAULT: &str = "default";
@@ -33,7 +38,19 @@ pub struct Manifest {
     /// What to install: a version constraint, or a table. Of two that cannot both be newest, the earlier one is.
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, PackageEntry>")]
-    pub packages: IndexMap<PackageName, PackageEntry>,
+    pub packages: Packages,
+    /// Optional features, each a table like `packages`. They are locked together, and installed with `--extra`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, BTreeMap<String, PackageEntry>>")]
+    pub extras: BTreeMap<ExtraName, Packages>,
+    /// Tools for working on the project, each a table like `packages`. They are installed with `--group`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, BTreeMap<String, PackageEntry>>")]
+    pub groups: BTreeMap<ExtraName, Packages>,
+    /// Where packages come from if anything needs them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, PackageEntry>")]
+    pub sources: BTreeMap<PackageName, PackageEntry>,
     /// Limits on packages that something else brings in.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(with = "BTreeMap<String, Specifier>")]
@@ -54,6 +71,51 @@ pub struct Manifest {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(with = "BTreeMap<String, BuildEntry>")]
     pub build: BTreeMap<PackageName, BuildEntry>,
+    /// Only in a lock: what stacklock worked out on reading the manifest.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub derived: Derived,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Derived {
+    /// The manifest is a `pyproject.toml`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub from_pyproject: bool,
+    /// It names no target, so the one here was taken from the machine that first locked it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub target_is_implied: bool,
+    /// For each folder and base image that the manifest names, a sha256 of what it says of itself.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub digests: BTreeMap<String, String>,
+    /// Where markers make targets ask for different things, each target's own manifest.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub per_target: BTreeMap<String, Manifest>,
+}
+
+/// An extra or a group.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Part {
+    Extra(#[schemars(with = "String")] ExtraName),
+    Group(#[schemars(with = "String")] ExtraName),
+}
+
+impl Part {
+    pub fn kind(&self) -> &'static str {
+        if matches!(self, Self::Extra(_)) { "extra" } else { "group" }
+    }
+
+    pub fn name(&self) -> &ExtraName {
+        let (Self::Extra(name) | Self::Group(name)) = self;
+        name
+    }
+}
+
+impl std::fmt::Display for Part {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} `{}`", self.kind(), self.name())
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -76,6 +138,9 @@ pub struct TargetEntry {
     /// The NVIDIA driver version.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub driver: Option<Driver>,
+    /// A file from `stacklock record`: an image whose packages are used as they are.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<Location>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -93,6 +158,16 @@ pub struct ResolveEntry {
     #[serde(default, skip_serializing_if = "Names::is_empty")]
     #[schemars(with = "Names<String>")]
     pub exclude_dependencies: Names<PackageName>,
+    /// The groups that are installed unasked. Absent: `dev`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Names<String>>")]
+    pub default_groups: Option<Names<ExtraName>>,
+    /// Lists of extras and groups of which at most one is installed. Each is then solved on its own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conflicts: Vec<Vec<Part>>,
+    /// Another tool's lock, whose pins the first lock keeps where it can.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start_from: Option<Location>,
     /// Presets: pytorch, pytorch-nightly, sglang, flashinfer.
     #[serde(default, skip_serializing_if = "Names::is_empty")]
     pub vendor_indexes: Names<Name>,
@@ -125,6 +200,9 @@ pub struct IndexEntry {
     /// Serve every package that names no index. Otherwise only those that name this one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub default: bool,
+    /// Look here first for every package, as uv does in an extra index. Earlier ones go first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub search: bool,
 }
 
 /// The dependencies of a source-only package whose metadata would take a build to learn.
@@ -153,20 +231,21 @@ pub struct BuildEntry {
     pub env: BTreeMap<Variable, String>,
 }
 
-pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
-
 impl Manifest {
+    pub fn file_name(&self) -> &'static str {
+        if self.derived.from_pyproject { PYPROJECT } else { FILE_NAME }
+    }
+
+    /// A table's name as this manifest spells it.
+    pub fn table(&self, name: &str) -> String {
+        format!("{}{name}", if self.derived.from_pyproject { "tool.stacklock." } else { "" })
+    }
+
     pub fn target_entries(&self) -> impl Iterator<Item = (&str, &TargetEntry)> {
         self.target
             .iter()
             .map(|entry| (DEFAULT, entry))
             .chain(self.targets.iter().map(|(name, entry)| (name.as_str(), entry)))
-    }
-
-    pub fn all_targets(&self) -> Vec<Target> {
-        self.target_entries().map(|(name, entry)| entry.named(name)).collect()
     }
 
     pub fn requirements(&self, target: &str) -> Vec<Requirement> {
@@ -200,6 +279,7 @@ impl Manifest {
             constraints: self.constraints.clone(),
             overrides: self.overrides.clone(),
             excluded: self.resolve.exclude_dependencies.0.clone(),
+            sourced: self.sources.keys().cloned().collect(),
             preferences,
             builds_metadata: self.resolve.build_metadata,
             ..Request::new(target, Knowledge::built_in(), requirements)
@@ -217,25 +297,103 @@ impl Manifest {
         requires
     }
 
+    /// What a manifest without extras or groups says of a package, under its name or a short one.
+    pub fn entry(&self, name: &PackageName) -> Option<&PackageEntry> {
+        let is_alias = |short: &PackageName| projects().alias(short.as_str()) == Some(name.as_str());
+        let by_alias = || self.entries().find(|(short, _)| is_alias(short)).map(|(_, entry)| entry);
+        let named = [self.packages.get(name), self.sources.get(name)].into_iter().flatten();
+        named.min_by_key(|entry| entry.source().is_none()).or_else(by_alias)
+    }
+
     pub fn default_index(&self) -> Option<&IndexEntry> {
         self.index.iter().find(|index| index.default)
     }
 
+    /// With `[tool.stacklock]` added. Where both set a value, that one counts.
+    pub fn overlaid(mut self, settings: &Self) -> Self {
+        let Self {
+            target,
+            targets,
+            sources,
+            constraints,
+            overrides,
+            resolve,
+            mut index,
+            waiver,
+            metadata,
+            build,
+            derived,
+            ..
+        } = settings.clone();
+        self.sources.extend(sources);
+        self.constraints.extend(constraints);
+        self.overrides.extend(overrides);
+        self.metadata.extend(metadata);
+        self.build.extend(build);
+        self.index.retain(|own| index.iter().all(|other| other.name != own.name && !(other.default && own.default)));
+        index.extend(self.index);
+        let own = self.resolve;
+        let resolve = ResolveEntry {
+            exclude_newer: resolve.exclude_newer.or(own.exclude_newer),
+            prerelease: if is_default(&resolve.prerelease) { own.prerelease } else { resolve.prerelease },
+            exclude_dependencies: Names(&resolve.exclude_dependencies.0 | &own.exclude_dependencies.0),
+            vendor_indexes: Names(&resolve.vendor_indexes.0 | &own.vendor_indexes.0),
+            default_groups: resolve.default_groups.or(own.default_groups),
+            conflicts: [own.conflicts, resolve.conflicts].concat(),
+            ..resolve
+        };
+        Self {
+            target,
+            targets,
+            resolve,
+            index,
+            waiver,
+            derived: Derived { per_target: self.derived.per_target, ..derived },
+            ..self
+        }
+    }
+
     /// The part that a lock depends on. Any mirror of the default index serves the same lock.
     pub fn inputs(&self) -> Self {
-        let named: BTreeSet<&Name> = self.packages.values().filter_map(|entry| entry.index.as_ref()).collect();
+        let named: BTreeSet<&Name> = self.entries().filter_map(|(_, entry)| entry.index.as_ref()).collect();
         let mut inputs = self.clone();
-        inputs.packages.sort_keys();
-        inputs.index.retain(|index| !index.default && named.contains(&index.name));
-        for entry in inputs.packages.values_mut() {
-            entry.index.take_if(|name| self.default_index().is_some_and(|index| index.name == *name));
-        }
+        inputs.index.retain(|index| !index.default && (index.search || named.contains(&index.name)));
+        inputs.resolve.start_from = None;
+        inputs.forget_order_and(self.default_index().map(|index| &index.name));
         inputs
     }
 
+    fn forget_order_and(&mut self, default_index: Option<&Name>) {
+        let lists = [&mut self.packages].into_iter().chain(self.extras.values_mut()).chain(self.groups.values_mut());
+        let entries = lists.flat_map(|packages| {
+            packages.sort_keys();
+            packages.values_mut()
+        });
+        for entry in entries.chain(self.sources.values_mut()) {
+            entry.index.take_if(|name| Some(&*name) == default_index);
+        }
+        self.derived.per_target.values_mut().for_each(|own| own.forget_order_and(default_index));
+    }
+
+    /// Every entry of every table that has packages' entries.
+    pub fn entries(&self) -> impl Iterator<Item = (&PackageName, &PackageEntry)> {
+        [self].into_iter().chain(self.derived.per_target.values()).flat_map(|own| {
+            let lists = [&own.packages].into_iter().chain(own.extras.values()).chain(own.groups.values());
+            lists.flatten().chain(&own.sources)
+        })
+    }
+
     pub fn locations(&self) -> impl Iterator<Item = &Location> {
-        let urls = self.packages.values().flat_map(|entry| entry.urls.iter());
+        let urls = self.entries().flat_map(|(_, entry)| entry.urls.iter());
         urls.chain(self.index.iter().map(|index| &index.url)).chain(self.resolve.mirrors.values())
+    }
+}
+
+impl DeclaredMetadata {
+    /// `source` is what the package itself tells of its build.
+    pub fn metadata(&self, version: &Version, source: Option<Source>) -> Metadata {
+        let source = Some(Source { origin: Some(Origin::Manifest), ..source.unwrap_or_default() });
+        Metadata { source, ..Metadata::new(self.package.clone(), version.clone(), self.requires.clone()) }
     }
 }
 
@@ -250,6 +408,7 @@ impl TargetEntry {
             cuda: self.cuda.clone(),
             gpus: self.gpus.iter().copied().collect(),
             driver: self.driver,
+            libraries: Default::default(),
         }
     }
 }

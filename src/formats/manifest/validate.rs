@@ -5,22 +5,23 @@ use std::ops::Range;
 
 use toml::de::{DeTable, DeValue};
 
+use super::package::PackageEntry;
+use super::types::Part;
 use super::{DEFAULT, Manifest, TargetEntry};
+use crate::base::pep::PackageName;
 use crate::base::{pep, text};
+use crate::model::index_file::IndexFile;
 use crate::model::knowledge;
 use crate::model::target::{CudaConstraint, Platform};
 
 type Mistake = (Option<Range<usize>>, String);
 
 pub fn check(manifest: &Manifest, source: &DeTable<'_>) -> Result<(), Mistake> {
-    match (&manifest.target, manifest.targets.is_empty()) {
-        (None, true) => {
-            return Err((None, "there is no [target] table; add one with at least `python = \"3.12\"`".into()));
-        }
-        (Some(_), false) => {
-            return Err((span(source, &["target"]), "use either [target] or [targets.NAME], not both".into()));
-        }
-        _ => {}
+    if manifest.target.is_some() && !manifest.targets.is_empty() {
+        return Err((span(source, &["target"]), "use either [target] or [targets.NAME], not both".into()));
+    }
+    if source.contains_key("derived") {
+        return Err((span(source, &["derived"]), "only a lock has this table; remove it".into()));
     }
     let unnamed = manifest.target.iter().map(|entry| (vec!["target"], entry));
     for (path, entry) in
@@ -28,9 +29,12 @@ pub fn check(manifest: &Manifest, source: &DeTable<'_>) -> Result<(), Mistake> {
     {
         check_target(entry).map_err(|(key, message)| (span(source, &[path.as_slice(), &[key]].concat()), message))?;
     }
-    for table in ["packages", "constraints", "overrides"] {
-        check_names(source, table)?;
-    }
+    let table = |key: &str| source.get(key).and_then(|value| value.get_ref().as_table());
+    let lists =
+        ["extras", "groups"].into_iter().filter_map(table).flatten().filter_map(|(_, list)| list.get_ref().as_table());
+    let plain = ["packages", "constraints", "overrides", "sources", "extras", "groups"].into_iter().filter_map(table);
+    plain.chain(lists).try_for_each(check_names)?;
+    check_parts(manifest, source)?;
     check_indexes(manifest, source)?;
     check_packages(manifest, source)?;
     match manifest.waiver.iter().position(|waiver| waiver.reason.trim().is_empty()) {
@@ -62,9 +66,9 @@ pub fn check_target(entry: &TargetEntry) -> Result<(), (&'static str, String)> {
 }
 
 /// `Torch` and `torch` are one package, and a map would silently keep only one of them.
-fn check_names(source: &DeTable<'_>, table: &str) -> Result<(), Mistake> {
+fn check_names(table: &DeTable<'_>) -> Result<(), Mistake> {
     let mut seen = BTreeMap::new();
-    for (key, _) in source.get(table).and_then(|value| value.get_ref().as_table()).into_iter().flatten() {
+    for (key, _) in table {
         let name = pep::package_name(key.get_ref()).map_err(|message| (Some(key.span()), message))?;
         if let Some(other) = seen.insert(name, key.get_ref()) {
             return Err((
@@ -106,31 +110,83 @@ fn check_indexes(manifest: &Manifest, source: &DeTable<'_>) -> Result<(), Mistak
     Ok(())
 }
 
+/// A `pyproject.toml` has its parts elsewhere.
+fn check_parts(manifest: &Manifest, source: &DeTable<'_>) -> Result<(), Mistake> {
+    let defaults = manifest.resolve.default_groups.iter().flat_map(|groups| groups.iter());
+    let named = defaults.map(|name| ("default-groups", Part::Group(name.clone())));
+    let mut named = named.chain(manifest.resolve.conflicts.iter().flatten().map(|part| ("conflicts", part.clone())));
+    match named.find(|(_, part)| !manifest.derived.from_pyproject && !manifest.parts().contains(part)) {
+        Some((key, part)) => Err((span(source, &["resolve", key]), format!("there is no {part}"))),
+        None => Ok(()),
+    }
+}
+
 fn check_packages(manifest: &Manifest, source: &DeTable<'_>) -> Result<(), Mistake> {
-    let indexes: Vec<&str> = manifest.index.iter().map(|index| index.name.as_str()).collect();
-    let targets = manifest.all_targets();
-    let targets: Vec<&str> = targets.iter().map(|target| target.name.as_str()).collect();
-    for (name, entry) in &manifest.packages {
-        let at = |key| span(source, &["packages", name.as_str(), key]);
-        if let Some(index) = &entry.index {
-            if !entry.urls.is_empty() {
-                return Err((at("index"), format!("`{name}` has both `index` and `urls`; keep one")));
-            }
-            if !indexes.contains(&index.as_str()) {
-                return Err((
-                    at("index"),
-                    format!("no [[index]] is named `{index}`{}", text::suggest(index.as_str(), &indexes)),
-                ));
-            }
-        }
-        if let Some(unknown) = entry.targets.iter().find(|target| !targets.contains(&target.as_str())) {
-            return Err((
-                at("targets"),
-                format!("no target is named `{unknown}`{}", text::suggest(unknown.as_str(), &targets)),
-            ));
+    for part in [None].into_iter().chain(manifest.parts().into_iter().map(Some)) {
+        for (name, entry) in manifest.clone().packages_mut(part.as_ref()).iter() {
+            check_entry(manifest, name, entry)
+                .map_err(|(key, message)| (entry_span(source, part.as_ref(), &[name.as_str(), key]), message))?;
         }
     }
+    for (name, entry) in &manifest.sources {
+        if entry.source().as_ref() != Some(entry) {
+            let message = "a source has only `index`, `urls`, `git` or `path`; limit its version under [constraints]";
+            return Err((span(source, &["sources", name.as_str()]), message.into()));
+        }
+        check_entry(manifest, name, entry)
+            .map_err(|(key, message)| (span(source, &["sources", name.as_str(), key]), message))?;
+    }
     Ok(())
+}
+
+/// On a mistake, the key to blame and what to say.
+fn check_entry(manifest: &Manifest, name: &PackageName, entry: &PackageEntry) -> Result<(), (&'static str, String)> {
+    let places = [
+        ("index", entry.index.is_some()),
+        ("urls", !entry.urls.is_empty()),
+        ("git", entry.git.is_some()),
+        ("path", entry.path.is_some()),
+    ];
+    let places: Vec<&str> = places.into_iter().filter_map(|(key, is_set)| is_set.then_some(key)).collect();
+    if let [first, second, ..] = places[..] {
+        return Err((first, format!("`{name}` has both `{first}` and `{second}`; keep one")));
+    }
+    let details = [
+        ("rev", entry.rev.is_some(), "git"),
+        ("subdirectory", entry.subdirectory.is_some(), "git"),
+        ("editable", entry.editable, "path"),
+    ];
+    if let Some((key, _, place)) = details.into_iter().find(|(_, is_set, place)| *is_set && places != [*place]) {
+        return Err((key, format!("`{key}` only goes with `{place}`")));
+    }
+    if entry
+        .path
+        .as_ref()
+        .is_some_and(|path| !path.is_path() || IndexFile::is_safe_name(text::file_name(&path.to_string())))
+    {
+        return Err(("path", "`path` names a project's folder; for a file or an address, use `urls`".into()));
+    }
+    let indexes: Vec<&str> = manifest.index.iter().map(|index| index.name.as_str()).collect();
+    if let Some(index) = entry.index.as_ref().filter(|index| !indexes.contains(&index.as_str())) {
+        return Err(("index", format!("no [[index]] is named `{index}`{}", text::suggest(index.as_str(), &indexes))));
+    }
+    let targets: Vec<&str> = manifest.target_entries().map(|(name, _)| name).collect();
+    match entry.targets.iter().find(|target| !targets.contains(&target.as_str())) {
+        Some(unknown) => {
+            Err(("targets", format!("no target is named `{unknown}`{}", text::suggest(unknown.as_str(), &targets))))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Like `span`, from the table of a part or from `packages`.
+pub fn entry_span(source: &DeTable<'_>, part: Option<&Part>, path: &[&str]) -> Option<Range<usize>> {
+    let table = match part {
+        None => vec!["packages"],
+        Some(Part::Extra(name)) => vec!["extras", name.as_str()],
+        Some(Part::Group(name)) => vec!["groups", name.as_str()],
+    };
+    span(source, &[&table, path].concat())
 }
 
 /// Where the value at a path of keys and list positions stands.

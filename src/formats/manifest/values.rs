@@ -4,20 +4,17 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::{Deref, DerefMut};
 use std::str::FromStr;
 
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, civil};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer, StrDeserializer};
+use serde::de::value::{SeqAccessDeserializer, StrDeserializer};
 use serde::de::{self, Visitor};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::base::error::Result;
-use crate::base::pep::{ExtraName, Specifier};
 use crate::base::text::written_as_string;
-use crate::model::address::Location;
 
 /// The name of a target, an index or a preset.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -106,96 +103,26 @@ impl<T: Ord + JsonSchema> JsonSchema for Names<T> {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub struct PackageTable {
-    #[serde(default, skip_serializing_if = "Specifier::is_any")]
-    pub version: Specifier,
-    #[serde(default, skip_serializing_if = "Names::is_empty")]
-    #[schemars(with = "Names<String>")]
-    pub extras: Names<ExtraName>,
-    /// The one `[[index]]` to take this package from.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub index: Option<Name>,
-    /// Wheel URLs or paths to choose among, in place of an index.
-    #[serde(default, skip_serializing_if = "Names::is_empty")]
-    pub urls: Names<Location>,
-    /// The targets that get this package. Absent: all.
-    #[serde(default, skip_serializing_if = "Names::is_empty")]
-    pub targets: Names<Name>,
-}
-
-/// A `[packages]` value: a table, or just its version.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct PackageEntry(PackageTable);
-
-impl From<Specifier> for PackageEntry {
-    fn from(version: Specifier) -> Self {
-        Self(PackageTable { version, ..PackageTable::default() })
-    }
-}
-
-impl Deref for PackageEntry {
-    type Target = PackageTable;
-    fn deref(&self) -> &PackageTable {
-        &self.0
-    }
-}
-
-impl DerefMut for PackageEntry {
-    fn deref_mut(&mut self) -> &mut PackageTable {
-        &mut self.0
-    }
-}
-
-impl Serialize for PackageEntry {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if *self == self.version.clone().into() {
-            self.version.serialize(serializer)
-        } else {
-            self.0.serialize(serializer)
-        }
-    }
-}
-
-impl<'de> Deserialize<'de> for PackageEntry {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct VersionOrTable;
-        impl<'de> Visitor<'de> for VersionOrTable {
-            type Value = PackageEntry;
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a version constraint such as \">=2.9\", or a table")
-            }
-            fn visit_str<E: de::Error>(self, written: &str) -> Result<PackageEntry, E> {
-                written.parse::<Specifier>().map(Into::into).map_err(E::custom)
-            }
-            fn visit_map<A: de::MapAccess<'de>>(self, table: A) -> Result<PackageEntry, A::Error> {
-                PackageTable::deserialize(MapAccessDeserializer::new(table)).map(PackageEntry)
-            }
-        }
-        deserializer.deserialize_any(VersionOrTable)
-    }
-}
-
-impl JsonSchema for PackageEntry {
-    fn schema_name() -> Cow<'static, str> {
-        "PackageEntry".into()
-    }
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        json_schema!({ "anyOf": [generator.subschema_for::<Specifier>(), generator.subschema_for::<PackageTable>()] })
-    }
-}
-
 /// The instant from which uploads are ignored. A day counts whole, as in uv, but in UTC so that
 /// the locking machine's time zone does not matter.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Cutoff(pub Timestamp);
+#[derive(Debug, Clone)]
+pub struct Cutoff {
+    pub instant: Timestamp,
+    /// A span such as `1 week` is kept as written, so that a lock does not go stale as time passes.
+    span: Option<String>,
+}
 
 impl Cutoff {
-    /// The start of the day that lies a span such as `1 week` or `P7D` back.
-    pub fn ago(span: &str) -> Option<Self> {
-        let then = TimeZone::UTC.to_datetime(Timestamp::now()).checked_sub(span.parse::<jiff::Span>().ok()?).ok()?;
-        TimeZone::UTC.to_timestamp(then.date().at(0, 0, 0, 0)).ok().map(Self)
+    fn ago(span: &str) -> Option<Self> {
+        let then =
+            TimeZone::UTC.to_datetime(Timestamp::now()).checked_sub(span.parse::<jiff::Span>().ok()?.abs()).ok()?;
+        Some(Self { instant: TimeZone::UTC.to_timestamp(then).ok()?, span: Some(span.to_owned()) })
+    }
+}
+
+impl PartialEq for Cutoff {
+    fn eq(&self, other: &Self) -> bool {
+        self.to_string() == other.to_string()
     }
 }
 
@@ -215,7 +142,8 @@ impl FromStr for Cutoff {
             };
             TimeZone::UTC.to_timestamp(time)
         };
-        parse().map(Self).map_err(|_: jiff::Error| {
+        let fixed = parse().map(|instant| Self { instant, span: None });
+        fixed.or_else(|cause| Self::ago(written.trim()).ok_or(cause)).map_err(|_: jiff::Error| {
             format!("`{written}` is not a date; write it year first, like \"2026-12-01\" or \"2026-12-01T12:00:00Z\"")
         })
     }
@@ -223,15 +151,18 @@ impl FromStr for Cutoff {
 
 impl fmt::Display for Cutoff {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let time = TimeZone::UTC.to_datetime(self.0);
+        if let Some(span) = &self.span {
+            return f.write_str(span);
+        }
+        let time = TimeZone::UTC.to_datetime(self.instant);
         match time.date().yesterday() {
             Ok(day) if time.time() == civil::Time::midnight() => day.fmt(f),
-            _ => self.0.fmt(f),
+            _ => self.instant.fmt(f),
         }
     }
 }
 
-written_as_string!(Cutoff, { "type": "string", "examples": ["2026-12-01", "2026-12-01T12:00:00Z"] });
+written_as_string!(Cutoff, { "type": "string", "examples": ["2026-12-01", "2026-12-01T12:00:00Z", "1 week"] });
 
 /// The name of an environment variable.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -263,3 +194,7 @@ impl fmt::Display for Variable {
 }
 
 written_as_string!(Variable, { "type": "string" });
+
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -72,7 +72,8 @@ fn judge_package(judge: &Judge<'_>, scanned: &[(LibraryId, Coverage)]) -> Vec<Fa
             } else {
                 serving.is_empty()
             };
-            let problem = Problem::NoDeviceCode { gpu, driver: target.driver, coverage: coverage.clone() };
+            let problem =
+                Problem::NoDeviceCode { gpu, driver: target.driver, has: coverage.unusable_on(gpu, target.driver) };
             let mut fault = failure(stack, [id, id], problem, why_checked(judge, id));
             if !is_fatal || knowledge.projects.is_cuda_library(name.as_str()) {
                 (fault.finding.severity, fault.finding.excuse) = (Severity::Warning, None);

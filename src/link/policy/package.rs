@@ -45,7 +45,7 @@ pub fn judge_accelerator(stack: &Stack<'_>, package: PackageId, wheel: &Analysis
         inquiry.assume_no_other(Question::RequiresTwinOf(name.clone()), []);
     }
     inquiry.ask_accelerator(|kind| !serves(kind));
-    let problem = Problem::OtherAccelerator(need.clone());
+    let problem = Problem::OtherAccelerator { need: need.clone() };
     let finding = Finding::new(Severity::Failure, stack.packages[package].party(), &need.library, problem);
     Some(Fault { finding, grounds: inquiry.grounds })
 }
@@ -134,7 +134,7 @@ impl<'a> Judge<'a> {
         let (stack, wheel) = (self.plan.stack, self.plan.stack.wheel(id));
         let unmet = wheel.contents.profiles[id.at].runtime.clone().filter(|need| !need.is_met_by(accelerator));
         if let Some(need) = unmet.filter(|_| wheel.waiver(stack.path(id)).is_some()) {
-            self.outcome.add(failure(stack, [id, id], Problem::OtherAccelerator(need), Inquiry::new(stack)));
+            self.outcome.add(failure(stack, [id, id], Problem::OtherAccelerator { need }, Inquiry::new(stack)));
         }
     }
 

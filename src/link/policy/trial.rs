@@ -130,7 +130,15 @@ impl Trial<'_> {
                 Source::Driver => self.judge_driver(object, id, &imports),
                 Source::OtherPython(having) => {
                     let (symbol, python) = (imports[0].name.clone(), stack.context.target.python);
-                    self.fail(object, id, Problem::NotInPython { symbol, python, having });
+                    self.fail(
+                        object,
+                        id,
+                        Problem::NotInPython {
+                            symbol,
+                            python,
+                            having: having.iter().map(ToString::to_string).collect(),
+                        },
+                    );
                 }
                 Source::Package(_) | Source::HostFile(_) | Source::Unknown => self.miss(object, id, &imports, source),
             }

@@ -114,26 +114,36 @@ impl Exports {
 
     /// The symbols whose mangled name holds `part`.
     pub fn containing(&self, part: &str) -> Vec<Export> {
+        let (mut exports, finder) = (Vec::new(), memchr::memmem::Finder::new(part));
+        self.for_each(|name, entry| {
+            if finder.find(name).is_some() {
+                let (name, version) =
+                    (crate::base::text::printable_bytes(name), self.version_name(entry).map(str::to_owned));
+                exports.push(Export { name, version, default: entry & HIDDEN == 0 });
+            }
+        });
+        exports
+    }
+
+    /// What `new` was given.
+    pub fn parts(&self) -> (Vec<(String, u16)>, Vec<String>) {
+        let mut symbols = Vec::new();
+        self.for_each(|name, entry| symbols.push((String::from_utf8_lossy(name).into_owned(), entry)));
+        (symbols, self.versions.clone())
+    }
+
+    fn for_each(&self, mut visit: impl FnMut(&[u8], u16)) {
         let mut packed = Vec::new();
         // Without names a report only lacks its nearest match.
         let _ = zstd::Decoder::new(self.names.as_slice())
             .and_then(|names| names.take(2 * limits::TABLE_BYTES).read_to_end(&mut packed));
-        let (mut rest, mut exports, finder) = (packed.as_slice(), Vec::new(), memchr::memmem::Finder::new(part));
+        let mut rest = packed.as_slice();
         while let Some((entry, tail)) = rest.split_first_chunk::<2>()
             && let Some(end) = memchr::memchr(0, tail)
         {
-            let entry = u16::from_le_bytes(*entry);
-            if finder.find(&tail[..end]).is_some() {
-                let version = self.version_name(entry).map(str::to_owned);
-                exports.push(Export {
-                    name: crate::base::text::printable_bytes(&tail[..end]),
-                    version,
-                    default: entry & HIDDEN == 0,
-                });
-            }
+            visit(&tail[..end], u16::from_le_bytes(*entry));
             rest = &tail[end + 1..];
         }
-        exports
     }
 
     fn version_name(&self, entry: u16) -> Option<&str> {

@@ -118,7 +118,7 @@ impl WheelFacts {
     }
 }
 
-fn top_level_module(path: &str) -> Option<&str> {
+pub fn top_level_module(path: &str) -> Option<&str> {
     match path.split_once('/') {
         Some((package, rest)) => (rest.starts_with("__init__.") && !rest.ends_with(".pyi")).then_some(package),
         None => (path.ends_with(".py") || path.ends_with(".abi3.so") || path.contains(".cpython-"))

@@ -8,8 +8,11 @@ pub use cuda::{CudaConstraint, CudaVersion, Driver};
 pub use gpu::Gpu;
 pub use platform::{Arch, Os, Platform, Python, SystemVersions};
 
+use super::facts::Library;
 use crate::base::error::{Error, Result};
 use crate::base::pep::{MarkerEnvironment, MarkerEnvironmentBuilder, Tags, tags};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 #[derive(Debug, Clone)]
 pub struct Target {
@@ -20,6 +23,8 @@ pub struct Target {
     pub cuda: CudaConstraint,
     pub gpus: Vec<Gpu>,
     pub driver: Option<Driver>,
+    /// What its base image has outside any package, by soname.
+    pub libraries: Arc<BTreeMap<String, Arc<Library>>>,
 }
 
 impl Target {
@@ -80,6 +85,7 @@ impl Target {
             cuda: CudaConstraint::Any,
             gpus: Vec::new(),
             driver: None,
+            libraries: Arc::default(),
         }
     }
 }

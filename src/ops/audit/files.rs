@@ -26,7 +26,7 @@ pub fn pick(workspace: &Workspace, catalog: &dyn Catalog, filter: &Filter, pinne
         listing.candidates.into_iter().rfind(|candidate| wanted.contains(&candidate.version))
     };
     let found = match &pinned.supply {
-        Supply::Built => return Ok(Pick::Built),
+        Supply::Built(_) => return Ok(Pick::Built),
         Supply::Files(listed) => {
             let files: Vec<_> = listed.iter().map(|listed| file(workspace, listed)).collect::<Result<_>>()?;
             match best(&Vec::from_iter(files.into_iter().flatten())) {

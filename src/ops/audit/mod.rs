@@ -6,5 +6,5 @@ mod subject;
 mod verdict;
 
 pub use fix::{Change, propose, write};
-pub use subject::{Contents, Kind, Subject};
+pub use subject::{Contents, Kind, NAMES, Subject};
 pub use verdict::{Audit, audit};

@@ -1,20 +1,17 @@
 //! The file to audit, and the project around it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
-
 use crate::base::error::{Error, Result};
-use crate::base::pep::{ExtraName, PackageName, Requirement};
+use crate::base::pep::{PackageName, Requirement};
 use crate::formats::foreign::{Listed, Pinned, PoetryLock, Pylock, Selection, Supply, UvLock};
-use crate::formats::manifest::{DEFAULT, Manifest, Name, TargetEntry};
-use crate::model::target::Python;
-use crate::model::waiver::Waiver;
-use crate::ops::import::{self, Draft};
-use crate::sources::{files, host};
+use crate::formats::manifest::Manifest;
+use crate::ops::import::Draft;
+use crate::ops::project;
+use crate::sources::files;
 
-const NAMES: [&str; 4] = ["uv.lock", "pylock.toml", "poetry.lock", "requirements.txt"];
+pub const NAMES: [&str; 4] = ["uv.lock", "pylock.toml", "poetry.lock", "requirements.txt"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -27,7 +24,8 @@ pub enum Kind {
 pub struct Subject {
     pub path: PathBuf,
     pub kind: Kind,
-    tools: Tools,
+    /// `[tool.stacklock]`
+    pub settings: Manifest,
 }
 
 #[derive(Default)]
@@ -41,35 +39,6 @@ pub struct Contents {
     pub demands: Vec<Requirement>,
     /// Packages that other machines get in other versions.
     pub forked: BTreeSet<PackageName>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Pyproject {
-    tool: Tools,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Tools {
-    stacklock: Settings,
-    uv: UvSettings,
-}
-
-/// `[tool.stacklock]`
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Settings {
-    target: Option<TargetEntry>,
-    targets: BTreeMap<Name, TargetEntry>,
-    waiver: Vec<Waiver>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "kebab-case")]
-struct UvSettings {
-    /// A list, or "all".
-    default_groups: Option<toml::Value>,
 }
 
 impl Subject {
@@ -93,10 +62,8 @@ impl Subject {
             }
             _ => Kind::Requirements,
         };
-        let mut subject = Self { path, kind, tools: Tools::default() };
-        if subject.pyproject().is_file() {
-            subject.tools = files::read_toml::<Pyproject>(&subject.pyproject())?.tool;
-        }
+        let mut subject = Self { path, kind, settings: Manifest::default() };
+        subject.settings = project::settings(subject.folder())?;
         Ok(subject)
     }
 
@@ -108,65 +75,39 @@ impl Subject {
         self.path.with_file_name("pyproject.toml")
     }
 
-    pub fn targets(&self) -> Vec<(&str, &TargetEntry)> {
-        let Settings { target, targets, .. } = &self.tools.stacklock;
-        target
-            .iter()
-            .map(|entry| (DEFAULT, entry))
-            .chain(targets.iter().map(|(name, entry)| (name.as_str(), entry)))
-            .collect()
-    }
-
-    /// The Python that the project's own tools would take.
-    pub fn python(&self) -> Python {
-        let pinned = files::read_text(&self.path.with_file_name(".python-version")).ok();
-        pinned
-            .and_then(|text| text.trim().parse().ok())
-            .unwrap_or_else(|| import::python_for(&self.pyproject(), host::python()))
-    }
-
     pub fn read(&self, selection: &Selection) -> Result<Contents> {
         let (path, mut draft, mut contents) = (&self.path, Draft::new(selection.clone()), Contents::default());
+        // The lock alone gives the verdict. A project file that cannot be read only makes a fix less informed.
+        let is_read = self.kind != Kind::Requirements && draft.add_file(&self.pyproject()).is_ok();
+        let project = draft.manifest.clone();
+        if !is_read || draft.finish().is_err() {
+            draft = Draft::new(selection.clone());
+        }
         contents.pins = match self.kind {
             Kind::Uv => {
                 let lock: UvLock = files::read_toml(path)?;
                 (contents.demands, contents.forked) = (lock.demands(selection), lock.forked());
-                lock.pins(path, selection, |group| self.is_default_group(group))?
+                lock.pins(path, selection, |group| project.is_default_group(group))?
             }
             Kind::Pylock => files::read_toml::<Pylock>(path)?.pins(path, selection)?,
             Kind::Poetry => files::read_toml::<PoetryLock>(path)?.pins(path, selection)?,
             Kind::Requirements => {
                 selection.check(path, &[], &[])?;
                 draft.add_file(path)?;
+                draft.finish()?;
                 let mut pins = self.pins_of(&draft.manifest)?;
                 for source in draft.unreleased.drain(..) {
                     match source.parse::<Requirement>().ok().filter(|_| !source.contains('.')) {
                         Some(Requirement { name, extras, .. }) => {
-                            pins.push(Pinned { name, version: None, extras, supply: Supply::Built })
+                            pins.push(Pinned { name, version: None, extras, supply: Supply::Built(None) })
                         }
-                        None => contents.unnamed.push(source),
+                        None => contents.unnamed.push(format!("`{source}`")),
                     }
                 }
                 pins
             }
         };
-        // The lock alone gives the verdict. A project file that cannot be read only makes a fix less informed.
-        if self.kind != Kind::Requirements && draft.add_file(&self.pyproject()).is_err() {
-            draft = Draft::new(selection.clone());
-        }
-        draft.finish();
-        Ok(Contents {
-            manifest: Manifest { waiver: self.tools.stacklock.waiver.clone(), ..draft.manifest },
-            ..contents
-        })
-    }
-
-    fn is_default_group(&self, group: &ExtraName) -> bool {
-        let is_named = |name: &toml::Value| name.as_str().is_some_and(|name| name.parse().as_ref().ok() == Some(group));
-        match &self.tools.uv.default_groups {
-            None => group.as_str() == "dev",
-            Some(groups) => groups.as_array().is_none_or(|names| names.iter().any(is_named)),
-        }
+        Ok(Contents { manifest: Manifest { waiver: self.settings.waiver.clone(), ..draft.manifest }, ..contents })
     }
 
     fn pins_of(&self, manifest: &Manifest) -> Result<Vec<Pinned>> {
@@ -186,6 +127,7 @@ impl Subject {
             }
             let supply = match entry.urls.iter().next() {
                 Some(location) => Supply::Files(vec![Listed::at(&location.to_string())]),
+                None if entry.git.is_some() || entry.path.is_some() => Supply::Built(None),
                 None if version.is_some() => Supply::Index { address: None, filenames: Vec::new() },
                 None => {
                     return Err(Error::input(format!("{} does not pin {name} with `==`", self.path.display()))

@@ -12,6 +12,7 @@ use crate::formats::foreign::Pinned;
 use crate::link::{self, Analysis, Bindings, Context, Outcome, PackageId, Trusted, Witnessed};
 use crate::model::finding::{Finding, Severity};
 use crate::model::release::Candidate;
+use crate::model::source::unknown_version;
 use crate::model::target::Target;
 use crate::ops::workspace::Workspace;
 use crate::solve::{Catalog, Request};
@@ -49,7 +50,7 @@ pub fn audit(workspace: &Workspace, subject: &Subject, target: &Target, pins: &[
     let catalog = workspace.catalog(&mut request)?;
     let filter = Filter { tags: target.tags()?, python: target.python.version(), cutoff: None };
     let read = |pinned: &Pinned| {
-        let (name, version) = (pinned.name.clone(), pinned.version.clone().unwrap_or(Version::new([0])));
+        let (name, version) = (pinned.name.clone(), pinned.version.clone().unwrap_or(unknown_version()));
         let mut package =
             Audited { name, version, extras: pinned.extras.clone(), requires: Vec::new(), wheel: None, analysis: None };
         match pick(workspace, &catalog, &filter, pinned)? {
@@ -155,7 +156,7 @@ fn verify(
     let context = Context {
         target,
         knowledge,
-        host: &Trusted::new(target.python),
+        host: &Trusted::new(target),
         accelerator,
         witnessed: &Witnessed::new(),
         bindings: &Bindings::default(),

@@ -41,6 +41,7 @@ pub fn diagnose(environment: &Environment) -> Result<Diagnosis> {
         cuda: CudaConstraint::Any,
         gpus: nvidia.gpus.iter().map(|(gpu, _)| *gpu).collect(),
         driver: nvidia.driver,
+        libraries: Arc::default(),
     };
     let (markers, threads) = (target.markers()?, std::thread::available_parallelism().map_or(2, usize::from));
     let knowledge = Knowledge::built_in();

@@ -7,15 +7,17 @@ pub mod wheelhouse;
 
 use std::path::Path;
 
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::paths::local_path;
 use crate::base::sync::parallel_map;
-use crate::base::text;
+use crate::base::{paths, text};
 use crate::formats::export::address::encode;
-use crate::formats::export::{pylock, script};
-use crate::formats::lock::{Lock, LockedPackage, LockedTarget};
+use crate::formats::export::script::{Script, Update};
+use crate::formats::export::{address, pylock, script};
+use crate::formats::lock::{LockedPackage, LockedTarget, Selected};
 use crate::formats::manifest::DEFAULT;
 use crate::ops::workspace::Workspace;
+use crate::sources::files;
 use crate::sources::index::Index;
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -28,56 +30,99 @@ pub enum Format {
     Pylock,
 }
 
-/// Relative paths in a pylock start at `destination`.
+impl Format {
+    pub fn of(path: &Path) -> Self {
+        match path.extension().and_then(|extension| extension.to_str()) {
+            Some("txt") => Self::Requirements,
+            Some("toml") => Self::Pylock,
+            _ => Self::Sh,
+        }
+    }
+}
+
+/// Whether a file is what `export` would write there now.
+pub fn is_current(workspace: &Workspace, selected: &Selected, path: &Path) -> Result<bool> {
+    let Some(written) = path.exists().then(|| files::read_text(path)).transpose()? else { return Ok(false) };
+    Ok(written == export(workspace, selected, Format::of(path), Some(path), written.contains("--hash="))?)
+}
+
+/// Relative paths start beside `output`, except in a list of requirements, where they start at the project.
 pub fn export(
     workspace: &Workspace,
-    lock: &Lock,
-    target: &LockedTarget,
+    selected: &Selected,
     format: Format,
-    destination: &Path,
+    output: Option<&Path>,
+    has_hashes: bool,
 ) -> Result<String> {
-    let packages = lock.packages_for(target);
+    let folder = Path::new(".").join(output.and_then(Path::parent).unwrap_or(Path::new("")));
+    let destination = &folder.canonicalize().map_err(|cause| Error::io("write to", &folder, cause))?;
+    let files = selected.files();
+    let root = workspace.root.canonicalize().map_err(|cause| Error::io("open", &workspace.root, cause))?;
     match format {
-        Format::Sh => {
-            let build_index =
-                workspace.indexes.named_default()?.filter(|_| packages.iter().any(|package| !package.is_wheel()));
-            Ok(script::render(
-                lock,
-                target,
-                &requirement_lines(workspace, &packages)?,
-                &build_index.as_ref().map(index_option).unwrap_or_default(),
-            ))
-        }
+        Format::Sh => script(workspace, selected, &paths::relative(&root, destination), None),
         Format::Requirements => {
-            let LockedTarget { python, platform, cuda, .. } = target;
-            let mut header = format!(
-                "# Written by `stacklock export` for Python {python} on {platform}, CUDA {cuda}.\n# Install with: pip install --no-deps --require-hashes -r FILE\n"
-            );
-            let sources =
-                packages.iter().filter(|package| !package.is_wheel()).map(|package| package.name.to_string()).collect();
-            for (what, items) in [
-                ("Built from source, and not against these versions as the install script would", &sources),
-                ("The host must supply", &target.host_libraries),
-                ("Put on LD_LIBRARY_PATH, from site-packages", &target.library_paths),
-            ] {
-                header.extend(
-                    items.iter().map(|item| format!("# {what}: {}\n", text::printable(item).replace('\\', "/"))),
+            let mut lines = requirement_lines(workspace, &files, has_hashes)?;
+            for package in &selected.lock.packages {
+                lines.extend(
+                    package
+                        .source
+                        .as_ref()
+                        .and_then(|source| address::requirement(&package.name, source))
+                        .map(|line| line + "\n"),
                 );
             }
-            Ok(header + &requirement_lines(workspace, &packages)?)
+            Ok(header(selected, has_hashes) + &lines)
         }
-        Format::Pylock => Ok(pylock::render(
-            target,
-            &packages,
-            &parallel_map(&packages, 16, |package| workspace.address(package))?,
-            destination,
-        )),
+        Format::Pylock => {
+            let addresses = parallel_map(&files, 16, |package| workspace.address(package))?;
+            Ok(pylock::render(selected, &addresses, &root, destination))
+        }
     }
+}
+
+/// `project` leads from the script's folder to the project's.
+pub fn script(
+    workspace: &Workspace,
+    selected: &Selected,
+    project: &Path,
+    update: Option<Update<'_>>,
+) -> Result<String> {
+    let mut packages = update.map_or(selected.lock.packages.iter().collect(), |update| update.install.to_vec());
+    let build_index = workspace.indexes.named_default()?.filter(|_| packages.iter().any(|package| package.is_built()));
+    packages.retain(|package| package.is_file());
+    let (requirements, build_index) =
+        (requirement_lines(workspace, &packages, true)?, build_index.as_ref().map(index_option).unwrap_or_default());
+    Ok(script::render(selected, &Script { requirements: &requirements, build_index: &build_index, project, update }))
+}
+
+fn header(Selected { lock, target }: &Selected, has_hashes: bool) -> String {
+    let LockedTarget { python, platform, cuda, .. } = target;
+    let mut header = format!("# Written by `stacklock export` for Python {python} on {platform}, CUDA {cuda}.\n");
+    header += match (has_hashes, lock.packages.iter().any(|package| package.is_built() && !package.is_file())) {
+        (true, false) => "# Install with: pip install --no-deps --require-hashes -r FILE\n",
+        (true, true) => "# Install with: uv pip install --no-deps -r FILE. For pip, export with --no-hashes.\n",
+        (false, _) => "# Install with: pip install --no-deps -r FILE\n",
+    };
+    let named = |is_wanted: fn(&LockedPackage) -> bool| {
+        lock.packages.iter().filter(|it| is_wanted(it)).map(|it| it.name.to_string()).collect()
+    };
+    for (what, items) in [
+        (
+            "Built from source, and not against these versions as the install script would",
+            &named(LockedPackage::is_built),
+        ),
+        ("The base image must supply", &named(LockedPackage::is_in_base)),
+        ("The host must supply", &target.host_libraries),
+        ("Put on LD_LIBRARY_PATH, from site-packages", &target.library_paths),
+    ] {
+        header.extend(items.iter().map(|item| format!("# {what}: {}\n", text::printable(item).replace('\\', "/"))));
+    }
+    header
 }
 
 /// The default index's files go by name and hash, so that any mirror serves them. Others go by URL,
 /// as do renamed wheels, which pip rejects when it finds them by name.
-fn requirement_lines(workspace: &Workspace, packages: &[&LockedPackage]) -> Result<String> {
+fn requirement_lines(workspace: &Workspace, packages: &[&LockedPackage], has_hashes: bool) -> Result<String> {
     let named = workspace.indexes.named_default()?;
     // Installers cannot read every folder layout that stacklock can.
     let is_by_name = |package: &LockedPackage| {
@@ -95,7 +140,8 @@ fn requirement_lines(workspace: &Workspace, packages: &[&LockedPackage]) -> Resu
         } else {
             format!(" @ {}", encode(&workspace.address(package)?))
         };
-        Ok(format!("{}{source} \\\n    --hash=sha256:{}\n", package.name, package.sha256))
+        let hash = if has_hashes { format!(" \\\n    --hash=sha256:{}", package.sha256) } else { String::new() };
+        Ok(format!("{}{source}{hash}\n", package.name))
     };
     let option = named.as_ref().filter(|_| packages.iter().any(|package| is_by_name(package))).map(index_option);
     Ok(option.unwrap_or_default() + &parallel_map(packages, 16, line)?.concat())

@@ -1,34 +1,24 @@
-//! Other tools' indexes. They try each for every package, and stacklock gives each package one.
+//! Other tools' indexes.
 
 use super::Draft;
 use crate::base::error::{Error, Result};
 use crate::base::pep::PackageName;
-use crate::formats::manifest::{IndexEntry, Name};
+use crate::formats::manifest::{IndexEntry, Name, PackageEntry, PackageTable};
 use crate::model::address::Location;
 use crate::model::knowledge::{self, Vendor};
 use crate::model::target::{CudaConstraint, CudaVersion};
 
 impl Draft {
-    /// An index for any package. Returns the vendor if its preset stands in for it.
-    pub fn add_index(
-        &mut self,
-        name: Option<&str>,
-        url: Location,
-        flat: bool,
-        default: bool,
-    ) -> Result<Option<&'static Vendor>> {
-        let address = url.to_string();
-        let vendor = knowledge::vendors()
-            .iter()
-            .filter(|vendor| address.starts_with(&vendor.url))
-            .max_by_key(|vendor| vendor.url.len());
-        let folder = vendor.map_or("", |vendor| address[vendor.url.len()..].trim_start_matches('/'));
-        // Beside the default index, CPU builds of torch say nothing of what other packages may use.
-        let Some(vendor) = vendor.filter(|vendor| has_folder(vendor, folder) && (folder != "cpu" || default)) else {
+    /// An index for any package.
+    pub fn add_index(&mut self, name: Option<&str>, url: Location, flat: bool, default: bool) -> Result<()> {
+        let Some((vendor, folder)) = preset_for(&url, default) else {
+            let vendor = vendor_of(&url);
             let name = self.add_named_index(name, url, flat, default)?;
             self.extra_indexes.retain(|(earlier, _)| *earlier != name);
+            // They are searched in the order in which they come here.
+            self.manifest.index.sort_by_key(|index| index.name == name);
             self.extra_indexes.extend((!default).then_some((name, vendor)));
-            return Ok(None);
+            return Ok(());
         };
         self.manifest.resolve.vendor_indexes.0.insert(vendor.name.parse().map_err(Error::input)?);
         match (folder.parse::<CudaConstraint>().ok().filter(|cuda| !cuda.is_any()), &self.cuda) {
@@ -39,7 +29,7 @@ impl Draft {
             }
             (cuda, _) => self.cuda = cuda.or(self.cuda.take()),
         }
-        Ok(Some(vendor))
+        Ok(())
     }
 
     /// Unless it is the default one, it serves only the packages that name it.
@@ -56,21 +46,16 @@ impl Draft {
         if default || indexes.iter().all(|earlier| earlier.name != name) {
             indexes.retain(|earlier| earlier.name != name);
             indexes.iter_mut().for_each(|earlier| earlier.default &= !default);
-            indexes.push(IndexEntry { name: name.clone(), url, flat, default });
+            indexes.push(IndexEntry { name: name.clone(), url, flat, default, search: false });
         }
         Ok(name)
     }
 
     pub(super) fn take_from(&mut self, package: &PackageName, index: Name) {
-        match self.manifest.packages.get_mut(package) {
-            Some(entry) => entry.index = Some(index),
-            None => self.notes.push(format!(
-                "`{package}` is not among the packages; to take it from index `{index}`, list it with `index = \"{index}\"`"
-            )),
-        }
+        self.manifest.sources.entry(package.clone()).or_insert(from_index(index));
     }
 
-    /// A vendor's index gets the vendor's projects. Which packages any other one has, only the user knows.
+    /// A vendor's index gets the vendor's projects. Any other one is searched for every package.
     pub(super) fn share_out_extra_indexes(&mut self) {
         if self.has_no_index {
             match self.manifest.index.iter().find(|index| index.flat).map(|index| index.name.clone()) {
@@ -84,22 +69,35 @@ impl Draft {
             }
         }
         for (name, vendor) in std::mem::take(&mut self.extra_indexes) {
-            let mut is_settled = false;
-            for (package, entry) in &mut self.manifest.packages {
-                if entry.index.is_none()
-                    && entry.urls.is_empty()
-                    && vendor.is_some_and(|vendor| vendor.route(package.as_str()).is_some())
-                {
-                    (entry.index, is_settled) = (Some(name.clone()), true);
-                }
-            }
-            if !is_settled {
-                self.notes.push(format!(
-                    "index `{name}` serves only the packages that name it; give them `index = \"{name}\"`"
-                ));
-            }
+            let is_its_own =
+                |package: &&PackageName| vendor.is_some_and(|vendor| vendor.route(package.as_str()).is_some());
+            let its_own: Vec<PackageName> =
+                self.manifest.entries().map(|(package, _)| package).filter(is_its_own).cloned().collect();
+            its_own.iter().for_each(|package| self.take_from(package, name.clone()));
+            self.manifest
+                .index
+                .iter_mut()
+                .filter(|index| index.name == name)
+                .for_each(|index| index.search = its_own.is_empty());
         }
     }
+}
+
+pub(super) fn from_index(index: Name) -> PackageEntry {
+    PackageTable { index: Some(index), ..PackageTable::default() }.into()
+}
+
+fn vendor_of(url: &Location) -> Option<&'static Vendor> {
+    let address = url.to_string();
+    knowledge::vendors().iter().filter(|vendor| address.starts_with(&vendor.url)).max_by_key(|vendor| vendor.url.len())
+}
+
+/// The vendor whose preset stands in for an index, and the index's folder there.
+pub(super) fn preset_for(url: &Location, is_default: bool) -> Option<(&'static Vendor, String)> {
+    let vendor = vendor_of(url)?;
+    let folder = url.to_string()[vendor.url.len()..].trim_start_matches('/').to_owned();
+    // Beside the default index, CPU builds of torch say nothing of what other packages may use.
+    (has_folder(vendor, &folder) && (folder != "cpu" || is_default)).then_some((vendor, folder))
 }
 
 /// Whether the preset serves what lies at this path below the vendor's address.

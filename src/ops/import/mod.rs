@@ -1,24 +1,29 @@
 //! Reads what to lock from a `requirements.txt` or a `pyproject.toml`.
 
 mod indexes;
+mod line;
 mod other_tools;
 mod pyproject;
 mod requirements;
+mod sources;
 mod uv;
+mod workspace;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+pub use line::{Line, path_from};
 pub use pyproject::python_for;
+pub use workspace::root_of;
 
 use crate::base::error::{Error, Result};
-use crate::base::pep::{self, PackageName, Requirement, Specifier};
+use crate::base::pep::{MarkerEnvironment, PackageName, Specifier};
 use crate::formats::foreign::Selection;
-use crate::formats::manifest::{Manifest, Name};
+use crate::formats::manifest::{
+    DEFAULT, Manifest, Name, Names, PYPROJECT, PackageEntry, PackageTable, Part, unknown_part,
+};
 use crate::model::address::Location;
-use crate::model::index_file::IndexFile;
 use crate::model::knowledge::Vendor;
-use crate::model::release::version_in_filename;
 use crate::model::target::CudaConstraint;
 use crate::sources::files;
 
@@ -29,9 +34,17 @@ pub struct Draft {
     pub cuda: Option<CudaConstraint>,
     /// What could not be carried over.
     pub notes: Vec<String>,
-    /// The repositories and folders among that, by name where they have one.
+    /// The addresses among that, by name where they have one.
     pub unreleased: Vec<String>,
     selection: Selection,
+    /// The folder that the manifest is for. Relative paths start there.
+    root: PathBuf,
+    /// Whether the project is the manifest itself, and not only the source of one.
+    is_whole: bool,
+    /// The table that requirements go into.
+    part: Option<Part>,
+    /// Which part, or the project itself, takes in which other.
+    includes: BTreeSet<(Option<Part>, Part)>,
     /// Indexes that should serve more than the packages that name them, each with its vendor.
     extra_indexes: Vec<(Name, Option<&'static Vendor>)>,
     /// Overridden only for other machines.
@@ -58,6 +71,10 @@ impl Draft {
             notes: Vec::new(),
             unreleased: Vec::new(),
             selection,
+            root: PathBuf::new(),
+            is_whole: false,
+            part: None,
+            includes: BTreeSet::new(),
             extra_indexes: Vec::new(),
             overridden_elsewhere: BTreeSet::new(),
             has_no_index: false,
@@ -74,62 +91,97 @@ impl Draft {
         }
     }
 
+    /// All of the `pyproject.toml` in `root`, for one machine.
+    pub fn of_project(root: &Path, markers: MarkerEnvironment) -> Result<Self> {
+        let selection = Selection { markers, extras: Vec::new(), groups: Vec::new() };
+        let mut draft = Self { root: root.to_owned(), is_whole: true, ..Self::new(selection) };
+        draft.add_pyproject(Path::new(PYPROJECT))?;
+        draft.settle();
+        Ok(draft)
+    }
+
+    /// Takes the selected extras and groups into `packages`, and leaves the others out.
+    pub fn finish(&mut self) -> Result<()> {
+        self.settle();
+        let parts = self.selection.parts();
+        if let Some(part) = parts.difference(&self.manifest.parts()).next() {
+            return Err(unknown_part(PYPROJECT, part, &self.manifest.parts()));
+        }
+        let is_in = |part: &Part| {
+            parts.contains(part)
+                || self
+                    .includes
+                    .iter()
+                    .any(|(by, other)| other == part && by.as_ref().is_none_or(|by| parts.contains(by)))
+        };
+        let left_out = self.manifest.parts().into_iter().filter(|part| !is_in(part));
+        let notes: Vec<_> = left_out
+            .map(|part| format!("{part} was left out; `--{} {}` takes it in", part.kind(), part.name()))
+            .collect();
+        self.notes.extend(notes);
+        self.manifest = self.manifest.flat(DEFAULT, &parts)?;
+        Ok(())
+    }
+
     /// Settles what depends on all files together.
-    pub fn finish(&mut self) {
+    fn settle(&mut self) {
         self.share_out_extra_indexes();
         let manifest = &mut self.manifest;
         // In uv, an override that applies nowhere on this machine removes the dependency.
         let removed = self.overridden_elsewhere.iter().filter(|name| !manifest.overrides.contains_key(name));
         manifest.resolve.exclude_dependencies.0.extend(removed.cloned());
-        manifest.packages.retain(|name, _| !manifest.resolve.exclude_dependencies.0.contains(name));
+        let (excluded, overrides) = (manifest.resolve.exclude_dependencies.clone(), manifest.overrides.clone());
+        for part in [None].into_iter().chain(manifest.parts().into_iter().map(Some)) {
+            manifest.packages_mut(part.as_ref()).retain(|name, entry| {
+                // It replaces the project's own requirement too.
+                overrides.get(name).inspect(|version| entry.version = (*version).clone());
+                !excluded.0.contains(name)
+            });
+        }
     }
 
-    /// A requirement, `name @ URL`, or a wheel's path or URL.
+    /// A requirement, `name @ URL`, or the address of a wheel, a folder or a repository.
     pub fn add(&mut self, written: &str) -> Result<()> {
-        self.add_as(written, Role::Wanted)
+        self.add_as(written, Role::Wanted, Path::new(""))
     }
 
-    fn add_as(&mut self, written: &str, role: Role) -> Result<()> {
-        let (body, marker) = written
-            .split_once(';')
-            .map_or((written.trim(), String::new()), |(body, marker)| (body.trim(), format!(";{marker}")));
-        let (named, address) = match body.split_once('@').filter(|(name, _)| !name.contains([':', '/'])) {
-            Some((name, address)) => (Some(name.trim()), Some(address.trim())),
-            None if body.contains('/') || body.ends_with(".whl") || body.starts_with('.') => (None, Some(body)),
-            None => (Some(body), None),
-        };
-        let location = address.and_then(|address| self.location(address, Path::new("")).ok());
-        let project = location.as_ref().and_then(project_of);
-        let Some(named) = named.or(project.as_deref()).filter(|_| address.is_none() || project.is_some()) else {
-            let last_part = body.split(['?', '#']).next().unwrap_or_default().trim_end_matches('/').rsplit_once('/');
-            let shown = named.unwrap_or(last_part.map_or(body, |(_, last)| last));
-            self.notes.push(format!("`{shown}` was left out: only wheels and released source archives can be locked"));
-            self.unreleased.push(shown.to_owned());
+    fn add_as(&mut self, written: &str, role: Role, folder: &Path) -> Result<()> {
+        self.add_line(Line::parse(written, &self.root, folder), role)
+    }
+
+    fn add_line(&mut self, line: Line, role: Role) -> Result<()> {
+        let Some(requirement) = line.requirement()? else {
+            let cause = match line.source {
+                Some(_) => "its name is not known; write it as `NAME @ ADDRESS`",
+                None => "only wheels, released source archives, folders and git repositories can be locked",
+            };
+            self.notes.push(format!("`{}` was left out: {cause}", line.shown()));
+            self.unreleased.push(line.shown().to_owned());
             return Ok(());
         };
-        let requirement: Requirement = format!("{named}{marker}").parse().map_err(Error::input)?;
         if Some(&requirement.name) == self.own_name.as_ref() {
-            self.notes.push(format!("`{named}` was left out: it is the project itself"));
+            self.notes.push(format!("`{}` was left out: it is the project itself", line.shown()));
             return Ok(());
         }
         if !requirement.applies(&self.selection.markers, None) {
             self.overridden_elsewhere.extend((role == Role::Override).then_some(requirement.name));
             return Ok(());
         }
-        let manifest = &mut self.manifest;
-        if let Some(location) = location.clone().filter(|_| role != Role::Wanted) {
-            if !manifest.packages.contains_key(&requirement.name) {
-                self.notes.push(format!("`{named}` was added to [packages], the only place for its address"));
-            }
-            manifest.packages.entry(requirement.name.clone()).or_default().urls.0.insert(location);
+        line.source.iter().for_each(|source| self.note_credentials(source));
+        let (manifest, name) = (&mut self.manifest, requirement.name);
+        if role != Role::Wanted {
+            manifest.sources.extend(line.source.clone().map(|source| (name.clone(), source)));
         }
         let specifier: &mut Specifier = match role {
-            Role::Constraint => manifest.constraints.entry(requirement.name).or_default(),
-            Role::Override => manifest.overrides.entry(requirement.name).or_default(),
+            Role::Constraint => manifest.constraints.entry(name).or_default(),
+            Role::Override => manifest.overrides.entry(name).or_default(),
             Role::Wanted => {
-                let entry = manifest.packages.entry(requirement.name).or_default();
+                let entry = manifest.packages_mut(self.part.as_ref()).entry(name).or_default();
                 entry.extras.0.extend(requirement.extras);
-                entry.urls.0.extend(location);
+                if let Some(source) = line.source {
+                    entry.urls.0.extend(source.urls.iter().cloned());
+                    entry.combine(&source);
+                }
                 &mut entry.version
             }
         };
@@ -137,12 +189,24 @@ impl Draft {
         Ok(())
     }
 
+    /// Only a file that is written from the draft loses them.
+    fn note_credentials(&mut self, source: &PackageEntry) {
+        let of_files = source.urls.iter().filter(|url| url.credentials.is_some()).map(ToString::to_string);
+        let of_git = source.git.iter().filter(|git| git.credentials.is_some()).map(ToString::to_string);
+        let note =
+            |place| format!("the credentials for {place} were left out; put them in ~/.netrc or the environment");
+        self.notes.extend(of_files.chain(of_git).filter(|_| !self.is_whole).map(note));
+    }
+
+    fn read_toml(&self, path: &Path) -> Result<toml::Value> {
+        files::read_toml(&self.root.join(path))
+    }
+
     fn location(&mut self, address: &str, folder: &Path) -> Result<Location> {
         let location: Location = address.parse().map_err(Error::input)?;
-        if location.credentials.is_some() {
-            self.notes
-                .push(format!("the credentials for {location} were left out; put them in ~/.netrc or the environment"));
-        }
+        self.note_credentials(
+            &PackageTable { urls: Names([location.clone()].into()), ..PackageTable::default() }.into(),
+        );
         if location.is_path() {
             folder.join(address).to_string_lossy().parse().map_err(Error::input)
         } else {
@@ -167,10 +231,21 @@ fn setting<'t>(table: &'t toml::Value, key: &str) -> Option<&'t str> {
     table.get(key)?.as_str()
 }
 
-/// The project that a wheel or an sdist is named for. A repository's `main.zip` has none.
-fn project_of(location: &Location) -> Option<String> {
-    let url = location.url(Path::new(".")).ok()?;
-    let filename = IndexFile::linked(&url, url.as_str())?.filename;
-    let name = if filename.ends_with(".whl") { filename.split_once('-')?.0 } else { filename.rsplit_once('-')?.0 };
-    version_in_filename(&pep::package_name(name).ok()?, &filename).map(|_| name.to_owned())
+/// Whether a `pyproject.toml` is more than other tools' settings.
+pub fn names_packages(file: &toml::Value) -> bool {
+    let is_workspace = file.get("tool").and_then(|tools| tools.get("uv")?.get("workspace")).is_some();
+    is_workspace || ["project", "dependency-groups"].iter().any(|key| file.get(key).is_some())
+}
+
+fn is_package(file: &toml::Value) -> bool {
+    let stated = file.get("tool").and_then(|tools| tools.get("uv")?.get("package")?.as_bool());
+    stated.unwrap_or(file.get("build-system").is_some())
+}
+
+fn is_set(table: &toml::Value, key: &str) -> bool {
+    table.get(key).and_then(toml::Value::as_bool) == Some(true)
+}
+
+fn is_flat(index: &toml::Value) -> bool {
+    setting(index, "format") == Some("flat")
 }

@@ -17,7 +17,10 @@ impl Draft {
             let is_only_an_index =
                 |entry: &toml::Value| entry.as_table().is_some_and(|keys| keys.keys().all(|key| key == "source"));
             match one_or_many(written).find(|entry| ["git", "path", "url"].iter().any(|key| entry.get(key).is_some())) {
-                Some(source) => self.add_direct_source(&package, source, folder)?,
+                Some(source) => {
+                    let source = self.direct_source(&package, source, folder)?;
+                    self.manifest.sources.extend(source.map(|source| (package, source)));
+                }
                 None if one_or_many(written).all(is_only_an_index) => {}
                 None => self.notes.push(format!(
                     "what [tool.poetry.dependencies] adds to `{package}` was left out, but for its source"
@@ -59,12 +62,11 @@ impl Draft {
                 continue;
             }
             let index = self.add_named_index(name, url, is_flat, false)?;
-            let packages = self.manifest.packages.iter_mut();
-            let included =
-                packages.filter(|(package, _)| patterns.iter().any(|pattern| pattern.matches(package.as_str())));
-            included.for_each(|(_, entry)| entry.index = Some(index.clone()));
+            let packages = self.manifest.entries().map(|(package, _)| package.clone());
+            let included = packages.filter(|package| patterns.iter().any(|pattern| pattern.matches(package.as_str())));
+            included.collect::<Vec<_>>().iter().for_each(|package| self.take_from(package, index.clone()));
             self.notes.push(format!(
-                "index `{index}` serves only listed packages; list any indirect one with `index = \"{index}\"`"
+                "index `{index}` serves only listed packages; put any indirect one under [sources], with `index = \"{index}\"`"
             ));
         }
         Ok(())

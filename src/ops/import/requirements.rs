@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::line::Line;
 use super::{Draft, Role};
 use crate::base::error::{Error, Result};
 use crate::formats::manifest::Prerelease;
@@ -16,14 +17,14 @@ const TAKE_A_VALUE: [&str; 21] = [
 
 impl Draft {
     pub(super) fn add_requirements(&mut self, path: &Path, role: Role) -> Result<()> {
-        let identity = path.canonicalize().map_err(|cause| Error::io("read", path, cause))?;
+        let identity = self.root.join(path).canonicalize().map_err(|cause| Error::io("read", path, cause))?;
         if self.open_files.contains(&identity) {
             return Err(Error::input(format!("{} includes itself", path.display()))
                 .with_hint("remove the -r or -c line that leads back to it"));
         }
         self.open_files.push(identity);
         let mut statement = String::new();
-        for (line, number) in files::read_text(path)?.lines().chain([""]).zip(1..) {
+        for (line, number) in files::read_text(&self.root.join(path))?.lines().chain([""]).zip(1..) {
             let comment = line.match_indices('#').map(|(at, _)| at).find(|at| starts_word(line, *at));
             let line = line[..comment.unwrap_or(line.len())].trim_end();
             statement.push_str(line.trim_end_matches('\\'));
@@ -53,7 +54,7 @@ impl Draft {
         let start = statement.match_indices('-').map(|(at, _)| at).find(|at| starts_word(statement, *at));
         let (requirement, options) = statement.split_at(start.unwrap_or(statement.len()));
         if !requirement.trim().is_empty() {
-            self.add_as(requirement.trim(), role)?;
+            self.add_as(requirement.trim(), role, Path::new(""))?;
         }
         let mut words = shlex::split(options).ok_or_else(|| Error::input("a quote is not closed"))?.into_iter();
         while let Some(word) = words.next() {
@@ -84,9 +85,9 @@ impl Draft {
                 )?;
             }
             "-e" | "--editable" => {
-                self.notes.push(format!("option `{option}` was left out"));
-                self.unreleased
-                    .push(value.split_once("#egg=").map_or("an editable project", |(_, name)| name).to_owned());
+                let mut line = Line::parse(value, &self.root, Path::new(""));
+                line.source.iter_mut().for_each(|source| source.editable = source.path.is_some());
+                self.add_line(line, role)?;
             }
             "--no-index" => self.has_no_index = true,
             "--pre" => self.manifest.resolve.prerelease = Prerelease::Allow,

@@ -2,24 +2,27 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::parts::Shares;
 use crate::base::error::{Error, Result};
 use crate::base::pep::{PackageName, Specifier};
 use crate::base::sync::parallel_map;
 use crate::base::text;
+use crate::formats::base;
 use crate::formats::lock::{Dependency, FORMAT_VERSION, Lock, LockedPackage, LockedTarget};
-use crate::formats::manifest::{DEFAULT, Manifest, Name};
+use crate::formats::manifest::{DEFAULT, Manifest, Name, Variant};
+use crate::model::finding::{Finding, Problem};
 use crate::model::index_file::URLS;
-use crate::model::target::Target;
+use crate::model::knowledge::projects;
+use crate::model::source::PackageSource;
+use crate::report;
 use crate::solve::{Chosen, Solution};
 use crate::sources::index::Indexes;
 use crate::sources::store::Store;
 
 pub struct Solved {
-    pub target: Target,
+    pub variant: Variant,
     pub solution: Solution,
-    /// The solution's findings, in words.
-    pub warnings: Vec<String>,
-    pub unproven: Vec<String>,
+    pub shares: Shares,
 }
 
 pub fn assemble(manifest: &Manifest, solved: &[Solved], store: &Store, indexes: &Indexes) -> Result<Lock> {
@@ -28,11 +31,10 @@ pub fn assemble(manifest: &Manifest, solved: &[Solved], store: &Store, indexes: 
     for one in solved {
         let target = locked_target(one)?;
         let positions: Vec<usize> = (0..one.solution.packages.len()).collect();
-        for package in
-            parallel_map(&positions, 4, |at| locked_package(manifest, one, *at, &target.name, store, indexes))?
-        {
+        for package in parallel_map(&positions, 4, |at| locked_package(one, *at, &target.name, store, indexes))? {
             match packages.iter_mut().find(|known| {
-                (&known.filename, &known.sha256, &known.index) == (&package.filename, &package.sha256, &package.index)
+                (&known.name, &known.filename, known.identity(), &known.index)
+                    == (&package.name, &package.filename, package.identity(), &package.index)
             }) {
                 Some(known) => merge(known, package),
                 None => packages.push(package),
@@ -51,22 +53,23 @@ pub fn assemble(manifest: &Manifest, solved: &[Solved], store: &Store, indexes: 
     Lock { version: FORMAT_VERSION, checksum: String::new(), inputs: manifest.inputs(), targets, packages }.seal()
 }
 
-fn locked_target(Solved { target, solution, warnings, unproven }: &Solved) -> Result<LockedTarget> {
-    let outcome = &solution.outcome;
-    let by_symbols = outcome.system_versions.get("GLIBC").and_then(|version| text::numbers(version).get(1).copied());
-    let by_tags = solution.packages.iter().filter_map(|chosen| glibc_minor_in_tags(&chosen.candidate.file.filename));
-    let host = |is_required: bool| {
-        outcome
-            .host_libraries
+fn locked_target(Solved { variant, solution, shares }: &Solved) -> Result<LockedTarget> {
+    let (target, outcome) = (&variant.target, &solution.outcome);
+    let parts = |kind| {
+        shares
+            .parts
             .iter()
-            .filter(|(_, required)| **required == is_required)
-            .map(|(soname, _)| soname.clone())
+            .filter(|(part, _)| part.kind() == kind)
+            .map(|(part, added)| (part.name().clone(), added.clone()))
             .collect()
     };
+    let by_symbols = outcome.system_versions.get("GLIBC").and_then(|version| text::numbers(version).get(1).copied());
+    let by_tags = solution.packages.iter().filter_map(|chosen| glibc_minor_in_tags(&chosen.candidate.file.filename));
     let preload = preload(solution);
     let library_paths: BTreeSet<&str> = preload.values().flatten().map(|path| text::folder(path)).collect();
     Ok(LockedTarget {
         name: target.name.parse().map_err(Error::input)?,
+        machine: (variant.machine != target.name).then(|| variant.machine.parse()).transpose().map_err(Error::input)?,
         python: target.python,
         platform: target.platform(),
         cuda: solution.accelerator.cuda_in_words(),
@@ -78,26 +81,58 @@ fn locked_target(Solved { target, solution, warnings, unproven }: &Solved) -> Re
             .map(|(_, version)| version.clone())
             .collect(),
         driver: outcome.oldest_driver,
-        host_libraries: host(true),
-        optional_host_libraries: host(false),
+        host_libraries: shares.host_libraries.clone(),
+        optional_host_libraries: outcome
+            .host_libraries
+            .iter()
+            .filter(|(_, is_required)| !**is_required)
+            .map(|(soname, _)| soname.clone())
+            .collect(),
         library_paths: library_paths.into_iter().map(str::to_owned).collect(),
-        warnings: warnings.clone(),
-        unproven: unproven.clone(),
+        warnings: Vec::new(),
+        unproven: Vec::new(),
+        extras: parts("extra"),
+        groups: parts("group"),
+        findings: findings(solution),
         preload,
     })
+}
+
+/// Nothing can be done about the base image, and the user's own Python code has no binaries to miss.
+fn findings(solution: &Solution) -> Vec<Finding> {
+    let is_of_interest = |finding: &&Finding| {
+        let given = solution.get(&finding.package.name).and_then(|chosen| chosen.candidate.given.as_ref());
+        given.is_none_or(|given| match (&given.source, &finding.problem) {
+            (PackageSource::Folder { .. }, Problem::SourceOnly) => {
+                let mut tools = given.metadata.source.iter().flat_map(|source| &source.build_requires);
+                tools.any(|tool| projects().is_framework(tool.name.as_str()))
+            }
+            (source, _) => !source.is_base(),
+        })
+    };
+    let mut findings: Vec<Finding> = solution.outcome.findings.iter().filter(is_of_interest).cloned().collect();
+    findings.sort_by_cached_key(|finding| (finding.severity, report::summary(finding)));
+    findings.dedup();
+    findings
 }
 
 /// The libraries to load ahead of each top-level module: the one that holds the library in need, and
 /// the package's main one, which may open it by path.
 fn preload(solution: &Solution) -> BTreeMap<String, Vec<String>> {
     let mut by_module: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
-    for (chosen, about) in
-        solution.packages.iter().zip(&solution.outcome.packages).filter(|(_, about)| !about.preload.is_empty())
+    for (chosen, about) in solution
+        .packages
+        .iter()
+        .zip(&solution.outcome.packages)
+        .filter(|(chosen, about)| !about.preload.is_empty() && chosen.candidate.given.is_none())
     {
         let main = chosen.analysis.as_ref().and_then(|wheel| wheel.facts().main_module(chosen.name().as_str()));
         for (user, library) in &about.preload {
             for module in user.split(['/', '.']).take(1).chain(main.as_deref()).filter(|name| !name.is_empty()) {
-                by_module.entry(module.to_owned()).or_default().insert(library.clone());
+                by_module
+                    .entry(module.to_owned())
+                    .or_default()
+                    .insert(library.trim_start_matches(base::ROUTE).to_owned());
             }
         }
     }
@@ -116,8 +151,7 @@ fn glibc_minor_in_tags(filename: &str) -> Option<u32> {
 }
 
 fn locked_package(
-    manifest: &Manifest,
-    Solved { solution, target: machine, .. }: &Solved,
+    Solved { solution, variant: Variant { manifest, target: machine, .. }, .. }: &Solved,
     at: usize,
     target: &Name,
     store: &Store,
@@ -137,16 +171,22 @@ fn locked_package(
         inferred,
         targets: vec![target.clone()],
     };
+    let given = chosen.candidate.given.as_ref();
+    let (filename, sha256, size) = match given {
+        Some(_) => Default::default(),
+        None => (file.filename.clone(), store.sha256(file)?, store.size(file)?),
+    };
     let (source, markers) = (chosen.metadata.source.as_ref(), machine.markers()?);
     Ok(LockedPackage {
         name: name.clone(),
         version: chosen.version().clone(),
         installed_version: Some(chosen.metadata.version.clone()).filter(|installed| installed != chosen.version()),
         index: chosen.candidate.index.clone(),
-        filename: file.filename.clone(),
+        source: given.map(|given| given.source.clone()),
+        filename,
         url: address(manifest, chosen, indexes),
-        sha256: store.sha256(file)?,
-        size: store.size(file)?,
+        sha256,
+        size,
         module: chosen.analysis.as_ref().and_then(|wheel| wheel.facts().main_module(name.as_str())),
         metadata_from: source.and_then(|source| source.origin),
         build_requires: source.map(|source| manifest.build_requires(name, source, &markers)).unwrap_or_default(),

@@ -1,6 +1,10 @@
 //! From a manifest and the existing lock to a new lock, or to a refusal.
 
 mod assemble;
+mod parts;
+mod start;
+
+pub use start::{Upgrade, request};
 
 use std::collections::BTreeSet;
 
@@ -8,21 +12,12 @@ use crate::base::error::{Error, Result};
 use crate::base::pep::{Origin, PackageName};
 use crate::base::text;
 use crate::formats::lock::{self, Lock, Stored};
-use crate::model::finding::Severity;
 use crate::model::target::Target;
 use crate::ops::workspace::Workspace;
 use crate::report;
-use crate::solve::{Chosen, Fix, HeldBack, Refusal, Request, Solution, Solver};
+use crate::solve::{Chosen, Fix, HeldBack, Refusal, Solution, Solver};
 use crate::sources::backend;
 use assemble::{Solved, assemble};
-
-#[derive(Debug, Clone, Default)]
-pub enum Upgrade {
-    #[default]
-    Nothing,
-    Packages(BTreeSet<PackageName>),
-    Everything,
-}
 
 pub enum Verdict {
     Locked(Box<Locked>),
@@ -34,6 +29,7 @@ pub struct Locked {
     /// Each with its target's name. These tell of the search, so they stay out of the lock.
     pub held_back: Vec<(String, HeldBack)>,
     pub cautions: Vec<String>,
+    pub notes: Vec<String>,
 }
 
 pub struct Refused {
@@ -48,7 +44,8 @@ pub fn lock(workspace: &Workspace, stored: &Stored, upgrade: &Upgrade) -> Result
             return Ok(Verdict::Locked(Box::new(Locked {
                 lock: lock.clone(),
                 held_back: Vec::new(),
-                cautions: Vec::new(),
+                cautions: workspace.notes.clone(),
+                notes: Vec::new(),
             })));
         }
         (Stored::Unreadable(cause), Upgrade::Nothing | Upgrade::Packages(_)) => {
@@ -57,13 +54,22 @@ pub fn lock(workspace: &Workspace, stored: &Stored, upgrade: &Upgrade) -> Result
         }
         _ => {}
     }
-    let (mut solved, mut held_back, mut cautions) = (Vec::new(), Vec::new(), Vec::new());
-    for target in workspace.manifest.all_targets() {
-        let mut request = request(workspace, &target, stored.lock(), upgrade);
-        let catalog = workspace.catalog(&mut request)?;
+    let (mut solved, mut held_back, mut cautions, mut notes) =
+        (Vec::new(), Vec::new(), workspace.notes.clone(), BTreeSet::new());
+    let is_first = stored.lock().is_none();
+    let foreign = start::foreign_lock(workspace).filter(|_| is_first && !matches!(upgrade, Upgrade::Everything));
+    for variant in workspace.variants()? {
+        let (target, mut request) = (variant.target.clone(), request(workspace, &variant, stored.lock(), upgrade));
+        if let Some(file) = &foreign {
+            notes.insert(match start::adopt(workspace, file, &variant, &mut request, upgrade) {
+                Ok(()) => format!("the pins of {file} were kept where they could be"),
+                Err(error) => format!("the pins of {file} were not used: {error}"),
+            });
+        }
+        let catalog = workspace.catalog_for(&variant, &mut request)?;
         let mut solver = Solver::new(&catalog);
-        let solution = match solver.solve(&request)? {
-            Ok(solution) => solution,
+        let (solution, shares) = match parts::solve(&mut solver, &catalog, (&workspace.manifest, &variant), &request)? {
+            Ok(solved) => solved,
             Err(mut refusal) => {
                 let fix = solver.find_fix(&request, &refusal);
                 solver.add_evidence(&mut refusal);
@@ -76,9 +82,20 @@ pub fn lock(workspace: &Workspace, stored: &Stored, upgrade: &Upgrade) -> Result
         cautions.extend(report::cautions(&workspace.manifest, &request, &solution));
         cautions.extend(solver.shortfalls(&request, &solution)?.iter().map(report::shortfall));
         cautions.extend(asked_another_python(&target, &solution));
-        solved.push(in_words(target, solution));
+        solved.push(Solved { variant, solution, shares });
     }
     let lock = assemble(&workspace.manifest, &solved, &workspace.store, &workspace.indexes)?;
+    let lock = stored
+        .lock()
+        .filter(|old| matches!(stored, Stored::Whole(_)) && says_the_same(old, &lock))
+        .cloned()
+        .unwrap_or(lock);
+    if let Some(target) = lock.targets.first().filter(|_| is_first && lock.inputs.derived.target_is_implied) {
+        let (python, platform) = (target.python, target.platform);
+        notes.insert(format!(
+            "the lock is for Python {python} on {platform}; to name another machine, add [tool.stacklock.target]"
+        ));
+    }
     let is_stranger = |name: &&PackageName| lock.targets.iter().all(|target| lock.package(target, name).is_none());
     let waived: BTreeSet<_> = workspace.manifest.waiver.iter().map(|waiver| &waiver.package).collect();
     cautions.extend(
@@ -92,7 +109,14 @@ pub fn lock(workspace: &Workspace, stored: &Stored, upgrade: &Upgrade) -> Result
             names.iter().filter(is_stranger).map(|name| format!("{name} is not in the stack, so it was not upgraded")),
         );
     }
-    Ok(Verdict::Locked(Box::new(Locked { lock, held_back, cautions })))
+    Ok(Verdict::Locked(Box::new(Locked { lock, held_back, cautions, notes: Vec::from_iter(notes) })))
+}
+
+/// An unchanged lock keeps its format. Format 1 has its findings in words.
+fn says_the_same(old: &Lock, new: &Lock) -> bool {
+    let mut as_before = Lock { version: old.version, checksum: old.checksum.clone(), ..report::in_words(new) };
+    as_before.targets.iter_mut().for_each(|target| target.findings.clear());
+    old.version == 1 && *old == as_before
 }
 
 fn asked_another_python(target: &Target, solution: &Solution) -> Option<String> {
@@ -105,29 +129,4 @@ fn asked_another_python(target: &Target, solution: &Solution) -> Option<String> 
             target.python.series()
         )
     })
-}
-
-/// The request for one target, which prefers what `existing` has locked.
-pub fn request(workspace: &Workspace, target: &Target, existing: Option<&Lock>, upgrade: &Upgrade) -> Request {
-    let mut request = workspace.manifest.request(target);
-    request.builds_metadata |= workspace.builds_metadata;
-    let Some(lock) = existing.filter(|_| !matches!(upgrade, Upgrade::Everything)) else { return request };
-    // A new or renamed target starts from another's pins.
-    let Some(locked) = lock.target(Some(&target.name)).ok().or(lock.targets.first()) else { return request };
-    let named = if let Upgrade::Packages(names) = upgrade { names } else { &BTreeSet::new() };
-    let in_stack =
-        |name| lock.package(locked, name).map(|it| &it.name).or(request.requirement(name).map(|_| name)).cloned();
-    let upgraded: BTreeSet<_> = named.iter().filter_map(in_stack).collect();
-    let kept = lock.packages_for(locked).into_iter().filter(|package| !upgraded.contains(&package.name));
-    request.preferences.pins =
-        kept.map(|package| (package.name.clone(), (package.version.clone(), package.filename.clone()))).collect();
-    request.preferences.upgrade = upgraded;
-    request
-}
-
-fn in_words(target: Target, solution: Solution) -> Solved {
-    let findings = &solution.outcome.findings;
-    let (warnings, unproven) =
-        (report::summaries(findings, Severity::Warning), report::summaries(findings, Severity::Unproven));
-    Solved { target, solution, warnings, unproven }
 }

@@ -23,7 +23,7 @@ fn check(
     accelerator: Accelerator,
     witnessed: &Witnessed,
 ) -> Outcome {
-    let host = Trusted::new(request.target.python);
+    let host = Trusted::new(&request.target);
     let context = Context {
         target: &request.target,
         knowledge: &request.knowledge,

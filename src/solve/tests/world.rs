@@ -66,7 +66,13 @@ impl World {
                 &request.knowledge,
                 &[],
             )),
-            candidate: Arc::new(Candidate { name: name.clone(), version: version.clone(), index: String::new(), file }),
+            candidate: Arc::new(Candidate {
+                given: None,
+                name: name.clone(),
+                version: version.clone(),
+                index: String::new(),
+                file,
+            }),
             metadata: Arc::new(Metadata {
                 extras: vec!["gpu".parse().unwrap()],
                 ..Metadata::new(name, version, requires)

@@ -26,9 +26,10 @@ pub struct Build<'a> {
 }
 
 impl Build<'_> {
-    /// Works in the folder that holds `archive`.
+    /// `archive` may also be a project's folder.
     pub fn metadata(&self, archive: &Path) -> Result<Metadata> {
-        let (environment, answer) = (archive.with_file_name("environment"), archive.with_file_name("answer"));
+        let scratch = tempfile::tempdir().map_err(|cause| Error::io("create", &std::env::temp_dir(), cause))?;
+        let (environment, answer) = (scratch.path().join("environment"), scratch.path().join("answer"));
         let (python, has_uv) = (environment.join("bin/python"), answers("uv"));
         let base = interpreter(self.python).unwrap_or("python3".to_owned());
         match has_uv {

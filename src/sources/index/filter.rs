@@ -40,8 +40,9 @@ impl Filter {
             let exclusion = match (fit, too_old) {
                 _ if self
                     .cutoff
+                    .as_ref()
                     .zip(file.uploaded)
-                    .is_some_and(|(cutoff, uploaded)| uploaded >= cutoff.0.as_microsecond()) =>
+                    .is_some_and(|(cutoff, uploaded)| uploaded >= cutoff.instant.as_microsecond()) =>
                 {
                     Exclusion::TooNew
                 }
@@ -50,8 +51,13 @@ impl Filter {
                 (Some(fit), None) => {
                     // Vendors list one file in several folders.
                     if seen.insert((&file.filename, file.sha256().unwrap_or(&file.url))) {
-                        let candidate =
-                            Candidate { name: name.clone(), version, index: index.to_owned(), file: file.clone() };
+                        let candidate = Candidate {
+                            name: name.clone(),
+                            version,
+                            index: index.to_owned(),
+                            file: file.clone(),
+                            given: None,
+                        };
                         fitting.push((fit, position, candidate));
                     }
                     continue;

@@ -91,10 +91,15 @@ impl Indexes {
         Ok(Index::new(DEFAULT, url, is_flat))
     }
 
-    pub fn route(&self, project: &PackageName, target: &Target) -> Result<Routing> {
-        let is_alias = |name: &PackageName| knowledge::projects().alias(name.as_str()) == Some(project.as_str());
-        let by_alias = || self.manifest.packages.iter().find(|(name, _)| is_alias(name)).map(|(_, entry)| entry);
-        let entry = self.manifest.packages.get(project).or_else(by_alias);
+    /// The indexes that are asked for every package, ahead of the default one.
+    pub fn searched(&self) -> Result<Vec<Index>> {
+        let searched = self.manifest.index.iter().filter(|entry| entry.search && !entry.default);
+        searched.map(|entry| self.by_name(entry.name.as_str())).collect()
+    }
+
+    /// `wanted` is the manifest with the extras and groups that are being solved.
+    pub fn route(&self, project: &PackageName, target: &Target, wanted: &Manifest) -> Result<Routing> {
+        let entry = wanted.entry(project);
         if let Some(entry) = entry.filter(|entry| !entry.urls.is_empty()) {
             return entry
                 .urls
@@ -112,20 +117,20 @@ impl Indexes {
         for vendor in knowledge::vendors().iter().filter(|vendor| is_enabled(&vendor.name)) {
             let Some(route) = vendor.route(project.as_str()) else { continue };
             also_default |= route.also_default;
-            for folder in folders(route, target, self.wants_cpu_builds(target)) {
+            for folder in folders(route, target, Self::wants_cpu_builds(wanted, target)) {
                 indexes.push(self.by_name(format!("{}/{folder}", vendor.name).trim_end_matches('/'))?);
             }
         }
         Ok(Routing::Vendors { indexes, also_default })
     }
 
-    fn wants_cpu_builds(&self, target: &Target) -> bool {
-        let requested = self.manifest.requirements(&target.name);
+    fn wants_cpu_builds(manifest: &Manifest, target: &Target) -> bool {
+        let requested = manifest.requirements(&target.name);
         let mut limits = requested
             .iter()
             .map(|it| &it.specifier)
-            .chain(self.manifest.constraints.values())
-            .chain(self.manifest.overrides.values());
+            .chain(manifest.constraints.values())
+            .chain(manifest.overrides.values());
         target.cuda == CudaConstraint::NoCuda
             || target.cuda.allows_no_cuda() && limits.any(|specifier| specifier.to_string().contains("+cpu"))
     }

@@ -8,6 +8,7 @@ use crate::base::error::{Error, Result};
 use crate::base::pep::Metadata;
 use crate::base::{paths, text};
 use crate::model::facts::is_library_name;
+use crate::model::source::PackageSource;
 use crate::sources::files::{children, has_extension};
 
 /// How deep an editable package's folders are searched for libraries.
@@ -49,6 +50,39 @@ impl Distribution {
     /// Installers record it only for what they were given by URL or path (PEP 610).
     fn direct_url(&self) -> Option<serde_json::Value> {
         serde_json::from_str(&self.text("direct_url.json")).ok()
+    }
+
+    /// Whether it lies in the environment itself, and not in a folder that the environment only sees.
+    pub fn is_own(&self) -> bool {
+        self.route.is_empty()
+    }
+
+    /// A path from its record, as seen from the folder that it is installed in.
+    pub fn without_route<'p>(&self, path: &'p str) -> &'p str {
+        path.strip_prefix(&self.route).unwrap_or(path)
+    }
+
+    /// A folder's path starts at `root`.
+    pub fn is_from(&self, source: &PackageSource, root: &Path) -> bool {
+        match source {
+            PackageSource::Git { commit, .. } => {
+                self.direct_url().is_some_and(|origin| origin["vcs_info"]["commit_id"] == commit.as_str())
+            }
+            PackageSource::Folder { path, editable } => {
+                self.is_editable() == *editable && self.is_from_folder(&root.join(path.to_string()))
+            }
+            PackageSource::Base { .. } => true,
+        }
+    }
+
+    pub fn is_from_folder(&self, folder: &Path) -> bool {
+        self.project_folder()
+            .and_then(|own| own.canonicalize().ok())
+            .is_some_and(|own| folder.canonicalize().ok() == Some(own))
+    }
+
+    fn project_folder(&self) -> Option<PathBuf> {
+        url::Url::parse(self.direct_url()?["url"].as_str()?).ok()?.to_file_path().ok()
     }
 
     pub fn is_editable(&self) -> bool {
@@ -100,10 +134,9 @@ impl Distribution {
 
     /// The top-level packages of an editable install, or of an egg without a list of files.
     fn source_folders(&self) -> Vec<PathBuf> {
-        let project = || url::Url::parse(self.direct_url()?["url"].as_str()?).ok()?.to_file_path().ok();
         let root = match self.folder.parent() {
             Some(site) if self.is_egg() && self.text("installed-files.txt").is_empty() => Some(site.to_owned()),
-            _ => project().filter(|_| self.is_editable()),
+            _ => self.project_folder().filter(|_| self.is_editable()),
         };
         let Some(root) = root else { return Vec::new() };
         let names = format!("{} {}", self.text("top_level.txt"), self.metadata.name.as_str().replace('-', "_"));

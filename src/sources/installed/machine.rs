@@ -40,6 +40,13 @@ impl Machine {
             preloaded.split([':', ' ']).filter(|name| !name.is_empty()).filter_map(place).collect();
         machine
     }
+
+    /// The names that the loader would find with no search path of a library's own.
+    pub fn sonames(&self) -> impl Iterator<Item = String> {
+        let on_path =
+            self.settings.library_path.iter().flat_map(|folder| crate::sources::files::children(Path::new(folder)));
+        on_path.filter_map(|path| Some(path.file_name()?.to_str()?.to_owned())).chain(self.cached.keys().cloned())
+    }
 }
 
 fn conda_folder(environment: &Environment) -> String {

@@ -1,0 +1,119 @@
+//! Adds packages to a manifest, and removes them.
+
+use std::path::{Path, PathBuf};
+
+use super::import::{Line, path_from};
+use super::project;
+use crate::base::error::{Error, Result};
+use crate::base::pep::{PackageName, Requirement};
+use crate::formats::edit::Document;
+use crate::formats::manifest::{FILE_NAME, PYPROJECT, PackageEntry, Part};
+use crate::sources::given::name_in_repository;
+use crate::sources::{self, files};
+
+/// The manifest of the project that one is in. In a workspace, that is the member's own.
+pub struct Editor {
+    pub path: PathBuf,
+    original: String,
+}
+
+pub struct Addition {
+    pub requirement: Requirement,
+    pub source: Option<PackageEntry>,
+}
+
+impl Editor {
+    pub fn open() -> Result<Self> {
+        let (here, root) = (Path::new("."), project::find_root(Path::new("."))?);
+        let member = sources::project::find(here, PYPROJECT).filter(|folder| super::import::root_of(folder) == root);
+        let path =
+            Some(root.join(FILE_NAME)).filter(|path| path.is_file()).unwrap_or(member.unwrap_or(root).join(PYPROJECT));
+        // Byte for byte, so that its line ends stay.
+        let original = std::fs::read_to_string(&path)
+            .map_err(|cause| Error::io("read", &path, cause).with_hint("save it as UTF-8"))?;
+        Ok(Self { path, original })
+    }
+
+    fn is_pyproject(&self) -> bool {
+        self.path.ends_with(PYPROJECT)
+    }
+
+    /// Reads an argument of `add`. `settings` holds the keys that its flags give.
+    pub fn addition(&self, written: &str, settings: &PackageEntry) -> Result<Addition> {
+        let folder = self.path.with_file_name("");
+        let here = std::env::current_dir().ok().and_then(|here| path_from(&folder, &here)).map(|here| here.to_string());
+        let mut line = Line::parse(written, &folder, Path::new(&here.unwrap_or_default()));
+        let mut source = line.source.clone().unwrap_or_default();
+        (source.rev, source.index) = (settings.rev.clone().or(source.rev.clone()), settings.index.clone());
+        source.editable = settings.editable;
+        let flags = [
+            ("--rev", source.rev.is_some() && source.git.is_none()),
+            ("--editable", source.editable && source.path.is_none()),
+            ("--index", source.index.is_some() && line.address.is_some()),
+        ];
+        if let Some((flag, _)) = flags.iter().find(|(_, is_unfit)| *is_unfit) {
+            return Err(Error::input(format!("{flag} does not go with `{}`", line.shown()))
+                .with_hint("add that package on its own"));
+        }
+        if source.git.iter().any(|git| git.credentials.is_some())
+            || source.urls.iter().any(|url| url.credentials.is_some())
+        {
+            return Err(
+                Error::input("the address has credentials, which would be committed").with_hint("put them in ~/.netrc")
+            );
+        }
+        if line.named.is_none() {
+            line.named = name_in_repository(&source)?.map(|name| name.to_string());
+        }
+        let requirement = line.requirement()?.ok_or_else(|| {
+            Error::input(format!("cannot tell which package `{}` is", line.shown()))
+                .with_hint("name a wheel, a project's folder or a git repository, as `NAME @ ADDRESS`")
+        })?;
+        if !self.is_pyproject() && requirement != requirement.without_marker() {
+            return Err(
+                Error::input("stack.toml has no markers").with_hint("add it without, and give its entry `targets`")
+            );
+        }
+        Ok(Addition { requirement, source: source.source() })
+    }
+
+    pub fn add(&self, part: Option<&Part>, additions: &[Addition]) -> Result<()> {
+        self.change(|document| {
+            additions.iter().try_for_each(|Addition { requirement, source }| {
+                if self.is_pyproject() {
+                    return document.add_requirement(part, requirement, source.as_ref());
+                }
+                let mut entry = source.clone().unwrap_or_default();
+                entry.version = requirement.specifier.clone();
+                entry.extras.0.extend(requirement.extras.iter().cloned());
+                document.add_entry(part, &requirement.name, &entry)
+            })
+        })
+    }
+
+    pub fn remove(&self, part: Option<&Part>, names: &[PackageName]) -> Result<()> {
+        let remove = if self.is_pyproject() { Document::remove_requirement } else { Document::remove_entry };
+        self.change(|document| {
+            for name in names {
+                if !remove(document, part, name)? {
+                    let place = part.map_or("the project's own dependencies".to_owned(), ToString::to_string);
+                    return Err(Error::input(format!("{name} is not in {place}"))
+                        .with_hint("if it is in an extra or a group, name that with --optional or --group"));
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Each change starts from the file as it was.
+    fn change(&self, edit: impl FnOnce(&mut Document) -> Result<()>) -> Result<()> {
+        let mut document = Document::parse(self.original.trim_start_matches('\u{feff}'))
+            .map_err(|error| error.context(self.path.display()))?;
+        edit(&mut document)?;
+        files::write_atomically(&self.path, document.render().as_bytes())
+    }
+
+    pub fn undo(&self) -> Result<()> {
+        files::write_atomically(&self.path, self.original.as_bytes())
+    }
+}

@@ -1,0 +1,104 @@
+//! One requirement as pip takes it: by name, by name and address, or by an address alone.
+
+use std::path::Path;
+
+use crate::base::error::{Error, Result};
+use crate::base::paths::{self, local_path};
+use crate::base::pep::{self, Requirement};
+use crate::formats::manifest::{Names, PackageEntry, PackageTable};
+use crate::model::address::Location;
+use crate::model::index_file::IndexFile;
+use crate::model::release::version_in_filename;
+use crate::sources::folder;
+
+pub struct Line {
+    /// The name with any version. Absent if neither the line nor its address tells it.
+    pub named: Option<String>,
+    extras_and_marker: String,
+    /// Absent without an address, and for one that cannot be locked.
+    pub source: Option<PackageEntry>,
+    pub address: Option<String>,
+}
+
+impl Line {
+    /// A relative path starts at `folder`, which in turn starts at `root`.
+    pub fn parse(written: &str, root: &Path, folder: &Path) -> Self {
+        let (body, marker) =
+            written.split_once(';').map_or((written.trim(), ""), |(body, _)| (body.trim(), &written[body.len()..]));
+        let (named, address) = match body.split_once('@').filter(|(name, _)| !name.contains([':', '/'])) {
+            Some((name, address)) => (Some(name.trim()), Some(address.trim())),
+            None if body.contains('/') || body.ends_with(".whl") || body.starts_with('.') => (None, Some(body)),
+            None => (Some(body), None),
+        };
+        let with_extras = address
+            .filter(|address| address.ends_with(']'))
+            .and_then(|address| address.split_at_checked(address.rfind('[')?));
+        let (address, extras) = with_extras.map_or((address, ""), |(address, extras)| (Some(address), extras));
+        let source = address.and_then(|address| source_at(address, root, folder));
+        let told = || fragment(address?, "egg").map(str::to_owned).or_else(|| project_of(source.as_ref()?, root));
+        Self {
+            named: named.map(str::to_owned).or_else(told),
+            extras_and_marker: format!("{extras}{marker}"),
+            address: address.map(str::to_owned),
+            source,
+        }
+    }
+
+    /// `None` if the line cannot be locked.
+    pub fn requirement(&self) -> Result<Option<Requirement>> {
+        let named = self.named.as_ref().filter(|_| self.address.is_none() || self.source.is_some());
+        named.map(|named| format!("{named}{}", self.extras_and_marker).parse().map_err(Error::input)).transpose()
+    }
+
+    /// A short name that holds no password.
+    pub fn shown(&self) -> &str {
+        let address = self.address.as_deref().unwrap_or_default().split(['?', '#']).next().unwrap_or_default();
+        self.named.as_deref().unwrap_or(crate::base::text::file_name(address.trim_end_matches('/')))
+    }
+}
+
+fn fragment<'a>(address: &'a str, key: &str) -> Option<&'a str> {
+    address.split_once('#')?.1.split('&').find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='))
+}
+
+pub fn source_at(address: &str, root: &Path, folder: &Path) -> Option<PackageEntry> {
+    let mut table = PackageTable::default();
+    let place = address.split('#').next()?;
+    if place.starts_with("git+") {
+        // An `@` before the path belongs to the account.
+        let path_start = place.match_indices('/').nth(2)?.0;
+        let (git, rev) = place.rsplit_once('@').filter(|(git, _)| git.len() > path_start).unzip();
+        table.git = Some(git.unwrap_or(place).parse().ok()?);
+        table.rev = rev.map(str::parse).transpose().ok()?;
+        table.subdirectory = fragment(address, "subdirectory").map(str::parse).transpose().ok()?;
+        return Some(table.into());
+    }
+    let location: Location = address.parse().ok()?;
+    let url = location.url(&root.join(folder)).ok()?;
+    let from_root = || path_from(root, &folder.join(place));
+    if IndexFile::linked(&url, url.as_str()).is_some() {
+        table.urls = Names([if location.is_path() { from_root()? } else { location }].into());
+        return project_of(&table.clone().into(), root).map(|_| table.into());
+    }
+    table.path = if location.is_path() { from_root() } else { path_from(root, &local_path(&url)?) };
+    Some(table.into())
+}
+
+/// One spelling for each place, however it was reached. An absolute path stays so unless it lies in the project.
+pub fn path_from(root: &Path, path: &Path) -> Option<Location> {
+    let root = std::path::absolute(Path::new(".").join(root)).ok()?;
+    let whole = path_clean::clean(root.join(path));
+    let spelled = if path.is_absolute() && !whole.starts_with(&root) { whole } else { paths::relative(&whole, &root) };
+    spelled.to_str()?.parse().ok()
+}
+
+/// The project that a folder, a wheel or an sdist is named for. A repository's `main.zip` has none.
+fn project_of(source: &PackageEntry, root: &Path) -> Option<String> {
+    if let Some(path) = &source.path {
+        return folder::name(&root.join(path.to_string())).map(|name| name.to_string());
+    }
+    let url = source.urls.iter().next()?.url(Path::new(".")).ok()?;
+    let filename = IndexFile::linked(&url, url.as_str())?.filename;
+    let name = if filename.ends_with(".whl") { filename.split_once('-')?.0 } else { filename.rsplit_once('-')?.0 };
+    version_in_filename(&pep::package_name(name).ok()?, &filename).map(|_| name.to_owned())
+}

@@ -1,0 +1,91 @@
+//! What each extra and group adds. Each is solved again alone, at the versions of the whole, since what a
+//! binary needs depends on what else is there.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::base::error::Result;
+use crate::base::pep::{PackageName, Requirement, Specifier};
+use crate::formats::lock::LockedPart;
+use crate::formats::manifest::{Manifest, Part, Parts, Variant};
+use crate::ops::workspace::meaning;
+use crate::solve::{Catalog, Refusal, Request, Solution, Solver};
+
+#[derive(Default)]
+pub struct Shares {
+    /// Those that are required whatever is chosen.
+    pub host_libraries: Vec<String>,
+    pub parts: BTreeMap<Part, LockedPart>,
+}
+
+pub fn solve(
+    solver: &mut Solver<'_>,
+    catalog: &dyn Catalog,
+    (manifest, variant): (&Manifest, &Variant),
+    request: &Request,
+) -> Result<Result<(Solution, Shares), Refusal>> {
+    let mut request = request.clone();
+    loop {
+        let whole = match solver.solve(&request)? {
+            Ok(whole) if variant.parts.is_empty() => {
+                return Ok(Ok((whole.clone(), shares(&whole, &whole, Vec::new()))));
+            }
+            Ok(whole) => whole,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        let mut alone = Vec::new();
+        for part in [None].into_iter().chain(variant.parts.iter().map(Some)) {
+            let mut wanted =
+                manifest.flat(&variant.machine, &Parts::from_iter(part.cloned()))?.requirements(&variant.machine);
+            wanted.iter_mut().try_for_each(|wanted| meaning(catalog, &wanted.name).map(|name| wanted.name = name))?;
+            match solver.solve(&within(&request, &whole, wanted))? {
+                Ok(solution) => alone.push(solution),
+                Err(refusal) => return Ok(Err(refusal)),
+            }
+        }
+        // Alone, a part may need a package for a library that another part carries.
+        let more: BTreeSet<PackageName> =
+            alone.iter().flat_map(names).filter(|name| whole.get(name).is_none()).collect();
+        if more.is_empty() {
+            let always = alone.remove(0);
+            let shares = shares(&whole, &always, variant.parts.iter().cloned().zip(alone).collect());
+            return Ok(Ok((whole, shares)));
+        }
+        request.requirements.extend(more.into_iter().map(|name| Requirement::new(name, Specifier::default())));
+    }
+}
+
+fn within(request: &Request, whole: &Solution, requirements: Vec<Requirement>) -> Request {
+    let mut request = Request { requirements, scouts: false, ..request.clone() };
+    request.preferences.upgrade.clear();
+    for chosen in &whole.packages {
+        request.constrain(chosen.name(), &Specifier::identical(chosen.version()));
+        request
+            .preferences
+            .pins
+            .insert(chosen.name().clone(), (chosen.version().clone(), chosen.candidate.file.filename.clone()));
+    }
+    request
+}
+
+fn names(solution: &Solution) -> BTreeSet<PackageName> {
+    solution.packages.iter().map(|chosen| chosen.name().clone()).collect()
+}
+
+fn host_libraries(solution: &Solution) -> BTreeSet<String> {
+    let required = solution.outcome.host_libraries.iter().filter(|(_, is_required)| **is_required);
+    required.map(|(soname, _)| soname.clone()).collect()
+}
+
+fn shares(whole: &Solution, always: &Solution, parts: Vec<(Part, Solution)>) -> Shares {
+    let known: BTreeSet<PackageName> = parts.iter().map(|(_, alone)| alone).chain([always]).flat_map(names).collect();
+    // What only a combination needs goes with each part.
+    let of_combinations = &names(whole) - &known;
+    let added = |alone: &Solution| LockedPart {
+        packages: Vec::from_iter(&(&names(alone) - &names(always)) | &of_combinations),
+        host_libraries: Vec::from_iter(&host_libraries(alone) - &host_libraries(always)),
+    };
+    Shares {
+        host_libraries: Vec::from_iter(host_libraries(always)),
+        parts: parts.iter().map(|(part, alone)| (part.clone(), added(alone))).collect(),
+    }
+}

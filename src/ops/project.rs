@@ -1,0 +1,146 @@
+//! Finds a project's manifest, and reads it with all that it refers to.
+
+use std::path::{Path, PathBuf};
+
+use super::import::{self, Draft};
+use crate::base::error::{Error, Result};
+use crate::formats::lock;
+use crate::formats::manifest::{self, FILE_NAME, Manifest, Names, PYPROJECT, TargetEntry};
+use crate::model::target::{CudaConstraint, Python};
+use crate::sources::{files, folder, host, project};
+
+/// The nearest folder that has chosen stacklock: with a `stack.toml`, or with a `pyproject.toml` and a lock or settings.
+pub fn find_adopted(start: &Path) -> Option<PathBuf> {
+    let is_adopted = |folder: &&Path| {
+        let has_settings = |file: toml::Value| file.get("tool").is_some_and(|tools| tools.get("stacklock").is_some());
+        let has_lock = || {
+            project::read_lock(folder)
+                .is_ok_and(|stored| stored.lock().is_some_and(|lock| lock.inputs.derived.from_pyproject))
+        };
+        folder.join(FILE_NAME).is_file() || pyproject_in(folder).is_some_and(|file| has_settings(file) || has_lock())
+    };
+    std::path::absolute(start).ok()?.ancestors().find(is_adopted).map(Path::to_owned)
+}
+
+fn pyproject_in(folder: &Path) -> Option<toml::Value> {
+    files::read_toml(&folder.join(PYPROJECT)).ok()
+}
+
+/// A `stack.toml` further up comes before a `pyproject.toml` that knows nothing of stacklock.
+pub fn find_root(start: &Path) -> Result<PathBuf> {
+    let start = std::path::absolute(start).unwrap_or(start.to_owned());
+    // One that does not parse is the project too, so that its mistake is told.
+    let is_project = |folder: &&Path| {
+        folder.join(PYPROJECT).is_file() && pyproject_in(folder).is_none_or(|file| import::names_packages(&file))
+    };
+    let nearest = start.ancestors().find(is_project).map(import::root_of);
+    let is_its_own = |adopted: &PathBuf| adopted.join(FILE_NAME).is_file() || nearest.is_none();
+    let adopted = find_adopted(&start).filter(is_its_own);
+    adopted.or(nearest).ok_or_else(|| {
+        Error::input(format!("there is no stack.toml or pyproject.toml in {} or any folder above it", start.display()))
+            .with_hint("write one with `stacklock init torch`")
+    })
+}
+
+/// Whether the lock in `root` was written for a `stack.toml` that is no longer there.
+pub fn has_lost_its_manifest(root: &Path, stored: &lock::Stored) -> bool {
+    let is_for_stack_toml = stored.lock().is_some_and(|lock| !lock.inputs.derived.from_pyproject);
+    !root.join(FILE_NAME).is_file() && (is_for_stack_toml || !root.join(PYPROJECT).is_file())
+}
+
+/// The manifest, and what was left out of it.
+pub fn read(root: &Path) -> Result<(Manifest, Vec<String>)> {
+    let (mut manifest, notes) = match root.join(FILE_NAME).is_file() {
+        true => (manifest::parse(&files::read_text(&root.join(FILE_NAME))?)?, Vec::new()),
+        false => read_pyproject(root)?,
+    };
+    let folders = manifest.entries().filter_map(|(name, entry)| Some((name, entry.path.as_ref()?.to_string())));
+    // One that cannot be read is told of if the solver needs it.
+    let digests: Vec<_> =
+        folders.map(|(name, path)| (folder::digest(&root.join(&path), name).unwrap_or_default(), path)).collect();
+    let derived = &mut manifest.derived;
+    derived.digests.extend(digests.into_iter().map(|(digest, path)| (path, digest)));
+    for target in manifest.target.iter_mut().chain(manifest.targets.values_mut()) {
+        let Some(file) = &target.base else { continue };
+        let (record, digest) = project::read_base(root, file)?;
+        if record.python.series() != target.python.series() {
+            return Err(Error::input(format!(
+                "{file} has Python {}, and its target has {}",
+                record.python, target.python
+            ))
+            .with_hint(format!("set python = \"{}\"", record.python)));
+        }
+        target.platform = target.platform.or(Some(record.platform).filter(|_| target.os.is_none()));
+        derived.digests.insert(file.to_string(), digest);
+    }
+    Ok((manifest, notes))
+}
+
+/// `[tool.stacklock]` of the `pyproject.toml` in a folder.
+pub fn settings(folder: &Path) -> Result<Manifest> {
+    let path = folder.join(PYPROJECT);
+    let found = path.is_file().then(|| manifest::parse_tool_table(&files::read_text(&path)?)).transpose()?;
+    Ok(found.flatten().unwrap_or_default())
+}
+
+/// The Python that the project's own tools would take, or the allowed one that is nearest to `otherwise`.
+pub fn python(folder: &Path, otherwise: impl FnOnce() -> Python) -> Python {
+    let pinned = files::read_text(&folder.join(".python-version")).ok().and_then(|text| text.trim().parse().ok());
+    pinned.unwrap_or_else(|| import::python_for(&folder.join(PYPROJECT), otherwise()))
+}
+
+/// Markers make it a manifest of its own for each target. Mostly those are all alike.
+fn read_pyproject(root: &Path) -> Result<(Manifest, Vec<String>)> {
+    let mut settings = settings(root)?;
+    settings.derived.from_pyproject = true;
+    if settings.target_entries().next().is_none() {
+        (settings.target, settings.derived.target_is_implied) = (Some(implied_target(root)), true);
+    }
+    let (mut drafts, mut notes) = (Vec::new(), Vec::new());
+    let named = settings.targets.iter_mut().map(|(name, entry)| (name.as_str(), entry));
+    for (name, entry) in settings.target.iter_mut().map(|entry| (manifest::DEFAULT, entry)).chain(named) {
+        if import::python_for(&root.join(PYPROJECT), entry.python) != entry.python {
+            return Err(Error::input(format!("the project's requires-python rules out Python {}", entry.python))
+                .with_hint("change one of the two"));
+        }
+        let draft = Draft::of_project(root, entry.named(name).markers()?)?;
+        entry.cuda = draft.cuda.filter(|_| entry.cuda.is_any()).unwrap_or(entry.cuda.clone());
+        notes.extend(draft.notes.into_iter().filter(|note| !notes.contains(note)).collect::<Vec<_>>());
+        drafts.push((name.to_owned(), draft.manifest));
+    }
+    let mut whole = drafts[0].1.clone();
+    if drafts.iter().any(|(_, draft)| *draft != whole) {
+        for index in drafts.iter().flat_map(|(_, draft)| &draft.index) {
+            whole.index.extend(whole.index.iter().all(|known| known.name != index.name).then(|| index.clone()));
+        }
+        whole = Manifest {
+            index: whole.index,
+            resolve: whole.resolve,
+            build: whole.build,
+            metadata: whole.metadata,
+            ..Manifest::default()
+        };
+        for (name, draft) in drafts {
+            let mut own = draft.overlaid(&settings);
+            (own.target, own.targets, own.index, own.derived) = Default::default();
+            whole.derived.per_target.insert(name, own);
+        }
+    }
+    Ok((whole.overlaid(&settings), notes))
+}
+
+/// Once locked, it is the lock's, so that every machine finds the lock fresh.
+fn implied_target(root: &Path) -> TargetEntry {
+    let stored = project::read_lock(root).ok();
+    let inputs = stored.as_ref().and_then(lock::Stored::lock).map(|lock| &lock.inputs);
+    let locked = inputs.filter(|inputs| inputs.derived.target_is_implied).and_then(|inputs| inputs.target.as_ref());
+    TargetEntry {
+        python: python(root, || locked.map_or_else(host::python, |target| target.python)),
+        platform: locked.map_or_else(|| Some(host::platform()), |target| target.platform),
+        os: None,
+        cuda: CudaConstraint::Any,
+        gpus: Names::default(),
+        driver: None,
+        base: None,
+    }
+}
