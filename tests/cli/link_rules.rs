@@ -122,7 +122,7 @@ fn host_libraries_are_recorded_and_excuse_only_ownerless_symbols() {
     let target = links(&[wheel(OLD), torch("2.9.1", OLD)]).lock()["target"][0].clone();
     assert_eq!(target["host-libraries"], json!(["libnuma.so.1"]));
     assert_eq!(target["optional-host-libraries"], json!(["libmpi.so.40"]));
-    let finding = json!({ "severity": "unproven", "package": { "name": "app", "version": "1" }, "library": "app/_ext.abi3.so", "kind": "left-to-host", "symbols": 1, "sonames": ["libnuma.so.1"] });
+    let finding = json!({ "severity": "unproven", "package": { "name": "app", "version": "1" }, "library": "app/common_ops.abi3.so", "kind": "left-to-host", "symbols": 1, "sonames": ["libnuma.so.1"] });
     assert_eq!(target["finding"], json!([finding]));
     refused(&[wheel(OLD), torch("2.10.0", NEW)]).says("c10_cuda_check_implementation");
 }

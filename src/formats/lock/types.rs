@@ -171,12 +171,13 @@ impl Lock {
         named(name.as_str()).or_else(|| named(crate::model::knowledge::projects().alias(name.as_str())?))
     }
 
-    /// Each target's lines, marked with its name unless it has none.
+    /// Each machine's lines, once, and marked with its name unless it has none.
     pub fn per_target(&self, lines: fn(&LockedTarget) -> &Vec<String>) -> Vec<String> {
         let marked = |target: &LockedTarget, line: &String| {
-            if target.name.as_str() == DEFAULT { line.clone() } else { format!("[{}] {line}", target.name) }
+            if target.machine() == DEFAULT { line.clone() } else { format!("[{}] {line}", target.machine()) }
         };
-        self.targets.iter().flat_map(|target| lines(target).iter().map(move |line| marked(target, line))).collect()
+        let all = self.targets.iter().flat_map(|target| lines(target).iter().map(move |line| marked(target, line)));
+        Vec::from_iter(all.collect::<indexmap::IndexSet<_>>())
     }
 
     /// The packages that the manifest names.

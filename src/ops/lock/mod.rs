@@ -109,7 +109,12 @@ pub fn lock(workspace: &Workspace, stored: &Stored, upgrade: &Upgrade) -> Result
             names.iter().filter(is_stranger).map(|name| format!("{name} is not in the stack, so it was not upgraded")),
         );
     }
-    Ok(Verdict::Locked(Box::new(Locked { lock, held_back, cautions, notes: Vec::from_iter(notes) })))
+    Ok(Verdict::Locked(Box::new(Locked {
+        lock,
+        held_back,
+        cautions: Vec::from_iter(indexmap::IndexSet::<String>::from_iter(cautions)),
+        notes: Vec::from_iter(notes),
+    })))
 }
 
 /// An unchanged lock keeps its format. Format 1 has its findings in words.
