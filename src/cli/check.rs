@@ -98,7 +98,10 @@ fn further_checks(args: &Args, context: &Context, workspace: &Workspace, lock: &
         let fix =
             format!("stacklock sync{} --env {}", args.selection.flags(), quote(&environment.prefix.to_string_lossy()));
         let selected = &lock.select(&args.selection.wish())?;
-        differences.extend(Comparison { environment: &environment, selected, root: &workspace.root }.differences(&fix));
+        differences.extend(
+            Comparison { environment: &environment, selected, root: &workspace.root, accepts_project: true }
+                .differences(&fix),
+        );
     }
     for path in &args.exports {
         if !export::is_current(workspace, &lock.select(&args.selection.wish())?, path)? {

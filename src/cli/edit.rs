@@ -138,6 +138,11 @@ impl Shared {
                 .inspect(|_| context.ui.alert(&format!("note: {} is as it was", editor.path.display())));
             return answer;
         }
+        if let Some(extra) = self.optional.as_ref().filter(|_| editor.is_in_member()) {
+            context.ui.status(&format!(
+                "note: a member's extra is locked only once something requires the member with `[{extra}]`"
+            ));
+        }
         if self.no_sync {
             return answer;
         }

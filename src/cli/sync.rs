@@ -8,6 +8,7 @@ use super::context::{Answer, Context};
 use super::lock;
 use super::wish::WishArgs;
 use crate::base::error::{Error, Result};
+use crate::base::pep::{self, PackageName};
 use crate::base::text;
 use crate::formats::lock::{Stored, Wish};
 use crate::ops::project;
@@ -37,6 +38,9 @@ pub struct SyncArgs {
     /// Keep packages that the lock does not have
     #[arg(long)]
     inexact: bool,
+    /// Install this package again, as after a change to its compiled code; may be repeated
+    #[arg(long, value_name = "NAME", value_parser = pep::package_name)]
+    reinstall_package: Vec<PackageName>,
     /// Show the changes without making them. The lock must be fresh
     #[arg(long)]
     dry_run: bool,
@@ -68,6 +72,7 @@ pub struct RunArgs {
 pub struct Manner {
     pub may_lock: bool,
     pub removes: Removal,
+    pub reinstalls: Vec<PackageName>,
     pub is_dry: bool,
     /// Whether to say so if there is nothing to do.
     pub confirms: bool,
@@ -77,6 +82,7 @@ pub fn sync(args: &SyncArgs, context: &Context) -> Result<Answer> {
     let manner = Manner {
         may_lock: !args.locked && !args.dry_run,
         removes: if args.inexact { Removal::default() } else { Removal::All },
+        reinstalls: args.reinstall_package.clone(),
         is_dry: args.dry_run,
         confirms: true,
     };
@@ -96,7 +102,7 @@ pub fn run(args: &RunArgs, context: &Context) -> Result<Answer> {
         );
     }
     let inherited = std::env::var_os("PATH").unwrap_or_default();
-    let path = std::env::join_paths([folder.join("bin")].into_iter().chain(std::env::split_paths(&inherited)));
+    let path = std::env::join_paths(sync::programs(&folder).into_iter().chain(std::env::split_paths(&inherited)));
     let is_script = Path::new(&args.command[0]).extension().is_some_and(|extension| extension == "py");
     let words: Vec<OsString> =
         is_script.then(|| "python".into()).into_iter().chain(args.command.iter().cloned()).collect();
@@ -133,8 +139,10 @@ impl InstallArgs {
                 None => return Ok(Answer::No),
             },
         };
-        let (selected, folder) = (lock.select(wish)?, self.folder(&workspace.root)?);
-        let plan = sync::plan(&workspace.root, &selected, &folder, &manner.removes)?;
+        let (selected, folder) =
+            (lock.select(&project::with_members(wish, &lock.inputs, &workspace.root))?, self.folder(&workspace.root)?);
+        let mut plan = sync::plan(&workspace.root, &selected, &folder, &manner.removes)?;
+        manner.reinstalls.iter().try_for_each(|name| plan.reinstall(name))?;
         if !plan.is_done() {
             context.ui.status(&describe(&plan, &folder, manner.is_dry));
             let wheelhouse = self.wheelhouse.iter().flat_map(|folder| ["--wheelhouse".to_owned(), folder.clone()]);

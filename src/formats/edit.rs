@@ -43,6 +43,20 @@ impl Document {
     }
 
     fn requirements(&mut self, part: Option<&Part>) -> Result<&mut Array> {
+        let key = if part.is_none() { "dependencies" } else { "optional-dependencies" };
+        let dynamic = self.toml.get("project").map(|project| project.get("dynamic").and_then(Item::as_array));
+        match dynamic {
+            _ if matches!(part, Some(Part::Group(_))) => {}
+            None => {
+                return Err(Error::input("pyproject.toml has no [project]")
+                    .with_hint("run this in a member's folder, or name a --group"));
+            }
+            Some(Some(keys)) if keys.iter().any(|it| it.as_str() == Some(key)) => {
+                return Err(Error::input(format!("the project's {key} are dynamic"))
+                    .with_hint("edit the file that they come from"));
+            }
+            Some(_) => {}
+        }
         match part {
             None => self.list(&["project"], "dependencies"),
             Some(Part::Extra(name)) => self.list(&["project", "optional-dependencies"], name.as_str()),
@@ -85,6 +99,7 @@ impl Document {
         part: Option<&Part>,
         new: &Requirement,
         source: Option<&PackageEntry>,
+        is_member: bool,
     ) -> Result<()> {
         let list = self.requirements(part)?;
         let same = |item: &Value| requirement_in(item).filter(|old| old.name == new.name && old.has_marker_of(new));
@@ -104,11 +119,14 @@ impl Document {
             }
             None => push(list, new.to_string(), None),
         }
-        let Some(source) = source else { return Ok(()) };
-        let mut value = inline(source)?;
-        if let Some(file) = source.urls.iter().next() {
-            value = InlineTable::from_iter([(if file.is_path() { "path" } else { "url" }, file.to_string())]).into();
-        }
+        let value = match (source, source.and_then(|source| source.urls.iter().next())) {
+            _ if is_member => InlineTable::from_iter([("workspace", true)]).into(),
+            (_, Some(file)) => {
+                InlineTable::from_iter([(if file.is_path() { "path" } else { "url" }, file.to_string())]).into()
+            }
+            (Some(source), None) => inline(source)?,
+            (None, None) => return Ok(()),
+        };
         let sources = self.table(&["tool", "uv", "sources"])?;
         set(sources, new.name.as_str(), value);
         Ok(())

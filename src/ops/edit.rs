@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::import::{Line, path_from};
+use super::import::{self, Line, path_from};
 use super::project;
 use crate::base::error::{Error, Result};
 use crate::base::pep::{PackageName, Requirement};
@@ -25,13 +25,18 @@ pub struct Addition {
 impl Editor {
     pub fn open() -> Result<Self> {
         let (here, root) = (Path::new("."), project::find_root(Path::new("."))?);
-        let member = sources::project::find(here, PYPROJECT).filter(|folder| super::import::root_of(folder) == root);
+        let member = sources::project::find(here, PYPROJECT).filter(|folder| import::root_of(folder) == root);
         let path =
             Some(root.join(FILE_NAME)).filter(|path| path.is_file()).unwrap_or(member.unwrap_or(root).join(PYPROJECT));
         // Byte for byte, so that its line ends stay.
         let original = std::fs::read_to_string(&path)
             .map_err(|cause| Error::io("read", &path, cause).with_hint("save it as UTF-8"))?;
         Ok(Self { path, original })
+    }
+
+    pub fn is_in_member(&self) -> bool {
+        let folder = self.path.with_file_name("");
+        self.is_pyproject() && import::root_of(&folder) != folder
     }
 
     fn is_pyproject(&self) -> bool {
@@ -69,6 +74,13 @@ impl Editor {
             Error::input(format!("cannot tell which package `{}` is", line.shown()))
                 .with_hint("name a wheel, a project's folder or a git repository, as `NAME @ ADDRESS`")
         })?;
+        if self.is_pyproject()
+            && requirement.extras.is_empty()
+            && sources::folder::name(&folder).as_ref() == Some(&requirement.name)
+        {
+            return Err(Error::input(format!("{} is the project itself", requirement.name))
+                .with_hint("a project with a [build-system] is installed unasked"));
+        }
         if !self.is_pyproject() && requirement != requirement.without_marker() {
             return Err(
                 Error::input("stack.toml has no markers").with_hint("add it without, and give its entry `targets`")
@@ -78,10 +90,16 @@ impl Editor {
     }
 
     pub fn add(&self, part: Option<&Part>, additions: &[Addition]) -> Result<()> {
+        let members = import::members(&self.path.with_file_name(""));
         self.change(|document| {
             additions.iter().try_for_each(|Addition { requirement, source }| {
                 if self.is_pyproject() {
-                    return document.add_requirement(part, requirement, source.as_ref());
+                    return document.add_requirement(
+                        part,
+                        requirement,
+                        source.as_ref(),
+                        members.contains_key(&requirement.name),
+                    );
                 }
                 let mut entry = source.clone().unwrap_or_default();
                 entry.version = requirement.specifier.clone();

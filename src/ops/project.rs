@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use super::import::{self, Draft};
 use crate::base::error::{Error, Result};
 use crate::formats::lock;
+use crate::formats::lock::Wish;
+use crate::formats::manifest::Part;
 use crate::formats::manifest::{self, FILE_NAME, Manifest, Names, PYPROJECT, TargetEntry};
 use crate::model::target::{CudaConstraint, Python};
 use crate::sources::{files, folder, host, project};
@@ -143,4 +145,18 @@ fn implied_target(root: &Path) -> TargetEntry {
         driver: None,
         base: None,
     }
+}
+
+/// In a member's folder, the workspace's members are wanted too.
+pub fn with_members(wish: &Wish, manifest: &Manifest, root: &Path) -> Wish {
+    let is_in_member = project::find(Path::new("."), PYPROJECT)
+        .is_some_and(|folder| folder != root && import::root_of(&folder) == root);
+    let mut wish = wish.clone();
+    wish.choice.parts.extend(
+        manifest
+            .parts()
+            .into_iter()
+            .filter(|part| is_in_member && matches!(part, Part::Group(name) if name.as_str() == import::MEMBERS_GROUP)),
+    );
+    wish
 }

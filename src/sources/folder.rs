@@ -52,3 +52,8 @@ pub fn digest(folder: &Path, name: &PackageName) -> Result<String> {
     };
     Ok(hash::sha256(told.to_string().as_bytes()))
 }
+
+/// Changes with anything in the files that say how it is built.
+pub fn settings_digest(folder: &Path) -> Option<String> {
+    Some(hash::sha256(serde_json::json!(settings(folder).ok()?).to_string().as_bytes()))
+}

@@ -49,6 +49,11 @@ fn an_extension_is_locked_against_the_image_and_imports_in_it() {
     project.install([&torch("2.10.0", NEW)]).run("check --env .venv").exits(1).says("torch 2.10.0 is installed");
     project.shell("PATH=$PWD/image/bin:$PATH $SL sync").exits(0).says("Removing torch 2.10.0");
     project.import("sgl_kernel").exits(0);
+
+    project
+        .shell("uv pip install --python image --no-deps helper==9; PATH=$PWD/image/bin:$PATH $SL sync")
+        .exits(1)
+        .says("helper 1 (it has 9)");
 }
 
 #[test]

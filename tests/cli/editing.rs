@@ -76,3 +76,37 @@ fn what_does_not_lock_is_not_added() {
     project.run("add torch --index absent").exits(2);
     assert_eq!([project.read("stack.toml"), project.read("stack.lock")], before);
 }
+
+#[test]
+fn an_edit_that_would_break_the_project_is_refused() {
+    let index = index();
+    let add = |text: &str, name: &str| {
+        let project = Project::with_pyproject(&index, text);
+        let output = project.write("needs.txt", "").run(&format!("add {name}")).exits(2);
+        assert_eq!(project.read("pyproject.toml"), text);
+        output
+    };
+    add("[tool.uv.workspace]\nmembers = []", "a").says("has no [project]");
+    add(
+        &pyproject("me", "dynamic = ['dependencies']\n[tool.setuptools.dynamic]\ndependencies.file = 'needs.txt'"),
+        "a",
+    )
+    .says("are dynamic");
+    add(&pyproject("me", ""), ".").says("me is the project itself");
+}
+
+#[test]
+fn a_member_is_added_as_one_and_is_installed_in_its_own_folder() {
+    let index = with_setuptools(&[]);
+    let project = Project::with_pyproject(
+        &index,
+        "[project]\nname = 'top'\nversion = '1'\n[tool.uv.workspace]\nmembers = ['pk/*']",
+    );
+    for name in ["aa", "bb"] {
+        project
+            .write(&format!("pk/{name}/pyproject.toml"), pyproject(name, ""))
+            .write(&format!("pk/{name}/{name}.py"), "");
+    }
+    project.shell("cd pk/aa; $SL add bb; uv lock --python python3; $SL run python -c 'import bb'").exits(0);
+    assert!(project.read("pk/aa/pyproject.toml").contains("bb = { workspace = true }"));
+}

@@ -110,3 +110,17 @@ fn what_was_built_against_a_framework_is_built_again_for_the_next() {
         "2\n"
     );
 }
+
+#[test]
+fn the_project_is_installed_again_when_its_settings_change() {
+    let index = with_setuptools(&[]);
+    let project = Project::with_pyproject(&index, &pyproject("one", ""));
+    project.write("src/code_of_mine.py", "def main(): print('hello')").run("sync").exits(0);
+    project
+        .write("pyproject.toml", pyproject("one", "scripts.greet = 'code_of_mine:main'"))
+        .run("run greet")
+        .exits(0)
+        .says("hello");
+    project.run("sync --reinstall-package one").exits(0).says("Installing one");
+    project.run("sync --no-project").exits(0).says("Removing one 1.0");
+}

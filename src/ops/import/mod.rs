@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 pub use line::{Line, path_from};
 pub use pyproject::python_for;
-pub use workspace::root_of;
+pub use workspace::{GROUP as MEMBERS_GROUP, members, root_of};
 
 use crate::base::error::{Error, Result};
 use crate::base::pep::{MarkerEnvironment, PackageName, Specifier};

@@ -113,6 +113,9 @@ impl Draft {
             })?;
             entry.editable = entry.path.is_some() && (is_set(source, "editable") || is_set(source, "develop"));
         }
+        if source.get("package").is_some() && !is_set(source, "package") {
+            self.notes.push(format!("`package = false` was left out: {package} is built and installed"));
+        }
         self.note_credentials(&entry);
         Ok(entry)
     }

@@ -8,10 +8,11 @@ use crate::base::pep::{self};
 use crate::formats::manifest::{Names, Part, Prerelease};
 
 /// These change what uv resolves.
-const UNSUPPORTED: [&str; 11] = [
+const UNSUPPORTED: [&str; 12] = [
     "build-constraint-dependencies",
     "config-settings",
     "config-settings-package",
+    "dependency-groups",
     "dependency-metadata",
     "exclude-newer-package",
     "no-binary",

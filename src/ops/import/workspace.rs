@@ -11,7 +11,7 @@ use crate::formats::manifest::{PYPROJECT, PackageTable, Part};
 use crate::sources::{files, folder};
 
 /// The group that holds the members.
-const GROUP: &str = "workspace";
+pub const GROUP: &str = "workspace";
 
 fn settings_in(folder: &Path) -> Option<toml::Value> {
     files::read_toml::<toml::Value>(&folder.join(PYPROJECT)).ok()?.get("tool")?.get("uv").cloned()
@@ -50,7 +50,7 @@ pub fn root_of(folder: &Path) -> PathBuf {
 }
 
 /// Each project of the workspace that a folder is or belongs to, with the way to it from that folder.
-pub(super) fn members(folder: &Path) -> BTreeMap<PackageName, PathBuf> {
+pub fn members(folder: &Path) -> BTreeMap<PackageName, PathBuf> {
     let (up, settings) = around(folder).unzip();
     let up = up.unwrap_or_default();
     let Ok(root) = Path::new(".").join(folder).join(&up).canonicalize() else { return BTreeMap::new() };

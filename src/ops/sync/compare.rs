@@ -10,6 +10,8 @@ pub struct Comparison<'a> {
     pub environment: &'a Environment,
     pub selected: &'a Selected,
     pub root: &'a Path,
+    /// Whether an editable install of the project may be there without being locked.
+    pub accepts_project: bool,
 }
 
 impl<'a> Comparison<'a> {
@@ -60,7 +62,7 @@ impl<'a> Comparison<'a> {
             let name = &installed.metadata.name;
             let is_expected = SEEDED.contains(&name.as_str())
                 || self.selected.lock.packages.iter().any(|package| package.name == *name)
-                || installed.is_editable() && installed.is_from_folder(self.root)
+                || self.accepts_project && installed.is_editable() && installed.is_from_folder(self.root)
                 || !installed.is_own() && self.selected.has_base();
             !is_expected
         })

@@ -17,6 +17,7 @@ use crate::formats::export::sources::needed_by;
 use crate::formats::lock::{LockedPackage, Selected};
 use crate::model::knowledge::projects;
 use crate::model::source::PackageSource;
+use crate::sources::folder;
 use crate::sources::installed::{Distribution, Environment};
 use crate::sources::{files, installer};
 
@@ -67,7 +68,12 @@ pub fn plan<'a>(root: &Path, selected: &'a Selected, folder: &Path, removal: &Re
         return Ok(plan);
     }
     let environment = Environment::open(folder, Vec::new())?;
-    let comparison = Comparison { environment: &environment, selected, root };
+    let comparison = Comparison {
+        environment: &environment,
+        selected,
+        root,
+        accepts_project: !selected.lock.inputs.derived.from_pyproject,
+    };
     let named = |installed: &Distribution| (installed.metadata.name.clone(), installed.metadata.version.clone());
     let mut removed: Vec<&Distribution> = comparison.strangers().filter(|installed| installed.is_own()).collect();
     plan.is_new = comparison.has_other_python()
@@ -98,10 +104,12 @@ pub fn plan<'a>(root: &Path, selected: &'a Selected, folder: &Path, removal: &Re
     let differs = |package: &&LockedPackage| {
         !comparison.faults(package).is_empty()
             || comparison.copies(package).any(|installed| !installed.is_own() || loses_files(installed))
-            || stamp.builds.get(&package.name).is_some_and(|known| *known != build_of(selected, package))
+            || stamp.builds.get(&package.name).is_some_and(|known| *known != build_of(root, selected, package))
     };
     plan.install = own().filter(differs).collect();
-    plan.is_confirmed = stamp.selection == selection(selected);
+    let mut in_base = selected.lock.packages.iter().filter(|package| package.is_in_base());
+    plan.is_confirmed =
+        stamp.selection == selection(selected) && in_base.all(|package| comparison.faults(package).is_empty());
     Ok(plan)
 }
 
@@ -110,11 +118,11 @@ fn selection(selected: &Selected) -> String {
 }
 
 /// What is built here is built again when its framework or its own settings change.
-fn build_of(Selected { lock, target }: &Selected, package: &LockedPackage) -> String {
+fn build_of(root: &Path, Selected { lock, target }: &Selected, package: &LockedPackage) -> String {
     let needed = needed_by(lock, target, package).into_iter();
     let frameworks = needed.filter(|other| package.is_built() && projects().is_framework(other.name.as_str()));
     let digest = match &package.source {
-        Some(PackageSource::Folder { path, .. }) => lock.inputs.derived.digests.get(&path.to_string()).cloned(),
+        Some(PackageSource::Folder { path, .. }) => folder::settings_digest(&root.join(path.to_string())),
         _ => None,
     };
     let parts: Vec<String> = [package]
@@ -126,7 +134,28 @@ fn build_of(Selected { lock, target }: &Selected, package: &LockedPackage) -> St
     parts.join(" ")
 }
 
+/// The folders with the environment's programs: its own, and then its base image's.
+pub fn programs(folder: &Path) -> Vec<PathBuf> {
+    let hooks = files::children(&folder.join("lib"))
+        .into_iter()
+        .filter_map(|python| files::read_text(&python.join("site-packages").join(BASE_HOOK)).ok());
+    let sites: String = hooks.collect();
+    let prefixes =
+        sites.lines().filter(|line| line.starts_with('/')).filter_map(|site| Path::new(site).ancestors().nth(3));
+    [folder].into_iter().chain(prefixes).map(|prefix| prefix.join("bin")).collect()
+}
+
 impl Plan<'_> {
+    pub fn reinstall(&mut self, name: &PackageName) -> Result<()> {
+        let package = self.selected.lock.package(&self.selected.target, name).filter(|package| !package.is_in_base());
+        let package = package.ok_or_else(|| {
+            Error::input(format!("{name} is not among the packages to install"))
+                .with_hint("`stacklock tree` lists them")
+        })?;
+        self.install.extend((!self.install.contains(&package)).then_some(package));
+        Ok(())
+    }
+
     pub fn is_done(&self) -> bool {
         self.is_confirmed && self.install.is_empty() && self.remove.is_empty()
     }
@@ -140,8 +169,12 @@ impl Plan<'_> {
         if !installer::run_script(&script, arguments, workspace.store.client.offline, is_quiet)? {
             return Ok(false);
         }
-        let builds =
-            self.selected.lock.packages.iter().map(|package| (package.name.clone(), build_of(self.selected, package)));
+        let builds = self
+            .selected
+            .lock
+            .packages
+            .iter()
+            .map(|package| (package.name.clone(), build_of(&workspace.root, self.selected, package)));
         let (stamp, path) =
             (Stamp { selection: selection(self.selected), builds: builds.collect() }, self.folder.join(STAMP));
         std::fs::create_dir_all(path.with_file_name("")).map_err(|cause| Error::io("write", &path, cause))?;
