@@ -4,7 +4,7 @@
 set -eu
 cd "$(dirname "$0")/.."
 cp Cargo.lock fuzz/  # the same dependencies as the product
-[ $# -gt 0 ] || set -- tail_inflate elf fat_binary ptx index_page lock
+[ $# -gt 0 ] || set -- tail_inflate elf fat_binary ptx index_page source_archive lock python project
 for target; do
     mkdir -p "fuzz/corpus/$target"
     # Without a sanitizer, it builds on stable Rust.

@@ -94,6 +94,75 @@ pub fn source_archive(input: &[u8]) {
     }
 }
 
+/// The input is each module of two packages that import each other, and is also scanned as a binary.
+pub fn python(input: &[u8]) {
+    use crate::link::imports::{self, Code, Package, Site};
+    use crate::model::facts::{InstalledFile, WheelFacts};
+    use crate::model::python::{Marks, Module};
+    struct Same(Result<Arc<Module>, String>);
+    impl Code for Same {
+        fn module(&self, _: &InstalledFile, _: bool) -> crate::base::error::Result<Result<Arc<Module>, String>> {
+            Ok(self.0.clone())
+        }
+        fn marks(&self, _: &str, _: u64) -> crate::base::error::Result<Option<Arc<Marks>>> {
+            Ok(None)
+        }
+        fn scripts(&self) -> crate::base::error::Result<Vec<String>> {
+            Ok(Vec::new())
+        }
+    }
+    let _ = crate::extract::python::marks(&mut Plain(&Bytes::copy_from_slice(input)), "a.so");
+    let code = Arc::new(Same(crate::extract::python::read(input).map(Arc::new)));
+    let packages = ["a", "b"].map(|name| {
+        let files = ["__init__.py", "__init__.pyi", "c.py"]
+            .map(|file| InstalledFile { path: format!("{name}/{file}"), crc32: 0 });
+        Package {
+            name: name.parse().expect("this is a name"),
+            version: crate::base::pep::Version::new([1]),
+            requires: Vec::new(),
+            uploaded: None,
+            facts: Arc::new(WheelFacts { files: files.into(), ..WheelFacts::default() }),
+            code: Some(code.clone()),
+        }
+    });
+    let manifest =
+        crate::formats::manifest::parse("target.python = '3.12'\npackages.a = '*'").expect("this is a manifest");
+    let request = manifest.request(&manifest.target.as_ref().expect("it has one").named("default"));
+    let _ = imports::walk(&Site::new(&packages, &request.target, &request.knowledge), &request.imports);
+}
+
+/// The files of a project besides its lock: `pyproject.toml`, a base image's record, and other tools' locks.
+pub fn project(input: &[u8]) {
+    use crate::formats::{base, edit, foreign, manifest};
+    let text = String::from_utf8_lossy(input);
+    let _ = manifest::parse_tool_table(&text).map(|settings| settings.map(|settings| settings.variants()));
+    if let Ok(record) = base::Record::parse(&text) {
+        record.packages.keys().for_each(|name| drop((record.package(name), record.host_libraries())));
+    }
+    if let (Ok(mut document), Ok(wanted)) =
+        (edit::Document::parse(&text), "a>1".parse::<crate::base::pep::Requirement>())
+    {
+        let _ = (
+            document.remove_requirement(None, &wanted.name),
+            document.add_requirement(None, &wanted, None, true),
+            document.remove_entry(None, &wanted.name),
+        );
+        assert!(edit::Document::parse(&document.render()).is_ok(), "an edit broke the file");
+    }
+    let target = manifest::parse("target.python = '3.12'")
+        .ok()
+        .and_then(|it| it.target)
+        .expect("this is a manifest")
+        .named("default");
+    let selection =
+        foreign::Selection { markers: target.markers().expect("it is usual"), extras: Vec::new(), groups: Vec::new() };
+    let path = std::path::Path::new("lock");
+    let _ = toml::from_str::<foreign::UvLock>(&text)
+        .map(|lock| (lock.pins(path, &selection, |_| true).is_ok(), lock.demands(&selection)));
+    let _ = toml::from_str::<foreign::Pylock>(&text).map(|lock| lock.pins(path, &selection).is_ok());
+    let _ = toml::from_str::<foreign::PoetryLock>(&text).map(|lock| lock.pins(path, &selection).is_ok());
+}
+
 /// A lock holds a manifest, so both are tried.
 pub fn lock(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
@@ -118,6 +187,8 @@ mod tests {
             ("index_page", super::index_page),
             ("source_archive", super::source_archive),
             ("lock", super::lock),
+            ("python", super::python),
+            ("project", super::project),
         ];
         for (name, target) in targets {
             let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("fuzz/inputs").join(name);

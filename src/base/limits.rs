@@ -36,3 +36,14 @@ pub const WITNESSES: usize = 8;
 
 /// How many combinations of conflicting extras and groups are solved for one target.
 pub const VARIANTS: usize = 64;
+
+/// Past these, a Python file is not checked.
+pub const PYTHON_BYTES: u64 = 4 << 20;
+pub const PYTHON_BLOCK_DEPTH: usize = 40;
+pub const PYTHON_EXPRESSION_DEPTH: usize = 400;
+/// Past this, the rest of a stack's imports are not checked.
+pub const PYTHON_STEPS: usize = 5_000_000;
+/// How many of the project's own files are read.
+pub const OWN_SOURCES: usize = 5000;
+/// How many projects are searched for a module that nothing declares any more.
+pub const FORMER_DEPENDENCIES: usize = 200;

@@ -156,7 +156,7 @@ fn tell(audit: &Audit, subject: &Subject, contents: &Contents, target: &Target, 
     let verdict = match () {
         () if !errors.is_empty() => "will not load".to_owned(),
         () if unproven.is_empty() && audit.outcome.packages.iter().all(|about| about.checked.is_empty()) => {
-            "has no library to check".to_owned()
+            "has no library to check, and no import that is known to fail".to_owned()
         }
         () if unproven.is_empty() => "links".to_owned(),
         () => format!("links as far as it can be checked; -v shows {}", text::count(unproven.len(), "unproven part")),

@@ -30,7 +30,8 @@ pub struct Args {
 pub fn run(args: &Args, context: &Context) -> Result<Answer> {
     let path = args.env.clone().map_or_else(Environment::locate, Ok)?;
     let environment = Environment::open(&path, host::python_path())?;
-    let diagnosis = doctor::diagnose(&environment)?;
+    let workspace = Workspace::new(Manifest::default(), PathBuf::from("."), &context.settings)?;
+    let diagnosis = doctor::diagnose(&environment, &workspace)?;
     let severities = || {
         diagnosis
             .findings
@@ -39,7 +40,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
             .chain(diagnosis.damage.iter().map(|damage| damage.severity))
     };
     let is_sound = severities().all(|severity| severity != Severity::Failure) && diagnosis.needs_driver.is_none();
-    // The diagnosis is on screen before the network is asked anything.
+    // The diagnosis is on screen before the search for a fix.
     if !args.json {
         context.ui.result(&describe(&diagnosis, context))?;
         let checked = format!(
@@ -60,7 +61,8 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
         };
         context.ui.confirmation(&format!("Checked {checked}: {verdict}"))?;
     }
-    let remedy = if is_sound || context.settings.offline { None } else { remedy(context, &environment, &diagnosis) };
+    let remedy =
+        if is_sound || context.settings.offline { None } else { remedy(context, &workspace, &environment, &diagnosis) };
     if args.json {
         let findings: Vec<FindingJson> = diagnosis.findings.iter().map(Into::into).collect();
         let remedy = remedy.map(|moves| {
@@ -79,15 +81,16 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
 }
 
 /// The diagnosis stands without it, so a fault here is only mentioned.
-fn remedy(context: &Context, environment: &Environment, diagnosis: &Diagnosis) -> Option<Vec<(PackageName, Version)>> {
-    let propose = || {
-        let workspace = Workspace::new(Manifest::default(), PathBuf::from("."), &context.settings)?;
-        context.ui.with_progress("Looking for a fix", &workspace.store, None, || {
-            doctor::propose(&workspace, environment, diagnosis)
-        })
-    };
+fn remedy(
+    context: &Context,
+    workspace: &Workspace,
+    environment: &Environment,
+    diagnosis: &Diagnosis,
+) -> Option<Vec<(PackageName, Version)>> {
+    let propose = || doctor::propose(workspace, environment, diagnosis);
+    let moves = context.ui.with_progress("Looking for a fix", &workspace.store, None, propose);
     let moves =
-        propose().inspect_err(|error| context.ui.status(&format!("note: could not look for a fix: {error}"))).ok()?;
+        moves.inspect_err(|error| context.ui.status(&format!("note: could not look for a fix: {error}"))).ok()?;
     if moves.is_none() && diagnosis.findings.iter().any(|finding| finding.severity == Severity::Failure) {
         context.ui.status("note: no change of versions from the default index was found to mend it");
     }

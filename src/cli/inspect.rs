@@ -4,19 +4,21 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::context::{Answer, Context};
-use super::target::TargetArgs;
+use super::target::{TargetArgs, checked};
 use crate::base::error::{Error, Result};
 use crate::base::pep::Requirement;
 use crate::base::text;
-use crate::formats::manifest::Manifest;
+use crate::formats::manifest::{DEFAULT, Manifest};
 use crate::model::address::Location;
 use crate::model::facts;
+use crate::model::target::Target;
 use crate::model::waiver::FilePattern;
-use crate::ops::inspect::{self, Inspection, LibraryReport, Options, PtxFile, Symbol};
+use crate::ops::inspect::{self, Inspection, LibraryReport, Options, PtxFile, PythonNeeds, Symbol};
 use crate::ops::workspace::Workspace;
 use crate::report;
 use crate::solve::{Catalog, Request};
 use crate::sources::net::{RemoteFile, shown};
+use std::collections::BTreeSet;
 
 #[derive(clap::Args)]
 #[command(
@@ -48,9 +50,14 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<Answer> {
-    let (workspace, url) = locate(args, context)?;
-    let options =
-        Options { symbols: args.symbol.clone(), member: args.member.clone(), gpu: args.archs, embedded_ptx: args.ptx };
+    let (workspace, target, url) = locate(args, context)?;
+    let options = Options {
+        target,
+        symbols: args.symbol.clone(),
+        member: args.member.clone(),
+        gpu: args.archs,
+        embedded_ptx: args.ptx,
+    };
     let name = text::printable(&percent_encoding::percent_decode_str(text::file_name(url.path())).decode_utf8_lossy())
         .into_owned();
     let file = Arc::new(RemoteFile::open(&workspace.store.client, &url, None, workspace.store.cache.root())?);
@@ -74,7 +81,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
     Ok(if args.symbol.is_some() { has_match } else { is_sound && has_member }.into())
 }
 
-fn locate(args: &Args, context: &Context) -> Result<(Workspace, url::Url)> {
+fn locate(args: &Args, context: &Context) -> Result<(Workspace, Target, url::Url)> {
     let subject = &args.subject;
     if Path::new(subject).is_file()
         || subject.contains('/')
@@ -89,7 +96,7 @@ fn locate(args: &Args, context: &Context) -> Result<(Workspace, url::Url)> {
             .credentials
             .into_iter()
             .for_each(|credentials| workspace.store.client.add_credentials(&url, credentials));
-        return Ok((workspace, url));
+        return Ok((workspace, checked(&args.machine.over(None), DEFAULT)?, url));
     }
     let (workspace, target) = args.machine.open(args.target.as_deref(), context)?;
     let mut request = Request {
@@ -106,7 +113,7 @@ fn locate(args: &Args, context: &Context) -> Result<(Workspace, url::Url)> {
         .preferences
         .best(&listing, fitting, &target)
         .ok_or_else(|| report::no_wheel(requirement, &listing, &target))?;
-    Ok((workspace, listing.candidates[best].file.parsed_url()?))
+    Ok((workspace, target, listing.candidates[best].file.parsed_url()?))
 }
 
 fn overview(inspection: &Inspection, is_verbose: bool) -> String {
@@ -117,6 +124,7 @@ fn overview(inspection: &Inspection, is_verbose: bool) -> String {
             .map(|_| format!("{}: {}", inspection.file, text::count(inspection.libraries.len(), "library"))),
     );
     sections.extend(inspection.libraries.iter().map(library));
+    sections.extend(inspection.python.iter().filter_map(python));
     sections.extend(inspection.unreadable.iter().map(|(path, reason)| format!("{path}\n  unreadable: {reason}")));
     let (sound, faulty): (Vec<&PtxFile>, Vec<_>) = inspection.ptx.iter().partition(|file| file.report.is_sound());
     sections.extend(faulty.into_iter().map(ptx));
@@ -126,6 +134,15 @@ fn overview(inspection: &Inspection, is_verbose: bool) -> String {
         sections.extend(sound.into_iter().map(ptx));
     }
     sections.join("\n\n")
+}
+
+fn python(PythonNeeds { module, imports, numpy_1 }: &PythonNeeds) -> Option<String> {
+    let line = |(module, names): (&String, &BTreeSet<String>)| {
+        format!("\n  {module}{}{}", if names.is_empty() { "" } else { ": " }, text::join(names, ", "))
+    };
+    let numpy = numpy_1.iter().map(|file| format!("\n  NumPy 1, which {file} was built for"));
+    let lines: String = imports.iter().map(line).chain(numpy).collect();
+    (!lines.is_empty()).then(|| format!("`import {module}` needs{lines}"))
 }
 
 fn library(report: &LibraryReport) -> String {

@@ -2,5 +2,6 @@
 
 pub mod device;
 pub mod elf;
+pub mod python;
 pub mod sdist;
 pub mod wheel;

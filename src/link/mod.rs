@@ -7,6 +7,7 @@
 
 mod grounds;
 mod host;
+pub mod imports;
 mod loader;
 mod outcome;
 mod plan;
@@ -14,7 +15,7 @@ mod policy;
 mod question;
 mod verify;
 
-pub use grounds::Assumption;
+pub use grounds::{Assumption, Grounds};
 pub use host::{Host, Settings, Trusted};
 pub use loader::Bindings;
 pub use outcome::{Doubt, Fault, Outcome};

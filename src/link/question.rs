@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::plan::{Analysis, Contents, Lack, Package};
-use crate::base::pep::{ExtraName, PackageName, Requirement};
+use crate::base::pep::{ExtraName, PackageName, Requirement, Specifier, Version};
 use crate::base::text;
 use crate::model::accelerator::Accelerator;
 use crate::model::family::Family;
@@ -35,6 +35,8 @@ pub enum Question {
     IsBuiltFor(Family),
     /// The rest are answered from its metadata.
     IsPresent,
+    /// Is its version among these?
+    IsAmong(Specifier),
     Requires(PackageName),
     RequiresTwinOf(PackageName),
     PinsAll(Vec<PackageName>),
@@ -97,7 +99,7 @@ impl From<bool> for Answer {
 
 impl Question {
     pub fn needs_facts(&self) -> bool {
-        *self != Self::IsPresent && !self.is_about_requirements()
+        !matches!(self, Self::IsPresent | Self::IsAmong(_)) && !self.is_about_requirements()
     }
 
     pub fn is_about_requirements(&self) -> bool {
@@ -109,7 +111,15 @@ impl Question {
         if self.needs_facts() {
             Some(self.ask_wheel(package.analysis?, knowledge))
         } else {
-            Some(self.ask_requirements(package.requires, knowledge).into())
+            Some(self.ask_release(package.version, package.requires, knowledge).into())
+        }
+    }
+
+    pub fn ask_release(&self, version: &Version, requires: &[Requirement], knowledge: &Knowledge) -> bool {
+        if let Self::IsAmong(versions) = self {
+            versions.contains(version)
+        } else {
+            self.ask_requirements(requires, knowledge)
         }
     }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::accelerator::RuntimeNeed;
+use super::imports::Want;
 use crate::base::pep::{PackageName, Version};
 use crate::model::device::Unusable;
 use crate::model::facts::{Library, LibraryFile, WheelFacts};
@@ -56,6 +57,12 @@ pub enum Excuse {
     Optional,
     /// Nothing says that the package uses the one that ships its library.
     Undeclared,
+    /// No release was seen to have what it wants.
+    Unwitnessed,
+    /// It is on no requested package's import path, and no version helps.
+    OffThePath,
+    /// The manifest has imports only warn.
+    OnlyWarns,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -63,6 +70,8 @@ pub enum Excuse {
 pub enum Problem {
     #[serde(rename = "missing-symbol")]
     Symbol(MissingSymbol),
+    #[serde(rename = "missing-import")]
+    Import(MissingImport),
     /// A known project provides this soname, and it is not in the stack.
     NeedsProject {
         soname: String,
@@ -142,10 +151,13 @@ pub enum Problem {
 pub struct MissingSymbol {
     #[serde(rename = "symbol")]
     pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
     /// Who should define it, where that is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub provider: Option<Party>,
     /// The file outside any wheel that should define it.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub host_file: Option<String>,
     /// Where to look for a near match.
     #[serde(skip)]
@@ -156,6 +168,29 @@ pub struct MissingSymbol {
     /// More symbols that the library misses from the same provider.
     #[serde(skip)]
     pub others: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub struct MissingImport {
+    pub want: Want,
+    /// 0 in a compiled module.
+    pub line: u32,
+    /// Absent if no package has the module's place.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provider: Option<Party>,
+    /// The modules that are being imported, outermost first.
+    #[serde(skip)]
+    pub chain: Vec<String>,
+    /// The nearest release of the provider that has it.
+    #[serde(skip)]
+    pub found_in: Option<Version>,
+    /// A name that has come in its place.
+    #[serde(skip)]
+    pub renamed: Option<String>,
+    /// Whether a lock can do without it, if no version helps.
+    #[serde(skip)]
+    pub is_optional: bool,
 }
 
 impl MissingSymbol {
@@ -184,6 +219,9 @@ impl Finding {
 
     /// Tells the same problem of another release of either package, which has it too.
     pub fn restate_for(&mut self, release: &Party, wheel: &Arc<WheelFacts>) {
+        if matches!(self.problem, Problem::Import(_)) {
+            return;
+        }
         if release.name == self.package.name {
             self.package = release.clone();
             let Problem::Symbol(missing) = &mut self.problem else { return };
@@ -219,6 +257,7 @@ impl Finding {
                 (Problem::Symbol(a), Problem::Symbol(b)) => a.name == b.name,
                 (Problem::NotShipped { soname: a, .. }, Problem::NotShipped { soname: b, .. })
                 | (Problem::NeedsProject { soname: a, .. }, Problem::NeedsProject { soname: b, .. }) => a == b,
+                (Problem::Import(a), Problem::Import(b)) => a.want == b.want,
                 (Problem::Clash { .. }, Problem::Clash { .. }) => self.library == other.library,
                 _ => false,
             }
@@ -228,6 +267,7 @@ impl Finding {
     pub fn counterpart(&self) -> Option<&Party> {
         match &self.problem {
             Problem::Symbol(missing) => missing.provider.as_ref(),
+            Problem::Import(missing) => missing.provider.as_ref(),
             Problem::NotShipped { provider, .. }
             | Problem::Shadowed { provider, .. }
             | Problem::Clash { other: provider, .. } => Some(provider),

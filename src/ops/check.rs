@@ -11,14 +11,19 @@ use crate::extract::device;
 use crate::extract::elf::Detail;
 use crate::extract::wheel::{KnownLibraries, Strategy, Wheel};
 use crate::formats::lock::{Difference, Lock, LockedPackage, LockedTarget};
+use crate::formats::manifest::Variant;
+use crate::link::imports::Code;
 use crate::link::{self, Analysis, Bindings, Context, Trusted, Witnessed};
 use crate::model::device::Coverage;
+use crate::model::facts;
 use crate::model::facts::WheelFacts;
-use crate::model::finding::{Finding, Severity};
+use crate::model::finding::{Finding, Problem, Severity};
 use crate::model::knowledge::Knowledge;
 use crate::model::target::Target;
 use crate::ops::workspace::Workspace;
 use crate::report;
+use crate::solve::imports;
+use crate::sources::code::{NoCode, WheelCode};
 use crate::sources::net::{RemoteFile, shown};
 
 fn about(package: &LockedPackage, kind: &'static str, what: &str) -> Difference {
@@ -90,13 +95,16 @@ pub fn online(workspace: &Workspace, lock: &Lock) -> Result<Vec<Difference>> {
 struct Verified {
     facts: Arc<WheelFacts>,
     coverage: BTreeMap<String, Coverage>,
+    code: Option<Arc<dyn Code>>,
 }
 
 /// Downloads and hashes every file, and proves the links again from those bytes. No cached fact is used.
 pub fn deep(workspace: &Workspace, lock: &Lock) -> Result<Vec<Difference>> {
-    let targets: Vec<Target> = workspace.variants()?.into_iter().map(|variant| variant.target).collect();
+    let variants = workspace.variants()?;
+    let targets: Vec<&Target> = variants.iter().map(|variant| &variant.target).collect();
     let read = parallel_map(&lock.packages, 4, |package| {
-        let users = targets.iter().filter(|target| package.targets.iter().any(|name| name.as_str() == target.name));
+        let users =
+            targets.iter().copied().filter(|target| package.targets.iter().any(|name| name.as_str() == target.name));
         if package.is_file() {
             return verify(workspace, package, &users.collect::<Vec<_>>());
         }
@@ -110,7 +118,8 @@ pub fn deep(workspace: &Workspace, lock: &Lock) -> Result<Vec<Difference>> {
         return Ok(differences);
     }
     let verified: Vec<(&LockedPackage, Verified)> = lock.packages.iter().zip(read.into_iter().flatten()).collect();
-    let proofs = targets.iter().zip(&lock.targets).map(|(target, locked)| prove(lock, target, locked, &verified));
+    let proofs =
+        variants.iter().zip(&lock.targets).map(|(variant, locked)| prove(workspace, lock, variant, locked, &verified));
     Ok(proofs.collect::<Result<Vec<_>>>()?.concat())
 }
 
@@ -143,18 +152,25 @@ fn verify(workspace: &Workspace, package: &LockedPackage, targets: &[&Target]) -
                 Ok((file.path.clone(), wheel.with_library(&file.path, |image| device::scan(image, is_enough))?))
             })
             .collect::<Result<_>>()?;
-        Ok(Ok(Verified { facts: Arc::new(facts), coverage }))
+        // Keeping it open keeps its download, so one whose Python files are all empty is let go.
+        let has_code = facts
+            .files
+            .iter()
+            .any(|file| file.path.ends_with(".py") && file.crc32 != 0 || facts::is_module_name(&file.path));
+        let code = if has_code { WheelCode::of(Arc::new(wheel)) as Arc<dyn Code> } else { Arc::new(NoCode) };
+        Ok(Ok(Verified { facts: Arc::new(facts), coverage, code: Some(code) }))
     };
     read().map_err(|error: Error| error.context(shown(&url)))
 }
 
 fn prove(
+    workspace: &Workspace,
     lock: &Lock,
-    target: &Target,
+    variant: &Variant,
     locked: &LockedTarget,
     verified: &[(&LockedPackage, Verified)],
 ) -> Result<Vec<Difference>> {
-    let knowledge = Knowledge::built_in();
+    let (knowledge, target) = (Knowledge::built_in(), &variant.target);
     let own: Vec<_> = verified.iter().filter(|(package, _)| package.targets.contains(&locked.name)).collect();
     let prepare = |(package, read): &&(&LockedPackage, Verified)| {
         let declared = package.dependencies_for(locked).filter(|dependency| !dependency.inferred);
@@ -194,10 +210,24 @@ fn prove(
     };
     let outcome =
         link::verify(&packages, context, &|id, path| Ok(own[id].1.coverage.get(path).cloned().unwrap_or_default()))?;
-    let failures = outcome.findings.iter().filter(|finding| finding.severity == Severity::Failure);
+    let for_imports = own.iter().zip(&prepared).map(|((package, read), (_, requires))| link::imports::Package {
+        name: package.name.clone(),
+        version: package.version.clone(),
+        requires: requires.clone(),
+        uploaded: None,
+        facts: read.facts.clone(),
+        code: read.code.clone(),
+    });
+    let mut request = variant.manifest.request(target);
+    let catalog = workspace.catalog_for(variant, &mut request)?;
+    request.tolerated.extend(locked.findings.iter().filter_map(|finding| {
+        if let Problem::Import(missing) = &finding.problem { Some(missing.want.clone()) } else { None }
+    }));
+    let of_imports = imports::judge(&Vec::from_iter(for_imports), &request, Some(&catalog))?.findings;
+    let failures = outcome.findings.iter().chain(&of_imports).filter(|finding| finding.severity == Severity::Failure);
     let broken = |finding: &Finding| {
         Difference::new(
-            "does-not-link",
+            if of_imports.contains(finding) { "does-not-import" } else { "does-not-link" },
             Some(&finding.package.name),
             report::summary(finding),
             "stacklock lock --upgrade",

@@ -1,6 +1,6 @@
 //! The facts of one wheel, library or PTX file, for people.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -14,15 +14,19 @@ use crate::extract::device;
 use crate::extract::device::ptx::{self, PtxReport};
 use crate::extract::elf::{self, Detail, Image, Plain};
 use crate::extract::wheel::{KnownLibraries, Strategy, Wheel};
+use crate::link::imports::{self, Site};
 use crate::model::device::Form;
 use crate::model::facts::{Library, VersionNeed, WheelFacts};
-use crate::model::knowledge::{projects, system};
-use crate::model::target::Arch;
+use crate::model::imports::{Starts, Want};
+use crate::model::knowledge::{Knowledge, projects, system};
+use crate::model::target::{Arch, Target};
 use crate::report;
+use crate::sources::code::WheelCode;
 use crate::sources::net::RemoteFile;
 
-#[derive(Default)]
 pub struct Options {
+    /// Decides which of its imports run.
+    pub target: Target,
     /// List the symbols whose mangled or demangled name holds this.
     pub symbols: Option<String>,
     pub member: Option<crate::model::waiver::FilePattern>,
@@ -39,6 +43,18 @@ pub struct Inspection {
     pub libraries: Vec<LibraryReport>,
     pub unreadable: BTreeMap<String, String>,
     pub ptx: Vec<PtxFile>,
+    /// Absent unless it is a wheel with a module to import.
+    pub python: Option<PythonNeeds>,
+}
+
+/// What importing a wheel is sure to need of other packages.
+#[derive(Serialize)]
+pub struct PythonNeeds {
+    pub module: String,
+    /// The names that it takes from each module.
+    pub imports: BTreeMap<String, BTreeSet<String>>,
+    /// A compiled module that was built for NumPy 1.
+    pub numpy_1: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -100,7 +116,12 @@ pub fn inspect(name: &str, file: Arc<RemoteFile>, options: &Options) -> Result<I
     let mut inspection = Inspection { file: name.to_owned(), ..Inspection::default() };
     let scans_gpu = options.gpu || file.is_on_disk();
     if name.ends_with(".whl") || file.read_at(0..file.size().min(2))?.as_ref() == b"PK" {
-        return inspect_wheel(&Wheel::open(file.clone(), file.fetched_from())?, inspection, options, scans_gpu);
+        return inspect_wheel(
+            &Arc::new(Wheel::open(file.clone(), file.fetched_from())?),
+            inspection,
+            options,
+            scans_gpu,
+        );
     }
     let mut image = Plain(&*file);
     if let Some(library) = elf::read_library(&mut image, name, Detail::Exact)? {
@@ -119,10 +140,15 @@ pub fn inspect(name: &str, file: Arc<RemoteFile>, options: &Options) -> Result<I
     Ok(inspection)
 }
 
-fn inspect_wheel(wheel: &Wheel, mut inspection: Inspection, options: &Options, scans_gpu: bool) -> Result<Inspection> {
+fn inspect_wheel(
+    wheel: &Arc<Wheel>,
+    mut inspection: Inspection,
+    options: &Options,
+    scans_gpu: bool,
+) -> Result<Inspection> {
     let metadata = wheel.metadata("")?.and_then(|contents| Metadata::parse(&contents).ok());
     (inspection.name, inspection.version) =
-        metadata.map(|metadata| (metadata.name.to_string(), metadata.version.to_string())).unzip();
+        metadata.as_ref().map(|metadata| (metadata.name.to_string(), metadata.version.to_string())).unzip();
     let is_wanted = |path: &str| options.member.as_ref().is_none_or(|pattern| pattern.matches(path));
     let facts = wheel.facts(Strategy::HeadAndTail, Detail::Exact, &KnownLibraries::default())?;
     let wanted: Vec<_> = facts.libraries.iter().filter(|file| is_wanted(&file.path)).collect();
@@ -150,7 +176,40 @@ fn inspect_wheel(wheel: &Wheel, mut inspection: Inspection, options: &Options, s
         })
     };
     inspection.ptx.extend(parallel_map(&loose, 4, check)?);
+    if let Some(metadata) = metadata.filter(|_| options.member.is_none() && options.symbols.is_none()) {
+        inspection.python = python_needs(wheel, metadata, facts, &options.target)?;
+    }
     Ok(inspection)
+}
+
+fn python_needs(
+    wheel: &Arc<Wheel>,
+    metadata: Metadata,
+    facts: WheelFacts,
+    target: &Target,
+) -> Result<Option<PythonNeeds>> {
+    let Metadata { name, version, requires, .. } = metadata;
+    let Some(module) = facts.main_module(name.as_str()) else { return Ok(None) };
+    let starts = Starts { packages: vec![name.clone()], ..Starts::default() };
+    let package = imports::Package {
+        name,
+        version,
+        requires,
+        uploaded: None,
+        facts: Arc::new(facts),
+        code: Some(WheelCode::of(wheel.clone())),
+    };
+    let mut found = PythonNeeds { module, imports: BTreeMap::new(), numpy_1: None };
+    for need in imports::walk(&Site::alone(&package, target, &Knowledge::built_in()), &starts)?.needs {
+        match need.want {
+            _ if need.is_optional => {}
+            Want::Module { module } => drop(found.imports.entry(module).or_default()),
+            Want::Name { module, name } => drop(found.imports.entry(module).or_default().insert(name)),
+            Want::NumPy1 => found.numpy_1 = Some(need.file),
+            Want::OtherVersion { .. } => {}
+        }
+    }
+    Ok(Some(found))
 }
 
 fn look_at_device_code(

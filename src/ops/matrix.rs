@@ -6,11 +6,14 @@ use crate::base::error::{Error, Result};
 use crate::base::pep::{Requirement, Specifier, Version};
 use crate::link::Question;
 use crate::model::finding::{Finding, Severity};
+use crate::model::imports::Check;
+use crate::model::knowledge::Knowledge;
 use crate::model::release::Candidate;
 use crate::model::target::Target;
 use crate::ops::workspace::Workspace;
+use crate::solve::imports::{Court, Pairing};
 use crate::solve::matrix::{Axis, Cell, Matrix, Verdict};
-use crate::solve::{Catalog, Request, Solver};
+use crate::solve::{Catalog, Refusal, Request, Solver};
 
 /// Each cell is a solve of just the pair, so it counts all that the two bring with them.
 pub fn compute(
@@ -20,7 +23,7 @@ pub fn compute(
     most_versions: usize,
 ) -> Result<Matrix> {
     let mut request = workspace.manifest.request(target);
-    request.scouts = false;
+    (request.scouts, request.imports.check) = (false, Check::Off);
     request.requirements = pair.map(Clone::clone).into();
     request.constraints.retain(|name, _| pair.iter().all(|requirement| requirement.name != *name));
     request.ignore_declared = Some((pair[0].name.clone(), pair[1].name.clone()));
@@ -37,7 +40,8 @@ pub fn compute(
 
     let (mut solver, markers) = (Solver::new(&catalog), target.markers()?);
     let mut cells = Vec::new();
-    for row in &row_files {
+    let court = Court { catalog: &catalog, target, knowledge: &Knowledge::built_in() };
+    for (row, pairings) in row_files.iter().zip(court.pairings(&row_files, &column_files)?) {
         let requires = catalog.metadata(row)?.map(|metadata| metadata.requires.clone()).unwrap_or_default();
         let declared = requires
             .iter()
@@ -46,12 +50,15 @@ pub fn compute(
         // Installers take the native wheel, so a pure-Python one beside it says nothing.
         let has_code = catalog.analysis(row)?.has_code();
         request.demands = Vec::from_iter(has_code.then(|| (first.name.clone(), Question::HasCode)));
-        let cell = |column: &Version| {
+        let cell = |(column, pairing): (&Arc<Candidate>, Pairing)| {
+            let has_binaries = has_code || catalog.analysis(column)?.has_code();
+            let column = &column.version;
             for (requirement, version) in request.requirements.iter_mut().zip([&row.version, column]) {
                 requirement.specifier = Specifier::identical(version);
             }
-            let verdict = match solver.solve(&request)? {
-                Ok(solution)
+            let verdict = match has_binaries.then(|| solver.solve(&request)).transpose()? {
+                None => Verdict::Unrelated,
+                Some(Ok(solution))
                     if solution.links(&first.name, &second.name) || solution.links(&second.name, &first.name) =>
                 {
                     let is_open = |finding: &Finding| {
@@ -59,12 +66,18 @@ pub fn compute(
                     };
                     if solution.outcome.findings.iter().any(is_open) { Verdict::Unproven } else { Verdict::Links }
                 }
-                Ok(_) => Verdict::Unrelated,
-                Err(refusal) => Verdict::Fails(refusal),
+                Some(Ok(_)) => Verdict::Unrelated,
+                Some(Err(refusal)) => Verdict::Fails(refusal),
+            };
+            let verdict = match (verdict, pairing) {
+                (fails @ Verdict::Fails(_), _) => fails,
+                (_, Pairing::Fails(finding)) => Verdict::Fails(Refusal::of(*finding)),
+                (Verdict::Unrelated, Pairing::Imports) => Verdict::Links,
+                (verdict, _) => verdict,
             };
             Ok(Cell { verdict, is_declared: declared.as_ref().map(|specifier| specifier.contains(column)) })
         };
-        cells.push(columns.versions.iter().map(cell).collect::<Result<Vec<_>>>()?);
+        cells.push(column_files.iter().zip(pairings).map(cell).collect::<Result<Vec<_>>>()?);
     }
     for cell in cells.iter_mut().flatten() {
         if let Verdict::Fails(refusal) = &mut cell.verdict {

@@ -6,8 +6,7 @@ use super::import::{self, Draft};
 use crate::base::error::{Error, Result};
 use crate::formats::lock;
 use crate::formats::lock::Wish;
-use crate::formats::manifest::Part;
-use crate::formats::manifest::{self, FILE_NAME, Manifest, Names, PYPROJECT, TargetEntry};
+use crate::formats::manifest::{self, FILE_NAME, Manifest, Names, PYPROJECT, Part, TargetEntry};
 use crate::model::target::{CudaConstraint, Python};
 use crate::sources::{files, folder, host, project};
 

@@ -9,6 +9,7 @@ use crate::base::sync::Memo;
 use crate::formats::lock::{self, Difference, LockedPackage, Stored};
 use crate::formats::manifest::{self, Manifest, Variant};
 use crate::model::address::Location;
+use crate::model::imports::{Check, OwnSource};
 use crate::model::index_file::{IndexFile, URLS};
 use crate::model::knowledge::projects;
 use crate::solve::{Catalog, Request};
@@ -17,8 +18,9 @@ use crate::sources::catalog::{IndexCatalog, Supplies};
 use crate::sources::given::{Base, Trees};
 use crate::sources::index::Indexes;
 use crate::sources::net::Client;
-use crate::sources::project;
 use crate::sources::store::Store;
+use crate::sources::{own, project};
+use std::sync::OnceLock;
 
 #[derive(Debug, Clone, Default)]
 pub struct Settings {
@@ -43,6 +45,7 @@ pub struct Workspace {
     /// What was left out on reading the manifest.
     pub notes: Vec<String>,
     bases: Memo<String, Result<Arc<Base>>>,
+    own_sources: OnceLock<Arc<Vec<OwnSource>>>,
 }
 
 impl Workspace {
@@ -85,6 +88,11 @@ impl Workspace {
         Ok(variants)
     }
 
+    pub fn own_sources(&self) -> Arc<Vec<OwnSource>> {
+        let read = || if self.manifest.imports.check == Check::Off { Vec::new() } else { own::sources(&self.root) };
+        self.own_sources.get_or_init(|| Arc::new(read())).clone()
+    }
+
     pub fn base(&self, machine: &str) -> Result<Option<Arc<Base>>> {
         let entry = self.manifest.target_entries().find(|(name, _)| *name == machine);
         let Some(file) = entry.and_then(|(_, entry)| entry.base.clone()) else { return Ok(None) };
@@ -106,6 +114,7 @@ impl Workspace {
             trees: Arc::new(Trees::new(&root, cache.clone(), settings.offline)),
             notes: Vec::new(),
             bases: Memo::default(),
+            own_sources: OnceLock::new(),
             root,
             manifest,
             store: Arc::new(Store::new(client, cache, settings.refresh)),
@@ -120,6 +129,7 @@ impl Workspace {
     }
 
     pub fn catalog_for(&self, variant: &Variant, request: &mut Request) -> Result<IndexCatalog> {
+        request.imports.sources = self.own_sources();
         self.catalog_with(&variant.manifest, self.base(&variant.machine)?, request)
     }
 
@@ -134,6 +144,9 @@ impl Workspace {
         let catalog = IndexCatalog::new(supplies, manifest, request)?;
         for requirement in &mut request.requirements {
             requirement.name = meaning(&catalog, &requirement.name)?;
+        }
+        for name in &mut request.imports.packages {
+            *name = meaning(&catalog, name)?;
         }
         for limits in [&mut request.constraints, &mut request.overrides] {
             for (name, specifier) in std::mem::take(limits) {

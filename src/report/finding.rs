@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::import;
 use super::symbol::{Break, Diagnosis, diagnose, short_name};
 use crate::base::text;
 use crate::model::accelerator::RuntimeNeed;
@@ -38,6 +39,9 @@ pub fn summaries(findings: &[Finding], severity: Severity) -> Vec<String> {
 
 /// The sentence about the library and, for a symbol, the signatures below it.
 pub fn describe(finding: &Finding) -> String {
+    if let Problem::Import(missing) = &finding.problem {
+        return format!("{}{}", sentence(finding), import::details(missing));
+    }
     let Problem::Symbol(missing) = &finding.problem else { return sentence(finding) };
     let diagnosis = diagnose(missing);
     let mut lines = vec![
@@ -110,6 +114,7 @@ pub(super) fn sentence(finding: &Finding) -> String {
     let library = &finding.library;
     let statement = match &finding.problem {
         Problem::Symbol(missing) => format!("{library} needs {}, which {}", short_name(&missing.name), lacker(missing)),
+        Problem::Import(missing) => import::sentence(library, missing),
         Problem::NeedsProject { soname, project } => format!("{library} needs {soname}, which {project} provides"),
         Problem::NotShipped { soname, provider } => format!("{library} needs {soname}, which {provider} does not have"),
         Problem::NotOnMachine { soname, installed_at: None } => {
@@ -200,6 +205,9 @@ fn excuse(finding: &Finding) -> String {
         Some(Excuse::Waived { reason }) => format!(" (waived: {})", text::printable(reason)),
         Some(Excuse::Vouched { by }) => format!(" ({by} pins this pair, so it is taken to work without this library)"),
         Some(Excuse::Plugin) => " (it is an optional plugin, so the rest of the package works without it)".to_owned(),
+        Some(Excuse::Unwitnessed) => " (it may be made at run time)".to_owned(),
+        Some(Excuse::OffThePath) => " (no version helps, and the requested packages import without it)".to_owned(),
+        Some(Excuse::OnlyWarns) => String::new(),
         Some(Excuse::Optional) => "; only some features need it".to_owned(),
         Some(Excuse::Undeclared) => finding.counterpart().map_or_else(String::new, |provider| {
             let pair = format!("{} {}", finding.package.name, provider.name);
@@ -221,6 +229,8 @@ pub struct FindingJson {
     provider: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     symbol: Option<SymbolJson>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    import: Option<serde_json::Value>,
 }
 
 #[derive(Serialize)]
@@ -252,6 +262,7 @@ impl From<&Finding> for FindingJson {
                 });
                 "missing-symbol"
             }
+            Problem::Import(_) => "missing-import",
             Problem::NeedsProject { .. } => "missing-package",
             Problem::NotShipped { .. } | Problem::NotOnMachine { .. } => "missing-library",
             Problem::Shadowed { .. } => "shadowed",
@@ -278,6 +289,7 @@ impl From<&Finding> for FindingJson {
             message: summary(finding),
             provider: finding.counterpart().map(|party| party.name.to_string()),
             symbol,
+            import: if let Problem::Import(missing) = &finding.problem { Some(import::as_json(missing)) } else { None },
         }
     }
 }

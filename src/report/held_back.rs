@@ -39,7 +39,8 @@ pub fn ways_out(why: &Refusal, file: &str) -> Vec<String> {
     if why.unknown_sources().next().is_some() {
         ways.push("lock with --upgrade --build-metadata".to_owned());
     }
-    let finding = conflicts(why).max_by_key(|finding| &finding.package.version);
+    let is_in_a_package = |finding: &&Finding| !matches!(&finding.problem, Problem::Import(missing) if missing.chain.len() == 1 && missing.is_optional);
+    let finding = conflicts(why).filter(is_in_a_package).max_by_key(|finding| &finding.package.version);
     ways.extend(finding.map(|finding| {
         format!("waive {} of {} if it is never loaded", text::file_name(&finding.library), finding.package.name)
     }));

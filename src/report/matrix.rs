@@ -63,9 +63,9 @@ impl<'a> Grid<'a> {
     fn legend(&self, matrix: &Matrix) -> Vec<(String, String)> {
         let [first, second] = matrix.axes.each_ref().map(|axis| &axis.name);
         let plain = [
-            ("ok", "every symbol resolves".to_owned()),
+            ("ok", "every symbol and imported name is there".to_owned()),
             ("?", "nothing fails, but some symbols can only come from host libraries, or could not be read".to_owned()),
-            ("-", "nothing fails, and neither links to the other".to_owned()),
+            ("-", "nothing fails, and neither uses the other".to_owned()),
             ("*", format!("{first}'s declared requirement on {second} says otherwise")),
         ];
         let is_used = |mark: &str| self.rows.iter().flat_map(|(_, marks)| marks).any(|used| used.text.contains(mark));
@@ -172,7 +172,7 @@ pub fn as_html(matrix: &Matrix, target: &Target) -> String {
     // Split first, so that no value can pose as a slot.
     let values = [
         format!("{first} with {second}"),
-        format!("Which {first} links with which {second}"),
+        format!("Which {first} works with which {second}"),
         about,
         table,
         legend,

@@ -4,6 +4,7 @@ mod changes;
 mod differences;
 mod finding;
 mod held_back;
+mod import;
 mod layout;
 pub mod matrix;
 mod refusal;

@@ -23,6 +23,9 @@ const MOST_ALIKE: usize = 3;
 pub fn refused(refusal: &Refusal, fix: Option<&Fix>, target: &Target, manifest: &Manifest) -> String {
     let place = if target.name == DEFAULT { String::new() } else { format!(" for target `{}`", target.name) };
     let title = match () {
+        () if refusal.findings().any(|finding| matches!(finding.problem, Problem::Import(_))) => {
+            "no versions import together"
+        }
         () if refusal.is_about_binaries() => "no versions link together",
         () if refusal.unknown_sources().count() == refusal.steps.len() => {
             "some source packages do not tell their dependencies"
@@ -149,6 +152,13 @@ fn step_text(step: &Step, in_full: bool, target: &Target) -> String {
                 ([user, ..], Problem::NeedsProject { .. }) => {
                     return format!("{}: {}", releases(user), sentence(finding));
                 }
+                (_, Problem::Import(missing)) => {
+                    let named = |name: Option<&PackageName>| who.iter().find(|it| Some(&it.name) == name).map(releases);
+                    let user = named(Some(&finding.package.name)).unwrap_or("the project's own code".to_owned());
+                    let provider = named(missing.provider.as_ref().map(|provider| &provider.name))
+                        .map(|provider| format!(" with {provider}"));
+                    format!("{user} does not import{}", provider.unwrap_or_default())
+                }
                 ([user, others @ ..], Problem::Clash { .. }) => format!(
                     "{} cannot be installed with {}",
                     releases(user),
@@ -223,6 +233,7 @@ pub fn gist(refusal: &Refusal, target: &Target) -> String {
             let provider = missing.provider.as_ref().map_or("the stack", |provider| provider.name.as_str());
             format!("{provider} lacks {}", super::demangle(&missing.name))
         }
+        (Some(Finding { problem: Problem::Import(missing), .. }), _) => super::import::gist(missing),
         (Some(finding), _) => sentence(finding),
         (None, majors) if majors.len() == 1 => {
             format!("{}, and {}", text::join(majors, ""), cuda_rule(target, "CUDA major"))
@@ -353,7 +364,8 @@ fn hints(refusal: &Refusal, manifest: &Manifest) -> Vec<String> {
 fn waiver(finding: &Finding, manifest: &Manifest) -> String {
     let files = toml_edit::Value::from(glob::Pattern::escape(&finding.library));
     format!(
-        "if that library is never loaded, waive it:\n  [[{}]]\n  package = \"{}\"\n  files = {files}  # or a glob\n  reason = \"...\"",
+        "if that {}, waive it:\n  [[{}]]\n  package = \"{}\"\n  files = {files}  # or a glob\n  reason = \"...\"",
+        if matches!(finding.problem, Problem::Import(_)) { "line never runs" } else { "library is never loaded" },
         manifest.table("waiver"),
         finding.package.name
     )

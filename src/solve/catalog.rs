@@ -5,7 +5,9 @@ use std::sync::Arc;
 use crate::base::error::Result;
 use crate::base::pep::{PackageName, Requirement};
 use crate::link::Analysis;
+use crate::link::imports::Code;
 use crate::model::device::Coverage;
+use crate::model::facts::WheelFacts;
 use crate::model::release::{Candidate, Listing, MetadataOutcome};
 
 pub trait Catalog: Sync {
@@ -14,6 +16,21 @@ pub trait Catalog: Sync {
     fn analysis(&self, candidate: &Candidate) -> Result<Arc<Analysis>>;
     /// Enough of a library's GPU code to judge it for the target.
     fn coverage(&self, candidate: &Candidate, path: &str) -> Result<Coverage>;
+
+    /// What reads a candidate's Python files, if they are at hand.
+    fn code(&self, _candidate: &Candidate) -> Result<Option<Arc<dyn Code>>> {
+        Ok(None)
+    }
+
+    /// One wheel of each release, oldest first, whether or not the target could install it.
+    fn history(&self, _name: &PackageName) -> Result<Arc<Vec<Arc<Candidate>>>> {
+        Ok(Arc::default())
+    }
+
+    /// A wheel's files, without its libraries.
+    fn outline(&self, candidate: &Candidate) -> Result<Arc<WheelFacts>> {
+        Ok(self.analysis(candidate)?.facts().clone())
+    }
 
     /// Hints. They may be ignored, and their faults surface only if the result is asked for.
     fn prefetch_requirements(&self, _requirements: &[Requirement]) {}

@@ -328,6 +328,7 @@ impl Run<'_, '_> {
         let (wheel, declarations) = (state.learned.wheel(&candidate.name, ordinal).cloned(), &state.declarations);
         let is_match = |member: &Member| {
             member.matches(
+                &candidate.version,
                 &declarations.with_extras(metadata, &member.extras),
                 wheel.as_deref(),
                 &self.request.knowledge,

@@ -3,13 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use super::imports::Judgement;
 use super::lesson::{Escape, Lesson, Member, Outlook};
 use super::node::Node;
 use super::request::Request;
-use super::solution::Proposal;
+use super::solution::{Fingerprint, Proposal};
 use super::turn::{Ranks, Swaps};
 use crate::base::pep::{Metadata, PackageName, Requirement};
 use crate::link::{Analysis, Answer, Assumption, Bindings, Fault, Question, Witnessed};
+use crate::model::finding::Finding;
+use std::rc::Rc;
 
 /// Something for some candidates, by package and ordinal.
 type ByCandidate<T> = BTreeMap<PackageName, BTreeMap<usize, Arc<T>>>;
@@ -24,6 +27,8 @@ pub struct Learned {
     pub ranks: Ranks,
     pub swaps: Swaps,
     pub bindings: Bindings,
+    /// By stack, by the packages that the walk began with, and by how many imports were tolerated.
+    pub walks: HashMap<(Fingerprint, Vec<PackageName>, usize), Rc<Judgement>>,
     seen: ByCandidate<Metadata>,
     read: ByCandidate<Analysis>,
     /// Packages whose candidates are read as soon as the search reaches them.
@@ -91,6 +96,11 @@ impl Learned {
             self.matched.insert((node.clone(), ordinal), (self.lessons.len(), matched.clone()));
         }
         matched
+    }
+
+    pub fn forget(&mut self, is_void: impl Fn(&Finding) -> bool) {
+        self.lessons.retain(|lesson| !is_void(&lesson.cause));
+        self.matched.clear();
     }
 
     /// Brings what the lessons take on trust up to date with what has been seen, and says whether any changed.

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::node::Node;
 use super::request::Request;
 use super::solution::Proposal;
-use crate::base::pep::{ExtraName, PackageName, Requirement};
+use crate::base::pep::{ExtraName, PackageName, Requirement, Version};
 use crate::link::{Analysis, Answer, Assumption, Fault, Question};
 use crate::model::accelerator::Accelerator;
 use crate::model::finding::Finding;
@@ -112,7 +112,7 @@ impl Lesson {
                 Node::Extra(_, extra) => chosen.extras.contains(extra),
                 _ => {
                     (member.extras == chosen.extras || !member.asks(Question::is_about_requirements))
-                        && member.matches(&chosen.requires, chosen.analysis.as_deref(), knowledge)
+                        && member.matches(chosen.version(), &chosen.requires, chosen.analysis.as_deref(), knowledge)
                 }
             })
         };
@@ -187,9 +187,15 @@ impl Member {
     }
 
     /// `requires` are a release's requirements with the member's extras on.
-    pub fn matches(&self, requires: &[Requirement], wheel: Option<&Analysis>, knowledge: &Knowledge) -> bool {
+    pub fn matches(
+        &self,
+        version: &Version,
+        requires: &[Requirement],
+        wheel: Option<&Analysis>,
+        knowledge: &Knowledge,
+    ) -> bool {
         self.answers.iter().all(|(question, answer)| match wheel {
-            _ if !question.needs_facts() => Answer::from(question.ask_requirements(requires, knowledge)) == *answer,
+            _ if !question.needs_facts() => Answer::from(question.ask_release(version, requires, knowledge)) == *answer,
             Some(wheel) => question.ask_wheel(wheel, knowledge) == *answer,
             None => false,
         })

@@ -10,6 +10,7 @@ mod declared;
 mod encode;
 mod explain;
 mod held_back;
+pub mod imports;
 mod learned;
 mod lesson;
 mod lookahead;

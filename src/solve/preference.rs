@@ -10,7 +10,7 @@ use crate::base::error::Result;
 use crate::base::pep::{PackageName, Requirement, Specifier, Version};
 use crate::link::{self, Analysis, Question};
 use crate::model::family::Family;
-use crate::model::finding::Excuse;
+use crate::model::finding::{Excuse, Finding, Problem};
 
 /// A chosen file of which less can be checked than of one that was passed over.
 pub struct Shortfall<'s> {
@@ -21,7 +21,25 @@ pub struct Shortfall<'s> {
 }
 
 impl Solver<'_> {
+    /// An optional import that stands in the way of every solution is given up.
     pub fn solve(&mut self, request: &Request) -> Result<Answer> {
+        let optional = |finding: &Finding| match &finding.problem {
+            Problem::Import(missing) if missing.is_optional => Some(missing.want.clone()),
+            _ => None,
+        };
+        let mut request = request.clone();
+        loop {
+            let answer = self.solve_with_sources(&request)?;
+            let in_the_way = answer.as_ref().err().into_iter().flat_map(Refusal::findings).filter_map(optional);
+            let Some(want) = in_the_way.into_iter().find(|want| !request.tolerated.contains(want)) else {
+                return Ok(answer);
+            };
+            self.learned.forget(|cause| optional(cause).as_ref() == Some(&want));
+            request.tolerated.push(want);
+        }
+    }
+
+    fn solve_with_sources(&mut self, request: &Request) -> Result<Answer> {
         // Guessing that unknown sources need nothing shows them all at once. Mostly there are none.
         let guessed = self.solve_by_preference(&Request { takes_unknown_sources: true, ..request.clone() })?;
         let unknown =

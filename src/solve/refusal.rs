@@ -78,6 +78,13 @@ pub enum Unusable {
 }
 
 impl Refusal {
+    /// For a pair that needs no search.
+    pub fn of(finding: Finding) -> Self {
+        let parties = [&finding.package].into_iter().chain(finding.counterpart());
+        let who = parties.map(|party| Releases::new(&party.name, [].into_iter(), &[&party.version].into())).collect();
+        Self { steps: vec![Step::Link { who, finding: Box::new(finding) }] }
+    }
+
     pub fn is_about_binaries(&self) -> bool {
         self.steps.iter().any(|step| matches!(step, Step::Link { .. } | Step::Accelerator { .. }))
     }

@@ -7,8 +7,10 @@ use super::order::Preferences;
 use crate::base::pep::{Metadata, PackageName, Requirement, Specifier};
 use crate::link::{Analysis, Answer, Question};
 use crate::model::family::Family;
+use crate::model::imports::{Starts, Want};
 use crate::model::knowledge::Knowledge;
 use crate::model::target::Target;
+use crate::model::waiver::Waiver;
 
 /// What to solve for one target.
 #[derive(Clone)]
@@ -22,6 +24,10 @@ pub struct Request {
     pub excluded: BTreeSet<PackageName>,
     /// Packages of which the manifest says where they come from.
     pub sourced: BTreeSet<PackageName>,
+    pub imports: Starts,
+    pub waivers: Vec<Waiver>,
+    /// Optional imports that no version was found to mend.
+    pub tolerated: Vec<Want>,
     pub preferences: Preferences,
     /// Whether a source archive's build back end may be run to learn its dependencies.
     pub builds_metadata: bool,
@@ -47,6 +53,9 @@ impl Request {
             overrides: BTreeMap::new(),
             excluded: BTreeSet::new(),
             sourced: BTreeSet::new(),
+            imports: Starts::default(),
+            waivers: Vec::new(),
+            tolerated: Vec::new(),
             preferences: Preferences::default(),
             builds_metadata: false,
             takes_unknown_sources: false,

@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::catalog::Catalog;
 use super::request::Request;
+use crate::base::error::Result;
 use crate::base::pep::{ExtraName, Metadata, PackageName, Requirement, Version};
-use crate::link::{Analysis, Outcome, Package, PackageId};
+use crate::link::{Analysis, Outcome, Package, PackageId, imports};
 use crate::model::accelerator::Accelerator;
 use crate::model::release::Candidate;
 
@@ -29,6 +31,17 @@ impl Chosen {
 
     pub fn version(&self) -> &Version {
         &self.candidate.version
+    }
+
+    pub fn for_imports(&self, catalog: &dyn Catalog) -> Result<imports::Package> {
+        Ok(imports::Package {
+            name: self.name().clone(),
+            version: self.version().clone(),
+            requires: self.requires.clone(),
+            uploaded: self.candidate.file.uploaded,
+            facts: self.analysis.as_ref().map(|wheel| wheel.facts().clone()).unwrap_or_default(),
+            code: catalog.code(&self.candidate)?,
+        })
     }
 
     pub fn for_link(&self) -> Package<'_> {

@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::catalog::Catalog;
+use super::imports::{self, Judgement};
 use super::learned::Learned;
+use super::lesson::Escape;
 use super::request::Request;
 use super::solution::{Chosen, Proposal, Solution};
 use crate::base::error::Result;
@@ -12,6 +14,7 @@ use crate::base::limits;
 use crate::base::pep::PackageName;
 use crate::link::{self, Answer, Context, Doubt, Fault, Outcome, Question, Trusted};
 use crate::model::finding::Problem;
+use std::rc::Rc;
 
 pub struct Verifier<'a> {
     pub catalog: &'a dyn Catalog,
@@ -28,14 +31,20 @@ impl Verifier<'_> {
             if self.learned.lessons.iter().any(|lesson| lesson.rules_out(&proposal, &self.request.knowledge)) {
                 break None;
             }
-            let outcome = self.check(&proposal)?;
+            let mut outcome = self.check(&proposal)?;
             self.learn(&proposal, &outcome);
             if !outcome.faults.is_empty() {
                 break None;
             }
             let is_all_read = proposal.packages.iter().all(|chosen| chosen.analysis.is_some());
             if is_all_read && !self.finds_witness(&proposal, &outcome)? {
-                break Some(Solution { packages: proposal.packages, accelerator: proposal.accelerator, outcome });
+                let imports = self.check_imports(&proposal, &mut outcome)?;
+                self.learn_from_imports(&proposal, &imports);
+                break imports.faults.is_empty().then(|| Solution {
+                    packages: proposal.packages,
+                    accelerator: proposal.accelerator,
+                    outcome,
+                });
             }
             is_last_stage = true;
         };
@@ -44,15 +53,15 @@ impl Verifier<'_> {
     }
 
     /// Drops packages that were inferred for a library which the final stack does not use.
-    pub fn without_leftovers(&self, solution: Solution) -> Result<Solution> {
+    pub fn without_leftovers(&mut self, solution: Solution) -> Result<Solution> {
         let needed = solution.needed_by(self.request);
         if needed.len() == solution.packages.len() {
             return Ok(solution);
         }
         let packages = needed.into_iter().map(|id| solution.packages[id].clone()).collect();
         let smaller = Proposal { packages, accelerator: solution.accelerator };
-        let outcome = self.check(&smaller)?;
-        Ok(if outcome.faults.is_empty() {
+        let mut outcome = self.check(&smaller)?;
+        Ok(if outcome.faults.is_empty() && self.check_imports(&smaller, &mut outcome)?.faults.is_empty() {
             Solution { packages: smaller.packages, outcome, ..solution }
         } else {
             solution
@@ -103,6 +112,45 @@ impl Verifier<'_> {
         };
         let for_link: Vec<_> = packages.iter().map(Chosen::for_link).collect();
         link::verify(&for_link, context, &|id, path| catalog.coverage(&packages[id].candidate, path))
+    }
+
+    /// Adds what the walk over imports finds to the outcome of the link check.
+    fn check_imports(&mut self, proposal: &Proposal, outcome: &mut Outcome) -> Result<Rc<Judgement>> {
+        let (request, stack) = (self.request, &proposal.packages);
+        let key = (proposal.fingerprint(), request.imports.packages.clone(), request.tolerated.len());
+        if !self.learned.walks.contains_key(&key) {
+            let packages: Vec<_> =
+                stack.iter().map(|chosen| chosen.for_imports(self.catalog)).collect::<Result<_>>()?;
+            self.learned.walks.insert(key.clone(), Rc::new(imports::judge(&packages, request, Some(self.catalog))?));
+        }
+        let judgement = self.learned.walks[&key].clone();
+        outcome.findings.extend(judgement.findings.iter().cloned());
+        // A package that only an import leads to was inferred for it.
+        let is_declared = |name: &PackageName| {
+            stack.iter().flat_map(|user| &user.requires).chain(&request.requirements).any(|wanted| wanted.name == *name)
+        };
+        let is_inferred = |name: &PackageName| {
+            let mut escapes = self.learned.lessons.iter().flat_map(|lesson| &lesson.escapes);
+            escapes.any(|escape| matches!(escape, Escape::With(project) if project == name))
+                && !request.knowledge.projects.is_provider(name.as_str())
+        };
+        for (user, used) in &judgement.uses {
+            let name = stack[*used].name();
+            if !stack[*user].for_link().declares(name) && is_inferred(name) && !is_declared(name) {
+                outcome.packages[*user].inferred.insert(*used);
+            }
+        }
+        Ok(judgement)
+    }
+
+    /// As with links, a package stays newest and what it imports from follows.
+    fn learn_from_imports(&mut self, proposal: &Proposal, judgement: &Judgement) {
+        for (fault, way) in &judgement.faults {
+            for [user, provider] in way.array_windows().filter(|_| fault.grounds.unless_with.is_empty()) {
+                self.learned.ranks.record(user, provider, &self.request.knowledge.projects);
+            }
+            self.learned.add(fault, proposal, self.request);
+        }
     }
 
     fn learn(&mut self, proposal: &Proposal, outcome: &Outcome) {

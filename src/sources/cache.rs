@@ -26,11 +26,13 @@ pub enum Bucket {
     Metadata,
     Facts,
     Device,
+    Python,
     Settings,
 }
 
 impl Bucket {
-    const ALL: [Self; 6] = [Self::Pages, Self::Identities, Self::Metadata, Self::Facts, Self::Device, Self::Settings];
+    const ALL: [Self; 7] =
+        [Self::Pages, Self::Identities, Self::Metadata, Self::Facts, Self::Device, Self::Python, Self::Settings];
 
     fn folder(self) -> &'static str {
         match self {
@@ -39,13 +41,14 @@ impl Bucket {
             Self::Metadata => "metadata-v2",
             Self::Facts => "facts-v2",
             Self::Device => "device-v1",
+            Self::Python => "python-v1",
             Self::Settings => "settings-v1",
         }
     }
 
     /// Entries that hold for as long as their key does, on any machine.
     fn is_shareable(self) -> bool {
-        matches!(self, Self::Metadata | Self::Facts | Self::Device)
+        matches!(self, Self::Metadata | Self::Facts | Self::Device | Self::Python)
     }
 }
 

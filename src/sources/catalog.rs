@@ -1,16 +1,19 @@
 //! Serves the solver from indexes, and prefetches to hide the network.
 
-use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
+use super::code::{self, KnownModules, WheelCode};
 use super::given::{Base, Trees};
 use crate::base::error::{Error, Kind, Result};
 use crate::base::pep::{MarkerEnvironment, Metadata, Origin, PackageName, Requirement, Source, Version};
 use crate::base::sync::{Memo, Pool, locked, parallel_map};
 use crate::base::text;
+use crate::extract::wheel::Sources;
 use crate::formats::manifest::{DeclaredMetadata, Manifest};
+use crate::link::imports::Code;
 use crate::link::{self, Analysis};
 use crate::model::device::Coverage;
+use crate::model::facts::WheelFacts;
 use crate::model::index_file::{IndexFile, URLS};
 use crate::model::release::{Candidate, Given, Listing, MetadataOutcome, version_in_filename};
 use crate::model::target::Target;
@@ -18,6 +21,7 @@ use crate::solve::{Catalog, Request};
 use crate::sources::backend::{self, Build};
 use crate::sources::index::{Filter, Index, Indexes, Page, Routing};
 use crate::sources::store::Store;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 /// The catalog of a manifest's indexes, for one target.
@@ -48,6 +52,10 @@ struct Shared {
     followed: Mutex<HashSet<Requirement>>,
     /// Each run of the solver repeats its hints, and a thread for each would cost more than the run.
     hinted_metadata: Mutex<HashSet<String>>,
+    histories: Memo<PackageName, Result<Arc<Vec<Arc<Candidate>>>>>,
+    code: Mutex<HashMap<String, Arc<WheelCode>>>,
+    modules: Memo<String, Arc<KnownModules>>,
+    reading_ahead: Arc<Pool>,
     light_work: Pool,
     heavy_work: Pool,
 }
@@ -85,6 +93,10 @@ impl IndexCatalog {
             target,
             listings: Memo::default(),
             analyses: Memo::default(),
+            histories: Memo::default(),
+            code: Mutex::default(),
+            modules: Memo::default(),
+            reading_ahead: Arc::new(Pool::new(8)),
             followed: Mutex::default(),
             hinted_metadata: Mutex::default(),
         })))
@@ -95,6 +107,8 @@ impl Drop for IndexCatalog {
     fn drop(&mut self) {
         self.0.light_work.clear();
         self.0.heavy_work.clear();
+        self.0.reading_ahead.clear();
+        locked(&self.0.code).values().for_each(|code| code.save());
     }
 }
 
@@ -125,6 +139,37 @@ impl Catalog for IndexCatalog {
         self.0.store.coverage(&candidate.file, path, |coverage| {
             link::is_served(&candidate.name, coverage, &self.0.target, &self.0.request.knowledge)
         })
+    }
+
+    fn code(&self, Candidate { name, file, given, .. }: &Candidate) -> Result<Option<Arc<dyn Code>>> {
+        let Shared { store, code, modules, reading_ahead, .. } = &*self.0;
+        if given.is_some() || !file.is_wheel() {
+            return Ok(None);
+        }
+        let (to_open, to_list) = ((store.clone(), file.clone()), (store.clone(), file.clone()));
+        let origin = code::Origin {
+            open: Box::new(move || to_open.0.open_wheel(&to_open.1).map(Sources::new)),
+            outline: Box::new(move || to_list.0.files_at_hand(&to_list.1)),
+            cache: Some((store.cache.clone(), store.key(file)?)),
+            known: modules.get(&format!("{} {name}", file.parsed_url()?.authority()), Arc::default),
+            ahead: reading_ahead.clone(),
+        };
+        Ok(Some(locked(code).entry(file.url.clone()).or_insert_with(|| WheelCode::new(origin)).clone()))
+    }
+
+    fn history(&self, name: &PackageName) -> Result<Arc<Vec<Arc<Candidate>>>> {
+        self.0.histories.get(name, || {
+            let listing = self.0.listing(name)?;
+            if listing.candidates.iter().any(|candidate| candidate.given.is_some()) {
+                return Ok(Arc::default());
+            }
+            let pages = self.0.pages(name)?;
+            Ok(Arc::new(self.0.filter.history(&listing, name, pages.iter().flat_map(|(_, page)| &page.files))))
+        })
+    }
+
+    fn outline(&self, candidate: &Candidate) -> Result<Arc<WheelFacts>> {
+        self.0.store.outline(&candidate.file)
     }
 
     fn prefetch_requirements(&self, requirements: &[Requirement]) {

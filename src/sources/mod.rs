@@ -3,6 +3,7 @@
 pub mod backend;
 pub mod cache;
 pub mod catalog;
+pub mod code;
 pub mod files;
 pub mod folder;
 mod git;
@@ -12,5 +13,6 @@ pub mod index;
 pub mod installed;
 pub mod installer;
 pub mod net;
+pub mod own;
 pub mod project;
 pub mod store;

@@ -45,6 +45,7 @@ pub struct Store {
     /// Shared only among one project's files on one server, which can be trusted as far as each other.
     libraries: Memo<String, Arc<KnownLibraries>>,
     facts: Memo<String, Result<Arc<WheelFacts>>>,
+    outlines: Memo<String, Result<Arc<WheelFacts>>>,
 }
 
 impl Store {
@@ -63,6 +64,7 @@ impl Store {
             metadata: Memo::default(),
             libraries: Memo::default(),
             facts: Memo::default(),
+            outlines: Memo::default(),
         }
     }
 
@@ -118,6 +120,23 @@ impl Store {
             Ok(Arc::new(facts))
         };
         self.facts.get(&file.url, || self.cached(Bucket::Facts, file, read))
+    }
+
+    /// A wheel's files, at the price of its directory.
+    pub fn outline(&self, file: &IndexFile) -> Result<Arc<WheelFacts>> {
+        self.outlines.get(&file.url, || {
+            let key = format!("{} files", self.key(file)?);
+            let read = || {
+                Ok(Arc::new(self.open_wheel(file)?.outline()))
+                    .inspect(|outline| self.cache.put(Bucket::Facts, &key, outline))
+            };
+            self.cache.get(Bucket::Facts, &key).map_or_else(read, Ok)
+        })
+    }
+
+    /// Without writing a second list of them, if its facts are known.
+    pub fn files_at_hand(&self, file: &IndexFile) -> Result<Arc<WheelFacts>> {
+        if self.facts.has(&file.url) { self.facts(file) } else { self.outline(file) }
     }
 
     /// The GPU code of the library installed at `path`: all of it, or as much as makes `is_enough` hold.
@@ -187,7 +206,7 @@ impl Store {
 
     /// Names a file's contents. A partial read verifies no hash, so a claimed hash counts only
     /// together with the origin that claimed it.
-    fn key(&self, file: &IndexFile) -> Result<String> {
+    pub fn key(&self, file: &IndexFile) -> Result<String> {
         let compute = || {
             let url = file.parsed_url()?;
             if let Some(claimed) = trusted_hash(file) {

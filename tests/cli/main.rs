@@ -17,6 +17,8 @@ mod export;
 mod faults;
 mod formats;
 mod importing;
+mod imports;
+mod interpreter;
 mod indexes;
 mod init;
 mod inspect;

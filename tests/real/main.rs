@@ -74,3 +74,18 @@ fn stacks_that_cannot_load_are_refused_in_few_lines() {
         assert!(refusal.stderr.lines().count() < 25, "{}", refusal.stderr);
     }
 }
+
+#[test]
+#[ignore = "needs PyPI"]
+fn old_releases_that_uv_breaks_are_locked_so_that_they_import() {
+    for (package, module, cause) in [
+        ("gradio = '4.19.2'", "gradio", "HfFolder"),
+        ("h5py = '3.10.0'", "h5py", "NumPy 1"),
+        ("wandb = '0.16.3'", "wandb", "setuptools"),
+        ("zarr = '2.18.4'", "zarr", "cbuffer_sizes"),
+    ] {
+        let project = Project::online();
+        project.manifest("python = '3.12'", package).run("lock").exits(0).says(cause);
+        project.shell("$SL export -o install.sh; sh install.sh").exits(0).says(&format!("Imported {module}"));
+    }
+}

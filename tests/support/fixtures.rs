@@ -109,3 +109,8 @@ pub fn pyproject(name: &str, rest: &str) -> String {
          [project]\nname = '{name}'\nversion = '1.0'\n{rest}\n"
     )
 }
+
+/// A pure wheel whose package has this `__init__.py`.
+pub fn python(name: &str, version: &str, code: &str) -> Wheel {
+    Wheel::new(name, version).file(&format!("{}/__init__.py", name.replace('-', "_")), code)
+}

@@ -9,8 +9,14 @@ use fastrand::Rng;
 use zip::write::SimpleFileOptions;
 
 use super::*;
-use crate::extract::elf::Plain;
+use crate::base::error::{Kind, Result};
+use crate::base::read_at::ReadAt;
+use crate::extract::elf::Image;
+use crate::extract::elf::{self, Detail, Plain};
+use crate::model::facts::Library;
 use crate::test_support::library::Library as Source;
+use bytes::Bytes;
+use std::sync::Arc;
 
 /// Level 0 is a stored member. zlib-rs codes level 1 with fixed tables, which leave no block to find.
 const LEVELS: [i64; 5] = [0, 1, 2, 6, 9];
@@ -135,7 +141,7 @@ fn any_range_of_any_stream_reads_right() {
         let random = &mut Rng::with_seed(seed);
         let bytes = mixed_bytes(random);
         let (wheel, _) = open(&pack(&bytes, LEVELS[seed as usize % LEVELS.len()]));
-        let mut member = wheel.member(&wheel.entries[0], Strategy::HeadAndTail).unwrap();
+        let mut member = wheel.member(&wheel.entries()[0], Strategy::HeadAndTail).unwrap();
         for from_end in [1 << 10, 1 << 16, 1 << 19, 1 << 20, 3 << 20] {
             let start = bytes.len() - random.usize(1..from_end);
             let end = bytes.len().min(start + random.usize(1..1 << 16));

@@ -65,7 +65,16 @@ pub fn render(selected: &Selected, &Script { requirements, build_index, project,
         ("GLIBC", target.glibc.clone()),
         ("LIBSTDCXX", target.libstdcxx.join(" ")),
         ("DRIVER", target.driver.map(|driver| driver.to_string()).unwrap_or_default()),
-        ("MODULES", text::join(imported.iter().filter_map(|package| package.module.as_ref()), " ")),
+        (
+            "MODULES",
+            text::join(
+                imported
+                    .iter()
+                    .filter_map(|package| package.module.clone())
+                    .chain(lock.inputs.imports.modules.iter().map(ToString::to_string)),
+                " ",
+            ),
+        ),
         (
             "SOURCES",
             text::join(

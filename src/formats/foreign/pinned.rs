@@ -87,10 +87,12 @@ pub struct Listed {
     pub address: String,
     pub sha256: Option<String>,
     pub size: Option<u64>,
+    /// In microseconds since 1970.
+    pub uploaded: Option<i64>,
 }
 
 impl Listed {
     pub fn at(address: &str) -> Self {
-        Self { address: address.to_owned(), sha256: None, size: None }
+        Self { address: address.to_owned(), sha256: None, size: None, uploaded: None }
     }
 }

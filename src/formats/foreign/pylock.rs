@@ -67,7 +67,12 @@ impl Pylock {
             if package.marker.as_ref().map_or(Ok(true), |marker| selection.holds(marker))? {
                 let listed = |file: &File| {
                     let address = file.path.clone().or(file.url.clone())?;
-                    Some(Listed { address, sha256: file.hashes.get("sha256").cloned(), size: file.size })
+                    Some(Listed {
+                        address,
+                        sha256: file.hashes.get("sha256").cloned(),
+                        size: file.size,
+                        uploaded: None,
+                    })
                 };
                 let files: Vec<_> =
                     package.wheels.iter().chain(&package.sdist).chain(&package.archive).filter_map(listed).collect();

@@ -74,6 +74,8 @@ struct File {
     url: Option<String>,
     path: Option<String>,
     hash: Option<String>,
+    #[serde(rename = "upload-time")]
+    upload_time: Option<String>,
     size: Option<u64>,
 }
 
@@ -222,7 +224,16 @@ impl Package {
                 || Some(Path::new(self.source.get("registry")?).join(file.path.as_ref()?).display().to_string());
             let own = || self.source.get("url").or(self.source.get("path")).cloned();
             let sha256 = file.hash.as_deref().and_then(|hash| hash.strip_prefix("sha256:")).map(str::to_owned);
-            Some(Listed { address: file.url.clone().or_else(in_folder).or_else(own)?, sha256, size: file.size })
+            Some(Listed {
+                address: file.url.clone().or_else(in_folder).or_else(own)?,
+                sha256,
+                size: file.size,
+                uploaded: file
+                    .upload_time
+                    .as_ref()
+                    .and_then(|time| time.parse().ok())
+                    .map(jiff::Timestamp::as_microsecond),
+            })
         };
         let supply = match ["registry", "url", "path"].iter().any(|kind| self.source.contains_key(*kind)) {
             true => Supply::Files(self.wheels.iter().chain(&self.sdist).filter_map(listed).collect()),

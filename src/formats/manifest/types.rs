@@ -7,11 +7,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::package::{PackageEntry, Packages};
-use super::values::{Cutoff, Name, Names, Variable, is_default};
+use super::values::{Cutoff, ModuleName, Name, Names, Variable, is_default};
 use crate::base::pep::{
     ExtraName, MarkerEnvironment, Metadata, Origin, PackageName, Requirement, Source, Specifier, Version,
 };
 use crate::model::address::Location;
+use crate::model::imports::{Check, Starts};
 use crate::model::knowledge::{Knowledge, projects};
 use crate::model::target::{Arch, CudaConstraint, Driver, Gpu, Os, Platform, Python, SystemVersions, Target};
 use crate::model::waiver::Waiver;
@@ -61,6 +62,8 @@ pub struct Manifest {
     pub overrides: BTreeMap<PackageName, Specifier>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub resolve: ResolveEntry,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub imports: ImportsEntry,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub index: Vec<IndexEntry>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -177,6 +180,17 @@ pub struct ResolveEntry {
     pub mirrors: BTreeMap<Name, Location>,
 }
 
+/// The check that Python's imports find their modules and names.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ImportsEntry {
+    #[serde(skip_serializing_if = "is_default")]
+    pub check: Check,
+    /// Modules that must import, besides each listed package's own.
+    #[serde(skip_serializing_if = "Names::is_empty")]
+    pub modules: Names<ModuleName>,
+}
+
 /// When to choose a pre-release.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -278,6 +292,13 @@ impl Manifest {
         Request {
             constraints: self.constraints.clone(),
             overrides: self.overrides.clone(),
+            imports: Starts {
+                check: self.imports.check,
+                packages: requirements.iter().map(|wanted| wanted.name.clone()).collect(),
+                modules: self.imports.modules.iter().map(ToString::to_string).collect(),
+                sources: Default::default(),
+            },
+            waivers: self.waiver.clone(),
             excluded: self.resolve.exclude_dependencies.0.clone(),
             sourced: self.sources.keys().cloned().collect(),
             preferences,
@@ -323,6 +344,7 @@ impl Manifest {
             metadata,
             build,
             derived,
+            imports,
             ..
         } = settings.clone();
         self.sources.extend(sources);
@@ -346,6 +368,7 @@ impl Manifest {
             target,
             targets,
             resolve,
+            imports,
             index,
             waiver,
             derived: Derived { per_target: self.derived.per_target, ..derived },

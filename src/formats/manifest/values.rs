@@ -198,3 +198,29 @@ written_as_string!(Variable, { "type": "string" });
 pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
+
+/// A Python module's dotted name.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ModuleName(String);
+
+impl FromStr for ModuleName {
+    type Err = String;
+
+    fn from_str(written: &str) -> Result<Self, String> {
+        let is_identifier = |part: &str| {
+            part.starts_with(|c: char| !c.is_numeric()) && part.chars().all(|c| c.is_alphanumeric() || c == '_')
+        };
+        match written.split('.').all(is_identifier) {
+            true => Ok(Self(written.to_owned())),
+            false => Err(format!("`{written}` is not a module's name; write one like \"skimage.io\"")),
+        }
+    }
+}
+
+impl fmt::Display for ModuleName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+written_as_string!(ModuleName, { "type": "string", "examples": ["skimage.io"] });

@@ -114,7 +114,26 @@ impl WheelFacts {
         let project = project.replace('-', "_");
         let named_alike =
             modules.iter().filter(|module| project.contains(&module.to_lowercase())).max_by_key(|module| module.len());
-        named_alike.or(modules.first().filter(|_| modules.len() == 1)).map(|module| (*module).to_owned())
+        let size = |module: &&&str| {
+            self.files
+                .iter()
+                .filter(|file| file.path.strip_prefix(**module).is_some_and(|rest| rest.starts_with('/')))
+                .count()
+        };
+        let largest = || modules.iter().max_by_key(size).filter(|module| modules.len() == 1 || size(module) > 0);
+        named_alike.or_else(largest).map(|module| (*module).to_owned()).or_else(|| self.module_in_namespace(&project))
+    }
+
+    /// `google.protobuf`, which shares its top-level folder with other projects.
+    fn module_in_namespace(&self, project: &str) -> Option<String> {
+        let packages = self.files.iter().filter_map(|file| file.path.strip_suffix("/__init__.py"));
+        let is_named_alike = |path: &&str| {
+            !path.starts_with("nvidia/") && path.contains('/') && project.ends_with(text::file_name(path))
+        };
+        let is_plain = |path: &&str| path.chars().all(|c| c.is_ascii_alphanumeric() || "_/".contains(c));
+        let shallowest = packages.clone().map(|path| path.matches('/').count()).min()?;
+        let mut outermost = packages.filter(|path| path.matches('/').count() == shallowest);
+        outermost.find(|path| is_named_alike(path) && is_plain(path)).map(|path| path.replace('/', "."))
     }
 }
 

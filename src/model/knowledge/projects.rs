@@ -14,6 +14,8 @@ pub struct Projects {
     families: Vec<Vec<String>>,
     dlopens: Vec<Dlopen>,
     minor_checkers: BTreeMap<String, String>,
+    never_newer: BTreeMap<String, String>,
+    preinstalled: BTreeMap<String, String>,
     aliases: BTreeMap<String, String>,
     successors: BTreeMap<String, String>,
     main_libraries: Vec<String>,
@@ -170,6 +172,15 @@ impl Projects {
     pub fn checks_cuda_minor(&self, project: &str, release: &[u64]) -> bool {
         let is_before = |end: &String| release.iter().copied().lt(text::numbers(end).into_iter().map(u64::from));
         self.minor_checkers.get(project).is_some_and(is_before)
+    }
+
+    /// The project whose version must not be above this one's.
+    pub fn never_newer_than(&self, project: &str) -> Option<&str> {
+        self.never_newer.get(project).map(String::as_str)
+    }
+
+    pub fn preinstalled_with(&self, module: &str) -> Option<&str> {
+        self.preinstalled.get(module).map(String::as_str)
     }
 
     pub fn alias(&self, project: &str) -> Option<&str> {

@@ -50,7 +50,7 @@ fn file(workspace: &Workspace, listed: &Listed) -> Result<Option<IndexFile>> {
     location.credentials.into_iter().for_each(|credentials| workspace.store.client.add_credentials(&url, credentials));
     Ok(IndexFile::linked(&url, url.as_str()).map(|mut file| {
         file.hashes = listed.sha256.as_deref().and_then(valid_hash).map_or(file.hashes, |hash| vec![hash]);
-        IndexFile { size: listed.size, ..file }
+        IndexFile { size: listed.size, uploaded: listed.uploaded, ..file }
     }))
 }
 

@@ -38,6 +38,7 @@ pub fn propose(
         request.requirements.clear();
     }
     let catalog = workspace.catalog(&mut request)?;
+    request.imports = audit.starts.clone();
     start_from(&mut request, audit, &catalog)?;
     for wanted in &contents.demands {
         if let Some(own) = request.requirements.iter_mut().find(|own| own.name == wanted.name) {

@@ -107,7 +107,14 @@ impl Subject {
                 pins
             }
         };
-        Ok(Contents { manifest: Manifest { waiver: self.settings.waiver.clone(), ..draft.manifest }, ..contents })
+        Ok(Contents {
+            manifest: Manifest {
+                waiver: self.settings.waiver.clone(),
+                imports: self.settings.imports.clone(),
+                ..draft.manifest
+            },
+            ..contents
+        })
     }
 
     fn pins_of(&self, manifest: &Manifest) -> Result<Vec<Pinned>> {

@@ -11,11 +11,12 @@ use crate::base::sync::parallel_map;
 use crate::formats::foreign::Pinned;
 use crate::link::{self, Analysis, Bindings, Context, Outcome, PackageId, Trusted, Witnessed};
 use crate::model::finding::{Finding, Severity};
+use crate::model::imports::Starts;
 use crate::model::release::Candidate;
 use crate::model::source::unknown_version;
 use crate::model::target::Target;
 use crate::ops::workspace::Workspace;
-use crate::solve::{Catalog, Request};
+use crate::solve::{Catalog, Request, imports};
 use crate::sources::index::Filter;
 use crate::sources::installed::SEEDED;
 
@@ -26,6 +27,8 @@ pub struct Audit {
     pub uninstallable: Vec<(PackageName, Version)>,
     pub cuda: String,
     pub outcome: Outcome,
+    /// Where the walk over its imports began.
+    pub starts: Starts,
 }
 
 pub struct Audited {
@@ -36,6 +39,20 @@ pub struct Audited {
     /// Absent if it is built at install time.
     pub wheel: Option<(Arc<Candidate>, Arc<Metadata>)>,
     analysis: Option<Arc<Analysis>>,
+}
+
+impl Audited {
+    fn for_imports(&self, catalog: &dyn Catalog) -> Result<link::imports::Package> {
+        let wheel = self.wheel.as_ref().map(|(wheel, _)| wheel);
+        Ok(link::imports::Package {
+            name: self.name.clone(),
+            version: self.version.clone(),
+            requires: self.requires.clone(),
+            uploaded: wheel.and_then(|wheel| wheel.file.uploaded),
+            facts: self.analysis.as_ref().map(|wheel| wheel.facts().clone()).unwrap_or_default(),
+            code: wheel.map(|wheel| catalog.code(wheel)).transpose()?.flatten(),
+        })
+    }
 }
 
 impl Audit {
@@ -88,7 +105,13 @@ pub fn audit(workspace: &Workspace, subject: &Subject, target: &Target, pins: &[
         .with_hint("choose extras and groups that do not conflict"));
     }
     if !uninstallable.is_empty() {
-        return Ok(Audit { packages, uninstallable, cuda: "none".to_owned(), outcome: Outcome::default() });
+        return Ok(Audit {
+            packages,
+            uninstallable,
+            cuda: "none".to_owned(),
+            outcome: Outcome::default(),
+            starts: request.imports,
+        });
     }
     fill_in_requirements(&mut packages, target)?;
     let names: BTreeSet<PackageName> = packages.iter().map(|package| package.name.clone()).collect();
@@ -108,8 +131,16 @@ pub fn audit(workspace: &Workspace, subject: &Subject, target: &Target, pins: &[
             .with_hint("audit the output of `uv pip compile` or `pip freeze`, which pin everything"));
         }
     }
-    let (cuda, outcome) = verify(&packages, &request, &catalog)?;
-    Ok(Audit { packages, uninstallable, cuda, outcome })
+    let (cuda, mut outcome) = verify(&packages, &request, &catalog)?;
+    // A list of pins does not tell which of them were asked for.
+    if subject.kind == Kind::Requirements || request.imports.packages.is_empty() {
+        request.imports.packages =
+            Starts::leaves(packages.iter().map(|package| (&package.name, &package.requires[..])));
+    }
+    request.imports.sources = workspace.own_sources();
+    let for_imports: Vec<_> = packages.iter().map(|package| package.for_imports(&catalog)).collect::<Result<_>>()?;
+    outcome.findings.extend(imports::judge(&for_imports, &request, Some(&catalog))?.of_a_given_stack());
+    Ok(Audit { packages, uninstallable, cuda, outcome, starts: request.imports })
 }
 
 /// One package's requirement can turn another's extra on, and so add to its requirements.

@@ -10,11 +10,14 @@ use crate::extract::device;
 use crate::extract::elf::Plain;
 use crate::link::{self, Analysis, Bindings, Context, Witnessed};
 use crate::model::finding::{Finding, Problem, Severity};
+use crate::model::imports::Starts;
 use crate::model::knowledge::Knowledge;
 use crate::model::target::{CudaConstraint, Driver, SystemVersions, Target};
+use crate::ops::workspace::Workspace;
+use crate::solve::imports;
 use crate::sources::host;
 use crate::sources::installed::damage::{self, Damage};
-use crate::sources::installed::{Distribution, Environment, Machine, read_facts};
+use crate::sources::installed::{Distribution, Environment, Machine, SEEDED, read_facts};
 use crate::sources::net::LocalFile;
 
 pub struct Diagnosis {
@@ -29,9 +32,12 @@ pub struct Diagnosis {
     pub needs_driver: Option<Driver>,
     /// Why `nvidia-smi` failed, so that GPUs and driver went unchecked.
     pub driver_fault: Option<String>,
+    /// The packages whose imports were walked.
+    pub starts: Vec<PackageName>,
 }
 
-pub fn diagnose(environment: &Environment) -> Result<Diagnosis> {
+/// `workspace` serves the other releases that make a missing name more than a suspicion.
+pub fn diagnose(environment: &Environment, workspace: &Workspace) -> Result<Diagnosis> {
     let (platform, nvidia) = (host::platform(), host::nvidia());
     let target = Target {
         name: crate::formats::manifest::DEFAULT.to_owned(),
@@ -105,6 +111,14 @@ pub fn diagnose(environment: &Environment) -> Result<Diagnosis> {
     for finding in outcome.findings.iter_mut().filter(|finding| matches!(finding.problem, Problem::Unreadable { .. })) {
         finding.severity = Severity::Warning;
     }
+    let for_imports = environment.distributions.iter().zip(&records).zip(&prepared).map(
+        |((installed, record), (analysis, requires))| {
+            let always = requires.iter().filter(|wanted| wanted.applies(&markers, None)).cloned().collect();
+            installed.for_imports(record, analysis.as_ref().map_or(&[], |wheel| &wheel.facts().libraries), always)
+        },
+    );
+    let (starts, of_imports) = check_imports(&Vec::from_iter(for_imports), &target, workspace)?;
+    outcome.findings.extend(of_imports);
     outcome.findings.sort_by_key(|finding| finding.severity);
     let checked: BTreeSet<&str> =
         outcome.packages.iter().flat_map(|about| &about.checked).map(String::as_str).collect();
@@ -121,7 +135,23 @@ pub fn diagnose(environment: &Environment) -> Result<Diagnosis> {
             .and_then(Driver::oldest_for_cuda)
             .filter(|needed| target.driver.is_some_and(|driver| driver < *needed)),
         driver_fault: nvidia.fault,
+        starts,
         cuda_major,
         target,
     })
+}
+
+/// The diagnosis must not depend on an index, so without one a suspicion stays a warning.
+fn check_imports(
+    packages: &[link::imports::Package],
+    target: &Target,
+    workspace: &Workspace,
+) -> Result<(Vec<PackageName>, Vec<Finding>)> {
+    let mut request = workspace.manifest.request(target);
+    let catalog = workspace.catalog(&mut request)?;
+    request.imports.packages = Starts::leaves(packages.iter().map(|package| (&package.name, &package.requires[..])));
+    request.imports.packages.retain(|name| !SEEDED.contains(&name.as_str()));
+    let judgement =
+        imports::judge(packages, &request, Some(&catalog)).or_else(|_| imports::judge(packages, &request, None))?;
+    Ok((request.imports.packages, judgement.of_a_given_stack()))
 }

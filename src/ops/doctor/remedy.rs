@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::diagnosis::Diagnosis;
 use crate::base::error::Result;
 use crate::base::pep::{PackageName, Requirement, Specifier, Version, same_release};
-use crate::model::finding::{Problem, Severity};
+use crate::model::finding::{Finding, Problem, Severity};
 use crate::model::knowledge::projects;
 use crate::ops::workspace::Workspace;
 use crate::solve::{Catalog, Solver};
@@ -54,6 +54,7 @@ pub fn propose(
     request.preferences.pins =
         installed().map(|metadata| (metadata.name.clone(), (metadata.version.clone(), String::new()))).collect();
     request.preferences.stay_near_pins = true;
+    request.imports.packages = diagnosis.starts.iter().chain(at_fault.iter().copied()).cloned().collect();
     let catalog = workspace.catalog(&mut request)?;
     for (metadata, links) in installed().zip(&diagnosis.links) {
         let is_involved =
@@ -87,7 +88,10 @@ pub fn propose(
         request.constrain(kept, &Specifier::release_of(&version));
         let Ok(solution) = solver.solve(&request)? else { continue };
         let has_code = |name: &PackageName| {
-            solution.get(name).and_then(|chosen| chosen.analysis.as_ref()).is_none_or(|wheel| wheel.has_code())
+            let fails_by_import =
+                |finding: &Finding| !finding.library.contains(".so") || matches!(finding.problem, Problem::Import(_));
+            failures().all(fails_by_import)
+                || solution.get(name).and_then(|chosen| chosen.analysis.as_ref()).is_none_or(|wheel| wheel.has_code())
         };
         let is_installed = |name: &PackageName, version: &Version| {
             installed().any(|metadata| metadata.name == *name && same_release(&metadata.version, version))

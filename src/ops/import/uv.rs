@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{Draft, Role, entries, is_flat, is_set, list, one_or_many, setting, workspace};
 use crate::base::error::{Error, Result};
-use crate::base::pep::{self};
+use crate::base::pep;
 use crate::formats::manifest::{Names, Part, Prerelease};
 
 /// These change what uv resolves.

@@ -17,9 +17,8 @@ use crate::formats::export::sources::needed_by;
 use crate::formats::lock::{LockedPackage, Selected};
 use crate::model::knowledge::projects;
 use crate::model::source::PackageSource;
-use crate::sources::folder;
 use crate::sources::installed::{Distribution, Environment};
-use crate::sources::{files, installer};
+use crate::sources::{files, folder, installer};
 
 const STAMP: &str = "share/stacklock.json";
 const BASE_HOOK: &str = "_stacklock_base.pth";

@@ -76,6 +76,39 @@ impl Filter {
         Listing { candidates: fitting.into_iter().map(|(_, _, candidate)| Arc::new(candidate)).collect(), excluded }
     }
 
+    /// One wheel of each final release, oldest first: the one in `listing`, or else one for another Python.
+    pub fn history<'a>(
+        &self,
+        listing: &Listing,
+        name: &PackageName,
+        files: impl Iterator<Item = &'a IndexFile>,
+    ) -> Vec<Arc<Candidate>> {
+        let is_usual = |candidate: &Arc<Candidate>| {
+            candidate.file.is_wheel() && !candidate.file.is_yanked && !candidate.version.any_prerelease()
+        };
+        let for_linux = files.filter(|file| file.filename.ends_with("-any.whl") || file.filename.contains("linux"));
+        let others = for_linux.filter_map(|file| {
+            let version = version_in_filename(name, &file.filename)?;
+            let is_unfit =
+                matches!(listing.excluded.get(&version), Some(Exclusion::OtherPlatform | Exclusion::NeedsPython(_)));
+            is_unfit.then(|| {
+                Arc::new(Candidate {
+                    name: name.clone(),
+                    version,
+                    index: String::new(),
+                    file: file.clone(),
+                    given: None,
+                })
+            })
+        });
+        let mut others: Vec<_> = others.collect();
+        others.sort_by(|a, b| a.file.filename.cmp(&b.file.filename));
+        let by_release = others.into_iter().chain(listing.candidates.iter().cloned()).filter(is_usual);
+        BTreeMap::from_iter(by_release.map(|candidate| (candidate.version.clone().without_local(), candidate)))
+            .into_values()
+            .collect()
+    }
+
     /// A file's version and, if the target can install it, how well it fits.
     fn parse(&self, name: &PackageName, filename: &str) -> Option<(Version, Option<Fit>)> {
         if !filename.ends_with(".whl") {

@@ -3,13 +3,16 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::code::InstalledCode;
 use super::record::{self, RecordEntry};
 use crate::base::error::{Error, Result};
-use crate::base::pep::Metadata;
+use crate::base::pep::{Metadata, Requirement};
 use crate::base::{paths, text};
-use crate::model::facts::is_library_name;
+use crate::link::imports;
+use crate::model::facts::{InstalledFile, LibraryFile, WheelFacts, is_library_name};
 use crate::model::source::PackageSource;
 use crate::sources::files::{children, has_extension};
+use std::sync::Arc;
 
 /// How deep an editable package's folders are searched for libraries.
 const MOST_LEVELS: usize = 6;
@@ -144,6 +147,32 @@ impl Distribution {
         let place =
             |name: &&str| ["", "src", "python"].iter().map(|below| root.join(below).join(name)).find(|it| it.is_dir());
         names.iter().filter_map(place).collect()
+    }
+
+    /// `libraries` are those that were read for it.
+    pub fn for_imports(
+        &self,
+        record: &[RecordEntry],
+        libraries: &[LibraryFile],
+        requires: Vec<Requirement>,
+    ) -> imports::Package {
+        let mut files: Vec<_> = record
+            .iter()
+            .map(|entry| InstalledFile { path: self.without_route(&entry.path).to_owned(), crc32: 0 })
+            .collect();
+        files.sort_by(|a, b| a.path.cmp(&b.path));
+        let libraries = libraries
+            .iter()
+            .map(|file| LibraryFile { path: self.without_route(&file.path).to_owned(), library: file.library.clone() });
+        let code = InstalledCode { site: self.folder.with_file_name(""), entry_points: self.text("entry_points.txt") };
+        imports::Package {
+            name: self.metadata.name.clone(),
+            version: self.metadata.version.clone(),
+            requires,
+            uploaded: None,
+            facts: Arc::new(WheelFacts { files, libraries: libraries.collect(), ..WheelFacts::default() }),
+            code: (!self.is_editable() && !self.is_egg() && !record.is_empty()).then(|| Arc::new(code) as _),
+        }
     }
 
     /// conda rewrites files as it installs them, and leaves RECORD as it was built.

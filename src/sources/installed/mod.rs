@@ -1,5 +1,6 @@
 //! An installed environment, from its files alone. Nothing is imported or run.
 
+mod code;
 pub mod damage;
 mod distribution;
 mod environment;

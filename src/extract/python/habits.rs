@@ -1,0 +1,214 @@
+//! Looks through all of a module, its functions too, for ways in which it makes names at run time.
+
+use std::collections::BTreeSet;
+
+use ruff_python_ast::visitor::{self, Visitor};
+use ruff_python_ast::{self as ast, Expr, Pattern, Stmt};
+
+use super::expression::last_name;
+use crate::base::limits;
+use crate::model::python::{Habits, Text};
+
+/// `None` if it is nested past the limits.
+pub fn find(body: &[Stmt]) -> Option<Habits> {
+    let mut finder = Finder::default();
+    finder.visit_body(body);
+    let Finder { mut habits, is_too_deep, is_lazy, hands_out_name, strings, imported, set_on, .. } = finder;
+    if is_lazy || habits.replaces_itself {
+        habits.table = BTreeSet::from_iter(strings).into_iter().map(Text::from).collect();
+    }
+    habits.computes_names |= hands_out_name && !is_lazy && !habits.replaces_itself;
+    let patches = set_on.into_iter().filter(|(base, _)| imported.contains(base)).map(|(_, name)| name);
+    habits.patches.extend(BTreeSet::from_iter(patches).into_iter().map(Text::from));
+    (!is_too_deep).then_some(habits)
+}
+
+#[derive(Default)]
+struct Finder<'a> {
+    habits: Habits,
+    blocks: usize,
+    expressions: usize,
+    is_too_deep: bool,
+    /// The innermost function or class.
+    inside: Option<&'a str>,
+    is_in_class: bool,
+    is_lazy: bool,
+    hands_out_name: bool,
+    strings: Vec<&'a str>,
+    imported: BTreeSet<&'a str>,
+    /// Attributes that are assigned, each after the name that its object is reached from.
+    set_on: Vec<(&'a str, &'a str)>,
+}
+
+impl<'a> Finder<'a> {
+    fn binds(&mut self, name: &'a str) {
+        self.is_lazy |= name == "__getattr__" && self.inside.is_none();
+        // An object that stands in for the module serves its class's names.
+        self.strings.extend(self.is_in_class.then_some(name));
+    }
+
+    fn nested(&mut self, visit: impl FnOnce(&mut Self)) {
+        self.expressions += 1;
+        self.is_too_deep |= self.expressions > limits::PYTHON_EXPRESSION_DEPTH;
+        if !self.is_too_deep {
+            visit(self);
+        }
+        self.expressions -= 1;
+    }
+
+    /// Returns whether its parts are still to be looked at.
+    fn look_at(&mut self, expression: &'a Expr) -> bool {
+        let keeps_a_cache = matches!(self.inside, Some("__getattr__" | "__dir__"));
+        match expression {
+            Expr::StringLiteral(text) => {
+                let name = text.value.to_str().rsplit(['.', ':']).next().unwrap_or_default();
+                self.strings.extend(
+                    (name.len() < 100 && name.chars().all(|c| c.is_alphanumeric() || c == '_')).then_some(name),
+                );
+            }
+            Expr::Name(name) if name.ctx.is_store() => {
+                self.binds(&name.id);
+                self.habits.computes_submodules |= name.id == "__path__";
+            }
+            Expr::Attribute(read)
+                if self.is_namespace(&read.value)
+                    && ["get", "keys", "items", "values", "copy"].contains(&read.attr.as_str()) =>
+            {
+                return false;
+            }
+            Expr::Attribute(attribute) if attribute.ctx.is_store() && is_own_module(&attribute.value) => {
+                self.habits.replaces_itself |= attribute.attr.as_str() == "__class__";
+                self.habits.patches.push(attribute.attr.as_str().into());
+                return false;
+            }
+            Expr::Attribute(attribute) => {
+                self.set_on
+                    .extend(attribute.ctx.is_store().then(|| (first_name(&attribute.value), attribute.attr.as_str())));
+                let changes_modules =
+                    ["update", "setdefault"].contains(&attribute.attr.as_str()) && is_module_table(&attribute.value);
+                self.habits.computes_submodules |= changes_modules
+                    || attribute.attr.as_str() == "meta_path"
+                    || last_name_is(&attribute.value, "__path__");
+            }
+            Expr::Subscript(read) if read.ctx.is_load() && self.is_namespace(&read.value) => return false,
+            Expr::Subscript(item) if is_own_module(expression) => {
+                self.habits.replaces_itself |= item.ctx.is_store();
+                self.habits.computes_names |= item.ctx.is_load() && !keeps_a_cache && !self.habits.replaces_itself;
+            }
+            Expr::Subscript(item) if item.ctx.is_store() && is_module_table(&item.value) => {
+                self.habits.computes_submodules = true;
+                let named = item.slice.as_string_literal_expr().and_then(|name| name.value.to_str().rsplit('.').next());
+                self.habits.patches.extend(named.map(Text::from));
+            }
+            Expr::Compare(test) if test.comparators.iter().any(|it| self.is_namespace(it)) => return false,
+            Expr::Call(call) => self.look_at_call(call, self.is_namespace(expression) && !keeps_a_cache),
+            _ => {}
+        }
+        true
+    }
+
+    fn look_at_call(&mut self, call: &'a ast::ExprCall, hands_out_namespace: bool) {
+        let runs_text =
+            self.inside.is_none() && ["exec", "global_enum"].iter().any(|name| last_name_is(&call.func, name));
+        // With its name, another module's function can reach into this one.
+        let hands_out_name = self.inside.is_none()
+            && call
+                .arguments
+                .args
+                .iter()
+                .any(|argument| argument.as_name_expr().is_some_and(|name| name.id == "__name__"));
+        let callee = last_name(&call.func).to_lowercase();
+        self.hands_out_name |=
+            hands_out_name && !["log", "version", "distribution"].iter().any(|part| callee.contains(part));
+        self.habits.computes_names |= hands_out_namespace || runs_text;
+        if let (true, [object, Expr::StringLiteral(name), _]) =
+            (last_name_is(&call.func, "setattr"), &*call.arguments.args)
+        {
+            self.set_on.push((first_name(object), name.value.to_str()));
+        }
+    }
+
+    fn is_namespace(&self, expression: &Expr) -> bool {
+        let called = expression
+            .as_call_expr()
+            .filter(|call| call.arguments.is_empty())
+            .and_then(|call| call.func.as_name_expr());
+        called.is_some_and(|name| {
+            name.id == "globals" || self.inside.is_none() && (name.id == "locals" || name.id == "vars")
+        })
+    }
+}
+
+impl<'a> Visitor<'a> for Finder<'a> {
+    fn visit_stmt(&mut self, statement: &'a Stmt) {
+        let outer = (self.inside, self.is_in_class);
+        match statement {
+            Stmt::FunctionDef(ast::StmtFunctionDef { name, .. }) | Stmt::ClassDef(ast::StmtClassDef { name, .. }) => {
+                self.binds(name);
+                (self.inside, self.is_in_class) = (Some(name.as_str()), statement.is_class_def_stmt());
+            }
+            Stmt::Import(ast::StmtImport { names, .. }) | Stmt::ImportFrom(ast::StmtImportFrom { names, .. }) => {
+                for bound in
+                    names.iter().filter_map(|alias| alias.asname.as_ref().unwrap_or(&alias.name).split('.').next())
+                {
+                    self.imported.insert(bound);
+                    self.binds(bound);
+                }
+            }
+            Stmt::Global(global) => self.habits.mutable.extend(global.names.iter().map(|name| name.as_str().into())),
+            _ => {}
+        }
+        self.blocks += 1;
+        self.is_too_deep |= self.blocks > limits::PYTHON_BLOCK_DEPTH;
+        if !self.is_too_deep {
+            visitor::walk_stmt(self, statement);
+        }
+        self.blocks -= 1;
+        (self.inside, self.is_in_class) = outer;
+    }
+
+    fn visit_expr(&mut self, expression: &'a Expr) {
+        self.nested(|finder| {
+            if finder.look_at(expression) {
+                visitor::walk_expr(finder, expression);
+            } else {
+                // It is only measured, since the tree must still be freed.
+                let habits = std::mem::take(&mut finder.habits);
+                visitor::walk_expr(finder, expression);
+                finder.habits = habits;
+            }
+        });
+    }
+
+    fn visit_pattern(&mut self, pattern: &'a Pattern) {
+        self.nested(|finder| visitor::walk_pattern(finder, pattern));
+    }
+
+    fn visit_interpolated_string_element(&mut self, element: &'a ast::InterpolatedStringElement) {
+        self.nested(|finder| visitor::walk_interpolated_string_element(finder, element));
+    }
+}
+
+fn last_name_is(expression: &Expr, name: &str) -> bool {
+    !expression.is_call_expr() && last_name(expression) == name
+}
+
+fn first_name(mut expression: &Expr) -> &str {
+    while let Expr::Attribute(attribute) = expression {
+        expression = &attribute.value;
+    }
+    expression.as_name_expr().map_or("", |name| &name.id)
+}
+
+/// `sys.modules`, under whatever name `sys` has.
+fn is_module_table(expression: &Expr) -> bool {
+    expression
+        .as_attribute_expr()
+        .is_some_and(|table| table.attr.as_str() == "modules" && first_name(&table.value).ends_with("sys"))
+}
+
+fn is_own_module(expression: &Expr) -> bool {
+    expression
+        .as_subscript_expr()
+        .is_some_and(|item| is_module_table(&item.value) && last_name_is(&item.slice, "__name__"))
+}

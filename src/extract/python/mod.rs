@@ -1,0 +1,43 @@
+//! From Python source to facts, with Ruff's parser. None of it is run.
+
+mod expression;
+mod habits;
+mod marks;
+mod statement;
+
+pub use marks::marks;
+use ruff_python_ast::PySourceType;
+
+use crate::base::limits;
+use crate::model::python::Module;
+
+/// The module, or why it is not checked.
+pub fn read(bytes: &[u8]) -> Result<Module, String> {
+    if bytes.len() as u64 > limits::PYTHON_BYTES {
+        return Err(too_large());
+    }
+    // Another encoding shows only in strings and comments.
+    let source = String::from_utf8_lossy(bytes);
+    let parsed = ruff_python_parser::parse_unchecked_source(&source, PySourceType::Python);
+    let Some(habits) = habits::find(parsed.suite()) else {
+        // Freeing a tree recurses as deep as the tree is.
+        std::mem::forget(parsed);
+        return Err("it is nested too deeply".to_owned());
+    };
+    let mut lowering = statement::Lowering::new(&source, parsed.suite());
+    if let Some(error) = parsed.errors().first() {
+        return Err(format!("line {} is not valid Python", lowering.line(error.location.start())));
+    }
+    Ok(Module { body: lowering.block(parsed.suite()), functions: lowering.functions, habits })
+}
+
+pub fn too_large() -> String {
+    format!("it is larger than {} MiB", limits::PYTHON_BYTES >> 20)
+}
+
+/// The modules that `entry_points.txt` makes programs of.
+pub fn script_modules(entry_points: &str) -> Vec<String> {
+    let mut lines = entry_points.lines().map(str::trim).skip_while(|line| *line != "[console_scripts]").skip(1);
+    let entries = lines.by_ref().take_while(|line| !line.starts_with('[')).filter_map(|line| line.split_once('='));
+    entries.filter_map(|(_, target)| target.split(':').next()).map(|module| module.trim().to_owned()).collect()
+}

@@ -1,0 +1,69 @@
+//! What one package's Python code needs of another's. Locks store these types, so their serialized form may only grow.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::python::{Module, Text};
+use crate::base::pep::{PackageName, Requirement, Specifier};
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Want {
+    Module {
+        module: String,
+    },
+    Name {
+        module: String,
+        name: String,
+    },
+    #[serde(rename = "numpy-1")]
+    NumPy1,
+    /// It raises beside these versions.
+    OtherVersion {
+        refused: Specifier,
+    },
+}
+
+/// What becomes of an import that would fail.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Check {
+    /// The solver avoids it.
+    #[default]
+    Error,
+    /// It is only told of.
+    Warn,
+    /// No Python source is read.
+    Off,
+}
+
+/// Where the walk over imports begins.
+#[derive(Clone, Default)]
+pub struct Starts {
+    pub check: Check,
+    pub packages: Vec<PackageName>,
+    pub modules: Vec<String>,
+    pub sources: Arc<Vec<OwnSource>>,
+}
+
+impl Starts {
+    /// For a stack that nobody has said what they want of: the packages that no other requires.
+    pub fn leaves<'a>(
+        packages: impl Iterator<Item = (&'a PackageName, &'a [Requirement])> + Clone,
+    ) -> Vec<PackageName> {
+        let required: BTreeSet<&PackageName> =
+            packages.clone().flat_map(|(_, requires)| requires).map(|wanted| &wanted.name).collect();
+        packages.map(|(name, _)| name).filter(|name| !required.contains(name)).cloned().collect()
+    }
+}
+
+/// A file of the user's own.
+pub struct OwnSource {
+    pub path: String,
+    pub module: Arc<Module>,
+    /// The top-level modules that it would find in the project.
+    pub neighbours: Arc<BTreeSet<Text>>,
+}

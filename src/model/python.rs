@@ -1,0 +1,170 @@
+//! What is known about a Python module: its source, cut down to what can decide whether it imports.
+
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+
+pub type Text = compact_str::CompactString;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Module {
+    pub body: Block,
+    /// Those at its top level.
+    pub functions: Vec<Function>,
+    pub habits: Habits,
+}
+
+/// What it does anywhere in its text that makes its names hard to know.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Habits {
+    /// It writes to `globals()`, or the like.
+    pub computes_names: bool,
+    /// It touches `sys.meta_path`, `sys.modules` or `__path__`.
+    pub computes_submodules: bool,
+    /// It puts another object in its own place in `sys.modules`.
+    pub replaces_itself: bool,
+    /// If it serves names on demand: the strings that could be such names, sorted.
+    pub table: Vec<Text>,
+    /// Names that its functions declare `global`.
+    pub mutable: Vec<Text>,
+    /// Names that it sets on what it has imported.
+    pub patches: Vec<Text>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Function {
+    /// Each with its default, where that is a constant.
+    pub parameters: Vec<(Text, Expression)>,
+    pub positional: usize,
+    /// Few functions are called during an import, so a body stays packed until then.
+    #[serde(with = "serde_bytes")]
+    packed: Vec<u8>,
+    #[serde(skip)]
+    body: OnceLock<Block>,
+}
+
+impl Function {
+    pub fn new(parameters: Vec<(Text, Expression)>, positional: usize, body: &Block) -> Self {
+        Self { parameters, positional, packed: postcard::to_stdvec(body).unwrap_or_default(), body: OnceLock::new() }
+    }
+
+    pub fn body(&self) -> &Block {
+        self.body.get_or_init(|| postcard::from_bytes(&self.packed).unwrap_or_default())
+    }
+}
+
+/// Statements, each after its line.
+pub type Block = Vec<(u32, Statement)>;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Statement {
+    Import {
+        module: Text,
+        alias: Option<Text>,
+    },
+    /// `level` counts leading dots. Each name has its alias, if it has one.
+    From {
+        level: u32,
+        module: Text,
+        names: Vec<(Text, Option<Text>)>,
+    },
+    Assign {
+        names: Vec<Text>,
+        value: Expression,
+    },
+    Unpack {
+        names: Vec<Text>,
+        value: Expression,
+    },
+    /// If this names a table, its contents are no longer known.
+    Change(Text),
+    Evaluate(Expression),
+    /// Python evaluates these only before 3.14.
+    Annotate(Expression),
+    /// `function` is absent if a call of it is not followed.
+    Define {
+        name: Text,
+        function: Option<usize>,
+    },
+    Class {
+        name: Text,
+        body: Block,
+    },
+    /// An `else` has the test `True`.
+    If(Vec<(Expression, Block)>),
+    TypeChecking {
+        typed: Block,
+        otherwise: Block,
+    },
+    Try {
+        body: Block,
+        handlers: Vec<Handler>,
+        otherwise: Block,
+    },
+    /// It may not run, or may fail unnoticed: a loop, a `match`, a `with`.
+    Perhaps(Block),
+    Return(Expression),
+    /// With the exception's name.
+    Raise(Text),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Handler {
+    pub exceptions: Vec<Text>,
+    pub body: Block,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub enum Expression {
+    #[default]
+    Unknown,
+    None,
+    Bool(bool),
+    Int(i64),
+    Str(Text),
+    Name(Text),
+    Attribute(Box<Expression>, Text),
+    Call(Box<Call>),
+    Tuple(Vec<Expression>),
+    /// The strings in a list or a set, or the keys of a dictionary, in order.
+    Table(Vec<Text>),
+    Item(Box<Expression>, usize),
+    Prefix(Box<Expression>, usize),
+    Join(Vec<Expression>),
+    Not(Box<Expression>),
+    And(Vec<Expression>),
+    Or(Vec<Expression>),
+    Compare(Box<[Expression; 2]>, Comparison),
+    /// The test, and the two values.
+    Choice(Box<[Expression; 3]>),
+    /// Each is evaluated, and the result is unknown.
+    Each(Vec<Expression>),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Call {
+    pub callee: Expression,
+    pub arguments: Vec<Expression>,
+    pub keywords: Vec<(Text, Expression)>,
+    /// It has `*` or `**`, so that which argument goes where is not known.
+    pub is_spread: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Comparison {
+    Less,
+    LessOrEqual,
+    Equal,
+    In,
+}
+
+/// What the strings in an extension module show.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Marks {
+    /// The major version of NumPy that it was built against, if it uses NumPy's C API.
+    pub numpy: Option<u8>,
+    /// The functions that Cython names for its tracebacks, sorted.
+    pub functions: Vec<Text>,
+    /// If there are such functions, all other strings that could be names, sorted.
+    pub words: Vec<Text>,
+}

@@ -1,0 +1,237 @@
+//! Weighs each need of a walk, and says for which releases a failure holds.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::witness::Court;
+use crate::base::error::Result;
+use crate::base::pep::{self, PackageName, Specifier, Version};
+use crate::base::text;
+use crate::link::imports::{self, Need, Package, Presence, Site};
+use crate::link::{Answer, Fault, Grounds, PackageId, Question};
+use crate::model::finding::{Excuse, Finding, MissingImport, Party, Problem, Severity};
+use crate::model::imports::{Check, Want};
+use crate::model::release::Candidate;
+use crate::model::source::unknown_version;
+use crate::solve::catalog::Catalog;
+use crate::solve::request::Request;
+
+/// What findings and waivers call the user's own code.
+const OWN_CODE: &str = "project";
+
+#[derive(Default)]
+pub struct Judgement {
+    pub findings: Vec<Finding>,
+    /// The failures again, each with the packages that lead to it, outermost first.
+    pub faults: Vec<(Fault, Vec<PackageName>)>,
+    /// Who imports from whom.
+    pub uses: BTreeSet<(PackageId, PackageId)>,
+}
+
+impl Judgement {
+    /// Nobody has tried whether other versions help, so what only a package's programs need is a warning.
+    pub fn of_a_given_stack(mut self) -> Vec<Finding> {
+        for finding in &mut self.findings {
+            if matches!(&finding.problem, Problem::Import(missing) if missing.is_optional && finding.package.name.as_str() != OWN_CODE)
+            {
+                finding.excuse_with(Excuse::Optional);
+            }
+        }
+        self.findings
+    }
+}
+
+/// Without a catalog there are no witnesses, and a name that is plainly absent only warns.
+pub fn judge(packages: &[Package], request: &Request, catalog: Option<&dyn Catalog>) -> Result<Judgement> {
+    if request.imports.check == Check::Off {
+        return Ok(Judgement::default());
+    }
+    let site = Site::new(packages, &request.target, &request.knowledge);
+    let walk = imports::walk(&site, &request.imports)?;
+    let court = catalog.map(|catalog| Court { catalog, target: &request.target, knowledge: &request.knowledge });
+    let mut judge = Judge {
+        site: &site,
+        request,
+        court,
+        worst: BTreeMap::new(),
+        judgement: Judgement { uses: walk.uses, ..Judgement::default() },
+    };
+    walk.needs.iter().try_for_each(|need| judge.weigh(need))?;
+    for (need, missing) in std::mem::take(&mut judge.worst).into_values() {
+        judge.fail_on_evidence(need, missing);
+    }
+    let unread = walk.unread.into_iter().map(|(id, path, reason)| {
+        Finding::new(Severity::Unproven, judge.party(Some(id)), &path, Problem::Unreadable { reason })
+    });
+    let unread: Vec<Finding> = unread.collect();
+    judge.judgement.findings.extend(unread);
+    Ok(judge.judgement)
+}
+
+struct Judge<'a> {
+    site: &'a Site<'a>,
+    request: &'a Request,
+    court: Option<Court<'a>>,
+    /// Of what one package wants from another in one direction, that which is the most releases away.
+    worst: BTreeMap<(Option<PackageId>, PackageId, bool, bool), (&'a Need, Missing)>,
+    judgement: Judgement,
+}
+
+struct Missing {
+    provider: PackageId,
+    nearest: Arc<Candidate>,
+}
+
+impl<'a> Judge<'a> {
+    fn weigh(&mut self, need: &'a Need) -> Result<()> {
+        match (&need.want, need.provider) {
+            (Want::NumPy1, Some(numpy)) => self.fail(need, Some(numpy), None, Specifier::at_least(&Version::new([2]))),
+            (Want::OtherVersion { refused }, Some(provider)) => self.fail(need, Some(provider), None, refused.clone()),
+            (Want::Module { module }, None) => self.find_provider(need, module)?,
+            (_, Some(provider)) => self.call_witness(need, provider, None)?,
+            (_, None) => {}
+        }
+        Ok(())
+    }
+
+    fn call_witness(&mut self, need: &'a Need, id: PackageId, known: Option<Arc<Candidate>>) -> Result<()> {
+        let (provider, consumer) = (self.site.package(id), need.consumer.map(|id| self.site.package(id)));
+        let ask = |want| imports::Probe::new(&Site::alone(provider, self.site.target, self.site.knowledge)).ask(want);
+        let Some(court) = self.court else {
+            if ask(&need.want)? == Presence::Absent {
+                self.suspect(need, Some(id));
+            }
+            return Ok(());
+        };
+        let seen = ask(&need.want)?;
+        if !matches!(seen, Presence::Absent | Presence::Open) {
+            return Ok(());
+        }
+        let Some(mut witness) =
+            known.map_or_else(|| court.witness(consumer, provider, &need.want, seen), |known| Ok(Some(known)))?
+        else {
+            return Ok(());
+        };
+        let is_removed = witness.version < provider.version;
+        let key = (need.consumer, id, is_removed, need.is_optional || self.excuse(need).is_some());
+        let mut lacking = provider.version.clone();
+        if let Some((_, Missing { nearest, .. })) = self.worst.get(&key) {
+            if court.may_have(nearest, &need.want, seen)? || (witness.version < nearest.version) != is_removed {
+                return Ok(());
+            }
+            lacking = nearest.version.clone();
+        }
+        witness = court.nearest(&witness, &lacking, &need.want, seen)?;
+        self.worst.insert(key, (need, Missing { provider: id, nearest: witness }));
+        Ok(())
+    }
+
+    /// For a module whose place no package has.
+    fn find_provider(&mut self, need: &'a Need, module: &str) -> Result<()> {
+        let consumer = need.consumer.map(|id| self.site.package(id));
+        let preinstalled =
+            self.site.knowledge.projects.preinstalled_with(module).and_then(|project| pep::package_name(project).ok());
+        let former = match (consumer.zip(self.court), &preinstalled) {
+            (Some((consumer, court)), None) => court.former_provider(consumer, module, self.site.packages)?,
+            _ => None,
+        };
+        let project = preinstalled.or(former.as_ref().map(|release| release.name.clone()));
+        match project.as_ref().map(|project| (project, self.site.named(project.as_str()))) {
+            Some((_, Some(provider))) => return self.call_witness(need, provider, former),
+            Some((project, None)) if consumer.is_some() && !self.request.excluded.contains(project) => {
+                self.infer(need, module, project)
+            }
+            // The user's own files may be for other environments, and a package that is built may bring any module.
+            _ if need.is_optional
+                || self.site.packages.iter().any(|package| package.code.is_none()) && !need.chain.is_empty() => {}
+            _ => self.suspect(need, None),
+        }
+        Ok(())
+    }
+
+    fn party(&self, id: Option<PackageId>) -> Party {
+        match id.map(|id| self.site.package(id)) {
+            Some(package) => Party { name: package.name.clone(), version: package.version.clone() },
+            None => {
+                Party { name: pep::package_name(OWN_CODE).expect("it is a valid name"), version: unknown_version() }
+            }
+        }
+    }
+
+    fn finding(&self, need: &Need, provider: Option<PackageId>, evidence: Option<&Candidate>) -> Finding {
+        let renamed = provider
+            .zip(evidence)
+            .zip(self.court)
+            .and_then(|((id, having), court)| court.renamed(self.site.package(id), having, &need.want));
+        let found_in = evidence.map(|release| release.version.clone());
+        let missing = MissingImport { found_in, renamed, ..need.missing_from(provider.map(|id| self.party(Some(id)))) };
+        let file = if need.chain.is_empty() { "[imports]" } else { &need.file };
+        Finding::new(Severity::Failure, self.party(need.consumer), &text::printable(file), Problem::Import(missing))
+    }
+
+    fn excuse(&self, need: &Need) -> Option<Excuse> {
+        let consumer = self.party(need.consumer).name;
+        let waiver =
+            self.request.waivers.iter().find(|waiver| waiver.package == consumer && waiver.files.matches(&need.file));
+        let is_tolerated = need.is_optional && self.request.tolerated.contains(&need.want);
+        let excuse = waiver
+            .map(|waiver| Excuse::Waived { reason: waiver.reason.clone() })
+            .or(is_tolerated.then_some(Excuse::OffThePath));
+        excuse.or((self.request.imports.check == Check::Warn).then_some(Excuse::OnlyWarns))
+    }
+
+    fn suspect(&mut self, need: &Need, provider: Option<PackageId>) {
+        let mut finding = self.finding(need, provider, None);
+        finding.excuse_with(self.excuse(need).unwrap_or(Excuse::Unwitnessed));
+        self.judgement.findings.push(finding);
+    }
+
+    fn fail_on_evidence(&mut self, need: &Need, Missing { provider, nearest }: Missing) {
+        let own = &self.site.package(provider).version;
+        let lacking = match nearest.version < *own {
+            true => Specifier::newer_than(&nearest.version).and(&Specifier::at_most(own)),
+            false => Specifier::older_than(&nearest.version),
+        };
+        self.fail(need, Some(provider), Some(&nearest), lacking);
+    }
+
+    /// `lacking` are the provider's releases for which it holds.
+    fn fail(&mut self, need: &Need, provider: Option<PackageId>, evidence: Option<&Candidate>, lacking: Specifier) {
+        let mut grounds = self.grounds(need);
+        if let Some(Package { name, version, .. }) = provider.map(|id| self.site.package(id)) {
+            // A pre-release falls between the bounds.
+            let lacking = if lacking.contains(version) { lacking } else { Specifier::release_of(version) };
+            grounds.answers.entry(name.clone()).or_default().push((Question::IsAmong(lacking), Answer::Yes));
+            grounds.suspects.insert(name.clone());
+        }
+        self.add(need, provider, Fault { finding: self.finding(need, provider, evidence), grounds });
+    }
+
+    fn infer(&mut self, need: &Need, module: &str, project: &PackageName) {
+        let problem = Problem::NeedsProject { soname: module.to_owned(), project: project.clone() };
+        let finding = Finding::new(Severity::Failure, self.party(need.consumer), &text::printable(&need.file), problem);
+        let grounds = Grounds { unless_with: [project.clone()].into(), ..self.grounds(need) };
+        self.add(need, None, Fault { finding, grounds });
+    }
+
+    /// Another release of any package on the way may never get there.
+    fn grounds(&self, need: &Need) -> Grounds {
+        let mut grounds = Grounds::default();
+        for Package { name, version, .. } in need.via.iter().map(|id| self.site.package(*id)) {
+            grounds
+                .answers
+                .insert(name.clone(), vec![(Question::IsAmong(Specifier::release_of(version)), Answer::Yes)]);
+            grounds.suspects.insert(name.clone());
+        }
+        grounds
+    }
+
+    fn add(&mut self, need: &Need, provider: Option<PackageId>, mut fault: Fault) {
+        self.excuse(need).into_iter().for_each(|excuse| fault.finding.excuse_with(excuse));
+        self.judgement.findings.push(fault.finding.clone());
+        if fault.finding.severity == Severity::Failure {
+            let way = need.via.iter().chain(&provider).map(|id| self.site.package(*id).name.clone());
+            self.judgement.faults.push((fault, way.collect()));
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! The Python facts of files on disk.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::base::error::Result;
+use crate::base::{limits, text};
+use crate::extract::elf::Plain;
+use crate::extract::python;
+use crate::link::imports::Code;
+use crate::model::facts::InstalledFile;
+use crate::model::python::{Marks, Module};
+use crate::sources::net::LocalFile;
+
+pub struct InstalledCode {
+    pub site: PathBuf,
+    pub entry_points: String,
+}
+
+/// A file that is gone or damaged is told of by the comparison with RECORD.
+impl Code for InstalledCode {
+    fn module(&self, file: &InstalledFile, _: bool) -> Result<Result<Arc<Module>, String>> {
+        let path = self.site.join(&file.path);
+        Ok(match std::fs::metadata(&path).is_ok_and(|about| about.len() > limits::PYTHON_BYTES) {
+            true => Err(python::too_large()),
+            false => std::fs::read(path)
+                .map_err(|cause| cause.to_string())
+                .and_then(|bytes| python::read(&bytes))
+                .map(Arc::new),
+        })
+    }
+
+    fn marks(&self, path: &str, _: u64) -> Result<Option<Arc<Marks>>> {
+        let marks = LocalFile::open(&self.site.join(path))
+            .and_then(|file| python::marks(&mut Plain(&file), text::file_name(path)));
+        Ok(marks.ok().map(Arc::new))
+    }
+
+    fn scripts(&self) -> Result<Vec<String>> {
+        Ok(python::script_modules(&self.entry_points))
+    }
+}
