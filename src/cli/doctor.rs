@@ -69,7 +69,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
             moves.into_iter().map(|(name, version)| json!({ "package": name, "version": version })).collect::<Vec<_>>()
         });
         context.ui.json(&json!({
-            "ok": is_sound, "environment": environment.prefix.to_string_lossy(), "python": environment.python, "cuda": diagnosis.cuda_major,
+            "ok": is_sound, "environment": environment.prefix.to_string_lossy(), "python": environment.python, "cuda": diagnosis.cuda_major, "rocm": diagnosis.target.rocm,
             "gpus": diagnosis.target.gpus, "driver": diagnosis.target.driver, "needs_driver": diagnosis.needs_driver, "driver_fault": diagnosis.driver_fault,
             "libraries_checked": diagnosis.libraries_checked, "findings": findings, "files": diagnosis.damage, "fix": remedy,
         }))?;
@@ -119,6 +119,9 @@ fn describe(diagnosis: &Diagnosis, context: &Context) -> String {
     lines.extend(
         driver_fault.map(|fault| format!("warning: nvidia-smi fails ({fault}), so no GPU or driver was checked")),
     );
+    if diagnosis.target.rocm.is_some() && diagnosis.target.gpus.is_empty() && is_shown(Severity::Warning) {
+        lines.push("warning: the environment uses ROCm, and no AMD GPU was found; in a container, pass --device /dev/kfd --device /dev/dri".to_owned());
+    }
     let shown: Vec<&Finding> = diagnosis.findings.iter().filter(|finding| is_shown(finding.severity)).collect();
     let pair = |finding: &Finding| {
         matches!(finding.problem, Problem::Symbol(_)).then(|| (finding.package.clone(), finding.counterpart().cloned()))

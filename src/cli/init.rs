@@ -52,7 +52,9 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
     }
     draft.finish()?;
     target.cuda = args.machine.cuda.clone().or(draft.cuda.clone()).unwrap_or_default();
-    let detected = if target.cuda == CudaConstraint::NoCuda { host::Nvidia::default() } else { host::nvidia() };
+    target.rocm = target.rocm.or(draft.rocm);
+    let detected =
+        if target.named(DEFAULT).cuda == CudaConstraint::NoCuda { host::Nvidia::default() } else { host::nvidia() };
     draft
         .notes
         .extend(detected.fault.iter().map(|fault| format!("nvidia-smi fails ({fault}), so no GPU was detected")));
@@ -155,6 +157,7 @@ fn render(target: &TargetEntry, products: &[(Gpu, String)], manifest: &Manifest)
         "\">=12.8, <14\"",
         "solved for; absent: any; \"none\": no CUDA",
     );
+    text.extend(target.rocm.map(|rocm| line("rocm", Some(quoted(&rocm)), "", "for AMD's GPUs")));
     text += &line(
         "gpus",
         (!target.gpus.is_empty()).then(|| format!("[{}]", text::join(target.gpus.iter().map(gpu), ", "))),

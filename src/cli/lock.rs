@@ -94,6 +94,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
 
 fn headline(lock: &Lock, stats: &Stats, started: Instant) -> String {
     let cuda = match &lock.targets[..] {
+        [only] if only.rocm.is_some() => format!(" for ROCm {}", text::join(only.rocm, "")),
         [only] if only.cuda != "none" => format!(" for CUDA {}", only.cuda),
         _ => String::new(),
     };

@@ -8,6 +8,7 @@ use crate::base::pep::ExtraName;
 use crate::formats::foreign::Selection;
 use crate::formats::lock::pick_target;
 use crate::formats::manifest::{self, DEFAULT, Manifest, Names, TargetEntry};
+use crate::model::target::Rocm;
 use crate::model::target::{CudaConstraint, Driver, Gpu, Os, Platform, Python, Target};
 use crate::ops::project;
 use crate::ops::workspace::Workspace;
@@ -28,7 +29,10 @@ pub struct TargetArgs {
     /// CUDA versions, such as 12, ">=12.8, <14" or none
     #[arg(long)]
     pub cuda: Option<CudaConstraint>,
-    /// A GPU, such as H100 or sm_120; may be repeated
+    /// The ROCm version, such as 6.4
+    #[arg(long)]
+    pub rocm: Option<Rocm>,
+    /// A GPU, such as H100, sm_120 or gfx942; may be repeated
     #[arg(long = "gpu", value_name = "GPU")]
     pub gpus: Vec<Gpu>,
     /// The NVIDIA driver, such as 580
@@ -66,6 +70,7 @@ impl TargetArgs {
             platform,
             os: self.os.or(base.filter(|_| self.platform.is_none()).and_then(|base| base.os)),
             cuda: self.cuda.clone().or(base.map(|base| base.cuda.clone())).unwrap_or_default(),
+            rocm: self.rocm.or(base.and_then(|base| base.rocm)),
             gpus: base
                 .filter(|_| self.gpus.is_empty())
                 .map_or_else(|| Names(self.gpus.iter().copied().collect()), |base| base.gpus.clone()),

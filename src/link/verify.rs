@@ -5,17 +5,18 @@ use std::collections::{BTreeMap, HashSet};
 use super::outcome::{Fault, Outcome, PackageOutcome};
 use super::plan::{Analysis, Context, Package, PackageId, Plan, Stack};
 use super::policy::clash;
-use super::policy::gpu::{self, Scanner};
+use super::policy::gpu::{self, Reader};
 use super::policy::package::{Judge, judge_accelerator};
 use crate::base::error::Result;
 use crate::model::accelerator::{Accelerator, Claim};
 use crate::model::finding::{Finding, Problem, Severity};
 use crate::model::knowledge::Knowledge;
+use crate::model::target::Rocm;
 use crate::model::target::{Driver, Target};
 
 /// Checks the accelerator, then links and clashes, then GPU code. For the solver it stops after the first
 /// of these that fails, since the next costs more. Of a given stack it tells all.
-pub fn verify(packages: &[Package<'_>], context: Context<'_>, scan: &Scanner<'_>) -> Result<Outcome> {
+pub fn verify(packages: &[Package<'_>], context: Context<'_>, reader: &Reader<'_>) -> Result<Outcome> {
     let stack = Stack::new(packages, context);
     let (plan, is_real) = (Plan::new(&stack), context.host.is_real());
     let outcome = Outcome {
@@ -50,8 +51,9 @@ pub fn verify(packages: &[Package<'_>], context: Context<'_>, scan: &Scanner<'_>
         }
     }
     if !context.target.gpus.is_empty() && (context.is_given || judge.outcome.faults.is_empty()) {
-        gpu::judge(&judge, scan)?.into_iter().for_each(|fault| judge.outcome.add(fault));
+        gpu::judge(&judge, reader)?.into_iter().for_each(|fault| judge.outcome.add(fault));
     }
+    judge.outcome.findings.extend(gpu::cpu_builds(&stack));
     let from_source = |package: &Package<'_>| {
         Some(Finding::new(Severity::Unproven, package.party(), package.archive?, Problem::SourceOnly))
     };
@@ -83,7 +85,15 @@ pub fn choose_accelerator(
         let unserved =
             || packages.iter().filter(|package| package.analysis.is_some_and(|wheel| !wheel.runs_on(*option)));
         let frameworks = unserved().filter(|package| knowledge.projects.is_framework(package.name.as_str()));
-        (frameworks.count(), unserved().count(), claims.iter().filter(|claim| !claim.allows(*option, target)).count())
+        let labels = packages
+            .iter()
+            .filter_map(|package| Rocm::of(package.version))
+            .filter(|label| !option.suits_rocm_label(*label));
+        (
+            frameworks.count(),
+            unserved().count(),
+            claims.iter().filter(|claim| !claim.allows(*option, target)).count() + labels.count(),
+        )
     };
     let options: Vec<Accelerator> =
         Accelerator::options(target).into_iter().filter(|option| is_allowed(*option)).collect();

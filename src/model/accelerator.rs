@@ -7,6 +7,7 @@ use super::family::Family;
 use super::knowledge::{self, Projects};
 use super::target::{CudaVersion, Target};
 use crate::base::pep::{PackageName, Version};
+use crate::model::target::Rocm;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Accelerator {
@@ -25,6 +26,13 @@ pub enum Accelerator {
 impl Accelerator {
     /// What the target permits, in the order to take them if no package tells.
     pub fn options(target: &Target) -> Vec<Self> {
+        if let Some(rocm) = target.rocm {
+            return (4..12)
+                .rev()
+                .filter(|major| rocm.allows_major(Some(*major)))
+                .map(|major| Self::Rocm { major })
+                .collect();
+        }
         let released = knowledge::gpus().releases.last().map_or(0, |release| release.cuda[0]);
         let mut versions: Vec<CudaVersion> = target.cuda_versions().collect();
         versions.sort_by_key(|version| (version.major.max(released), Reverse(*version)));
@@ -73,6 +81,11 @@ impl Accelerator {
 
     pub fn cuda_major(self) -> Option<u32> {
         self.major().filter(|_| self.family() == Some(Family::Cuda))
+    }
+
+    /// Whether a build with this label can be of use. A label tells ROCm's major where the sonames do not.
+    pub fn suits_rocm_label(self, label: Rocm) -> bool {
+        self.family() != Some(Family::Rocm) || label.allows_major(self.major())
     }
 
     pub fn cuda_version(self) -> Option<CudaVersion> {

@@ -5,10 +5,16 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::family::Family;
+use crate::model::target::CudaVersion;
 use crate::model::target::{Driver, Gpu};
 
 /// zstd-compressed images came with CUDA 12.4.
 const OLDEST_DRIVER_WITH_ZSTD: Driver = Driver(550);
+
+/// The capabilities of Jetson's chips, which share no compiled code with the other GPUs of their major.
+const TEGRA: [u32; 4] = [53, 62, 72, 87];
+pub const JETSON_JOINS_SERVERS: CudaVersion = CudaVersion { major: 13, minor: 2 };
 
 /// One kind of compiled code in a fat binary.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -27,6 +33,14 @@ pub enum Form {
     },
     /// Link-time IR, or a kind that is not understood. It might run anywhere.
     Other,
+    /// For AMD's GPUs. With `Reach::Family`, `arch` is a generic target's number: 0x103 for `gfx10-3-generic`, 0 for SPIR-V.
+    Amd,
+}
+
+impl Form {
+    pub fn is_compiled(self) -> bool {
+        matches!(self, Self::Cubin | Self::Amd)
+    }
 }
 
 /// The suffix of an architecture.
@@ -40,15 +54,35 @@ pub enum Reach {
 }
 
 impl Code {
-    pub fn fits(self, Gpu(gpu): Gpu) -> bool {
+    pub fn family(self) -> Family {
+        if self.form == Form::Amd { Family::Rocm } else { Family::Cuda }
+    }
+
+    pub fn fits(self, gpu: Gpu) -> bool {
+        let gpu = match gpu {
+            _ if gpu.family() != self.family() => return false,
+            Gpu::Amd(gfx) => {
+                return if self.reach == Reach::Family { is_in_generic(gfx, self.arch) } else { gfx == self.arch };
+            }
+            Gpu::Nvidia(sm) => sm,
+        };
         // Thor was renamed from 10.1 to 11.0.
-        let arch = if self.arch == 101 && gpu == 110 { 110 } else { self.arch };
+        let [arch, gpu] = [self.arch, gpu].map(|sm| if sm == 101 { 110 } else { sm });
         match (self.form, self.reach) {
             (Form::Other, _) => true,
             (_, Reach::Specific) => gpu == arch,
             (Form::Ptx { .. }, Reach::Plain) => gpu >= arch,
+            _ if TEGRA.contains(&arch) || TEGRA.contains(&gpu) => gpu == arch,
             _ => gpu >= arch && gpu / 10 == arch / 10,
         }
+    }
+
+    /// Whether it fits a Jetson only with `JETSON_JOINS_SERVERS` or a later CUDA.
+    pub fn fits_with_later_cuda(self, gpu: Gpu) -> bool {
+        let is_of_its_major = |sm: u32| (sm / 10 * 10..sm).contains(&self.arch);
+        self.form == Form::Cubin
+            && self.reach == Reach::Plain
+            && matches!(gpu, Gpu::Nvidia(sm @ (72 | 87)) if is_of_its_major(sm))
     }
 
     pub fn runs_on(self, gpu: Gpu, driver: Option<Driver>) -> bool {
@@ -60,8 +94,20 @@ impl Code {
     }
 }
 
+fn is_in_generic(gfx: u32, generic: u32) -> bool {
+    match generic {
+        0 => true,
+        9 => gfx >> 4 == 0x90 && ![0x908, 0x90a].contains(&gfx),
+        0x94 => gfx >> 4 == 0x94 || gfx == 0x950,
+        _ => gfx >> 4 == generic || gfx >> 8 == generic,
+    }
+}
+
 impl fmt::Display for Code {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.form == Form::Amd {
+            return write!(f, "gfx{:x}{}", self.arch, if self.reach == Reach::Family { "-generic" } else { "" });
+        }
         let suffix = match self.reach {
             Reach::Plain => "",
             Reach::Specific => "a",
@@ -93,8 +139,8 @@ impl Coverage {
             Some(Form::Ptx { isa }) if is_too_new(isa) => Unusable::NewerPtx { isa: format!("{}.{}", isa.0, isa.1) },
             Some(_) => Unusable::NewerCompression,
             None => Unusable::OtherGpus {
-                cubins: self.architectures(|form| form == Form::Cubin),
-                ptx: self.architectures(|form| form != Form::Cubin),
+                cubins: self.architectures(Form::is_compiled),
+                ptx: self.architectures(|form| !form.is_compiled()),
             },
         }
     }
@@ -127,7 +173,7 @@ mod tests {
         let served = |form, arch, reach| {
             [75, 80, 86, 90, 100, 103, 120]
                 .into_iter()
-                .filter(|gpu| Code { form, arch, reach, is_zstd: false }.fits(Gpu(*gpu)))
+                .filter(|gpu| Code { form, arch, reach, is_zstd: false }.fits(Gpu::Nvidia(*gpu)))
                 .collect::<Vec<_>>()
         };
         let ptx = Form::Ptx { isa: (8, 7) };
@@ -142,8 +188,10 @@ mod tests {
     #[test]
     fn the_driver_limits_ptx_and_compression() {
         let ptx = Code { form: Form::Ptx { isa: (8, 7) }, arch: 80, reach: Reach::Plain, is_zstd: false };
-        assert!(ptx.runs_on(Gpu(90), Some(Driver(570))) && !ptx.runs_on(Gpu(90), Some(Driver(565))));
+        assert!(ptx.runs_on(Gpu::Nvidia(90), Some(Driver(570))) && !ptx.runs_on(Gpu::Nvidia(90), Some(Driver(565))));
         let packed = Code { form: Form::Cubin, is_zstd: true, ..ptx };
-        assert!(packed.runs_on(Gpu(80), Some(Driver(550))) && !packed.runs_on(Gpu(80), Some(Driver(535))));
+        assert!(
+            packed.runs_on(Gpu::Nvidia(80), Some(Driver(550))) && !packed.runs_on(Gpu::Nvidia(80), Some(Driver(535)))
+        );
     }
 }

@@ -126,6 +126,8 @@ pub enum Problem {
         driver: Option<Driver>,
         has: Unusable,
     },
+    /// A framework's build for the CPU, on a target with an accelerator.
+    CpuOnly,
     Unreadable {
         reason: String,
     },

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::python::{Module, Text};
 use crate::base::pep::{PackageName, Requirement, Specifier};
+use crate::model::facts::Assertion;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
@@ -25,6 +26,28 @@ pub enum Want {
     OtherVersion {
         refused: Specifier,
     },
+    /// It raises beside a build for another CUDA version.
+    SameCuda {
+        cuda: String,
+    },
+    /// It was compiled against a release whose header has this line.
+    Header(Assertion),
+    /// A C function that one Cython module takes from another.
+    CythonFunction {
+        module: String,
+        name: String,
+    },
+    /// What is compiled at run time takes a compiler of the runtime's version.
+    Compiler {
+        cuda: String,
+    },
+}
+
+impl Want {
+    /// Whether a stack may well work without it, so that it only moves the two packages that it is about.
+    pub fn is_preference(&self) -> bool {
+        matches!(self, Self::Header(_) | Self::CythonFunction { .. } | Self::Compiler { .. })
+    }
 }
 
 /// What becomes of an import that would fail.

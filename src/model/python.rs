@@ -19,7 +19,9 @@ pub struct Module {
 pub struct Habits {
     /// It writes to `globals()`, or the like.
     pub computes_names: bool,
-    /// It touches `sys.meta_path`, `sys.modules` or `__path__`.
+    /// It touches `__path__`, which can add modules directly below it.
+    pub extends_path: bool,
+    /// It touches `sys.meta_path` or `sys.modules`, which can add them at any depth.
     pub computes_submodules: bool,
     /// It puts another object in its own place in `sys.modules`.
     pub replaces_itself: bool,
@@ -167,4 +169,11 @@ pub struct Marks {
     pub functions: Vec<Text>,
     /// If there are such functions, all other strings that could be names, sorted.
     pub words: Vec<Text>,
+}
+
+/// A function's name in a `.pxd` file, or an assertion in a C++ header, without spaces.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Declaration {
+    pub lines: std::ops::Range<u32>,
+    pub text: Text,
 }

@@ -208,8 +208,6 @@ fn prove(
         distrusted: None,
         is_given: false,
     };
-    let outcome =
-        link::verify(&packages, context, &|id, path| Ok(own[id].1.coverage.get(path).cloned().unwrap_or_default()))?;
     let for_imports = own.iter().zip(&prepared).map(|((package, read), (_, requires))| link::imports::Package {
         name: package.name.clone(),
         version: package.version.clone(),
@@ -218,12 +216,16 @@ fn prove(
         facts: read.facts.clone(),
         code: read.code.clone(),
     });
+    let for_imports: Vec<_> = for_imports.collect();
+    let scan = |id: link::PackageId, path: &str| Ok(own[id].1.coverage.get(path).cloned().unwrap_or_default());
+    let outcome =
+        link::verify(&packages, context, &link::Reader { scan: &scan, python: &|id| Ok(for_imports[id].clone()) })?;
     let mut request = variant.manifest.request(target);
     let catalog = workspace.catalog_for(variant, &mut request)?;
     request.tolerated.extend(locked.findings.iter().filter_map(|finding| {
         if let Problem::Import(missing) = &finding.problem { Some(missing.want.clone()) } else { None }
     }));
-    let of_imports = imports::judge(&Vec::from_iter(for_imports), &request, Some(&catalog))?.findings;
+    let of_imports = imports::judge(&for_imports, &request, Some(&catalog))?.findings;
     let failures = outcome.findings.iter().chain(&of_imports).filter(|finding| finding.severity == Severity::Failure);
     let broken = |finding: &Finding| {
         Difference::new(

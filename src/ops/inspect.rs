@@ -206,7 +206,7 @@ fn python_needs(
             Want::Module { module } => drop(found.imports.entry(module).or_default()),
             Want::Name { module, name } => drop(found.imports.entry(module).or_default().insert(name)),
             Want::NumPy1 => found.numpy_1 = Some(need.file),
-            Want::OtherVersion { .. } => {}
+            _ => {}
         }
     }
     Ok(Some(found))
@@ -221,7 +221,7 @@ fn look_at_device_code(
     if scans_gpu {
         let coverage = device::scan_whole(image)?;
         report.device_code = Some(DeviceCode {
-            cubin: coverage.architectures(|form| form == Form::Cubin),
+            cubin: coverage.architectures(Form::is_compiled),
             ptx: coverage.architectures(|form| matches!(form, Form::Ptx { .. })),
         });
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::base::error::{Error, Result};
-use crate::base::pep::{Requirement, Specifier, Version};
+use crate::base::pep::{Requirement, Specifier};
 use crate::link::Question;
 use crate::model::finding::{Finding, Severity};
 use crate::model::imports::Check;

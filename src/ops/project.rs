@@ -141,6 +141,7 @@ fn implied_target(root: &Path) -> TargetEntry {
         os: None,
         cuda: CudaConstraint::Any,
         gpus: Names::default(),
+        rocm: None,
         driver: None,
         base: None,
     }

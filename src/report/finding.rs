@@ -9,6 +9,7 @@ use super::symbol::{Break, Diagnosis, diagnose, short_name};
 use crate::base::text;
 use crate::model::accelerator::RuntimeNeed;
 use crate::model::device::Unusable;
+use crate::model::family::Family;
 use crate::model::finding::{Excuse, Finding, MissingSymbol, Party, Problem, Severity};
 use crate::model::knowledge::system;
 use crate::model::source::unknown_version;
@@ -156,7 +157,8 @@ pub(super) fn sentence(finding: &Finding) -> String {
         Problem::NoDeviceCode { gpu, driver, has } => {
             format!("{library} {}", lacking_code(*gpu, *driver, has))
         }
-        Problem::Unreadable { reason } => format!("{library} could not be read ({reason})"),
+        Problem::CpuOnly => "it is built for the CPU alone, and will use none of the target's GPUs; `vendor-indexes = [\"pytorch\"]` has other builds".to_owned(),
+ Problem::Unreadable { reason } => format!("{library} could not be read ({reason})"),
         Problem::LeftToHost { symbols, sonames } => {
             format!("{} can only come from the host's {}", text::count(*symbols, "symbol"), text::join(sonames, ", "))
         }
@@ -191,6 +193,9 @@ fn lacking_code(gpu: Gpu, driver: Option<Driver>, has: &Unusable) -> String {
         }
         Unusable::NewerCompression => {
             format!("has code for {gpu} only in a compression that driver {driver} cannot read; it takes 550 or later")
+        }
+        Unusable::OtherGpus { cubins, .. } if gpu.family() == Family::Rocm => {
+            format!("has no code for {gpu} (it has {})", cubins.join(", "))
         }
         Unusable::OtherGpus { cubins, ptx } => {
             let ptx = if ptx.is_empty() { "no PTX".to_owned() } else { format!("PTX for {}", ptx.join(", ")) };
@@ -273,6 +278,7 @@ impl From<&Finding> for FindingJson {
             Problem::NotInPython { .. } => "not-in-python",
             Problem::ExecutableStack { .. } => "executable-stack",
             Problem::NoDeviceCode { .. } => "no-device-code",
+            Problem::CpuOnly => "cpu-only",
             Problem::Unreadable { .. } => "unreadable",
             Problem::LeftToHost { .. } => "left-to-host",
             Problem::LeftToSibling { .. } => "left-to-sibling",

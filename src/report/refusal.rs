@@ -157,7 +157,8 @@ fn step_text(step: &Step, in_full: bool, target: &Target) -> String {
                     let user = named(Some(&finding.package.name)).unwrap_or("the project's own code".to_owned());
                     let provider = named(missing.provider.as_ref().map(|provider| &provider.name))
                         .map(|provider| format!(" with {provider}"));
-                    format!("{user} does not import{}", provider.unwrap_or_default())
+                    let verb = if missing.want.is_preference() { "was not built to go" } else { "does not import" };
+                    format!("{user} {verb}{}", provider.unwrap_or_default())
                 }
                 ([user, others @ ..], Problem::Clash { .. }) => format!(
                     "{} cannot be installed with {}",
@@ -202,6 +203,9 @@ fn cuda_rule(target: &Target, what: &str) -> String {
         .map(|(driver, newest)| format!(", and driver {driver} runs none past CUDA {newest}"))
         .unwrap_or_default();
     match &target.cuda {
+        _ if target.rocm.is_some() => {
+            format!("a stack has one accelerator; the target has rocm = \"{}\"", text::join(target.rocm, ""))
+        }
         CudaConstraint::NoCuda => "the target has cuda = \"none\"".to_owned(),
         CudaConstraint::Any => format!("a stack has one {what}{by_driver}"),
         within => format!("a stack has one {what}; the target allows cuda = \"{within}\"{by_driver}"),

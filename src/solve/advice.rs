@@ -71,7 +71,10 @@ impl Solver<'_> {
                 }
             }
         }
-        if refusal.steps.iter().any(|step| matches!(step, Step::Accelerator { .. })) && !request.target.cuda.is_any() {
+        if refusal.steps.iter().any(|step| matches!(step, Step::Accelerator { .. }))
+            && !request.target.cuda.is_any()
+            && request.target.rocm.is_none()
+        {
             let mut loosened = request.clone();
             loosened.target.cuda = CudaConstraint::Any;
             return Some(Fix::AllowCuda(

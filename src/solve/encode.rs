@@ -28,6 +28,7 @@ use crate::base::error::{Error, Result};
 use crate::base::pep::{Metadata, PackageName, Requirement, Specifier};
 use crate::model::accelerator::{Accelerator, Claim};
 use crate::model::release::Candidate;
+use crate::model::target::Rocm;
 
 pub enum Attempt {
     Solved(Proposal),
@@ -308,7 +309,11 @@ impl Run<'_, '_> {
             versions.extend(known.is_none().then_some(public));
             edges.push((Node::Family(family), Choices::singleton(known.unwrap_or(versions.len() - 1))));
         }
-        if let Some(claim) = self.claim(candidate) {
+        if let Some(label) = Rocm::of(&candidate.version) {
+            if edges.push_mut(self.accelerators_where(|option| option.suits_rocm_label(label))).1 == Choices::empty() {
+                return Err(Unusable::Accelerator);
+            }
+        } else if let Some(claim) = self.claim(candidate) {
             let edge = edges.push_mut(self.accelerators_where(|option| claim.allows(option, &self.request.target)));
             if edge.1 == Choices::empty() {
                 return Err(Unusable::Accelerator);

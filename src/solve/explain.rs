@@ -14,9 +14,11 @@ use super::request::Request;
 use crate::base::error::Result;
 use crate::base::pep::{PackageName, Requirement, Version};
 use crate::model::accelerator::{Claim, RuntimeNeed};
+use crate::model::family::Family;
 use crate::model::finding::{Finding, Party, Problem};
 use crate::model::release::Listing;
 use crate::model::target::CudaVersion;
+use crate::model::target::Rocm;
 
 type Proof = DerivationTree<Node, Choices, usize>;
 
@@ -118,9 +120,16 @@ impl Explainer<'_> {
                 .learned
                 .wheel(name, ordinal)
                 .and_then(|wheel| wheel.runtime_needs.iter().min_by_key(|need| need.is_optional));
+            let by_label = Rocm::of(&listing.candidates[ordinal].version).map(|label| RuntimeNeed {
+                family: Family::Rocm,
+                majors: label.major.map(|major| [major].into()),
+                is_optional: false,
+                library: "its version".to_owned(),
+                soname: format!("ROCm {label}"),
+            });
             Heading::Accelerator(
                 claim.filter(|claim| claim.settles_minor || need.is_none()).map(|claim| claim.version),
-                need.cloned(),
+                by_label.or(need.cloned()),
             )
         };
         match consequence {

@@ -27,6 +27,8 @@ pub struct Learned {
     pub ranks: Ranks,
     pub swaps: Swaps,
     pub bindings: Bindings,
+    /// Whether a preference between two builds counts as a failure.
+    pub minds_builds: bool,
     /// By stack, by the packages that the walk began with, and by how many imports were tolerated.
     pub walks: HashMap<(Fingerprint, Vec<PackageName>, usize), Rc<Judgement>>,
     seen: ByCandidate<Metadata>,

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::base::pep::{PackageName, Version, same_release};
 use crate::model::release::{Candidate, Listing};
-use crate::model::target::{CudaConstraint, CudaVersion, Target};
+use crate::model::target::Rocm;
+use crate::model::target::{CudaVersion, Target};
 
 #[derive(Clone, Default)]
 pub struct Preferences {
@@ -62,10 +63,14 @@ impl Preferences {
         }
         let label = candidate.version.local().to_string();
         let named = if label.is_empty() { candidate.index.rsplit('/').next().unwrap_or_default() } else { &label };
+        if let Some((wanted, label)) = target.rocm.zip(Rocm::from_label(named)) {
+            let rank = if wanted.allows(label) { 6 } else { 4 * u8::from(wanted.allows_major(label.major)) };
+            return (rank, label.major.map(|major| (major, label.minor)));
+        }
         let Some((major, minor)) = CudaVersion::from_label(named) else {
             let rank = match named {
                 _ if named.contains("cpu") => {
-                    if target.cuda == CudaConstraint::NoCuda {
+                    if target.is_for_cpu() {
                         6
                     } else {
                         1

@@ -63,7 +63,34 @@ impl Solver<'_> {
                 (Err(refusal), last_resort) => return Ok(last_resort.ok_or(refusal)),
             },
         };
-        self.try_other_builds(&request, solution).map(Ok)
+        let solution = self.try_other_builds(&request, solution)?;
+        self.try_matching_builds(&request, solution).map(Ok)
+    }
+
+    /// Where one package was built with another release of a second, those two may move, and what links to them.
+    fn try_matching_builds(&mut self, request: &Request, solution: Solution) -> Result<Solution> {
+        let is_preference =
+            |finding: &&Finding| matches!(&finding.problem, Problem::Import(missing) if missing.want.is_preference());
+        let misfits = solution.outcome.findings.iter().filter(is_preference);
+        let parties = misfits.flat_map(|finding| finding.counterpart().into_iter().chain([&finding.package]));
+        let parties: BTreeSet<&PackageName> = parties.map(|party| &party.name).collect();
+        if parties.is_empty() {
+            return Ok(solution);
+        }
+        let mut request = Request { scouts: false, ..request.clone() };
+        for chosen in &solution.packages {
+            let name = chosen.name();
+            let follows = |party: &&PackageName| {
+                *party == name || request.knowledge.projects.is_framework(party.as_str()) && solution.links(name, party)
+            };
+            let holds_one = chosen.requires.iter().any(|wanted| parties.iter().any(|party| wanted.pins(party)));
+            if (request.requirement(name).is_some() || holds_one) && !parties.iter().any(follows) {
+                request.constrain(name, &Specifier::release_of(chosen.version()));
+            }
+        }
+        let mut minding = self.clone();
+        minding.learned.minds_builds = true;
+        Ok(minding.solve_in_full(&request)?.0.inspect(|_| *self = minding).unwrap_or(solution))
     }
 
     /// A package that is new to a lock gets at least what a solve without the lock would give it. Pins move for that.

@@ -34,13 +34,18 @@ impl Chosen {
     }
 
     pub fn for_imports(&self, catalog: &dyn Catalog) -> Result<imports::Package> {
+        let code = catalog.code(&self.candidate)?;
+        let facts = match &self.analysis {
+            _ if code.is_some() && !self.candidate.file.is_wheel() => catalog.outline(&self.candidate)?,
+            wheel => wheel.as_ref().map(|wheel| wheel.facts().clone()).unwrap_or_default(),
+        };
         Ok(imports::Package {
             name: self.name().clone(),
             version: self.version().clone(),
             requires: self.requires.clone(),
             uploaded: self.candidate.file.uploaded,
-            facts: self.analysis.as_ref().map(|wheel| wheel.facts().clone()).unwrap_or_default(),
-            code: catalog.code(&self.candidate)?,
+            facts,
+            code,
         })
     }
 

@@ -12,6 +12,7 @@ use super::solution::{Chosen, Proposal, Solution};
 use crate::base::error::Result;
 use crate::base::limits;
 use crate::base::pep::PackageName;
+use crate::link::Reader;
 use crate::link::{self, Answer, Context, Doubt, Fault, Outcome, Question, Trusted};
 use crate::model::finding::Problem;
 use std::rc::Rc;
@@ -39,8 +40,8 @@ impl Verifier<'_> {
             let is_all_read = proposal.packages.iter().all(|chosen| chosen.analysis.is_some());
             if is_all_read && !self.finds_witness(&proposal, &outcome)? {
                 let imports = self.check_imports(&proposal, &mut outcome)?;
-                self.learn_from_imports(&proposal, &imports);
-                break imports.faults.is_empty().then(|| Solution {
+                let has_faults = self.learn_from_imports(&proposal, &imports);
+                break (!has_faults).then(|| Solution {
                     packages: proposal.packages,
                     accelerator: proposal.accelerator,
                     outcome,
@@ -111,7 +112,11 @@ impl Verifier<'_> {
             is_given: false,
         };
         let for_link: Vec<_> = packages.iter().map(Chosen::for_link).collect();
-        link::verify(&for_link, context, &|id, path| catalog.coverage(&packages[id].candidate, path))
+        let reader = Reader {
+            scan: &|id, path| catalog.coverage(&packages[id].candidate, path),
+            python: &|id| packages[id].for_imports(catalog),
+        };
+        link::verify(&for_link, context, &reader)
     }
 
     /// Adds what the walk over imports finds to the outcome of the link check.
@@ -143,14 +148,17 @@ impl Verifier<'_> {
         Ok(judgement)
     }
 
-    /// As with links, a package stays newest and what it imports from follows.
-    fn learn_from_imports(&mut self, proposal: &Proposal, judgement: &Judgement) {
-        for (fault, way) in &judgement.faults {
+    /// As with links, a package stays newest and what it imports from follows. Says whether there was a fault.
+    fn learn_from_imports(&mut self, proposal: &Proposal, judgement: &Judgement) -> bool {
+        let minded = judgement.preferences.iter().filter(|_| self.learned.minds_builds);
+        let faults: Vec<_> = judgement.faults.iter().chain(minded).collect();
+        for (fault, way) in &faults {
             for [user, provider] in way.array_windows().filter(|_| fault.grounds.unless_with.is_empty()) {
                 self.learned.ranks.record(user, provider, &self.request.knowledge.projects);
             }
             self.learned.add(fault, proposal, self.request);
         }
+        !faults.is_empty()
     }
 
     fn learn(&mut self, proposal: &Proposal, outcome: &Outcome) {

@@ -39,9 +39,9 @@ impl Bucket {
             Self::Pages => "pages-v1",
             Self::Identities => "identities-v1",
             Self::Metadata => "metadata-v2",
-            Self::Facts => "facts-v2",
-            Self::Device => "device-v1",
-            Self::Python => "python-v1",
+            Self::Facts => "facts-v3",
+            Self::Device => "device-v2",
+            Self::Python => "python-v2",
             Self::Settings => "settings-v1",
         }
     }

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use super::code::{self, KnownModules, WheelCode};
 use super::given::{Base, Trees};
 use crate::base::error::{Error, Kind, Result};
+use crate::base::pep;
 use crate::base::pep::{MarkerEnvironment, Metadata, Origin, PackageName, Requirement, Source, Version};
 use crate::base::sync::{Memo, Pool, locked, parallel_map};
 use crate::base::text;
@@ -19,8 +20,10 @@ use crate::model::release::{Candidate, Given, Listing, MetadataOutcome, version_
 use crate::model::target::Target;
 use crate::solve::{Catalog, Request};
 use crate::sources::backend::{self, Build};
+use crate::sources::index::Folders;
 use crate::sources::index::{Filter, Index, Indexes, Page, Routing};
 use crate::sources::store::Store;
+use std::collections::BTreeSet;
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
@@ -143,8 +146,11 @@ impl Catalog for IndexCatalog {
 
     fn code(&self, Candidate { name, file, given, .. }: &Candidate) -> Result<Option<Arc<dyn Code>>> {
         let Shared { store, code, modules, reading_ahead, .. } = &*self.0;
-        if given.is_some() || !file.is_wheel() {
+        if given.is_some() {
             return Ok(None);
+        }
+        if !file.is_wheel() {
+            return Ok(store.source_code(file)?.map(|code| code as _));
         }
         let (to_open, to_list) = ((store.clone(), file.clone()), (store.clone(), file.clone()));
         let origin = code::Origin {
@@ -169,7 +175,10 @@ impl Catalog for IndexCatalog {
     }
 
     fn outline(&self, candidate: &Candidate) -> Result<Arc<WheelFacts>> {
-        self.0.store.outline(&candidate.file)
+        if candidate.file.is_wheel() {
+            return self.0.store.outline(&candidate.file);
+        }
+        Ok(Arc::new(self.0.store.source_code(&candidate.file)?.map(|code| code.outline()).unwrap_or_default()))
     }
 
     fn prefetch_requirements(&self, requirements: &[Requirement]) {
@@ -230,7 +239,7 @@ impl Shared {
 
     fn pages(&self, name: &PackageName) -> Result<Vec<(String, Arc<Page>)>> {
         let read = |index: &Index| Ok(self.store.page(index, name)?.map(|page| (index.name.clone(), page)));
-        match self.indexes.route(name, &self.target, &self.manifest)? {
+        match self.indexes.route(name, &self.target, &self.manifest, |other| self.series_of(other))? {
             Routing::Files(files) => {
                 let is_stranger = |file: &&IndexFile| version_in_filename(name, &file.filename).is_none();
                 match files.iter().find(is_stranger) {
@@ -240,25 +249,60 @@ impl Shared {
                 }
             }
             Routing::Only(index) => Ok(Vec::from_iter(read(&index)?)),
-            Routing::Vendors { indexes, also_default } => {
-                // The newest folder first: it wins ties between unlabelled builds.
-                let mut pages: Vec<_> = parallel_map(&indexes, 8, read)?.into_iter().rev().flatten().collect();
-                if !also_default && pages.iter().any(|(_, page)| !page.files.is_empty()) {
-                    return Ok(pages);
-                }
-                // As in uv, the first index that has the project hides the later ones, and a flat one hides none.
-                for index in self.indexes.searched()? {
-                    let page = read(&index)?;
-                    let is_found = !index.is_flat && page.as_ref().is_some_and(|(_, page)| !page.files.is_empty());
-                    pages.extend(page);
-                    if is_found {
-                        return Ok(pages);
+            Routing::Vendors(vendors) => {
+                let (mut pages, lists_any) = (Vec::new(), |(_, page): &(String, Arc<Page>)| !page.files.is_empty());
+                for Folders { exact, nearby, .. } in &vendors {
+                    let mut found: Vec<_> = parallel_map(exact, 8, read)?.into_iter().flatten().collect();
+                    if !found.iter().any(lists_any) {
+                        found = parallel_map(nearby, 8, read)?.into_iter().flatten().collect();
                     }
+                    pages.extend(found);
                 }
-                pages.extend(read(&self.indexes.default_index()?)?);
-                Ok(pages)
+                // The newest folder first: it wins ties between unlabelled builds.
+                pages.reverse();
+                let mut others = self.unrouted_pages(read)?;
+                if vendors.iter().all(|vendor| !vendor.also_default) && pages.iter().any(lists_any) {
+                    keep_what_vendors_lack(name, &mut others, &pages);
+                }
+                Ok([pages, others].concat())
             }
         }
+    }
+
+    /// As in uv, the first index that has the project hides the later ones, and a flat one hides none.
+    fn unrouted_pages(
+        &self,
+        read: impl Fn(&Index) -> Result<Option<(String, Arc<Page>)>>,
+    ) -> Result<Vec<(String, Arc<Page>)>> {
+        let mut pages = Vec::new();
+        for index in self.indexes.searched()? {
+            let page = read(&index)?;
+            let is_found = !index.is_flat && page.as_ref().is_some_and(|(_, page)| !page.files.is_empty());
+            pages.extend(page);
+            if is_found {
+                return Ok(pages);
+            }
+        }
+        pages.extend(read(&self.indexes.default_index()?)?);
+        Ok(pages)
+    }
+
+    /// The newest few that the manifest allows.
+    fn series_of(&self, project: &str) -> Result<Vec<String>> {
+        const MOST: usize = 8;
+        let name = pep::package_name(project).map_err(Error::input)?;
+        let limits =
+            [self.request.requirement(&name).map(|wanted| &wanted.specifier), self.request.constraints.get(&name)];
+        let listing = self.listing(&name)?;
+        let versions = listing.candidates.iter().rev().map(|candidate| &candidate.version);
+        let allowed = versions.filter(|version| {
+            !version.any_prerelease() && limits.iter().flatten().all(|limit| limit.contains(version))
+        });
+        let mut series: Vec<String> =
+            allowed.map(|version| format!("{}.0", text::join(version.release().iter().take(2), "."))).collect();
+        series.dedup();
+        series.truncate(MOST);
+        Ok(series)
     }
 
     fn metadata(&self, candidate: &Candidate) -> Result<MetadataOutcome> {
@@ -404,5 +448,17 @@ impl Shared {
             &self.target,
         )?;
         Some(listing.candidates[best].clone())
+    }
+}
+
+/// A vendor's builds replace the default index's, but its folders begin later than the project did.
+fn keep_what_vendors_lack(name: &PackageName, others: &mut [(String, Arc<Page>)], vendors: &[(String, Arc<Page>)]) {
+    let release = |file: &IndexFile| version_in_filename(name, &file.filename).map(Version::without_local);
+    let listed: BTreeSet<Version> = vendors.iter().flat_map(|(_, page)| &page.files).filter_map(release).collect();
+    let newest = listed.iter().rfind(|version| !version.any_prerelease());
+    let is_lacking =
+        |file: &&IndexFile| release(file).is_some_and(|version| Some(&version) < newest && !listed.contains(&version));
+    for (_, page) in others {
+        *page = Arc::new(Page { files: page.files.iter().filter(is_lacking).cloned().collect() });
     }
 }

@@ -14,6 +14,7 @@ use crate::extract::python;
 use crate::extract::wheel::{Sources, Wheel};
 use crate::link::imports::Code;
 use crate::model::facts::{InstalledFile, WheelFacts};
+use crate::model::python::Declaration;
 use crate::model::python::{Marks, Module, Statement};
 
 type Read = Result<Arc<Module>, String>;
@@ -25,6 +26,7 @@ struct Stored {
     /// With the size of the file in the wheel. Absent if it was not read.
     marks: BTreeMap<String, (u64, Option<Arc<Marks>>)>,
     scripts: Option<Vec<String>>,
+    headers: BTreeMap<String, Arc<Vec<Declaration>>>,
     #[serde(skip)]
     has_news: bool,
 }
@@ -153,6 +155,19 @@ impl Code for WheelCode {
         Ok(marks)
     }
 
+    fn declarations(&self, path: &str) -> Result<Arc<Vec<Declaration>>> {
+        if let Some(known) = self.stored().headers.get(path) {
+            return Ok(known.clone());
+        }
+        let wheel = &self.sources()?.wheel;
+        let entry =
+            wheel.entries().iter().find(|entry| entry.name.ends_with(path) && entry.size <= limits::PYTHON_BYTES);
+        let text = entry.map(|entry| wheel.contents(entry, limits::PYTHON_BYTES)).transpose()?.unwrap_or_default();
+        let found = Arc::new(python::declarations(path, &text));
+        self.keep(|stored| drop(stored.headers.insert(path.to_owned(), found.clone())));
+        Ok(found)
+    }
+
     fn scripts(&self) -> Result<Vec<String>> {
         if let Some(known) = self.stored().scripts.clone() {
             return Ok(known);
@@ -176,14 +191,6 @@ impl Code for NoCode {
     fn module(&self, _: &InstalledFile, _: bool) -> Result<Read> {
         Ok(Ok(Arc::default()))
     }
-
-    fn marks(&self, _: &str, _: u64) -> Result<Option<Arc<Marks>>> {
-        Ok(None)
-    }
-
-    fn scripts(&self) -> Result<Vec<String>> {
-        Ok(Vec::new())
-    }
 }
 
 /// Where the modules could lie that the one at `path` imports at its top level.
@@ -202,4 +209,27 @@ fn imported_paths(path: &str, module: &Module) -> Vec<String> {
         }
     }
     stems.iter().rev().flat_map(|stem| [format!("{stem}.py"), format!("{stem}/__init__.py")]).collect()
+}
+
+/// The modules of a source archive that only copies them, by installed path.
+#[derive(Serialize, Deserialize)]
+pub struct SourceCode(BTreeMap<String, Read>);
+
+impl SourceCode {
+    pub fn of(files: BTreeMap<String, String>) -> Self {
+        Self(files.into_iter().map(|(path, text)| (path, python::read(text.as_bytes()).map(Arc::new))).collect())
+    }
+
+    pub fn outline(&self) -> WheelFacts {
+        WheelFacts {
+            files: self.0.keys().map(|path| InstalledFile { path: path.clone(), crc32: 0 }).collect(),
+            ..WheelFacts::default()
+        }
+    }
+}
+
+impl Code for SourceCode {
+    fn module(&self, file: &InstalledFile, _: bool) -> Result<Read> {
+        Ok(self.0.get(&file.path).cloned().unwrap_or_else(|| Ok(Arc::default())))
+    }
 }

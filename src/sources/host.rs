@@ -99,3 +99,17 @@ fn compatibility_driver() -> Option<Driver> {
     let library = library_path().iter().find_map(|folder| folder.join("libcuda.so.1").canonicalize().ok())?;
     library.file_name()?.to_str()?.strip_prefix("libcuda.so.")?.parse().ok()
 }
+
+/// ROCm's own tool, where it is installed, obeys the settings that make one GPU pass for another. The kernel always knows.
+pub fn amd_gpus() -> Vec<Gpu> {
+    let of_node = |node: PathBuf| {
+        let properties = std::fs::read_to_string(node.join("properties")).ok()?;
+        let number: u32 = properties.lines().find_map(|line| line.strip_prefix("gfx_target_version "))?.parse().ok()?;
+        Some(format!("gfx{}{:x}{:x}\n", number / 10_000, number / 100 % 100, number % 100))
+    };
+    let by_kernel = || {
+        super::files::children("/sys/class/kfd/kfd/topology/nodes".as_ref()).into_iter().filter_map(of_node).collect()
+    };
+    let listed = output_of(&mut Command::new("rocm_agent_enumerator")).unwrap_or_else(by_kernel);
+    Vec::from_iter(listed.lines().filter_map(Gpu::from_gfx).collect::<std::collections::BTreeSet<_>>())
+}

@@ -7,8 +7,10 @@ use std::sync::{Arc, Mutex};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::code::SourceCode;
 use crate::base::error::{Error, Result};
 use crate::base::hash;
+use crate::base::limits;
 use crate::base::paths::local_path;
 use crate::base::pep::{Metadata, PackageName, Version};
 use crate::base::read_at::ReadAt;
@@ -46,6 +48,7 @@ pub struct Store {
     libraries: Memo<String, Arc<KnownLibraries>>,
     facts: Memo<String, Result<Arc<WheelFacts>>>,
     outlines: Memo<String, Result<Arc<WheelFacts>>>,
+    source_code: Memo<String, Result<Option<Arc<SourceCode>>>>,
 }
 
 impl Store {
@@ -65,6 +68,7 @@ impl Store {
             libraries: Memo::default(),
             facts: Memo::default(),
             outlines: Memo::default(),
+            source_code: Memo::default(),
         }
     }
 
@@ -132,6 +136,16 @@ impl Store {
             };
             self.cache.get(Bucket::Facts, &key).map_or_else(read, Ok)
         })
+    }
+
+    /// `None` unless it is small, and holds Python alone.
+    pub fn source_code(&self, file: &IndexFile) -> Result<Option<Arc<SourceCode>>> {
+        let read = || match self.size(file)? {
+            ..=limits::PYTHON_BYTES => Ok(sdist::python_files(self.open_file(file)?, &file.filename)?
+                .map(|files| Arc::new(SourceCode::of(files)))),
+            _ => Ok(None),
+        };
+        self.source_code.get(&file.url, || self.cached(Bucket::Python, file, read))
     }
 
     /// Without writing a second list of them, if its facts are known.

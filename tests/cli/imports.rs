@@ -103,7 +103,10 @@ fn generated_protobuf_code_gets_a_runtime_that_takes_it() {
         protobuf("3.20"),
         protobuf("5.28.0"),
         generated("1", "from google.protobuf import descriptor as d\nX = d.Descriptor()"),
-        generated("2", "from google.protobuf import runtime_version as v\nv.ValidateProtobufRuntimeVersion(0, 6, 31, 1)"),
+        generated(
+            "2",
+            "from google.protobuf import runtime_version as v\nv.ValidateProtobufRuntimeVersion(0, 6, 31, 1)",
+        ),
     ]);
     assert_eq!(Project::new(&index, "api = '*'").solve(), "api==1 protobuf==3.20");
 }
@@ -124,7 +127,8 @@ fn where_no_version_helps_the_lock_is_refused_unless_the_manifest_says_otherwise
 
 #[test]
 fn a_name_that_no_release_shows_is_no_evidence() {
-    let hub = |version| python("hub", version, "import builtins\nbuiltins.vars(builtins.__import__('hub'))['Po' + 'ol'] = 1");
+    let hub =
+        |version| python("hub", version, "import builtins\nbuiltins.vars(builtins.__import__('hub'))['Po' + 'ol'] = 1");
     let wheels = [hub("1"), hub("2"), app("from hub import Pool")];
     assert_eq!(lock_and_import(&wheels, "", "app = '*'", "app"), "app==1.0 hub==2");
 }
@@ -160,14 +164,21 @@ fn audit_doctor_matrix_and_inspect_tell_of_the_same_need() {
     let index = Index::new(&wheels);
     let project = Project::new(&index, "app = '*'");
     let matrix = project.run("matrix app hub").exits(0);
-    assert!(matrix.stdout.starts_with("app \\ hub  2.0..2.1  0.9..1.0\n1.0        x1*       ok\n"), "{}", matrix.stdout);
+    assert!(
+        matrix.stdout.starts_with("app \\ hub  2.0..2.1  0.9..1.0\n1.0        x1*       ok\n"),
+        "{}",
+        matrix.stdout
+    );
     matrix.says("hub lacks hub.HfFolder");
     assert_eq!(project.run("inspect app --json").exits(0).json()["python"]["imports"], json!({ "hub": ["HfFolder"] }));
 
     project.install([&wheels[3], &wheels[4]]).import("app").exits(1).says("HfFolder");
     project.run("doctor").exits(1).says("app/auth.py:2 needs hub.HfFolder").says("hub==1.0");
     let audit = project.write("requirements.txt", "app==1.0\nhub==2.1\n").run("audit --json").exits(1).json();
-    assert_eq!((&audit["findings"][0]["kind"], &audit["findings"][0]["import"]["found_in"]), (&json!("missing-import"), &json!("1.0")));
+    assert_eq!(
+        (&audit["findings"][0]["kind"], &audit["findings"][0]["import"]["found_in"]),
+        (&json!("missing-import"), &json!("1.0"))
+    );
     project.run("audit --fix").exits(0);
     assert!(project.read("constraints.txt").contains("hub==1.0"));
 }

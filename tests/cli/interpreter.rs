@@ -57,8 +57,10 @@ struct Name {
 fn library(version: usize, names: &[Name]) -> Wheel {
     let present = || names.iter().filter(|name| version <= name.releases);
     let define = |name: &Name| DEFINITIONS[name.definition].0.replace("NAME", &name.text) + "\n";
-    let parts = present().filter(|name| define(name).contains(".parts")).map(|name| format!("class {}: pass\n", name.text));
-    python("lib", &version.to_string(), &present().map(define).collect::<String>()).file("lib/parts.py", parts.collect::<String>())
+    let parts =
+        present().filter(|name| define(name).contains(".parts")).map(|name| format!("class {}: pass\n", name.text));
+    python("lib", &version.to_string(), &present().map(define).collect::<String>())
+        .file("lib/parts.py", parts.collect::<String>())
 }
 
 fn application(random: &mut Rng, names: &[Name]) -> Wheel {
@@ -77,7 +79,11 @@ fn the_lock_is_the_newest_release_that_really_imports() {
     for seed in 0..seeds {
         let mut random = Rng::with_seed(seed);
         let kinds = if seed % 3 == 0 { DEFINITIONS.len() } else { 6 };
-        let name = |at| Name { text: format!("Name{at}"), definition: random.usize(..kinds), releases: random.usize(1..=RELEASES) };
+        let name = |at| Name {
+            text: format!("Name{at}"),
+            definition: random.usize(..kinds),
+            releases: random.usize(1..=RELEASES),
+        };
         let names: Vec<Name> = (0..3).map(name).collect();
         let app = application(&mut random, &names);
         let libraries: Vec<Wheel> = (1..=RELEASES).map(|version| library(version, &names)).collect();

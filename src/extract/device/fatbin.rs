@@ -116,9 +116,11 @@ impl Scanner {
 #[cfg(any(test, fuzzing))]
 pub fn code_in_pieces(file: &[u8], length: usize) -> Vec<Code> {
     let (mut scanner, mut found) = (Scanner::default(), Vec::new());
+    let mut bundles = super::bundle::Scanner::default();
     for (at, piece) in file.chunks(length).enumerate() {
         scanner.feed((at * length) as u64, piece, |entry| found.push(entry.code));
-        // Samples are judged by other rules, and must merely get through.
+        // Samples and AMD's bundles are judged by other rules, and must merely get through.
+        bundles.feed(piece, piece.len() < length);
         code_in_sample(piece, piece).count();
     }
     found

@@ -1,5 +1,6 @@
 //! Finds the GPU code in a library.
 
+mod bundle;
 mod fatbin;
 pub mod ptx;
 mod scan;

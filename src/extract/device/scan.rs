@@ -2,6 +2,7 @@
 
 use std::ops::{ControlFlow, Range};
 
+use super::bundle;
 use super::fatbin::{self, FatEntry, Scanner};
 use crate::base::error::{Kind, Result};
 use crate::base::limits;
@@ -18,6 +19,8 @@ struct Places {
     loadable: Range<u64>,
     /// Input to the device linker, which lists architectures that the linked code may lack.
     unlinked: Option<Range<u64>>,
+    /// Whether the code is AMD's. Unknown without the sections' names.
+    is_amds: Option<bool>,
 }
 
 impl Places {
@@ -28,7 +31,7 @@ impl Places {
 
 /// One usable entry proves presence, so the scan ends once `is_enough` holds. Only absence reads everything.
 pub fn scan(image: &mut dyn Image, is_enough: impl Fn(&Coverage) -> bool) -> Result<Coverage> {
-    if let Some(places) = find_places(image, CHEAP_BYTES)? {
+    if let Some(places) = find_places(image, CHEAP_BYTES)?.filter(|places| places.is_amds != Some(true)) {
         let coverage = sample(image, &places, &is_enough)?;
         if is_enough(&coverage) {
             return Ok(coverage);
@@ -61,12 +64,29 @@ fn scan_in_order(image: &mut dyn Image, is_enough: impl Fn(&Coverage) -> bool) -
     // Section names may lie behind a large string table, but without them all must be read.
     let budget = (image.cost(&(0..image.size())) / 3).max(CHEAP_BYTES);
     let Some(places) = find_places(image, budget)? else { return Ok(Coverage { is_complete: true, ..coverage }) };
+    if places.is_amds == Some(true) {
+        return scan_bundles(image, places.loadable, is_enough);
+    }
     let stopped = for_each_entry(image, |entry| {
         let is_unlinked = places.is_unlinked(&entry);
         let seen = if is_unlinked { &mut coverage.unlinked } else { &mut coverage.code };
         if seen.insert(entry.code) && is_enough(&coverage) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })?;
+    if coverage.code.is_empty() && coverage.unlinked.is_empty() && places.is_amds.is_none() {
+        return scan_bundles(image, places.loadable, is_enough);
+    }
     Ok(Coverage { is_complete: stopped.is_continue(), ..coverage })
+}
+
+fn scan_bundles(image: &mut dyn Image, section: Range<u64>, is_enough: impl Fn(&Coverage) -> bool) -> Result<Coverage> {
+    let (mut scanner, mut coverage, end) =
+        (bundle::Scanner::default(), Coverage::default(), section.end.min(image.size()));
+    image.stream(section.start.min(end)..end, &mut |offset, piece| {
+        coverage.is_complete = offset + piece.len() as u64 == end;
+        coverage.code.extend(scanner.feed(piece, coverage.is_complete));
+        if is_enough(&coverage) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })?;
+    Ok(coverage)
 }
 
 /// Passes the text of each PTX entry to `visit`.
@@ -94,14 +114,22 @@ fn find_places(image: &mut dyn Image, budget: u64) -> Result<Option<Places>> {
         Err(error) if error.is(Kind::Malformed) => None,
         sections => sections?,
     };
-    let Some(sections) = sections else { return Ok(Some(Places { loadable: 0..image.size(), unlinked: None })) };
+    let Some(sections) = sections else {
+        return Ok(Some(Places { loadable: 0..image.size(), unlinked: None, is_amds: None }));
+    };
     let find = |wanted: &str| {
         sections
             .iter()
             .find(|(name, section)| name == wanted && !section.range.is_empty())
             .map(|(_, section)| section.range.clone())
     };
-    Ok(find(elf::DEVICE_SECTION).map(|loadable| Places { loadable, unlinked: find("__nv_relfatbin") }))
+    let nvidias = find(elf::CUDA_SECTION).map(|loadable| Places {
+        loadable,
+        unlinked: find("__nv_relfatbin"),
+        is_amds: Some(false),
+    });
+    Ok(nvidias
+        .or_else(|| find(elf::HIP_SECTION).map(|loadable| Places { loadable, unlinked: None, is_amds: Some(true) })))
 }
 
 /// Covers the whole file: cuBLASLt keeps loadable containers outside `.nv_fatbin` too.

@@ -4,6 +4,7 @@ mod dynamic;
 mod headers;
 mod image;
 mod shortcut;
+mod strings;
 mod symbols;
 
 use headers::Headers;
@@ -20,7 +21,8 @@ pub enum Detail {
     ForVerdicts,
 }
 
-pub const DEVICE_SECTION: &str = ".nv_fatbin";
+pub const CUDA_SECTION: &str = ".nv_fatbin";
+pub const HIP_SECTION: &str = ".hip_fatbin";
 
 /// Below this, `.dynamic` is cheaper to fetch than to do without.
 const COSTLY_BYTES: u64 = 1 << 20;
@@ -41,8 +43,11 @@ pub fn read_library(image: &mut dyn Image, file_name: &str, detail: Detail) -> R
     let library = dynamic::read(image, &headers, location)?;
     let is_at_hand = image.cost(&(0..image.size())) == 0;
     let lacks_device_code = is_at_hand
-        && matches!(headers.named_sections(image, 0), Ok(Some(sections)) if sections.iter().all(|(name, _)| name != DEVICE_SECTION));
-    Ok(Some(Library { lacks_device_code, ..library }))
+        && matches!(headers.named_sections(image, 0), Ok(Some(sections)) if sections.iter().all(|(name, _)| name != CUDA_SECTION && name != HIP_SECTION));
+    let size = image.size();
+    let whole = (is_at_hand && size <= strings::MOST_BYTES).then(|| image::read_range(image, 0..size)).transpose()?;
+    let hints = whole.map(|file| strings::hints(&file, &library)).unwrap_or_default();
+    Ok(Some(Library { lacks_device_code, hints, ..library }))
 }
 
 /// The sections with their names. `None` if the file has none, or if they cost more than `budget` to reach.

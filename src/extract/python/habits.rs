@@ -68,7 +68,7 @@ impl<'a> Finder<'a> {
             }
             Expr::Name(name) if name.ctx.is_store() => {
                 self.binds(&name.id);
-                self.habits.computes_submodules |= name.id == "__path__";
+                self.habits.extends_path |= name.id == "__path__";
             }
             Expr::Attribute(read)
                 if self.is_namespace(&read.value)
@@ -86,9 +86,8 @@ impl<'a> Finder<'a> {
                     .extend(attribute.ctx.is_store().then(|| (first_name(&attribute.value), attribute.attr.as_str())));
                 let changes_modules =
                     ["update", "setdefault"].contains(&attribute.attr.as_str()) && is_module_table(&attribute.value);
-                self.habits.computes_submodules |= changes_modules
-                    || attribute.attr.as_str() == "meta_path"
-                    || last_name_is(&attribute.value, "__path__");
+                self.habits.computes_submodules |= changes_modules || attribute.attr.as_str() == "meta_path";
+                self.habits.extends_path |= last_name_is(&attribute.value, "__path__");
             }
             Expr::Subscript(read) if read.ctx.is_load() && self.is_namespace(&read.value) => return false,
             Expr::Subscript(item) if is_own_module(expression) => {

@@ -1,10 +1,12 @@
 //! From Python source to facts, with Ruff's parser. None of it is run.
 
+mod declarations;
 mod expression;
 mod habits;
 mod marks;
 mod statement;
 
+pub use declarations::declarations;
 pub use marks::marks;
 use ruff_python_ast::PySourceType;
 

@@ -1,6 +1,7 @@
 //! What a source archive tells of its dependencies and its build. None of its code is run.
 
 mod archive;
+mod python;
 mod setuptools;
 
 use std::collections::BTreeMap;
@@ -11,6 +12,8 @@ use crate::base::pep::{self, Metadata, Origin, PackageName, Requirement, Source,
 use crate::base::read_at::ReadAt;
 use crate::base::text;
 use crate::model::knowledge::Projects;
+
+pub use python::python_files;
 
 pub const TOP_LEVEL: [&str; 4] = ["PKG-INFO", "pyproject.toml", "setup.cfg", "setup.py"];
 

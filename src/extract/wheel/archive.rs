@@ -11,6 +11,7 @@ use crate::base::error::{Error, Kind, Result};
 use crate::base::read_at::ReadAt;
 use crate::base::sync::{Gate, Memo, parallel_map};
 use crate::base::{limits, text};
+use crate::extract::elf::Plain;
 use crate::extract::elf::{self, Detail, Image};
 use crate::model::facts::{self, InstalledFile, Library, LibraryFile, WheelFacts};
 
@@ -173,6 +174,9 @@ type Outcome = Result<Option<Arc<Library>>, String>;
 
 fn read_library(mut member: Member<'_>, entry: &Entry, detail: Detail) -> Result<Outcome> {
     let name = text::file_name(&entry.name);
+    if let Some(whole) = member.verified_if_at_hand(entry.crc32)? {
+        return as_outcome(elf::read_library(&mut Plain(&whole), name, detail));
+    }
     let outcome = match elf::read_library(&mut member, name, detail) {
         // On any doubt, stream the whole member. Its CRC tells a bad file from a bad transfer.
         Err(error) if error.is(Kind::Malformed) => {
@@ -181,7 +185,11 @@ fn read_library(mut member: Member<'_>, entry: &Entry, detail: Detail) -> Result
         }
         outcome => outcome,
     };
-    match outcome {
+    as_outcome(outcome)
+}
+
+fn as_outcome(read: Result<Option<Library>>) -> Result<Outcome> {
+    match read {
         Err(error) if error.is(Kind::Malformed) => Ok(Err(error.to_string())),
         outcome => outcome.map(|library| Ok(library.map(Arc::new))),
     }

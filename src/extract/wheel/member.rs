@@ -75,6 +75,19 @@ impl<'a> Member<'a> {
         if hasher.finalize() == crc32 { Ok(()) } else { Err(damaged()) }
     }
 
+    /// A member that has been fetched whole is checked against its CRC. It is returned, unless it is large.
+    pub(super) fn verified_if_at_hand(&mut self, crc32: u32) -> Result<Option<Bytes>> {
+        const MOST_BYTES: u64 = 4 << 20;
+        if !self.bytes.is_all_fetched() {
+            return Ok(None);
+        }
+        if self.size > MOST_BYTES {
+            return self.verify_and_stream(crc32).map(|()| None);
+        }
+        let whole = self.read(std::slice::from_ref(&(0..self.size)))?.pop().unwrap_or_default();
+        if crc32fast::hash(&whole) == crc32 { Ok(Some(whole.into())) } else { Err(damaged()) }
+    }
+
     /// How many bytes must be inflated anew to reach `range`: from the head, and from the tail.
     fn distances(&self, range: &Range<u64>) -> (u64, u64) {
         let from_head = self.head.as_ref().map_or(0, |head| range.end.saturating_sub(head.reach));

@@ -61,12 +61,15 @@ fn read(archive: &[u8], strategy: Strategy, detail: Detail) -> (Library, u64) {
     ranges.sort_by_key(|range| range.start);
     assert!(ranges.windows(2).all(|pair| pair[0].end <= pair[1].start), "a byte was fetched twice: {ranges:?}");
     let library = Arc::into_inner(facts.libraries.remove(0).library).unwrap();
-    (Library { lacks_device_code: false, ..library }, ranges.iter().map(|range| range.end - range.start).sum())
+    (
+        Library { lacks_device_code: false, hints: Default::default(), ..library },
+        ranges.iter().map(|range| range.end - range.start).sum(),
+    )
 }
 
 fn unpacked_facts(file: &[u8]) -> Library {
     let library = elf::read_library(&mut Plain(&Bytes::copy_from_slice(file)), "libx.so", Detail::Exact);
-    Library { lacks_device_code: false, ..library.unwrap().unwrap() }
+    Library { lacks_device_code: false, hints: Default::default(), ..library.unwrap().unwrap() }
 }
 
 fn library(random: &mut Rng) -> Source {

@@ -11,7 +11,7 @@
 set -eu
 
 # stacklock: values begin
-LOCK_ID='' CPU='' PYTHON_SERIES='' GLIBC='' LIBSTDCXX='' DRIVER='' MODULES='' SOURCES='' BASE='' PROJECT='' FRAMEWORKS=''
+LOCK_ID='' CPU='' PYTHON_SERIES='' GLIBC='' LIBSTDCXX='' LIBGCC='' ROCM='' DRIVER='' MODULES='' SOURCES='' BASE='' PROJECT='' FRAMEWORKS=''
 check_host_libraries() { need_library soname advice; }
 build_sources() { build name how tool; }
 requirements() { :; }
@@ -52,6 +52,14 @@ check_host() {
         found=$(find_library libstdc++.so.6)
         grep -qF "$version" "${found:-/dev/null}" || problem "the stack needs a libstdc++ with $version: install or upgrade libstdc++6 (apt) or libstdc++ (dnf)"
     done
+    if [ -n "$LIBGCC" ]; then
+        found=$(find_library libgcc_s.so.1)
+        grep -qF "$LIBGCC" "${found:-/dev/null}" || problem "the stack needs a libgcc with $LIBGCC: upgrade libgcc-s1 (apt) or libgcc (dnf)"
+    fi
+    if [ -n "$ROCM" ]; then
+        [ -r /dev/kfd ] && [ -w /dev/kfd ] ||
+            say "warning: ROCm cannot use /dev/kfd; running on a GPU takes AMD's driver and the render group, or in a container --device /dev/kfd --device /dev/dri"
+    fi
     if [ -n "$DRIVER" ]; then
         found=$(nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/dev/null | sed -n '1s/^\([0-9][0-9]*\).*/\1/p')
         [ -n "$found" ] || say "warning: nvidia-smi finds no driver; running on a GPU takes driver $DRIVER or later"

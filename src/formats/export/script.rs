@@ -64,6 +64,8 @@ pub fn render(selected: &Selected, &Script { requirements, build_index, project,
         ("PYTHON_SERIES", target.python.series()),
         ("GLIBC", target.glibc.clone()),
         ("LIBSTDCXX", target.libstdcxx.join(" ")),
+        ("LIBGCC", text::join(&target.libgcc, "")),
+        ("ROCM", text::join(target.rocm, "")),
         ("DRIVER", target.driver.map(|driver| driver.to_string()).unwrap_or_default()),
         (
             "MODULES",

@@ -11,6 +11,7 @@ use crate::base::text;
 use crate::formats::manifest::{DEFAULT, Manifest, Name, Part, is_default};
 use crate::model::finding::Finding;
 use crate::model::source::PackageSource;
+use crate::model::target::Rocm;
 use crate::model::target::{Driver, Platform, Python};
 
 pub const FORMAT_VERSION: u32 = 2;
@@ -44,11 +45,17 @@ pub struct LockedTarget {
     pub platform: Platform,
     /// The solved version: "12.8", "12" if nothing tells the minor, or "none".
     pub cuda: String,
+    /// The ROCm version, for a stack that uses it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rocm: Option<Rocm>,
     /// The oldest glibc that the files' tags and symbols allow.
     pub glibc: String,
     /// The newest symbol versions needed from libstdc++.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub libstdcxx: Vec<String>,
+    /// The newest symbol version needed from libgcc, unless every system has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub libgcc: Option<String>,
     /// The oldest NVIDIA driver branch that serves the CUDA major and every imported driver function.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub driver: Option<Driver>,

@@ -12,8 +12,10 @@ use crate::base::pep::{
     ExtraName, MarkerEnvironment, Metadata, Origin, PackageName, Requirement, Source, Specifier, Version,
 };
 use crate::model::address::Location;
+use crate::model::family::Family;
 use crate::model::imports::{Check, Starts};
 use crate::model::knowledge::{Knowledge, projects};
+use crate::model::target::Rocm;
 use crate::model::target::{Arch, CudaConstraint, Driver, Gpu, Os, Platform, Python, SystemVersions, Target};
 use crate::model::waiver::Waiver;
 use crate::solve::{Preferences, Request};
@@ -135,7 +137,10 @@ pub struct TargetEntry {
     /// The CUDA versions to choose from. Absent: any. "none": no CUDA.
     #[serde(default, skip_serializing_if = "CudaConstraint::is_any")]
     pub cuda: CudaConstraint,
-    /// GPUs that need usable device code, by product name or compute capability.
+    /// The ROCm version, for AMD's GPUs. Takes the place of `cuda`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rocm: Option<Rocm>,
+    /// GPUs that need usable device code, by product name, compute capability or `gfx` code.
     #[serde(default, skip_serializing_if = "Names::is_empty")]
     pub gpus: Names<Gpu>,
     /// The NVIDIA driver version.
@@ -171,7 +176,7 @@ pub struct ResolveEntry {
     /// Another tool's lock, whose pins the first lock keeps where it can.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub start_from: Option<Location>,
-    /// Presets: pytorch, pytorch-nightly, sglang, flashinfer.
+    /// Presets: pytorch, pytorch-nightly, sglang, flashinfer, pyg, nvidia.
     #[serde(default, skip_serializing_if = "Names::is_empty")]
     pub vendor_indexes: Names<Name>,
     /// Other addresses for presets, by preset name.
@@ -423,12 +428,14 @@ impl DeclaredMetadata {
 impl TargetEntry {
     pub fn named(&self, name: &str) -> Target {
         let glibc_minor = self.platform.map_or(Platform::DEFAULT_GLIBC_MINOR, |platform| platform.glibc_minor);
+        let rocm = self.rocm.or(self.gpus.iter().any(|gpu| gpu.family() == Family::Rocm).then(Rocm::default));
         Target {
             name: name.to_owned(),
             python: self.python,
             arch: self.platform.map_or(Arch::X86_64, |platform| platform.arch),
             system: self.os.map_or(SystemVersions::for_glibc(glibc_minor), Os::system),
-            cuda: self.cuda.clone(),
+            cuda: if rocm.is_some() { CudaConstraint::NoCuda } else { self.cuda.clone() },
+            rocm,
             gpus: self.gpus.iter().copied().collect(),
             driver: self.driver,
             libraries: Default::default(),

@@ -10,6 +10,7 @@ use super::types::Part;
 use super::{DEFAULT, Manifest, TargetEntry};
 use crate::base::pep::PackageName;
 use crate::base::{pep, text};
+use crate::model::family::Family;
 use crate::model::index_file::IndexFile;
 use crate::model::knowledge;
 use crate::model::target::{CudaConstraint, Platform};
@@ -54,8 +55,19 @@ pub fn check_target(entry: &TargetEntry) -> Result<(), (&'static str, String)> {
         let (glibc, arch) = (os.system().glibc_minor, platform.arch.name());
         return Err(("platform", format!("{os} has glibc 2.{glibc}; beside `os`, write just `platform = \"{arch}\"`")));
     }
+    let (is_amds, has_nvidias) =
+        (entry.named(DEFAULT).rocm.is_some(), entry.gpus.iter().any(|gpu| gpu.family() == Family::Cuda));
+    let nvidias = [("cuda", !entry.cuda.allows_no_cuda()), ("driver", entry.driver.is_some()), ("gpus", has_nvidias)];
+    if let Some((key, _)) = nvidias.into_iter().find(|(_, is_set)| is_amds && *is_set) {
+        return Err((
+            key,
+            format!(
+                "this target is for AMD's ROCm, but `{key}` is for NVIDIA's; give each a [targets.NAME] of its own"
+            ),
+        ));
+    }
     match entry.driver {
-        _ if entry.cuda == CudaConstraint::NoCuda && !entry.gpus.is_empty() => {
+        _ if entry.cuda == CudaConstraint::NoCuda && has_nvidias => {
             Err(("gpus", "GPUs need CUDA, but `cuda` is \"none\"; remove one of the two".into()))
         }
         Some(driver) if !entry.cuda.allows_no_cuda() && entry.named(DEFAULT).cuda_versions().next().is_none() => {

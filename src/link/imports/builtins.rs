@@ -58,6 +58,10 @@ impl Machine<'_> {
         let first = arguments.first().and_then(Value::as_str);
         match (object, &arguments[..]) {
             (Some(Value::Str(text)), _) => return string_method(text, name, arguments),
+            (Some(Value::VersionText(package)), _) => {
+                let version = &self.site.package(*package).version;
+                return string_method(&version.to_string().into(), name, arguments);
+            }
             (_, [Value::VersionText(package)]) if VERSION_PARSERS.contains(&name) => {
                 return Some(Value::Version(
                     self.site.package(*package).version.clone().without_local(),
@@ -81,6 +85,10 @@ impl Machine<'_> {
             }
             ("bool", [value]) => value.truth().map(|holds| Value::Bool(holds, value.premises().to_vec())),
             ("str", [value @ (Value::Str(_) | Value::VersionText(_))]) => Some(value.clone()),
+            ("len", [Value::Tuple(items)]) => Some(Value::Int(items.len() as i64)),
+            ("hasattr", [Value::Module(id), Value::Str(name)]) if name == "__version__" => {
+                self.version_of(*id).truth().map(Value::from)
+            }
             ("int", [Value::Str(digits)]) => digits.parse().ok().map(Value::Int),
             ("getattr", [module @ Value::Module(_), Value::Str(name)]) => {
                 Some(self.attribute(module.clone(), name, false))
@@ -138,6 +146,9 @@ fn string_method(text: &Text, name: &str, arguments: &[Value]) -> Option<Value> 
     match (name, arguments) {
         ("lower", []) => Some(Value::Str(text.to_lowercase())),
         ("upper", []) => Some(Value::Str(text.to_uppercase())),
+        ("split", [Value::Str(mark)]) if !mark.is_empty() => {
+            Some(Value::Tuple(text.split(mark.as_str()).map(|part| Value::Str(part.into())).collect()))
+        }
         ("strip", []) => Some(Value::Str(text.trim().into())),
         ("startswith", [Value::Str(start)]) => Some(text.starts_with(start.as_str()).into()),
         ("endswith", [Value::Str(end)]) => Some(text.ends_with(end.as_str()).into()),

@@ -8,6 +8,7 @@ use super::site::Found;
 use super::value::{ModuleId, Value};
 use crate::base::text;
 use crate::model::imports::Want;
+use crate::model::python::Habits;
 use crate::model::python::Text;
 
 impl Machine<'_> {
@@ -72,8 +73,10 @@ impl Machine<'_> {
             let Some(id) = self.module(&name[..end]) else { return false };
             self.skim(id);
             let module = &self.modules[id.0];
-            let is_plain =
-                module.is_package() && module.source.as_ref().is_some_and(|source| !source.habits.computes_submodules);
+            let is_parent = !name[end + 1..].contains('.')
+                || self.site.find(&name[..end + 1 + text::stem(&name[end + 1..]).len()]).is_none();
+            let is_open = |habits: &Habits| habits.computes_submodules || habits.extends_path && is_parent;
+            let is_plain = module.is_package() && module.source.as_ref().is_some_and(|source| !is_open(&source.habits));
             !is_plain && !matches!(module.found, Found::Namespace(_))
         })
     }

@@ -202,7 +202,18 @@ impl<'a> Machine<'a> {
         via.dedup();
         let file = on_the_way().next_back().map_or("", Instance::path).to_owned();
         let line = self.frames.last().map_or(0, |frame| frame.line);
-        self.walk.needs.push(Need { want, consumer, provider, file, line, chain, via, is_optional: self.is_optional });
+        let premises = self.frames.iter().flat_map(|frame| frame.premises.clone()).collect();
+        self.walk.needs.push(Need {
+            want,
+            consumer,
+            provider,
+            file,
+            line,
+            chain,
+            via,
+            is_optional: self.is_optional,
+            premises,
+        });
     }
 
     pub fn unless_faulty<T>(&mut self, read: Result<T>) -> Option<T> {

@@ -3,6 +3,7 @@
 //! The walk runs each module's top level with values that are mostly unknown, and follows only what is
 //! sure to run. What it finds are suspicions, since names can be made at run time. `docs/imports.md` has the rules.
 
+mod builds;
 mod builtins;
 mod evaluate;
 mod execute;
@@ -17,4 +18,4 @@ mod walk;
 
 pub use need::{Need, Presence};
 pub use site::{Code, Package, Site};
-pub use walk::{Probe, walk};
+pub use walk::{Probe, extensions_at_import, walk};

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::base::pep::Specifier;
 use crate::link::plan::PackageId;
 use crate::model::finding::{MissingImport, Party};
 use crate::model::imports::Want;
@@ -30,6 +31,8 @@ pub struct Need {
     pub via: Vec<PackageId>,
     /// Whether it is on no import path of a requested package, so that a lock can do without it.
     pub is_optional: bool,
+    /// The versions of other packages under which the way there is taken.
+    pub premises: Vec<(PackageId, Specifier)>,
 }
 
 /// Whether a package has what is wanted.

@@ -10,6 +10,7 @@ use crate::base::text;
 use crate::link::plan::PackageId;
 use crate::model::facts::{InstalledFile, WheelFacts};
 use crate::model::knowledge::Knowledge;
+use crate::model::python::Declaration;
 use crate::model::python::{Marks, Module};
 use crate::model::target::Target;
 
@@ -17,10 +18,21 @@ use crate::model::target::Target;
 pub trait Code: Send + Sync {
     /// The module, or why it is not checked. With `will_run`, what it imports will be asked for next.
     fn module(&self, file: &InstalledFile, will_run: bool) -> Result<Result<Arc<Module>, String>>;
+
     /// `None` if that would take fetching more than `budget` bytes.
-    fn marks(&self, path: &str, budget: u64) -> Result<Option<Arc<Marks>>>;
+    fn marks(&self, _path: &str, _budget: u64) -> Result<Option<Arc<Marks>>> {
+        Ok(None)
+    }
+
+    /// Those of a header.
+    fn declarations(&self, _path: &str) -> Result<Arc<Vec<Declaration>>> {
+        Ok(Arc::default())
+    }
+
     /// The modules that its programs start.
-    fn scripts(&self) -> Result<Vec<String>>;
+    fn scripts(&self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
 }
 
 #[derive(Clone)]
@@ -112,6 +124,11 @@ impl<'a> Site<'a> {
             [only] => Some(Found::Namespace(Some(only))),
             _ => Some(Found::Namespace(None)),
         }
+    }
+
+    pub fn with_file(&self, path: &str) -> Option<PackageId> {
+        let owners = self.by_top_name.get(path.split('/').next()?)?;
+        owners.iter().copied().find(|id| self.package(*id).facts.file(path).is_some())
     }
 
     /// A folder that other projects may share does not count.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::builds;
 use super::machine::{Machine, Mode, State};
 use super::names::Lookup;
 use super::need::{Presence, Walk};
@@ -10,6 +11,7 @@ use super::site::{Found, Site};
 use crate::base::error::Result;
 use crate::base::{limits, text};
 use crate::link::plan::PackageId;
+use crate::model::family::Family;
 use crate::model::imports::{Starts, Want};
 use crate::model::python::Text;
 
@@ -23,15 +25,17 @@ pub fn walk(site: &Site<'_>, starts: &Starts) -> Result<Walk> {
         }
         let has_imports = machine.walk.uses.iter().any(|(user, _)| *user == id)
             || machine.walk.needs.iter().any(|need| need.consumer == Some(id));
-        shells.extend(package.code.as_ref().filter(|_| !has_imports));
+        shells.extend(package.code.as_ref().filter(|_| !has_imports).map(|code| (package, code)));
     }
     for module in &starts.modules {
         machine.import(module);
     }
     machine.is_optional = true;
-    // A package whose own import does next to nothing may be there for its programs.
-    for code in shells {
-        code.scripts()?.iter().for_each(|module| drop(machine.import(module)));
+    // A package whose own import does next to nothing may be there for its programs, or its generated code.
+    for (package, code) in shells {
+        let generated = package.facts.files.iter().find(|file| file.path.ends_with("_pb2.py"));
+        let generated = generated.map(|file| file.path.trim_end_matches(".py").replace('/', "."));
+        code.scripts()?.iter().chain(&generated).for_each(|module| drop(machine.import(module)));
     }
     for own in starts.sources.iter() {
         let id = machine.add_module(&own.path, Found::Opaque(None));
@@ -40,6 +44,14 @@ pub fn walk(site: &Site<'_>, starts: &Starts) -> Result<Walk> {
         machine.neighbours = own.neighbours.clone();
         machine.load(id, Mode::Certain);
     }
+    let imported = machine
+        .modules
+        .iter()
+        .filter(|module| module.state == State::Done)
+        .filter_map(|module| module.owner())
+        .collect();
+    let of_builds = if site.is_partial { Vec::new() } else { builds::needs(&mut machine, &imported)? };
+    machine.walk.needs.extend(of_builds);
     let mut walk = std::mem::take(&mut machine.walk);
     let ran = machine
         .modules
@@ -50,7 +62,7 @@ pub fn walk(site: &Site<'_>, starts: &Starts) -> Result<Walk> {
     walk.needs.retain(|need| match &need.want {
         Want::Name { name, .. } => !patched.contains(name.as_str()),
         Want::Module { module } => !patched.contains(module.rsplit('.').next().unwrap_or_default()),
-        Want::NumPy1 | Want::OtherVersion { .. } => true,
+        _ => true,
     });
     if let Some((owner, module)) = machine
         .modules
@@ -62,6 +74,22 @@ pub fn walk(site: &Site<'_>, starts: &Starts) -> Result<Walk> {
         walk.unread.push((owner, module.path().to_owned(), "the walk had taken too many steps".to_owned()));
     }
     machine.unless_it_failed(walk)
+}
+
+/// The compiled modules that a package loads when it is imported, or when its module for this kind of GPU is.
+pub fn extensions_at_import(site: &Site<'_>, family: Family) -> Result<BTreeSet<String>> {
+    let (mut machine, package) = (Machine::new(site), site.package(PackageId(0)));
+    let for_gpu = format!("/{}.py", family.to_string().to_lowercase());
+    let for_gpu = package.facts.files.iter().filter(|file| file.path.ends_with(&for_gpu));
+    let for_gpu = for_gpu.map(|file| file.path.trim_end_matches(".py").replace('/', "."));
+    for module in package.facts.main_module(package.name.as_str()).into_iter().chain(for_gpu) {
+        machine.import(&module);
+    }
+    let loaded = machine
+        .modules
+        .iter()
+        .filter(|module| module.state == State::Done && matches!(module.found, Found::Extension(..)));
+    machine.unless_it_failed(loaded.map(|module| module.path().to_owned()).collect())
 }
 
 /// Asks a site of one package. It reads a module or two, and follows no import.
@@ -78,6 +106,9 @@ impl<'a> Probe<'a> {
         let presence = match want {
             Want::NumPy1 => lacks(has_numpy_2(&machine.site.package(package).facts)),
             Want::OtherVersion { refused } => lacks(refused.contains(&machine.site.package(package).version)),
+            Want::Header(assertion) => builds::has_assertion(machine.site.package(package), assertion)?,
+            Want::CythonFunction { module, name } => builds::has_function(machine.site.package(package), module, name)?,
+            Want::SameCuda { .. } | Want::Compiler { .. } => Presence::Perhaps,
             Want::Module { module } => self.has_module(module),
             Want::Name { module, name } => match machine.module(module) {
                 Some(id) => match machine.look_up(id, name, true) {

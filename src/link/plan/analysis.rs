@@ -10,7 +10,6 @@ use crate::base::pep::{PackageName, Requirement, Version};
 use crate::base::text;
 use crate::model::accelerator::{Accelerator, RuntimeNeed};
 use crate::model::facts::{SymbolKey, WheelFacts};
-use crate::model::family::Family;
 use crate::model::knowledge::{Knowledge, Owner};
 use crate::model::target::Target;
 use crate::model::waiver::Waiver;
@@ -67,7 +66,7 @@ impl Analysis {
         wheel
             .runtime_needs
             .iter_mut()
-            .for_each(|need| need.is_optional &= need.family != Family::Cuda || target.gpus.is_empty());
+            .for_each(|need| need.is_optional &= target.gpus.iter().all(|gpu| gpu.family() != need.family));
         let usable: Vec<Accelerator> = Accelerator::kinds().filter(|kind| wheel.runs_on(*kind)).collect();
         let is_certain = |at: &usize| {
             let runtime = wheel.contents.profiles[*at].runtime.as_ref();

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+use super::by_hand::{only_in_versions, opened_by_hand};
 use super::vendored;
 use crate::base::pep::{PackageName, Version};
 use crate::base::{paths, text};
@@ -34,7 +35,10 @@ pub struct Profile {
     pub named_owners: BTreeSet<Owner>,
     /// Those whose symbols it imports without naming any of their libraries.
     pub unnamed_owners: BTreeSet<Owner>,
+    /// The sonames that it is sure to open by hand, or to have opened for it.
     pub dlopens: Vec<String>,
+    /// NVIDIA's sonames that it may open, and of which it knows no other number.
+    pub may_open: Vec<String>,
     pub runtime: Option<RuntimeNeed>,
 }
 
@@ -86,12 +90,14 @@ impl Contents {
             for name in soname.into_iter().chain([file_name]).filter(|_| is_usable) {
                 by_name.entry(name.to_owned()).or_default().push(at);
             }
-            let opened = dlopens.iter().filter(|(opener, _)| *opener == stem);
+            let opened = dlopens.iter().filter(|(stand_in, _)| library.exports.defines(SymbolKey::new(stand_in), None));
+            let (sure, may_open) = opened_by_hand(file, knowledge);
             profiles.push(Profile {
                 is_usable,
                 is_module: tag_fits == Some(true)
                     || library.exports.defines(SymbolKey::new(format!("PyInit_{stem}")), None),
-                dlopens: opened.map(|(_, soname)| (*soname).to_owned()).collect(),
+                dlopens: opened.map(|(_, soname)| (*soname).to_owned()).chain(sure).collect(),
+                may_open,
                 ..Profile::default()
             });
         }
@@ -110,6 +116,9 @@ impl Contents {
         let direct: Vec<Vec<(&String, Option<usize>)>> = all.clone().map(needs_of).collect();
         let reaches: Vec<Vec<usize>> = all.clone().map(|at| reach(at, &direct)).collect();
         let used: Vec<_> = all.map(|at| self.owners_of_imports(&reaches[at], itself, knowledge)).collect();
+        let by_hand: Vec<_> = self.profiles.iter().map(|own| (own.dlopens.clone(), own.may_open.clone())).collect();
+        let by_name = &self.by_name;
+        let is_outside = |soname: &&String| itself.is_none() && !by_name.contains_key(*soname);
         for (at, reach) in reaches.into_iter().enumerate() {
             let (inside, outside): (Vec<_>, Vec<_>) =
                 reach.iter().flat_map(|at| &direct[*at]).partition(|(_, found)| found.is_some());
@@ -129,8 +138,11 @@ impl Contents {
             // A private runtime serves its wheel alone, but a framework's sets that of all that links to it.
             let carried = inside.iter().filter(|_| itself.is_some_and(Owner::is_framework));
             let carried = carried.map(|soname| vendored::original_name(soname).unwrap_or(soname.clone()));
-            profile.runtime =
-                runtime(&facts.libraries[at].path, profile.outside.iter().cloned().chain(carried), knowledge);
+            let versioned = reach.iter().flat_map(|at| only_in_versions(&facts.libraries[*at].library, knowledge));
+            let sonames = profile.outside.iter().cloned().chain(carried).chain(versioned);
+            profile.runtime = runtime(&facts.libraries[at].path, sonames, knowledge);
+            profile.dlopens = reach.iter().flat_map(|at| &by_hand[*at].0).filter(is_outside).cloned().collect();
+            profile.may_open = reach.iter().flat_map(|at| &by_hand[*at].1).filter(is_outside).cloned().collect();
             profile.reach = reach;
         }
     }

@@ -3,6 +3,7 @@
 
 mod alternatives;
 mod analysis;
+mod by_hand;
 mod contents;
 mod opening;
 mod runtime;

@@ -92,7 +92,10 @@ impl<'a> Plan<'a> {
                 Need { object, from, soname: soname.to_owned(), supply }
             }));
         }
-        let dlopens = profile.dlopens.iter().filter(|_| self.may_use_cuda());
+        // What it merely may open counts only where the project is there, under another number.
+        let is_outdated = |soname: &&String| matches!(supply(stack, root, soname), Supply::NotShipped(id) if Self::has_other_number(stack, id, soname));
+        let dlopens =
+            profile.dlopens.iter().chain(profile.may_open.iter().filter(is_outdated)).filter(|_| self.may_use_cuda());
         needs.extend(dlopens.map(|soname| Need {
             object: opened.scope[0],
             from: root,
@@ -100,6 +103,10 @@ impl<'a> Plan<'a> {
             supply: supply(stack, root, soname),
         }));
         Some(Loading { root, process, opened, libraries, needs })
+    }
+
+    fn has_other_number(stack: &Stack<'_>, id: PackageId, soname: &str) -> bool {
+        stack.packages[id].analysis.is_some_and(|wheel| wheel.contents.in_place_of(soname, &[]).is_some())
     }
 
     fn may_use_cuda(&self) -> bool {

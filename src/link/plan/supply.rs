@@ -3,6 +3,7 @@
 use super::contents::Lack;
 use super::stack::{LibraryId, PackageId, Stack};
 use crate::base::pep::{PackageName, package_name};
+use crate::base::text;
 use crate::model::knowledge::Owner;
 
 #[derive(Clone, PartialEq)]
@@ -63,13 +64,18 @@ fn from_owner(stack: &Stack<'_>, from: LibraryId, soname: &str, owner: Owner) ->
     }
 }
 
-/// A dependency loads its own libraries. An unrelated package does not.
+/// A dependency loads its own libraries. An unrelated package's are its own too, unless the operating system has such a library.
 fn from_dependencies(stack: &Stack<'_>, from: LibraryId, soname: &str) -> Supply {
     let dependencies = stack.dependencies(from.package).iter().map(|dependency| dependency.package);
     let related: Vec<PackageId> = stack.frameworks_for(from).into_iter().chain(dependencies).collect();
     let searched = stack.wheel(from).contents.searched_by(from.at);
     if let Some(id) = related.iter().find_map(|package| stack.offer(*package, soname)) {
         return if has_moved(stack, from, &searched, id) { Supply::Unloaded(id) } else { Supply::Wheel(id) };
+    }
+    if let Some(id) = stack.any_offer(soname).filter(|_| !stack.context.knowledge.system.is_known_host_library(soname))
+    {
+        let is_named_after_it = text::stem(soname).contains(&stack.name(id.package).as_str().replace('-', "_"));
+        return if is_named_after_it { Supply::Wheel(id) } else { Supply::Unloaded(id) };
     }
     let is_nvidias = |package: PackageId| matches!(stack.as_owner(package), Some(Owner::Cuda(_)));
     if related.iter().any(|package| !stack.is_read(*package) && !is_nvidias(*package)) {

@@ -7,12 +7,15 @@ use crate::link::grounds::Inquiry;
 use crate::link::outcome::Fault;
 use crate::link::plan::{LibraryId, PackageId, Stack};
 use crate::link::question::Question;
+use crate::model::facts::{is_library_name, is_module_name};
 use crate::model::finding::{Excuse, Finding, Problem, Severity};
 
 /// One finding for each pair of packages. It is a failure if a wheel loads such a file from another.
 pub fn judge(judge: &Judge<'_>) -> Vec<Fault> {
     let stack = judge.plan.stack;
-    let describe = |(pair, paths): ([PackageId; 2], Vec<&str>)| {
+    let describe = |(pair, mut paths): ([PackageId; 2], Vec<&str>)| {
+        // The file to name is one that runs.
+        paths.sort_by_key(|path| (!is_module_name(path), !is_library_name(path), !path.ends_with(".py")));
         let linked = paths.iter().find_map(|path| Some((*path, *judge.linked.get(path)?)));
         let (path, severity) = linked.map_or((paths[0], Severity::Warning), |(path, _)| (path, Severity::Failure));
         let linked_by = linked.map(|(_, [user, _])| stack.name(user.package).clone());

@@ -1,35 +1,63 @@
 //! Whether a package has code for the target's GPUs.
 
+use std::collections::BTreeSet;
+
 use super::excuses::failure;
 use super::package::Judge;
 use crate::base::error::Result;
 use crate::base::pep::PackageName;
+use crate::base::pep::{Specifier, Version};
 use crate::base::sync::parallel_map;
 use crate::base::text;
 use crate::link::grounds::Inquiry;
+use crate::link::imports;
 use crate::link::outcome::Fault;
+use crate::link::plan::{Analysis, Context, Stack};
 use crate::link::plan::{LibraryId, PackageId};
+use crate::link::question::Answer;
 use crate::link::question::Question;
 use crate::model::device::{Coverage, Form};
+use crate::model::device::{JETSON_JOINS_SERVERS, Reach};
+use crate::model::family::Family;
+use crate::model::finding::Finding;
 use crate::model::finding::{Problem, Severity};
 use crate::model::knowledge::Knowledge;
+use crate::model::knowledge::Owner;
 use crate::model::target::{Gpu, Target};
 
-/// Finds enough of the GPU code in a package's library to judge it.
-pub type Scanner<'a> = dyn Fn(PackageId, &str) -> Result<Coverage> + Sync + 'a;
+/// Reads what only a target with GPUs needs to know of a package.
+pub struct Reader<'a> {
+    /// Finds enough of the GPU code in one of its libraries to judge it.
+    pub scan: &'a (dyn Fn(PackageId, &str) -> Result<Coverage> + Sync),
+    pub python: &'a dyn Fn(PackageId) -> Result<imports::Package>,
+}
+
+/// A framework that cannot use the accelerator that the target names.
+pub fn cpu_builds(stack: &Stack<'_>) -> Vec<Finding> {
+    let Context { target, knowledge, .. } = stack.context;
+    let is_for_cpu = |(id, wheel): &(PackageId, &Analysis)| {
+        let is_built_for = |family| Question::IsBuiltFor(family).ask_wheel(wheel, knowledge) == Answer::Yes;
+        knowledge.projects.has_gpu_builds(stack.name(*id).as_str())
+            && wheel.has_code()
+            && ![Family::Cuda, Family::Rocm, Family::Other].into_iter().any(is_built_for)
+    };
+    let names_one = !target.gpus.is_empty() || !target.cuda.allows_no_cuda() || target.rocm.is_some();
+    let warn =
+        |(id, _): (PackageId, _)| Finding::new(Severity::Warning, stack.packages[id].party(), "", Problem::CpuOnly);
+    stack.wheels().filter(is_for_cpu).filter(|_| names_one).map(warn).collect()
+}
 
 /// Proving absence reads a whole library, so main libraries go first, and warnings wait until all is read.
-pub fn judge(judge: &Judge<'_>, scan: &Scanner<'_>) -> Result<Vec<Fault>> {
-    let stack = judge.plan.stack;
+pub fn judge(judge: &Judge<'_>, reader: &Reader<'_>) -> Result<Vec<Fault>> {
+    let (stack, scan) = (judge.plan.stack, reader.scan);
     let may_have_code = |id: &&LibraryId| !stack.wheel(**id).contents.library(id.at).lacks_device_code;
     let all: Vec<(LibraryId, &str)> =
         judge.checked.keys().filter(may_have_code).map(|id| (*id, stack.path(*id))).collect();
     let judge_these = |libraries: &[(LibraryId, &str)]| -> Result<Vec<Fault>> {
         let scanned = parallel_map(libraries, 6, |&(id, path)| Ok((id, scan(id.package, path)?)))?;
-        Ok(scanned
-            .chunk_by(|a, b| a.0.package == b.0.package)
-            .flat_map(|scanned| judge_package(judge, scanned))
-            .collect())
+        let packages =
+            scanned.chunk_by(|a, b| a.0.package == b.0.package).map(|scanned| judge_package(judge, scanned, reader));
+        Ok(packages.collect::<Result<Vec<_>>>()?.concat())
     };
     let main: Vec<_> =
         all.iter().copied().filter(|(_, path)| stack.context.knowledge.projects.is_main_library(path)).collect();
@@ -54,34 +82,73 @@ fn serves(package: &PackageName, coverage: &Coverage, gpu: Gpu, target: &Target,
 
 /// A package fails if a main library lacks a GPU or, where it has no known main library, if all of
 /// its libraries do. Others are loaded lazily and only warn, as do NVIDIA's, which choose kernels at run time.
-fn judge_package(judge: &Judge<'_>, scanned: &[(LibraryId, Coverage)]) -> Vec<Fault> {
-    let stack = judge.plan.stack;
-    let (target, knowledge, name) = (stack.context.target, stack.context.knowledge, stack.name(scanned[0].0.package));
-    let is_main = |id: LibraryId| knowledge.projects.is_main_library(stack.path(id));
-    let with_code: Vec<_> = scanned.iter().filter(|(_, coverage)| !coverage.code.is_empty()).collect();
-    let has_main = with_code.iter().any(|(id, _)| is_main(*id));
-    let mut faults = Vec::new();
+fn judge_package(judge: &Judge<'_>, scanned: &[(LibraryId, Coverage)], reader: &Reader<'_>) -> Result<Vec<Fault>> {
+    let (stack, package) = (judge.plan.stack, scanned[0].0.package);
+    let (target, knowledge, name) = (stack.context.target, stack.context.knowledge, stack.name(package));
+    let (mut faults, cuda_is_late) = (Vec::new(), jetson_takes_server_code(stack));
     for &gpu in &target.gpus {
-        let (serving, lacking): (Vec<_>, Vec<_>) =
-            with_code.iter().partition(|(_, coverage)| serves(name, coverage, gpu, target, knowledge));
-        for &&(id, ref coverage) in lacking {
-            // Copies in folders such as `sm90/` and `sm100/` are chosen by GPU.
-            let is_copy = |other: LibraryId| text::file_name(stack.path(other)) == text::file_name(stack.path(id));
-            let is_fatal = if has_main {
-                is_main(id) && !serving.iter().any(|&&&(other, _)| is_copy(other))
-            } else {
-                serving.is_empty()
+        let with_code =
+            scanned.iter().filter(|(_, coverage)| coverage.code.iter().any(|code| code.family() == gpu.family()));
+        let (serving, lacking): (Vec<_>, Vec<_>) = with_code.clone().partition(|(_, coverage)| {
+            serves(name, coverage, gpu, target, knowledge)
+                || cuda_is_late && coverage.code.iter().any(|code| code.fits_with_later_cuda(gpu))
+        });
+        let is_named_main = |id: LibraryId| knowledge.projects.is_main_library(stack.path(id));
+        let is_copy =
+            |id: LibraryId, other: LibraryId| text::file_name(stack.path(other)) == text::file_name(stack.path(id));
+        for &(id, ref coverage) in lacking {
+            let is_fatal = match () {
+                () if knowledge.projects.is_cuda_library(name.as_str()) => false,
+                // Copies in folders such as `sm90/` and `sm100/` are chosen by GPU.
+                () if serving.iter().any(|(other, _)| is_copy(id, *other)) => false,
+                () if is_named_main(id) => true,
+                () if serving.is_empty() && !with_code.clone().any(|(other, _)| is_named_main(*other)) => true,
+                () => is_for_many_gpus(coverage) && is_imported(stack, id, gpu, reader)?,
             };
+            let mut inquiry = why_checked(judge, id);
+            if let Some(runtime) =
+                runtime(stack).filter(|_| coverage.code.iter().any(|code| code.fits_with_later_cuda(gpu)))
+            {
+                inquiry.ask_owner(runtime, &Question::IsAmong(Specifier::older_than(&first_cuda_for_jetson())));
+            }
             let problem =
                 Problem::NoDeviceCode { gpu, driver: target.driver, has: coverage.unusable_on(gpu, target.driver) };
-            let mut fault = failure(stack, [id, id], problem, why_checked(judge, id));
-            if !is_fatal || knowledge.projects.is_cuda_library(name.as_str()) {
+            let fault = faults.push_mut(failure(stack, [id, id], problem, inquiry));
+            if !is_fatal {
                 (fault.finding.severity, fault.finding.excuse) = (Severity::Warning, None);
             }
-            faults.push(fault);
         }
     }
-    faults
+    Ok(faults)
+}
+
+/// A library for one generation is a fast path, which its package imports and then does without.
+fn is_for_many_gpus(coverage: &Coverage) -> bool {
+    let general = coverage.code.iter().filter(|code| code.reach == Reach::Plain);
+    general.map(|code| if code.form == Form::Amd { code.arch } else { code.arch / 10 }).collect::<BTreeSet<_>>().len()
+        > 1
+}
+
+fn is_imported(stack: &Stack<'_>, id: LibraryId, gpu: Gpu, reader: &Reader<'_>) -> Result<bool> {
+    let package = (reader.python)(id.package)?;
+    let site = imports::Site::alone(&package, stack.context.target, stack.context.knowledge);
+    Ok(imports::extensions_at_import(&site, gpu.family())?.contains(stack.path(id)))
+}
+
+fn runtime(stack: &Stack<'_>) -> Option<Owner> {
+    stack.context.knowledge.projects.owner_of_soname("libcudart.so.13")
+}
+
+fn first_cuda_for_jetson() -> Version {
+    Version::new([JETSON_JOINS_SERVERS.major, JETSON_JOINS_SERVERS.minor].map(u64::from))
+}
+
+/// Without a runtime wheel, the target must settle it.
+fn jetson_takes_server_code(stack: &Stack<'_>) -> bool {
+    let runtimes = runtime(stack).into_iter().flat_map(|owner| stack.providers(owner));
+    let newest = runtimes.map(|id| stack.packages[id].version).max();
+    let by_target = || stack.context.target.cuda_versions().next().is_some_and(|oldest| oldest >= JETSON_JOINS_SERVERS);
+    newest.map_or_else(by_target, |version| *version >= first_cuda_for_jetson())
 }
 
 fn why_checked<'a>(judge: &Judge<'a>, id: LibraryId) -> Inquiry<'a> {

@@ -140,5 +140,5 @@ fn likeliest(stack: &Stack<'_>, loading: &Loading, symbol: &str) -> Option<Packa
 fn is_named_after(symbol: &str, soname: &str) -> bool {
     let letters = |name: &str| name.replace(['_', '-'], "").to_lowercase();
     let name = text::stem(soname).trim_start_matches("lib");
-    name.contains(['_', '-']) && letters(symbol).starts_with(&letters(name))
+    name.len() > 4 && letters(symbol).starts_with(&letters(name))
 }

@@ -48,6 +48,27 @@ pub struct Library {
     pub wants_executable_stack: bool,
     /// Set only where it cost nothing to find out.
     pub lacks_device_code: bool,
+    pub hints: Hints,
+}
+
+/// What the strings in a small library show.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Hints {
+    /// Libraries that it may open with `dlopen`.
+    pub sonames: Vec<String>,
+    pub assertions: Vec<Assertion>,
+    /// The modules that it may take C functions from, and what may be the names of those.
+    pub cython_modules: Vec<String>,
+    pub cython_functions: Vec<String>,
+}
+
+/// An assertion that was compiled in from another package's header. Its line tells which release that was.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Assertion {
+    pub header: String,
+    pub line: u32,
+    /// Without spaces.
+    pub condition: String,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -66,10 +87,10 @@ pub struct Import {
 }
 
 impl VersionNeed {
-    /// Raises `newest` to the newest of `needs` in each of the series `GLIBC`, `GLIBCXX` and `CXXABI`.
+    /// Raises `newest` to the newest of `needs` in each of the series `GLIBC`, `GLIBCXX`, `CXXABI` and `GCC`.
     pub fn keep_newest_of_system(needs: &[Self], newest: &mut BTreeMap<String, String>) {
         for name in needs.iter().filter(|need| !need.is_weak).map(|need| numbered_version(&need.name)) {
-            if let Some((series @ ("GLIBC" | "GLIBCXX" | "CXXABI"), number)) = name.rsplit_once('_')
+            if let Some((series @ ("GLIBC" | "GLIBCXX" | "CXXABI" | "GCC"), number)) = name.rsplit_once('_')
                 && number.chars().all(|c| c.is_ascii_digit() || c == '.')
                 && newest.get(series).is_none_or(|known| text::numbers(known) < text::numbers(number))
             {

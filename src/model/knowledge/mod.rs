@@ -44,7 +44,15 @@ pub fn system() -> &'static System {
 #[serde(deny_unknown_fields)]
 pub struct Gpus {
     pub capabilities: Vec<Capability>,
+    pub amd: Vec<AmdArchitecture>,
     pub releases: Vec<CudaRelease>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AmdArchitecture {
+    pub gfx: String,
+    pub products: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -84,6 +92,8 @@ pub struct Route {
     pub folders: Vec<String>,
     #[serde(default)]
     pub also_default: bool,
+    /// The vendor has one flat page for each of this project's series, in each folder.
+    pub page_for_each: Option<String>,
 }
 
 pub fn vendors() -> &'static [Vendor] {

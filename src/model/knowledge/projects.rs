@@ -12,6 +12,7 @@ pub struct Projects {
     frameworks: Vec<Framework>,
     cuda_libraries: Vec<CudaLibrary>,
     families: Vec<Vec<String>>,
+    compiler_parts: Vec<String>,
     dlopens: Vec<Dlopen>,
     minor_checkers: BTreeMap<String, String>,
     never_newer: BTreeMap<String, String>,
@@ -45,15 +46,13 @@ struct CudaLibrary {
     cuda_by_number: BTreeMap<String, u32>,
     #[serde(default)]
     always_suffixed: bool,
-    #[serde(default)]
-    prefixes: Vec<String>,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
 struct Dlopen {
     project: String,
-    library: String,
+    stand_in: String,
     from: String,
     below: Option<String>,
     sonames: Vec<String>,
@@ -110,6 +109,17 @@ impl Projects {
         without_cuda_suffix(project) == "nvidia-cuda-runtime"
     }
 
+    pub fn is_compiler_part(&self, project: &str) -> bool {
+        self.compiler_parts.iter().any(|known| known == project)
+    }
+
+    /// Whether a project has builds for GPUs, as well as for the CPU alone.
+    pub fn has_gpu_builds(&self, project: &str) -> bool {
+        self.frameworks
+            .iter()
+            .any(|known| known.project == project && known.sonames.iter().any(|soname| soname.contains("cuda")))
+    }
+
     pub fn is_provider(&self, project: &str) -> bool {
         self.as_owner(project).is_some()
     }
@@ -127,7 +137,12 @@ impl Projects {
             has_prefix(&framework.prefixes)
                 || framework.namespaces.iter().any(|known| Some(known.as_str()) == namespace)
         });
-        let library = || self.cuda_libraries.iter().position(|library| has_prefix(&library.prefixes));
+        let is_named_after = |stem: &String| {
+            let rest = symbol.strip_prefix(stem.trim_start_matches("lib").trim_end_matches('*'));
+            rest.is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_uppercase()))
+        };
+        let has_it = |library: &CudaLibrary| library.stems.iter().any(is_named_after);
+        let library = || symbol.starts_with(['c', 'n']).then(|| self.cuda_libraries.iter().rposition(has_it))?;
         framework.map(Owner::Framework).or_else(|| library().map(Owner::Cuda))
     }
 
@@ -153,7 +168,7 @@ impl Projects {
         self.families.iter().position(|members| members.iter().any(|pattern| matches_prefix_pattern(pattern, project)))
     }
 
-    /// Libraries that a release opens at run time, each with the stem of the library that opens it.
+    /// Libraries that a release opens at run time, each after a function that the library which opens it defines.
     pub fn dlopened_by(&self, project: &str, version: &str) -> Vec<(&str, &str)> {
         let version = text::numbers(version);
         let applies = |need: &&Dlopen| {
@@ -164,7 +179,7 @@ impl Projects {
         self.dlopens
             .iter()
             .filter(applies)
-            .flat_map(|need| need.sonames.iter().map(|soname| (need.library.as_str(), soname.as_str())))
+            .flat_map(|need| need.sonames.iter().map(|soname| (need.stand_in.as_str(), soname.as_str())))
             .collect()
     }
 

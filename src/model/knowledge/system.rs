@@ -89,6 +89,9 @@ impl System {
             None if self.is_driver_library(soname) => {
                 "install the NVIDIA driver, or start the container with --gpus all".to_owned()
             }
+            None if self.family_of(soname) == Some(Family::Rocm) => {
+                "install ROCm, or start from one of AMD's ROCm images".to_owned()
+            }
             None => format!("find its package with: apt-file search {soname}, or dnf provides {soname}"),
         }
     }

@@ -3,10 +3,12 @@
 mod cuda;
 mod gpu;
 mod platform;
+mod rocm;
 
 pub use cuda::{CudaConstraint, CudaVersion, Driver};
 pub use gpu::Gpu;
 pub use platform::{Arch, Os, Platform, Python, SystemVersions};
+pub use rocm::Rocm;
 
 use super::facts::Library;
 use crate::base::error::{Error, Result};
@@ -21,6 +23,8 @@ pub struct Target {
     pub arch: Arch,
     pub system: SystemVersions,
     pub cuda: CudaConstraint,
+    /// With this, `cuda` allows none.
+    pub rocm: Option<Rocm>,
     pub gpus: Vec<Gpu>,
     pub driver: Option<Driver>,
     /// What its base image has outside any package, by soname.
@@ -35,6 +39,10 @@ impl Target {
     /// Whether both the `cuda` constraint and the driver permit this version.
     pub fn allows_cuda(&self, version: CudaVersion) -> bool {
         self.cuda.allows(version) && self.driver.is_none_or(|driver| driver.supports_cuda(version.major))
+    }
+
+    pub fn is_for_cpu(&self) -> bool {
+        self.cuda == CudaConstraint::NoCuda && self.rocm.is_none()
     }
 
     pub fn cuda_versions(&self) -> impl Iterator<Item = CudaVersion> {
@@ -83,6 +91,7 @@ impl Target {
             arch: Arch::this_machine().unwrap(),
             system: SystemVersions::for_glibc(40),
             cuda: CudaConstraint::Any,
+            rocm: None,
             gpus: Vec::new(),
             driver: None,
             libraries: Arc::default(),

@@ -88,7 +88,7 @@ written_as_string!(Platform, { "type": "string", "examples": ["x86_64-manylinux_
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SystemVersions {
     pub glibc_minor: u16,
-    /// `GLIBCXX_` and `CXXABI_`. A bare platform does not say which libstdc++ it has.
+    /// `GLIBCXX_`, `CXXABI_` and `GCC_`. A bare platform does not say which libstdc++ it has.
     pub cxx: Vec<String>,
 }
 

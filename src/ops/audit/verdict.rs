@@ -197,5 +197,12 @@ fn verify(
     let scan = |id: PackageId, path: &str| {
         packages[id.0].wheel.as_ref().map_or(Ok(Default::default()), |(wheel, _)| catalog.coverage(wheel, path))
     };
-    Ok((accelerator.cuda_in_words(), link::verify(&for_link, context, &scan)?))
+    Ok((
+        accelerator.cuda_in_words(),
+        link::verify(
+            &for_link,
+            context,
+            &link::Reader { scan: &scan, python: &|id| packages[id.0].for_imports(catalog) },
+        )?,
+    ))
 }

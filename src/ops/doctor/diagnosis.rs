@@ -9,9 +9,11 @@ use crate::base::sync::parallel_map;
 use crate::extract::device;
 use crate::extract::elf::Plain;
 use crate::link::{self, Analysis, Bindings, Context, Witnessed};
+use crate::model::family::Family;
 use crate::model::finding::{Finding, Problem, Severity};
 use crate::model::imports::Starts;
 use crate::model::knowledge::Knowledge;
+use crate::model::target::Rocm;
 use crate::model::target::{CudaConstraint, Driver, SystemVersions, Target};
 use crate::ops::workspace::Workspace;
 use crate::solve::imports;
@@ -39,12 +41,13 @@ pub struct Diagnosis {
 /// `workspace` serves the other releases that make a missing name more than a suspicion.
 pub fn diagnose(environment: &Environment, workspace: &Workspace) -> Result<Diagnosis> {
     let (platform, nvidia) = (host::platform(), host::nvidia());
-    let target = Target {
+    let mut target = Target {
         name: crate::formats::manifest::DEFAULT.to_owned(),
         python: environment.python,
         arch: platform.arch,
         system: SystemVersions::for_glibc(platform.glibc_minor),
         cuda: CudaConstraint::Any,
+        rocm: None,
         gpus: nvidia.gpus.iter().map(|(gpu, _)| *gpu).collect(),
         driver: nvidia.driver,
         libraries: Arc::default(),
@@ -89,6 +92,10 @@ pub fn diagnose(environment: &Environment, workspace: &Workspace) -> Result<Diag
     let any_machine = Target { driver: None, gpus: Vec::new(), ..target.clone() };
     let accelerator = link::choose_accelerator(&packages, &any_machine, &knowledge, |_| true);
     let cuda_major = accelerator.cuda_major();
+    if accelerator.family() == Some(Family::Rocm) {
+        (target.cuda, target.rocm) = (CudaConstraint::NoCuda, Some(Rocm { major: accelerator.major(), minor: None }));
+        (target.gpus, target.driver) = (host::amd_gpus(), None);
+    }
     let context = Context {
         target: &target,
         knowledge: &knowledge,
@@ -99,10 +106,19 @@ pub fn diagnose(environment: &Environment, workspace: &Workspace) -> Result<Diag
         distrusted: None,
         is_given: true,
     };
-    let mut outcome = link::verify(&packages, context, &|id, path| {
+    let for_imports = environment.distributions.iter().zip(&records).zip(&prepared).map(
+        |((installed, record), (analysis, requires))| {
+            let always = requires.iter().filter(|wanted| wanted.applies(&markers, None)).cloned().collect();
+            installed.for_imports(record, analysis.as_ref().map_or(&[], |wheel| &wheel.facts().libraries), always)
+        },
+    );
+    let for_imports: Vec<_> = for_imports.collect();
+    let scan = |id: link::PackageId, path: &str| {
         let file = LocalFile::open(&environment.site_packages.join(path))?;
         device::scan(&mut Plain(&file), |coverage| link::is_served(packages[id].name, coverage, &target, &knowledge))
-    })?;
+    };
+    let mut outcome =
+        link::verify(&packages, context, &link::Reader { scan: &scan, python: &|id| Ok(for_imports[id].clone()) })?;
     let hook = environment.preload_hook();
     outcome.findings.retain(|finding| {
         !matches!(&finding.problem, Problem::NotOnMachine { installed_at: Some(path), .. } if hook.contains(path))
@@ -111,13 +127,7 @@ pub fn diagnose(environment: &Environment, workspace: &Workspace) -> Result<Diag
     for finding in outcome.findings.iter_mut().filter(|finding| matches!(finding.problem, Problem::Unreadable { .. })) {
         finding.severity = Severity::Warning;
     }
-    let for_imports = environment.distributions.iter().zip(&records).zip(&prepared).map(
-        |((installed, record), (analysis, requires))| {
-            let always = requires.iter().filter(|wanted| wanted.applies(&markers, None)).cloned().collect();
-            installed.for_imports(record, analysis.as_ref().map_or(&[], |wheel| &wheel.facts().libraries), always)
-        },
-    );
-    let (starts, of_imports) = check_imports(&Vec::from_iter(for_imports), &target, workspace)?;
+    let (starts, of_imports) = check_imports(&for_imports, &target, workspace)?;
     outcome.findings.extend(of_imports);
     outcome.findings.sort_by_key(|finding| finding.severity);
     let checked: BTreeSet<&str> =

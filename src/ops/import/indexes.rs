@@ -6,6 +6,7 @@ use crate::base::pep::PackageName;
 use crate::formats::manifest::{IndexEntry, Name, PackageEntry, PackageTable};
 use crate::model::address::Location;
 use crate::model::knowledge::{self, Vendor};
+use crate::model::target::Rocm;
 use crate::model::target::{CudaConstraint, CudaVersion};
 
 impl Draft {
@@ -21,6 +22,7 @@ impl Draft {
             return Ok(());
         };
         self.manifest.resolve.vendor_indexes.0.insert(vendor.name.parse().map_err(Error::input)?);
+        self.rocm = Rocm::from_label(&folder).or(self.rocm);
         match (folder.parse::<CudaConstraint>().ok().filter(|cuda| !cuda.is_any()), &self.cuda) {
             (Some(cuda), Some(earlier)) if cuda != *earlier => {
                 self.notes

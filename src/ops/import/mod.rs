@@ -25,6 +25,7 @@ use crate::formats::manifest::{
 use crate::model::address::Location;
 use crate::model::knowledge::Vendor;
 use crate::model::target::CudaConstraint;
+use crate::model::target::Rocm;
 use crate::sources::files;
 
 /// A manifest in the making.
@@ -32,6 +33,7 @@ pub struct Draft {
     pub manifest: Manifest,
     /// What an index's address says about CUDA.
     pub cuda: Option<CudaConstraint>,
+    pub rocm: Option<Rocm>,
     /// What could not be carried over.
     pub notes: Vec<String>,
     /// The addresses among that, by name where they have one.
@@ -68,6 +70,7 @@ impl Draft {
         Self {
             manifest: Manifest::default(),
             cuda: None,
+            rocm: None,
             notes: Vec::new(),
             unreleased: Vec::new(),
             selection,

@@ -10,10 +10,12 @@ use crate::base::text;
 use crate::formats::base;
 use crate::formats::lock::{Dependency, FORMAT_VERSION, Lock, LockedPackage, LockedTarget};
 use crate::formats::manifest::{DEFAULT, Manifest, Name, Variant};
+use crate::model::accelerator::Accelerator;
 use crate::model::finding::{Finding, Problem};
 use crate::model::index_file::URLS;
 use crate::model::knowledge::projects;
 use crate::model::source::PackageSource;
+use crate::model::target::Rocm;
 use crate::report;
 use crate::solve::{Chosen, Solution};
 use crate::sources::index::Indexes;
@@ -73,13 +75,15 @@ fn locked_target(Solved { variant, solution, shares }: &Solved) -> Result<Locked
         python: target.python,
         platform: target.platform(),
         cuda: solution.accelerator.cuda_in_words(),
+        rocm: rocm(solution, target.rocm),
         glibc: format!("2.{}", by_tags.chain(by_symbols).max().unwrap_or(5)),
         libstdcxx: outcome
             .system_versions
             .iter()
-            .filter(|(series, _)| *series != "GLIBC")
+            .filter(|(series, _)| series.contains("CXX"))
             .map(|(_, version)| version.clone())
             .collect(),
+        libgcc: outcome.system_versions.get("GCC").filter(|version| text::numbers(version)[..] >= [5][..]).cloned(),
         driver: outcome.oldest_driver,
         host_libraries: shares.host_libraries.clone(),
         optional_host_libraries: outcome
@@ -96,6 +100,14 @@ fn locked_target(Solved { variant, solution, shares }: &Solved) -> Result<Locked
         findings: findings(solution),
         preload,
     })
+}
+
+/// The labels' version where they agree, and else as much as the target and the binaries tell.
+fn rocm(solution: &Solution, wanted: Option<Rocm>) -> Option<Rocm> {
+    let Accelerator::Rocm { major } = solution.accelerator else { return None };
+    let labels: BTreeSet<Rocm> = solution.packages.iter().filter_map(|chosen| Rocm::of(chosen.version())).collect();
+    let by_label = labels.first().copied().filter(|_| labels.len() == 1);
+    by_label.or(wanted.filter(|_| labels.is_empty())).or(Some(Rocm { major: Some(major), minor: None }))
 }
 
 /// Nothing can be done about the base image, and the user's own Python code has no binaries to miss.

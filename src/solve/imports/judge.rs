@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::witness::Court;
+use crate::base::error::Error;
 use crate::base::error::Result;
 use crate::base::pep::{self, PackageName, Specifier, Version};
 use crate::base::text;
@@ -24,6 +25,8 @@ pub struct Judgement {
     pub findings: Vec<Finding>,
     /// The failures again, each with the packages that lead to it, outermost first.
     pub faults: Vec<(Fault, Vec<PackageName>)>,
+    /// Likewise, the warnings that another release of one of their two packages might mend.
+    pub preferences: Vec<(Fault, Vec<PackageName>)>,
     /// Who imports from whom.
     pub uses: BTreeSet<(PackageId, PackageId)>,
 }
@@ -87,6 +90,12 @@ impl<'a> Judge<'a> {
         match (&need.want, need.provider) {
             (Want::NumPy1, Some(numpy)) => self.fail(need, Some(numpy), None, Specifier::at_least(&Version::new([2]))),
             (Want::OtherVersion { refused }, Some(provider)) => self.fail(need, Some(provider), None, refused.clone()),
+            (Want::SameCuda { .. }, Some(provider)) => {
+                self.fail(need, Some(provider), None, Specifier::identical(&self.site.package(provider).version))
+            }
+            (Want::Compiler { cuda }, Some(provider)) => {
+                self.fail(need, Some(provider), None, format!("!={cuda}.*").parse().map_err(Error::input)?)
+            }
             (Want::Module { module }, None) => self.find_provider(need, module)?,
             (_, Some(provider)) => self.call_witness(need, provider, None)?,
             (_, None) => {}
@@ -98,7 +107,7 @@ impl<'a> Judge<'a> {
         let (provider, consumer) = (self.site.package(id), need.consumer.map(|id| self.site.package(id)));
         let ask = |want| imports::Probe::new(&Site::alone(provider, self.site.target, self.site.knowledge)).ask(want);
         let Some(court) = self.court else {
-            if ask(&need.want)? == Presence::Absent {
+            if ask(&need.want)? == Presence::Absent && !matches!(need.want, Want::CythonFunction { .. }) {
                 self.suspect(need, Some(id));
             }
             return Ok(());
@@ -113,7 +122,12 @@ impl<'a> Judge<'a> {
             return Ok(());
         };
         let is_removed = witness.version < provider.version;
-        let key = (need.consumer, id, is_removed, need.is_optional || self.excuse(need).is_some());
+        let key = (
+            need.consumer,
+            id,
+            is_removed,
+            need.is_optional || need.want.is_preference() || self.excuse(need).is_some(),
+        );
         let mut lacking = provider.version.clone();
         if let Some((_, Missing { nearest, .. })) = self.worst.get(&key) {
             if court.may_have(nearest, &need.want, seen)? || (witness.version < nearest.version) != is_removed {
@@ -182,7 +196,11 @@ impl<'a> Judge<'a> {
 
     fn suspect(&mut self, need: &Need, provider: Option<PackageId>) {
         let mut finding = self.finding(need, provider, None);
-        finding.excuse_with(self.excuse(need).unwrap_or(Excuse::Unwitnessed));
+        finding.excuse_with(self.excuse(need).unwrap_or(if need.want.is_preference() {
+            Excuse::OnlyWarns
+        } else {
+            Excuse::Unwitnessed
+        }));
         self.judgement.findings.push(finding);
     }
 
@@ -218,20 +236,33 @@ impl<'a> Judge<'a> {
     fn grounds(&self, need: &Need) -> Grounds {
         let mut grounds = Grounds::default();
         for Package { name, version, .. } in need.via.iter().map(|id| self.site.package(*id)) {
-            grounds
-                .answers
-                .insert(name.clone(), vec![(Question::IsAmong(Specifier::release_of(version)), Answer::Yes)]);
+            let alike = if matches!(need.want, Want::SameCuda { .. }) {
+                Specifier::identical(version)
+            } else {
+                Specifier::release_of(version)
+            };
+            grounds.answers.insert(name.clone(), vec![(Question::IsAmong(alike), Answer::Yes)]);
             grounds.suspects.insert(name.clone());
+        }
+        for (id, versions) in &need.premises {
+            let Package { name, version, .. } = self.site.package(*id);
+            let versions = if versions.contains(version) { versions.clone() } else { Specifier::release_of(version) };
+            grounds.answers.entry(name.clone()).or_default().push((Question::IsAmong(versions), Answer::Yes));
         }
         grounds
     }
 
     fn add(&mut self, need: &Need, provider: Option<PackageId>, mut fault: Fault) {
         self.excuse(need).into_iter().for_each(|excuse| fault.finding.excuse_with(excuse));
-        self.judgement.findings.push(fault.finding.clone());
-        if fault.finding.severity == Severity::Failure {
+        let (mut finding, is_preference) = (fault.finding.clone(), need.want.is_preference());
+        if finding.severity == Severity::Failure {
             let way = need.via.iter().chain(&provider).map(|id| self.site.package(*id).name.clone());
-            self.judgement.faults.push((fault, way.collect()));
+            if is_preference { &mut self.judgement.preferences } else { &mut self.judgement.faults }
+                .push((fault, way.collect()));
         }
+        if is_preference {
+            finding.excuse_with(Excuse::OnlyWarns);
+        }
+        self.judgement.findings.push(finding);
     }
 }

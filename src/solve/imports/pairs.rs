@@ -29,7 +29,7 @@ impl Court<'_> {
                 sites.iter().any(|site| outer().any(|outer| site.has_module(outer)))
             }
             Want::NumPy1 => providers[0].name.as_str() == "numpy",
-            Want::OtherVersion { .. } => false,
+            _ => false,
         };
         let walks = parallel_map(users, 8, |user| {
             let package =

@@ -34,7 +34,12 @@ fn check(
         distrusted: None,
         is_given: false,
     };
-    link::verify(packages, context, &|_, _| Ok(Coverage::default())).unwrap()
+    link::verify(
+        packages,
+        context,
+        &link::Reader { scan: &|_, _| Ok(Coverage::default()), python: &|_| unreachable!("no GPU is named") },
+    )
+    .unwrap()
 }
 
 /// Tries every stack that the request leads to, through metadata and through the projects that the check asks for.

@@ -10,5 +10,5 @@ mod source;
 
 pub use filter::Filter;
 pub use page::Page;
-pub use routing::{Indexes, Routing};
+pub use routing::{Folders, Indexes, Routing};
 pub use source::Index;

@@ -11,7 +11,8 @@ use crate::formats::manifest::{DEFAULT, Manifest};
 use crate::model::address::Location;
 use crate::model::index_file::IndexFile;
 use crate::model::knowledge::{self, Route};
-use crate::model::target::{CudaConstraint, CudaVersion, Target};
+use crate::model::target::Rocm;
+use crate::model::target::{CudaVersion, Target};
 use crate::sources::cache::Cache;
 use crate::sources::net::{self, Client};
 
@@ -28,11 +29,15 @@ pub struct Indexes {
 pub enum Routing {
     Files(Vec<IndexFile>),
     Only(Index),
-    /// The default index serves too if `also_default`, or if no vendor folder lists the project.
-    Vendors {
-        indexes: Vec<Index>,
-        also_default: bool,
-    },
+    Vendors(Vec<Folders>),
+}
+
+/// What one vendor has for a project.
+pub struct Folders {
+    pub exact: Vec<Index>,
+    /// For other minors of the same major, whose builds may still link. They serve if no exact one lists the project.
+    pub nearby: Vec<Index>,
+    pub also_default: bool,
 }
 
 impl Indexes {
@@ -98,7 +103,14 @@ impl Indexes {
     }
 
     /// `wanted` is the manifest with the extras and groups that are being solved.
-    pub fn route(&self, project: &PackageName, target: &Target, wanted: &Manifest) -> Result<Routing> {
+    /// `series_of` gives the series, such as `2.9.0`, that a package may have in the stack.
+    pub fn route(
+        &self,
+        project: &PackageName,
+        target: &Target,
+        wanted: &Manifest,
+        series_of: impl Fn(&str) -> Result<Vec<String>>,
+    ) -> Result<Routing> {
         let entry = wanted.entry(project);
         if let Some(entry) = entry.filter(|entry| !entry.urls.is_empty()) {
             return entry
@@ -111,17 +123,26 @@ impl Indexes {
         if let Some(name) = entry.and_then(|entry| entry.index.as_ref()) {
             return self.by_name(name.as_str()).map(Routing::Only);
         }
-        let (mut indexes, mut also_default) = (Vec::new(), false);
+        let mut vendors = Vec::new();
         let is_enabled =
             |name: &str| self.manifest.resolve.vendor_indexes.iter().any(|enabled| enabled.as_str() == name);
         for vendor in knowledge::vendors().iter().filter(|vendor| is_enabled(&vendor.name)) {
             let Some(route) = vendor.route(project.as_str()) else { continue };
-            also_default |= route.also_default;
-            for folder in folders(route, target, Self::wants_cpu_builds(wanted, target)) {
-                indexes.push(self.by_name(format!("{}/{folder}", vendor.name).trim_end_matches('/'))?);
+            let mut pages = vec![("".to_owned(), "")];
+            if let Some(other) = &route.page_for_each {
+                pages = series_of(other)?.iter().map(|series| (format!("{other}-{series}+"), ".html")).collect();
             }
+            let [exact, nearby] = folders(route, target, Self::wants_cpu_builds(wanted, target)).map(|folders| {
+                let places = folders
+                    .iter()
+                    .flat_map(|folder| pages.iter().map(move |(start, end)| format!("{start}{folder}{end}")));
+                places
+                    .map(|place| self.by_name(format!("{}/{place}", vendor.name).trim_end_matches('/')))
+                    .collect::<Result<_>>()
+            });
+            vendors.push(Folders { exact: exact?, nearby: nearby?, also_default: route.also_default });
         }
-        Ok(Routing::Vendors { indexes, also_default })
+        Ok(Routing::Vendors(vendors))
     }
 
     fn wants_cpu_builds(manifest: &Manifest, target: &Target) -> bool {
@@ -131,7 +152,7 @@ impl Indexes {
             .map(|it| &it.specifier)
             .chain(manifest.constraints.values())
             .chain(manifest.overrides.values());
-        target.cuda == CudaConstraint::NoCuda
+        target.is_for_cpu()
             || target.cuda.allows_no_cuda() && limits.any(|specifier| specifier.to_string().contains("+cpu"))
     }
 
@@ -153,7 +174,10 @@ impl Indexes {
         if let Ok(mut path) = url.path_segments_mut() {
             path.pop_if_empty().push(folder);
         }
-        Ok(Index { forbidden_means_absent: vendor.forbidden_means_absent, ..Index::new(name, url, false) })
+        Ok(Index {
+            forbidden_means_absent: vendor.forbidden_means_absent,
+            ..Index::new(name, url, folder.ends_with(".html"))
+        })
     }
 
     pub fn direct_file(&self, location: &Location) -> Result<IndexFile> {
@@ -165,26 +189,31 @@ impl Indexes {
     }
 }
 
-/// The folders for the target's CUDA versions. Where a vendor has none for them, builds for other
-/// minors of the same major may still link.
-fn folders(route: &Route, target: &Target, wants_cpu: bool) -> Vec<String> {
-    let version = |folder: &str| {
+/// The folders for the target's versions, and those for other minors of their majors.
+fn folders(route: &Route, target: &Target, wants_cpu: bool) -> [Vec<String>; 2] {
+    let cuda = |folder: &str| {
         CudaVersion::from_label(folder).map(|(major, minor)| CudaVersion { major, minor: minor.unwrap_or(0) })
     };
-    let select = |fits: &dyn Fn(CudaVersion) -> bool| -> Vec<String> {
-        let is_wanted = |folder: &&String| version(folder).map_or(*folder != "cpu" || wants_cpu, fits);
-        route.folders.iter().filter(is_wanted).cloned().collect()
+    let is_exact = |folder: &String| match (cuda(folder), Rocm::from_label(folder)) {
+        (Some(version), _) => target.allows_cuda(version),
+        (_, Some(version)) => target.rocm.is_some_and(|wanted| wanted.allows(version)),
+        _ => folder != "cpu" || wants_cpu,
     };
-    let mut exact = select(&|version| target.allows_cuda(version));
+    let (mut exact, mut nearby): (Vec<String>, Vec<String>) = route.folders.iter().cloned().partition(is_exact);
+    nearby.retain(|folder| {
+        cuda(folder).is_some_and(|version| target.cuda_versions().any(|allowed| allowed.major == version.major))
+            || Rocm::from_label(folder)
+                .zip(target.rocm)
+                .is_some_and(|(version, wanted)| wanted.allows_major(version.major))
+    });
     // A version newer than the preset's list may have a folder by now.
     if let [only] = target.cuda_versions().collect::<Vec<_>>()[..]
-        && route.folders.iter().filter_map(|folder| version(folder)).max().is_some_and(|newest| newest < only)
+        && route.folders.iter().filter_map(|folder| cuda(folder)).max().is_some_and(|newest| newest < only)
     {
         exact.push(format!("cu{}{}", only.major, only.minor));
     }
-    if exact.is_empty() {
-        select(&|version| target.cuda_versions().any(|allowed| allowed.major == version.major))
-    } else {
-        exact
-    }
+    let newest_rocm = route.folders.iter().filter_map(|folder| Rocm::from_label(folder)).max();
+    let is_newer = |wanted: &Rocm| wanted.minor.is_some() && newest_rocm.is_some_and(|newest| newest < *wanted);
+    exact.extend(target.rocm.filter(is_newer).map(|wanted| format!("rocm{wanted}")));
+    [exact, nearby]
 }

@@ -92,7 +92,11 @@ impl Index {
                 (Some(Page::parse(&document).map_err(|error| error.context(shown(&url)))?), etag, max_age)
             }
             Fetched::Refused { status: 404 | 410, .. } if !self.is_flat => (None, None, 0),
-            Fetched::Refused { status: 403, .. } if self.forbidden_means_absent && !self.is_flat => (None, None, 0),
+            Fetched::Refused { status: 403 | 404, .. }
+                if self.forbidden_means_absent && (!self.is_flat || self.is_preset()) =>
+            {
+                (None, None, 0)
+            }
             Fetched::Refused { error, .. } => return Err(error),
         };
         let entry = CachedPage { page, etag, fresh_until: now.saturating_add(max_age) };

@@ -9,6 +9,7 @@ use crate::extract::elf::Plain;
 use crate::extract::python;
 use crate::link::imports::Code;
 use crate::model::facts::InstalledFile;
+use crate::model::python::Declaration;
 use crate::model::python::{Marks, Module};
 use crate::sources::net::LocalFile;
 
@@ -34,6 +35,10 @@ impl Code for InstalledCode {
         let marks = LocalFile::open(&self.site.join(path))
             .and_then(|file| python::marks(&mut Plain(&file), text::file_name(path)));
         Ok(marks.ok().map(Arc::new))
+    }
+
+    fn declarations(&self, path: &str) -> Result<Arc<Vec<Declaration>>> {
+        Ok(Arc::new(python::declarations(path, &std::fs::read(self.site.join(path)).unwrap_or_default())))
     }
 
     fn scripts(&self) -> Result<Vec<String>> {
