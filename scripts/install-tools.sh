@@ -4,7 +4,8 @@ set -eu
 cd "$(dirname "$0")/.."
 
 missing=''
-for pair in gcc:gcc git:git g++:g++ readelf:binutils patchelf:patchelf shellcheck:shellcheck openssl:openssl python3:python3; do
+for pair in gcc:gcc git:git g++:g++ readelf:binutils patchelf:patchelf shellcheck:shellcheck openssl:openssl python3:python3 \
+    clang-19:clang-19 ld.lld-19:lld-19 clang-offload-bundler-19:clang-tools-19; do
     command -v "${pair%:*}" >/dev/null || missing="$missing ${pair#*:}"
 done
 [ -x /usr/bin/time ] || missing="$missing time"

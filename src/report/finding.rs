@@ -157,8 +157,11 @@ pub(super) fn sentence(finding: &Finding) -> String {
         Problem::NoDeviceCode { gpu, driver, has } => {
             format!("{library} {}", lacking_code(*gpu, *driver, has))
         }
-        Problem::CpuOnly => "it is built for the CPU alone, and will use none of the target's GPUs; `vendor-indexes = [\"pytorch\"]` has other builds".to_owned(),
- Problem::Unreadable { reason } => format!("{library} could not be read ({reason})"),
+        Problem::CpuOnly => {
+            "it is built for the CPU alone, so it will use no GPU; for other builds, set vendor-indexes = [\"pytorch\"]"
+                .to_owned()
+        }
+        Problem::Unreadable { reason } => format!("{library} could not be read ({reason})"),
         Problem::LeftToHost { symbols, sonames } => {
             format!("{} can only come from the host's {}", text::count(*symbols, "symbol"), text::join(sonames, ", "))
         }

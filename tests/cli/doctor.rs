@@ -123,7 +123,7 @@ fn providers_may_be_undeclared_or_in_another_folder() {
         .shell("site=$(echo .venv/lib/*/site-packages); echo $PWD/base/lib/*/site-packages >$site/base.pth")
         .exits(0);
     project.import("app, sgl_kernel").exits(0);
-    project.run("doctor --offline").exits(0).says("libcore.so, which is on no search path");
+    project.run("doctor --offline").exits(0).says("every needed symbol resolves");
     project.install(&[kernel("0.4", NEW)]).run("doctor --offline").exits(1).says("torch 2.9.1 lacks");
 }
 

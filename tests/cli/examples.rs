@@ -12,7 +12,7 @@ fn folders() -> Vec<PathBuf> {
 
 #[test]
 fn every_manifest_parses_and_every_lock_is_fresh() {
-    assert_eq!(folders().len(), 7);
+    assert_eq!(folders().len(), 11);
     for folder in folders() {
         let answer = Project::empty().stacklock("check --json --directory").arg(&folder).output().unwrap();
         let problems = crate::support::Output::from(answer).json()["problems"].clone();

@@ -89,7 +89,7 @@ fn an_override_or_a_constraint_keeps_its_address() {
 
 #[test]
 fn what_no_preset_serves_keeps_its_index() {
-    let (written, _) = from_list(&format!("--extra-index-url {PYTORCH}/cu117\ntorch"));
+    let (written, _) = from_list(&format!("--extra-index-url {PYTORCH}/cu101\ntorch"));
     assert_eq!((written.get("resolve"), &written["packages"]["torch"]["index"]), (None, &json!("index-1")));
     let (written, output) = from_list("-f https://flashinfer.ai/whl/cu124/torch2.5\nflashinfer-python");
     assert_eq!((written.get("resolve"), &written["index"][0]["flat"]), (None, &json!(true)));

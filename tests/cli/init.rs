@@ -106,6 +106,11 @@ fn what_would_change_its_meaning_is_not_carried_over_in_silence() {
         (manifest(&project), output)
     };
     let (written, _) = from("r.txt", "-i https://download.pytorch.org/whl/rocm6.2\ntorch");
+    assert_eq!(
+        (&written["target"]["rocm"], &written["resolve"]["vendor-indexes"]),
+        (&json!("6.2"), &json!(["pytorch"]))
+    );
+    let (written, _) = from("r.txt", "-i https://download.pytorch.org/whl/xpu\ntorch");
     assert_eq!((written.get("resolve"), &written["index"][0]["default"]), (None, &json!(true)));
     let (written, _) = from("r.txt", "-f https://${USER}:${TOKEN}@example.com/wheels/");
     assert_eq!(written["index"][0]["url"], "https://example.com/wheels/");

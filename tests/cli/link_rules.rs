@@ -61,12 +61,12 @@ fn an_unrelated_package_changes_no_verdict() {
 }
 
 #[test]
-fn an_undeclared_link_warns_of_what_the_other_package_lacks() {
+fn an_undeclared_link_is_checked_like_any_other() {
     let core = |names| Wheel::new("core", "1").loads("", &Library::new("libcore.so.1").defines(names));
     let user = |sonames| extension("app", "1", |module| module.needs(sonames).imports("old"));
     let pair = [user("libcore.so.1"), core("fresh")];
     let (project, output) = lock(&pair);
-    output.exits(0).says("warning: app 1: app/_ext.abi3.so needs old, which core 1 lacks").says("matrix app core");
+    output.exits(1).says("app 1 does not link with core 1").says("needs  old");
     project.install(&pair).import("core, app").exits(1).says("undefined symbol: old");
     links(&[user("libcore.so.1"), core("old")]);
     links(&[user("libcore.so.1 libmpi.so.40"), core("fresh")]);

@@ -203,3 +203,38 @@ fn flags_that_contradict_each_other_are_refused_like_a_manifest() {
     project.run("matrix sgl-kernel torch --cuda none --gpu H100").exits(2).says("GPUs need CUDA");
     project.run("matrix sgl-kernel torch --os ubuntu-22.04").exits(0);
 }
+
+#[test]
+fn a_jetson_runs_server_code_only_from_cuda_13_2() {
+    let index = Index::new(&[kernels("1", "sm_87"), kernels("2", "sm_80")]);
+    let project = Project::new(&index, "");
+    for (cuda, version) in [("12.6", 1), ("13.2", 2)] {
+        let target = format!("gpus = 'Jetson Orin'\ncuda = '{cuda}'");
+        assert_eq!(project.manifest(&target, "kernels = '*'").solve(), format!("kernels=={version}"), "{cuda}");
+    }
+}
+
+#[test]
+fn a_library_that_the_import_reaches_is_a_main_one_whatever_its_name() {
+    let vllm = |code| {
+        python("vllm", "1", code)
+            .file("vllm/_C_stable_libtorch.abi3.so", built_for("sm_80 sm_90"))
+            .file("vllm/side.abi3.so", built_for("compute_75"))
+    };
+    for (code, exit) in [("from . import _C_stable_libtorch", 1), ("", 0)] {
+        let index = Index::new(&[vllm(code)]);
+        let project = Project::new(&index, "");
+        project.manifest("gpus = 'RTX 5090D'", "vllm = '*'").run("lock").exits(exit).says("no code for sm_120");
+    }
+}
+
+#[test]
+fn libgccs_versions_are_checked_too() {
+    let libgcc = Library::new("libgcc_s.so.1").defines_versioned("GCC_13.0.0", "from_libgcc");
+    let index = Index::new(&[extension("app", "1", |module| module.links(&libgcc).imports("from_libgcc"))]);
+    let project = Project::new(&index, "");
+    let on = |os: &str| format!("platform = '{}'\nos = '{os}'", std::env::consts::ARCH);
+    project.manifest(&on("ubuntu-22.04"), "app = '*'").run("lock").exits(1).says("needs GCC_13.0.0");
+    project.manifest(&on("ubuntu-26.04"), "app = '*'").solve();
+    assert_eq!(project.lock()["target"][0]["libgcc"], "GCC_13.0.0");
+}

@@ -112,10 +112,12 @@ fn a_family_has_one_version_and_the_short_name_finds_it() {
 fn a_known_dlopen_is_a_dependency() {
     let cublas =
         Wheel::new("nvidia-cublas-cu12", "12.8").library("nvidia/cublas/lib", &Library::new("libcublas.so.12"));
-    let index = Index::new(&[extension("ctranslate2", "4.6", |library| library), cublas]);
+    let index = Index::new(&[extension("ctranslate2", "4.6", |library| library.defines("cublasCreate_v2")), cublas]);
     let project = Project::new(&index, "ctranslate2 = '*'");
     assert_eq!(project.solve(), "ctranslate2==4.6 nvidia-cublas-cu12==12.8");
     assert_eq!(project.manifest("cuda = 'none'", "ctranslate2 = '*'").solve(), "ctranslate2==4.6");
+    index.publish(&extension("ctranslate2", "4.7", |without_cuda| without_cuda));
+    assert_eq!(project.manifest("", "ctranslate2 = '4.7'").solve(), "ctranslate2==4.7");
 }
 
 #[test]

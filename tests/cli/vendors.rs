@@ -58,7 +58,10 @@ fn copies() -> (Index, Index) {
 fn mirrors(vendors: &Index) -> String {
     let line =
         |preset: &str| format!("{preset} = '{}'\n", vendors.server.url(&format!("/{}", preset.replace('-', "/"))));
-    format!("\n[resolve.mirrors]\n{}", ["pytorch", "pytorch-nightly", "sglang", "flashinfer"].map(line).concat())
+    format!(
+        "\n[resolve.mirrors]\n{}",
+        ["pytorch", "pytorch-nightly", "sglang", "flashinfer", "pyg", "nvidia"].map(line).concat()
+    )
 }
 
 #[test]
@@ -147,4 +150,47 @@ fn a_vendors_blank_page_lists_nothing() {
     let (pypi, vendors) = copies();
     vendors.anchors("/pytorch/cu129/torch/", []);
     assert!(Project::new(&pypi, &with_pytorch(&vendors, "torch = '2.9.1'")).solve().contains("torch==2.9.1+cu130"));
+}
+
+fn with_presets(vendors: &Index, presets: &str, packages: &str) -> String {
+    format!("{packages}\n[resolve]\nvendor-indexes = [{presets}]{}", mirrors(vendors))
+}
+
+#[test]
+fn a_project_that_skips_a_cuda_minor_comes_from_a_nearby_folder() {
+    let (pypi, vendors) = copies();
+    let kernel = extension("sglang-kernel", "0.4+cu129", |module| module.needs("libcudart.so.12"));
+    vendors.anchors("/sglang/cu129/sglang-kernel/", [vendors.host(&kernel)]);
+    let project = Project::new(&pypi, "");
+    project.manifest("cuda = '12.8'", &with_presets(&vendors, "'sglang'", "sglang-kernel = '*'"));
+    assert_eq!(project.solve(), "nvidia-cuda-runtime-cu12==12.8.90 sglang-kernel==0.4+cu129");
+}
+
+#[test]
+fn the_pytorch_preset_has_old_folders_and_more_projects_and_hides_no_older_release() {
+    let (pypi, vendors) = copies();
+    pypi.publish(&torch("1.12.1", OLD));
+    vendors.anchors("/pytorch/cu117/torch/", [vendors.host(&torch("1.13.1+cu117", OLD))]);
+    let project = Project::new(&pypi, "");
+    for (version, locked) in [("1.13.1", "torch==1.13.1+cu117"), ("1.12.1", "torch==1.12.1")] {
+        assert_eq!(project.manifest("", &with_pytorch(&vendors, &format!("torch = '{version}'"))).solve(), locked);
+    }
+    for name in ["fbgemm-gpu", "torchrec", "torch-tensorrt", "torchtext", "flash-attn-3"] {
+        vendors.anchors(&format!("/pytorch/cu128/{name}/"), [vendors.host(&plain(name, "1+cu128"))]);
+        let pins = project.manifest("cuda = '12.8'", &with_pytorch(&vendors, &format!("{name} = '*'"))).solve();
+        assert_eq!(pins, format!("{name}==1+cu128"));
+    }
+}
+
+#[test]
+fn pyg_has_a_page_for_each_torch_and_nvidia_one_index() {
+    let (pypi, vendors) = copies();
+    let scatter = Wheel::new("torch-scatter", "2.1.2+pt29cu128").loads("import torch", &ops("ops.abi3.so", OLD));
+    vendors.anchors("/pyg/torch-2.9.0+cu128.html", [vendors.host(&scatter)]);
+    vendors.anchors("/nvidia/tensorrt-cu12/", [vendors.host(&plain("tensorrt-cu12", "10"))]);
+    let packages =
+        with_presets(&vendors, "'pyg', 'nvidia'", "torch = '2.9.1'\ntorch-scatter = '*'\ntensorrt-cu12 = '*'");
+    let project = Project::new(&pypi, "");
+    let pins = project.manifest("cuda = '12.8'", &packages).solve();
+    assert!(pins.ends_with("tensorrt-cu12==10 torch==2.9.1 torch-scatter==2.1.2+pt29cu128"), "{pins}");
 }

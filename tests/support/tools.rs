@@ -44,3 +44,22 @@ pub fn device_library(flags: &str) -> Vec<u8> {
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     std::fs::read(work.path().join("built")).unwrap()
 }
+
+/// A library with one kernel for AMD's GPUs, built by Clang's HIP compiler with these flags.
+pub fn hip_library(flags: &str) -> Vec<u8> {
+    let work = tempfile::tempdir().unwrap();
+    // The declarations and stand-ins take the place of ROCm's headers and runtime.
+    let source = "struct dim3 { unsigned x, y, z; };
+        extern \"C\" int hipLaunchKernel(const void *, dim3, dim3, void **, unsigned long, void *);
+        __attribute__((global)) void kernel(int *out) { *out = 1; }";
+    let stand_ins = "__hipRegisterFatBinary __hipUnregisterFatBinary __hipRegisterFunction __hipPopCallConfiguration hipLaunchKernel";
+    let stand_ins: String = stand_ins.split(' ').map(|name| format!("long {name}() {{ return 0; }}\n")).collect();
+    std::fs::write(work.path().join("kernel.hip"), source).unwrap();
+    std::fs::write(work.path().join("runtime.c"), stand_ins).unwrap();
+    let build = format!(
+        "clang-19 -x hip -nogpulib -nogpuinc -fPIC {flags} -c kernel.hip; gcc -shared -fPIC kernel.o runtime.c -o built"
+    );
+    let output = Command::new("sh").current_dir(&work).args(["-ec", &build]).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    std::fs::read(work.path().join("built")).unwrap()
+}

@@ -56,9 +56,8 @@ check_host() {
         found=$(find_library libgcc_s.so.1)
         grep -qF "$LIBGCC" "${found:-/dev/null}" || problem "the stack needs a libgcc with $LIBGCC: upgrade libgcc-s1 (apt) or libgcc (dnf)"
     fi
-    if [ -n "$ROCM" ]; then
-        [ -r /dev/kfd ] && [ -w /dev/kfd ] ||
-            say "warning: ROCm cannot use /dev/kfd; running on a GPU takes AMD's driver and the render group, or in a container --device /dev/kfd --device /dev/dri"
+    if [ -n "$ROCM" ] && [ ! -w /dev/kfd ]; then
+        say "warning: ROCm cannot use /dev/kfd; running on a GPU takes AMD's driver and the render group, or in a container --device /dev/kfd --device /dev/dri"
     fi
     if [ -n "$DRIVER" ]; then
         found=$(nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/dev/null | sed -n '1s/^\([0-9][0-9]*\).*/\1/p')
