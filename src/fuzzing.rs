@@ -131,10 +131,11 @@ pub fn python(input: &[u8]) {
     let _ = imports::walk(&Site::new(&packages, &request.target, &request.knowledge), &request.imports);
 }
 
-/// The files of a project besides its lock: `pyproject.toml`, a base image's record, and other tools' locks.
+/// The files of a project besides its lock: `pyproject.toml`, a base image's record, other tools' locks and their settings.
 pub fn project(input: &[u8]) {
     use crate::formats::{base, edit, foreign, manifest};
     let text = String::from_utf8_lossy(input);
+    crate::sources::settings::parse_as_either(&text);
     let _ = manifest::parse_tool_table(&text).map(|settings| settings.map(|settings| settings.variants()));
     if let Ok(record) = base::Record::parse(&text) {
         record.packages.keys().for_each(|name| drop((record.package(name), record.host_libraries())));

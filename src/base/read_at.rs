@@ -9,6 +9,11 @@ use super::error::{Error, Result};
 pub trait ReadAt: Send + Sync {
     fn size(&self) -> u64;
     fn read_at(&self, range: Range<u64>) -> Result<Bytes>;
+
+    /// For after reading what has no checksum. It fails if those bytes turn out to be wrong.
+    fn confirm_reads(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 impl ReadAt for Bytes {

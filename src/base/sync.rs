@@ -26,6 +26,10 @@ impl<K: Eq + Hash + Clone, V: Clone> Memo<K, V> {
         locked(&self.0).contains_key(key)
     }
 
+    pub fn known(&self, key: &K) -> Option<V> {
+        locked(&self.0).get(key)?.get().cloned()
+    }
+
     pub fn forget(&self, key: &K) {
         locked(&self.0).remove(key);
     }

@@ -18,7 +18,7 @@ use crate::sources::files;
     after_help = "Examples:\n  stacklock export -o install.sh\n  stacklock export --format requirements --target gpu\n  stacklock export -o pylock.toml"
 )]
 pub struct ExportArgs {
-    /// Without it: by the output's extension (.txt, .toml), else sh
+    /// Without it: by the output's extension (.txt, .toml, .json), else sh
     #[arg(long, value_enum)]
     format: Option<Format>,
     /// Write to this file in place of stdout
@@ -42,7 +42,9 @@ pub fn export(args: &ExportArgs, context: &Context) -> Result<Answer> {
             .with_hint("export to install.sh, requirements.txt or pylock.toml"));
     }
     let format = args.format.unwrap_or(Format::of(output.unwrap_or(Path::new(""))));
-    let text = export::export(&workspace, &lock.select(&args.selection.wish())?, format, output, !args.no_hashes)?;
+    let selected = lock.select(&args.selection.wish())?;
+    let text = export::export(&workspace, &selected, format, output, !args.no_hashes)?;
+    export::cautions(&selected, format, output).iter().for_each(|line| context.ui.status(&format!("warning: {line}")));
     if text.contains(" @ file://") {
         context
             .ui

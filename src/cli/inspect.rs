@@ -17,6 +17,7 @@ use crate::ops::inspect::{self, Inspection, LibraryReport, Options, PtxFile, Pyt
 use crate::ops::workspace::Workspace;
 use crate::report;
 use crate::solve::{Catalog, Request};
+use crate::sources::net::Listed;
 use crate::sources::net::{RemoteFile, shown};
 use std::collections::BTreeSet;
 
@@ -60,7 +61,8 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
     };
     let name = text::printable(&percent_encoding::percent_decode_str(text::file_name(url.path())).decode_utf8_lossy())
         .into_owned();
-    let file = Arc::new(RemoteFile::open(&workspace.store.client, &url, None, workspace.store.cache.root())?);
+    let file =
+        Arc::new(RemoteFile::open(&workspace.store.client, &url, Listed::default(), workspace.store.cache.root())?);
     let inspection = context
         .ui
         .with_progress("Reading", &workspace.store, None, || inspect::inspect(&name, file, &options))

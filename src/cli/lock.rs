@@ -67,9 +67,10 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
     // The process is about to end, and freeing every fact would take a tenth of a warm run.
     std::mem::forget(workspace.store.clone());
     let stored = project::read_lock(&workspace.root)?;
-    let verdict = context
-        .ui
-        .with_progress("Resolving", &workspace.store, None, || locking::lock(&workspace, &stored, &upgrade))?;
+    let verdict =
+        context.ui.with_progress("Resolving", &workspace.store, None, || locking::lock(&workspace, &stored, &upgrade));
+    let verdict = verdict.inspect_err(|_| tell_of_indexes(context, &workspace))?;
+    tell_of_indexes(context, &workspace);
     if workspace.store.cache.published_has_failed() {
         context.ui.status("note: the shared cache did not answer, so wheels were read from their indexes");
     }
@@ -90,6 +91,10 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
             finish(args, context, &workspace, &stored, &locked, &stats)
         }
     }
+}
+
+fn tell_of_indexes(context: &Context, workspace: &Workspace) {
+    workspace.indexes.notes().iter().for_each(|note| context.ui.status(&format!("note: {note}")));
 }
 
 fn headline(lock: &Lock, stats: &Stats, started: Instant) -> String {

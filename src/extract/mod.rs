@@ -2,6 +2,9 @@
 
 pub mod device;
 pub mod elf;
+mod integrity;
 pub mod python;
 pub mod sdist;
 pub mod wheel;
+
+pub use integrity::check_archive;

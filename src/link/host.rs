@@ -27,8 +27,18 @@ pub struct Settings {
     pub program_rpath: Vec<String>,
     /// `LD_LIBRARY_PATH`.
     pub library_path: Vec<String>,
+    /// The folders under `glibc-hwcaps` that the loader tries first in each place, best first.
+    pub hwcaps: Vec<String>,
     /// `LD_PRELOAD`.
     pub preloaded: Vec<String>,
+}
+
+impl Settings {
+    /// Where the loader looks for a soname when it is sent to a folder.
+    pub fn places_in(&self, folder: &str, soname: &str) -> Vec<String> {
+        let tuned = self.hwcaps.iter().map(|level| format!("{folder}/glibc-hwcaps/{level}/{soname}"));
+        tuned.chain([format!("{folder}/{soname}")]).collect()
+    }
 }
 
 /// A target machine, which is not at hand. It is trusted to have what neither a wheel nor its base image has.

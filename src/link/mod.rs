@@ -20,6 +20,7 @@ pub use host::{Host, Settings, Trusted};
 pub use loader::Bindings;
 pub use outcome::{Doubt, Fault, Outcome};
 pub use plan::{Analysis, Context, Package, PackageId, Witnessed};
-pub use policy::gpu::{Reader, is_served};
+pub use policy::gpu::is_served;
+pub use policy::reader::Reader;
 pub use question::{Answer, Question};
 pub use verify::{choose_accelerator, verify};

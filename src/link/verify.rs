@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, HashSet};
 use super::outcome::{Fault, Outcome, PackageOutcome};
 use super::plan::{Analysis, Context, Package, PackageId, Plan, Stack};
 use super::policy::clash;
-use super::policy::gpu::{self, Reader};
+use super::policy::gpu;
 use super::policy::package::{Judge, judge_accelerator};
+use super::policy::reader::Reader;
 use crate::base::error::Result;
 use crate::model::accelerator::{Accelerator, Claim};
 use crate::model::finding::{Finding, Problem, Severity};
@@ -37,7 +38,9 @@ pub fn verify(packages: &[Package<'_>], context: Context<'_>, reader: &Reader<'_
     }
     if judge.outcome.faults.is_empty() {
         for (id, wheel) in stack.wheels() {
-            accelerator_for(&stack, id, wheel).inspect(|accelerator| judge.package(id, wheel, *accelerator));
+            if let Some(accelerator) = accelerator_for(&stack, id, wheel) {
+                judge.package(id, wheel, accelerator, reader)?;
+            }
         }
         // On a real machine, the records of the files on disk tell more of a clash: which one is there.
         let clashes =

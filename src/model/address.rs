@@ -11,11 +11,17 @@ use url::Url;
 use crate::base::error::{Error, Result};
 use crate::base::text::{self, written_as_string};
 
-/// Deliberately not `Debug`, `Display` or `Serialize`.
-#[derive(Clone)]
+/// Deliberately not `Display` or `Serialize`.
+#[derive(Clone, PartialEq)]
 pub struct Credentials {
     pub user: String,
     pub password: Option<String>,
+}
+
+impl fmt::Debug for Credentials {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Credentials")
+    }
 }
 
 impl Credentials {

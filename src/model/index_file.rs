@@ -25,6 +25,10 @@ pub struct IndexFile {
     pub is_yanked: bool,
     /// Whether PEP 658 metadata is served, and then its sha256 if that is given.
     pub metadata: Option<Option<String>>,
+    /// Those in its link. They are never stored.
+    #[serde(skip)]
+    pub credentials: Option<Credentials>,
+    pub had_credentials: bool,
 }
 
 impl IndexFile {
@@ -53,9 +57,16 @@ impl IndexFile {
             .into_iter()
             .collect();
         url.set_fragment(None);
-        Credentials::take_from(&mut url);
+        let credentials = Credentials::take_from(&mut url);
         let filename = percent_decode_str(url.path_segments()?.next_back()?).decode_utf8().ok()?.into_owned();
-        Some(Self { filename, url: url.into(), hashes, ..Self::default() })
+        Some(Self {
+            filename,
+            url: url.into(),
+            hashes,
+            had_credentials: credentials.is_some(),
+            credentials,
+            ..Self::default()
+        })
     }
 
     /// The hash to trust, if the index gives exactly one.

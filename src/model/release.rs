@@ -58,6 +58,8 @@ pub struct Listing {
     /// Ascending by version, and within one by how well the file's tags fit.
     pub candidates: Vec<Arc<Candidate>>,
     pub excluded: BTreeMap<Version, Exclusion>,
+    /// The address of a page that listed nothing, and might be a fault.
+    pub doubtful_page: Option<String>,
 }
 
 impl Listing {

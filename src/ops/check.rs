@@ -24,6 +24,7 @@ use crate::ops::workspace::Workspace;
 use crate::report;
 use crate::solve::imports;
 use crate::sources::code::{NoCode, WheelCode};
+use crate::sources::net::Listed;
 use crate::sources::net::{RemoteFile, shown};
 
 fn about(package: &LockedPackage, kind: &'static str, what: &str) -> Difference {
@@ -37,7 +38,7 @@ fn about(package: &LockedPackage, kind: &'static str, what: &str) -> Difference 
 
 /// Opens a file afresh. That it is gone is an answer; any other fault is not.
 fn open(workspace: &Workspace, url: &url::Url) -> Result<Option<RemoteFile>> {
-    match RemoteFile::open(&workspace.store.client, url, None, workspace.store.cache.root()) {
+    match RemoteFile::open(&workspace.store.client, url, Listed::default(), workspace.store.cache.root()) {
         Err(error) if error.is(Kind::Gone) => Ok(None),
         opened => opened.map(Some),
     }

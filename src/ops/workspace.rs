@@ -18,6 +18,7 @@ use crate::sources::catalog::{IndexCatalog, Supplies};
 use crate::sources::given::{Base, Trees};
 use crate::sources::index::Indexes;
 use crate::sources::net::Client;
+use crate::sources::settings::InstallerSettings;
 use crate::sources::store::Store;
 use crate::sources::{own, project};
 use std::sync::OnceLock;
@@ -101,7 +102,8 @@ impl Workspace {
     }
 
     pub fn new(manifest: Manifest, root: PathBuf, settings: &Settings) -> Result<Self> {
-        let client = Arc::new(Client::new(settings.offline)?);
+        let of_installer = InstallerSettings::read(&root);
+        let client = Arc::new(Client::new(settings.offline, of_installer.connection.clone())?);
         let mut cache = Cache::new(settings.cache_dir.clone());
         if let Some(location) = &settings.shared_cache {
             let (url, client) = (location.url(Path::new("."))?, client.impatient()?);
@@ -109,7 +111,14 @@ impl Workspace {
             cache.read_also_from(url, client);
         }
         let cache = Arc::new(cache);
-        let indexes = Indexes::new(&manifest, &root, settings.default_index.clone(), client.clone(), cache.clone())?;
+        let indexes = Indexes::new(
+            &manifest,
+            &root,
+            settings.default_index.clone(),
+            of_installer,
+            client.clone(),
+            cache.clone(),
+        )?;
         Ok(Self {
             trees: Arc::new(Trees::new(&root, cache.clone(), settings.offline)),
             notes: Vec::new(),

@@ -167,6 +167,12 @@ impl DependencyProvider for Run<'_, '_> {
         let edges = match self.edges(state, node, *ordinal)? {
             Ok(edges) => edges,
             Err(reason) => {
+                if let (Some(user), Unusable::NothingFits { requirement, is_unknown: true, .. }) =
+                    (node.name(), &reason)
+                {
+                    let newest = state.learned.unlisted.entry((requirement.name.clone(), user.clone())).or_default();
+                    *newest = (*newest).max(*ordinal);
+                }
                 state.notes.unusable.push(reason);
                 return Ok(Dependencies::Unavailable(state.notes.unusable.len() - 1));
             }

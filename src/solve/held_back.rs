@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 use super::declared::Declarations;
 use super::encode::{self, Attempt};
 use super::learned::Learned;
+use super::refusal::Unusable;
 use super::refusal::{Refusal, Step};
 use super::request::Request;
 use super::search::{Answer, Solver};
 use super::solution::{Chosen, Proposal, Solution};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::pep::{PackageName, Requirement, Specifier, Version};
+use crate::model::finding::Party;
 
 pub struct HeldBack {
     pub name: PackageName,
@@ -73,6 +75,43 @@ impl Solver<'_> {
         // What is at fault itself goes first, and what follows it after.
         found.sort_by_key(|held| held.why.steps.iter().filter(|step| matches!(step, Step::Requires { .. })).count());
         Ok(found)
+    }
+
+    /// Releases that were passed over only because no index lists something that they need.
+    /// It is an error if the page that said so might be a fault.
+    pub fn lacking_a_project(&self, solution: &Solution) -> Result<Vec<(Party, PackageName)>> {
+        let mut found = Vec::new();
+        for ((needed, user), ordinal) in &self.learned.unlisted {
+            let version = self.catalog.listing(user)?.candidates[*ordinal].version.clone();
+            if solution.get(user).is_some_and(|chosen| *chosen.version() >= version) {
+                continue;
+            }
+            if let Some(address) = &self.catalog.listing(needed)?.doubtful_page {
+                return Err(Error::network(format!(
+                    "{user} {version} needs {needed}, and {address} is no page of an index"
+                ))
+                .with_hint(format!(
+                    "try again; if there really is no {needed}, rule that release out with {user}<{version}"
+                )));
+            }
+            found.push((Party { name: user.clone(), version }, needed.clone()));
+        }
+        Ok(found)
+    }
+
+    /// A refusal is no answer if it rests on a page that might be a fault.
+    pub fn trust(&self, refusal: &Refusal) -> Result<()> {
+        for step in &refusal.steps {
+            if let Step::Unusable { why: Unusable::NothingFits { requirement, is_unknown: true, .. }, .. } = step
+                && let Some(address) = &self.catalog.listing(&requirement.name)?.doubtful_page
+            {
+                return Err(Error::network(format!(
+                    "{address} lists no files, and does not look like a page of an index"
+                ))
+                .with_hint(format!("try again, and check that the index has {}", requirement.name)));
+            }
+        }
+        Ok(())
     }
 
     /// What a resolver that reads no binary and builds every source archive would lock.

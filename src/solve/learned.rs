@@ -27,6 +27,8 @@ pub struct Learned {
     pub ranks: Ranks,
     pub swaps: Swaps,
     pub bindings: Bindings,
+    /// For each project that no index lists, the newest release of each package that was passed over for needing it.
+    pub unlisted: BTreeMap<(PackageName, PackageName), usize>,
     /// Whether a preference between two builds counts as a failure.
     pub minds_builds: bool,
     /// By stack, by the packages that the walk began with, and by how many imports were tolerated.

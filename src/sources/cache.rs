@@ -17,6 +17,7 @@ use crate::base::hash;
 use crate::base::paths::local_path;
 use crate::sources::files;
 use crate::sources::net::{Client, Fetched};
+use etcetera::BaseStrategy;
 
 /// A kind of entry. Raise a folder's number whenever its type, or the code that fills it, changes.
 #[derive(Clone, Copy, PartialEq)]
@@ -36,9 +37,9 @@ impl Bucket {
 
     fn folder(self) -> &'static str {
         match self {
-            Self::Pages => "pages-v1",
-            Self::Identities => "identities-v1",
-            Self::Metadata => "metadata-v2",
+            Self::Pages => "pages-v2",
+            Self::Identities => "identities-v2",
+            Self::Metadata => "metadata-v3",
             Self::Facts => "facts-v3",
             Self::Device => "device-v2",
             Self::Python => "python-v2",
@@ -71,14 +72,10 @@ pub struct Usage {
 
 impl Cache {
     pub fn new(root: Option<PathBuf>) -> Self {
-        let from = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let usual = || {
-            from("XDG_CACHE_HOME")
-                .or_else(|| Some(std::env::home_dir()?.join(".cache")))
-                .unwrap_or_else(std::env::temp_dir)
-                .join("stacklock")
-        };
-        let root = root.or_else(|| from("STACKLOCK_CACHE_DIR")).unwrap_or_else(usual);
+        let named = std::env::var_os("STACKLOCK_CACHE_DIR").filter(|value| !value.is_empty()).map(PathBuf::from);
+        let usual =
+            etcetera::choose_base_strategy().map_or_else(|_| std::env::temp_dir(), |folders| folders.cache_dir());
+        let root = root.or(named).unwrap_or(usual.join("stacklock"));
         Self { root: std::path::absolute(&root).unwrap_or(root), published: None }
     }
 
@@ -179,7 +176,7 @@ impl Published {
         if self.client.offline || self.has_failed.load(Relaxed) {
             return None;
         }
-        match self.client.document(&url, "*/*", None) {
+        match self.client.document(&url, "*/*", None, crate::base::limits::DOCUMENT_BYTES) {
             Ok(Fetched::New { document, .. }) => Some(document.body),
             // Buckets answer 403 for a missing object.
             Ok(Fetched::Refused { status: 403 | 404, .. }) => None,

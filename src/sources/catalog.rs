@@ -209,7 +209,8 @@ impl Shared {
             let pages = self.pages(name)?;
             let files =
                 pages.iter().flat_map(|(index, page)| page.files.iter().map(move |file| (index.as_str(), file)));
-            Ok(Arc::new(self.filter.listing(name, files)))
+            let doubtful_page = pages.iter().find_map(|(_, page)| page.doubtful.clone());
+            Ok(Arc::new(Listing { doubtful_page, ..self.filter.listing(name, files) }))
         })
     }
 
@@ -245,7 +246,7 @@ impl Shared {
                 match files.iter().find(is_stranger) {
                     Some(file) => Err(Error::input(format!("{} is not named like a file of {name}", file.filename))
                         .with_hint("list it under its own project, with its original name")),
-                    None => Ok(vec![(URLS.to_owned(), Arc::new(Page { files }))]),
+                    None => Ok(vec![(URLS.to_owned(), Arc::new(Page::of(files)))]),
                 }
             }
             Routing::Only(index) => Ok(Vec::from_iter(read(&index)?)),
@@ -274,17 +275,20 @@ impl Shared {
         &self,
         read: impl Fn(&Index) -> Result<Option<(String, Arc<Page>)>>,
     ) -> Result<Vec<(String, Arc<Page>)>> {
-        let mut pages = Vec::new();
+        let (mut pages, mut flat, mut is_found) = (Vec::new(), Vec::new(), false);
         for index in self.indexes.searched()? {
-            let page = read(&index)?;
-            let is_found = !index.is_flat && page.as_ref().is_some_and(|(_, page)| !page.files.is_empty());
-            pages.extend(page);
-            if is_found {
-                return Ok(pages);
+            if is_found && !index.is_flat {
+                continue;
             }
+            let page = read(&index)?;
+            is_found |= index.hides_later && page.as_ref().is_some_and(|(_, page)| !page.files.is_empty());
+            // Of two copies of a file, one in a folder of this machine is the worse to lock.
+            if index.is_flat && index.name.contains('/') { &mut flat } else { &mut pages }.extend(page);
         }
-        pages.extend(read(&self.indexes.default_index()?)?);
-        Ok(pages)
+        if !is_found {
+            pages.extend(read(&self.indexes.default_index()?)?);
+        }
+        Ok([pages, flat].concat())
     }
 
     /// The newest few that the manifest allows.
@@ -459,6 +463,6 @@ fn keep_what_vendors_lack(name: &PackageName, others: &mut [(String, Arc<Page>)]
     let is_lacking =
         |file: &&IndexFile| release(file).is_some_and(|version| Some(&version) < newest && !listed.contains(&version));
     for (_, page) in others {
-        *page = Arc::new(Page { files: page.files.iter().filter(is_lacking).cloned().collect() });
+        *page = Arc::new(Page::of(page.files.iter().filter(is_lacking).cloned().collect()));
     }
 }

@@ -40,6 +40,16 @@ pub fn library_path() -> Vec<PathBuf> {
     folders.map(|folder| PathBuf::from(if folder.is_empty() { "." } else { folder })).collect()
 }
 
+/// The CPU levels for which the loader takes a tuned copy of a library, best first.
+pub fn hwcaps() -> Vec<String> {
+    let ask = |loader| output_of(Command::new(loader).arg("--help"));
+    let help =
+        ["/lib64/ld-linux-x86-64.so.2", "/lib/ld-linux-aarch64.so.1"].into_iter().find_map(ask).unwrap_or_default();
+    let section =
+        help.lines().skip_while(|line| !line.contains("glibc-hwcaps directories")).take_while(|line| !line.is_empty());
+    section.filter_map(|line| line.trim().strip_suffix(" (supported, searched)")).map(str::to_owned).collect()
+}
+
 /// The folders of `PYTHONPATH` that exist.
 pub fn python_path() -> Vec<PathBuf> {
     let listed = std::env::var_os("PYTHONPATH").unwrap_or_default();

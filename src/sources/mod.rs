@@ -15,4 +15,5 @@ pub mod installer;
 pub mod net;
 pub mod own;
 pub mod project;
+pub mod settings;
 pub mod store;

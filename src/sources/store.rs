@@ -25,6 +25,7 @@ use crate::model::knowledge::projects;
 use crate::model::release::MetadataOutcome;
 use crate::sources::cache::{Bucket, Cache};
 use crate::sources::index::{Index, Page};
+use crate::sources::net::Listed;
 use crate::sources::net::{Client, Fetched, Identity, RemoteFile, shown};
 
 /// Files stay open between their metadata and their facts, within these bounds.
@@ -40,6 +41,7 @@ pub struct Store {
     pages: Memo<String, Result<Option<Arc<Page>>>>,
     keys: Memo<String, Result<String>>,
     identities: Memo<String, Identity>,
+    hashes: Memo<String, String>,
     open_files: Memo<String, Result<Arc<RemoteFile>>>,
     open_wheels: Memo<String, Result<Arc<Wheel>>>,
     open_order: Mutex<VecDeque<(String, u64)>>,
@@ -61,6 +63,7 @@ impl Store {
             pages: Memo::default(),
             keys: Memo::default(),
             identities: Memo::default(),
+            hashes: Memo::default(),
             open_files: Memo::default(),
             open_wheels: Memo::default(),
             open_order: Mutex::default(),
@@ -105,7 +108,9 @@ impl Store {
         let mut url = file.parsed_url()?;
         let Some(hash) = file.metadata.as_ref().filter(|_| local_path(&url).is_none()) else { return Ok(None) };
         url.set_path(&format!("{}.metadata", url.path()));
-        let Fetched::New { document, may_be_cut, .. } = self.client.document(&url, "*/*", None)? else {
+        let Fetched::New { document, may_be_cut, .. } =
+            self.client.document(&url, "*/*", None, limits::METADATA_BYTES)?
+        else {
             return Ok(None);
         };
         let is_intact = hash.as_ref().map_or(!may_be_cut, |hash| *hash == hash::sha256(&document.body));
@@ -186,7 +191,11 @@ impl Store {
         let folder = tempfile::tempdir().map_err(|cause| Error::io("create", &std::env::temp_dir(), cause))?;
         let path = folder.path().join(&file.filename);
         let cannot_write = |cause| Error::io("write", &path, cause);
-        self.client.download(&file.parsed_url()?, &mut std::fs::File::create_new(&path).map_err(cannot_write)?)?;
+        self.client.download(
+            &file.parsed_url()?,
+            &mut std::fs::File::create_new(&path).map_err(cannot_write)?,
+            file.size,
+        )?;
         check_hash(file, &std::fs::File::open(&path).and_then(hash::sha256_of_reader).map_err(cannot_write)?)?;
         build(&path).inspect(|metadata| self.cache.put(Bucket::Settings, &key, metadata))
     }
@@ -196,8 +205,19 @@ impl Store {
         if let Some(claimed) = trusted_hash(file) {
             return Ok(claimed.to_owned());
         }
-        let actual = self.cached(Bucket::Identities, file, || self.open_file(file)?.sha256())?;
+        let actual = self.cached(Bucket::Identities, file, || {
+            self.hashes.known(&file.url).map_or_else(|| self.hash_of(file, &*self.open_file(file)?), Ok)
+        })?;
         check_hash(file, &actual).map(|()| actual)
+    }
+
+    /// A file that is downloaded a second time must be the same.
+    fn hash_of(&self, file: &IndexFile, opened: &RemoteFile) -> Result<String> {
+        let actual = opened.sha256()?;
+        match self.hashes.get(&file.url, || actual.clone()) == actual {
+            true => Ok(actual),
+            false => Err(about(file, Error::network("two downloads of it differ").with_hint("run the command again"))),
+        }
     }
 
     pub fn size(&self, file: &IndexFile) -> Result<u64> {
@@ -240,7 +260,7 @@ impl Store {
                 Identity { size, validator: Some(validator) } => {
                     format!("validated {} {size} {validator} {:?}", file.url, file.hashes)
                 }
-                _ => format!("verified {}", opened.sha256()?),
+                _ => format!("verified {}", self.hash_of(file, &opened)?),
             };
             self.cache.put(Bucket::Identities, &file.url, &key);
             Ok(key)
@@ -258,16 +278,16 @@ impl Store {
     pub fn open_file(&self, file: &IndexFile) -> Result<Arc<RemoteFile>> {
         self.open_files.get(&file.url, || {
             let url = file.parsed_url()?;
-            let opened = RemoteFile::open(&self.client, &url, file.size, self.cache.root())?;
+            let opened = RemoteFile::open(&self.client, &url, Listed::of(file), self.cache.root())?;
             let spooled = if opened.is_on_disk() && local_path(&url).is_none() { opened.size() } else { 0 };
-            if self.identities.get(&file.url, || opened.identity()) != opened.identity()
-                || file.size.is_some_and(|size| size != opened.size())
-            {
+            let is_other =
+                file.sha256().is_none() && self.identities.get(&file.url, || opened.identity()) != opened.identity();
+            if is_other || file.size.is_some_and(|size| size != opened.size()) {
                 return Err(Error::network(format!("{} is not the file that its index lists", shown(&url)))
                     .with_hint("it may have just been replaced; run the command again"));
             }
-            if spooled > 0 && file.sha256().is_some() {
-                check_hash(file, &opened.sha256()?)?;
+            if spooled > 0 && file.sha256().is_none() {
+                self.hash_of(file, &opened)?;
             }
             let mut order = locked(&self.open_order);
             order.push_back((file.url.clone(), spooled));
@@ -298,13 +318,7 @@ fn trusted_hash(file: &IndexFile) -> Option<&str> {
 }
 
 fn check_hash(file: &IndexFile, actual: &str) -> Result<()> {
-    match file.sha256() {
-        Some(claimed) if claimed != actual => {
-            let error = Error::network(format!("its sha256 is {actual}, but its index says {claimed}"));
-            Err(about(file, error.with_hint("the download was damaged, or the index is out of date")))
-        }
-        _ => Ok(()),
-    }
+    Listed::of(file).check_hash(actual).map_err(|error| about(file, error))
 }
 
 /// Names the file in an error, unless it does so already.

@@ -92,3 +92,20 @@ fn an_address_without_its_scheme_keeps_its_password_to_itself() {
         Project::new(&index, "app.index = 'corp'\n[[index]]\nname = 'corp'\nurl = 'me:s3cret@example.com/simple'");
     project.run("lock").exits(2).says("without its scheme").never_says("s3cret");
 }
+
+#[test]
+fn a_login_in_a_pages_own_links_is_used_and_never_stored() {
+    let (index, storage) = (Index::new([]), Index::new([]));
+    let link = storage.server.url(&storage.host(&plain("app", "1"))).replace("//", &format!("//me:{PASSWORD}@"));
+    index.anchors("/corp/app/", [link]);
+    storage.tamper(|request, reply| match request.header("authorization") {
+        Some(given) if given.ends_with(ENCODED) => reply,
+        _ => Reply::status(401),
+    });
+    let project = Project::new(
+        &index,
+        &format!("app.index = 'corp'\n[[index]]\nname = 'corp'\nurl = '{}'", index.server.url("/corp")),
+    );
+    project.shell("$SL lock; $SL lock --upgrade; $SL download wheels").exits(0).never_says(PASSWORD);
+    project.shell(&format!("grep -r -e {PASSWORD} -e {ENCODED} stack.lock home/cache")).exits(1);
+}

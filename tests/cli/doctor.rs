@@ -217,3 +217,64 @@ fn the_driver_is_that_of_cuda_compat_and_a_failing_nvidia_smi_is_told() {
     with_smi("echo 'A100, 535.1, 8.0'", "LD_LIBRARY_PATH=compat").exits(0);
     with_smi("echo Driver/library version mismatch; exit 18", "").exits(0).says("warning: nvidia-smi fails (Driver/");
 }
+
+#[test]
+fn an_editable_install_is_followed_to_wherever_it_redirects() {
+    let index = with_setuptools(&[]);
+    for (arguments, path, module) in [
+        ("py_modules=['flash_cuda'], packages=['flash']", "flash_cuda.abi3.so", "flash_cuda"),
+        ("packages=['flash'], package_dir={'flash': 'code/impl'}", "code/impl/_ext.abi3.so", "flash._ext"),
+        ("packages=['flash'], package_dir={'': 'lib'}", "lib/flash/_ext.abi3.so", "flash._ext"),
+    ] {
+        let project = Project::new(&index, "");
+        project.write(
+            "work/setup.py",
+            format!("import setuptools; setuptools.setup(name='flash', version='1', {arguments})"),
+        );
+        for source in ["flash_cuda.py", "flash/__init__.py", "code/impl/__init__.py", "lib/flash/__init__.py"] {
+            project.write(&format!("work/{source}"), "");
+        }
+        project.install(&[torch("2.10.0", NEW)]).shell("uv pip install -e work; rm work/flash_cuda.py").exits(0);
+        project.write(&format!("work/{path}"), ops("_ext.abi3.so", OLD).build());
+        project.import(&format!("torch, {module}")).exits(1).says("undefined symbol");
+        project.run("doctor --offline").exits(1).says("c10_cuda_check_implementation");
+    }
+}
+
+#[test]
+fn a_library_that_the_import_needs_is_required_however_few_modules_need_it() {
+    let module = |name: &str| Library::new(&format!("{name}.abi3.so"));
+    let numpy = |code| {
+        let wheel = python("numpy", "2", code).library("numpy", &module("core").needs("libgone.so.3"));
+        wheel.library("numpy", &module("random")).library("numpy", &module("fft"))
+    };
+    let project = Project::empty();
+    project.install(&[numpy("from . import core")]).import("numpy").exits(1).says("libgone.so.3");
+    project.run("doctor --offline").exits(1).says("libgone.so.3").never_says("only some features");
+    project.shell("rm -r .venv").exits(0);
+    project.install(&[numpy("")]).run("doctor --offline").exits(0).says("only some features need it");
+}
+
+#[test]
+fn a_private_copy_must_be_on_a_search_path_unless_the_package_opens_it() {
+    let private = Library::new("libz-0123abcd.so.1");
+    let by_hand = "import ctypes; ctypes.CDLL(__path__[0] + '/../app.libs/libz-0123abcd.so.1')";
+    for (path, first, code) in [("$ORIGIN/../app.libs", "", 0), ("$ORIGIN/../old.libs", "", 1), ("$ORIGIN", by_hand, 0)]
+    {
+        let module = Library::new("_ext.abi3.so").links(&private).runpath(path);
+        let project = Project::empty();
+        project.install(&[Wheel::new("app", "1").library("app.libs", &private).loads(first, &module)]);
+        project.import("app").exits(code);
+        project.run("doctor --offline").exits(code);
+    }
+}
+
+#[test]
+fn a_copy_that_is_tuned_for_the_cpu_comes_first() {
+    let project = Project::empty().env("LD_LIBRARY_PATH", "host");
+    project.install(&[extension("app", "1", |module| module.needs("libmath.so.1").imports("fresh"))]);
+    project.write("host/libmath.so.1", Library::new("libmath.so.1").defines("fresh").build());
+    assert_sound(&project, "app");
+    project.write("host/glibc-hwcaps/x86-64-v2/libmath.so.1", Library::new("libmath.so.1").defines("old").build());
+    project.run("doctor --offline").exits(project.import("app").code.unwrap());
+}

@@ -9,8 +9,10 @@ use serde_json::json;
 
 use crate::support::fixtures::*;
 use crate::support::{Index, Output, Project, Reply, Request, Wheel};
+use crate::support::{sdist, sha256};
+use bytes::Bytes;
 
-type Fault = fn(&Request, Reply) -> Reply;
+pub type Fault = fn(&Request, Reply) -> Reply;
 
 fn cut(request: &Request, reply: Reply, wait: Duration) -> Reply {
     let reply = reply.ranged(request);
@@ -18,7 +20,7 @@ fn cut(request: &Request, reply: Reply, wait: Duration) -> Reply {
 }
 
 /// Faults that a second try gets past.
-const PASSING: [Fault; 6] = [
+pub const PASSING: [Fault; 6] = [
     |request, reply| cut(request, reply, Duration::ZERO),
     |request, reply| cut(request, reply, Duration::from_secs(3)),
     |_, _| Reply::status(429).with("Retry-After", "0"),
@@ -37,17 +39,11 @@ const PASSING: [Fault; 6] = [
 ];
 
 /// Faults that must end the run, each with what the error says.
-const FATAL: [(Fault, &str); 3] = [
+pub const FATAL: [(Fault, &str); 3] = [
     (|request, _| Reply::redirect(&request.path), "redirects in a loop"),
     (|_, _| Reply::ok("text/html", "<title>Sign in</title><form></form>"), "login"),
     (|_, _| Reply::status(429).with("Retry-After", "86400"), "429"),
 ];
-
-/// Another upload of whatever wheel is asked for.
-const REPLACED: Fault = |request, reply| match request.is_for_wheel() {
-    true => Reply { body: torch("2.9.1", NEW).build().into(), ..reply }.with("ETag", "\"other\"").ranged(request),
-    false => reply,
-};
 
 /// The pair, with a torch that takes several ranges, and the lock that it has without faults.
 fn setting() -> (Index, Project, String) {
@@ -61,7 +57,7 @@ fn setting() -> (Index, Project, String) {
 }
 
 /// How many times this very request was made before.
-fn counter() -> impl Fn(&Request) -> usize {
+pub fn counter() -> impl Fn(&Request) -> usize {
     let seen = Mutex::new(HashMap::<String, usize>::new());
     move |request| {
         let end = request.header("range").and_then(|range| range.rsplit('-').next());
@@ -101,7 +97,7 @@ fn a_lasting_fault_ends_with_the_address() {
     assert!(!project.path("stack.lock").exists());
 }
 
-fn ended_by_hanging_up(reply: Reply, length: usize) -> Reply {
+pub fn ended_by_hanging_up(reply: Reply, length: usize) -> Reply {
     Reply { cut: Some((length, Duration::ZERO)), hides_length: true, ..reply }
 }
 
@@ -117,12 +113,12 @@ fn only_an_index_page_can_say_that_a_project_has_no_files() {
         (ended_by_hanging_up(page("<html><body><h1>Links for torch</h1>"), 999), 2),
         (ended_by_hanging_up(page("<h1>Links for torch</h1><a href='torch-2"), 999), 2),
         (ended_by_hanging_up(page("<html><body><h1>Links for torch</h1></body></html>"), 999), 1),
-        (page("<html><body></body></html>"), 1),
+        (page("<html><body></body></html>"), 2),
         (page("<a href='torch-0.1.win32.exe'>torch-0.1.win32.exe</a>"), 1),
         (page("<h1>Down</h1>Our wheels will be back soon"), 2),
-        (page("<a href='../'>../</a>"), 1),
+        (page("<a href='../'>../</a>"), 2),
         (page("<title>host - /simple/Torch/</title>[To Parent Directory]"), 1),
-        (Reply::redirect("/404.html"), 1),
+        (Reply::redirect("/404.html"), 2),
     ] {
         index.tamper(move |request, other| if request.path == "/simple/torch/" { reply.clone() } else { other });
         project.forget_cache().run("lock").exits(code);
@@ -146,48 +142,13 @@ fn a_file_that_changes_between_ranges_is_not_judged() {
     let ((index, project, right), requests) = (setting(), AtomicUsize::new(0));
     index.tamper_with_ranges(move |request, reply| {
         let is_later = request.path.contains("torch-2.9.1") && requests.fetch_add(1, SeqCst) > 0;
-        if is_later { reply.with("ETag", "\"other\"") } else { reply }.ranged(request)
+        let other = || Bytes::from_iter(reply.body.iter().rev().copied());
+        if is_later { Reply { body: other(), ..reply }.with("ETag", "\"other\"") } else { reply }.ranged(request)
     });
-    project.run("lock").exits(2).says("changed while it was being read");
+    project.run("lock").exits(2).says("torch-2.9.1");
+    index.tamper(|_, reply| reply);
     project.run("lock").exits(0);
     assert_eq!(project.read("stack.lock"), right);
-}
-
-#[test]
-fn no_schedule_of_faults_gives_another_lock() {
-    let faults: Vec<Fault> = PASSING.into_iter().chain(FATAL.map(|(fault, _)| fault)).chain([REPLACED]).collect();
-    let (next_seed, locked) = (AtomicUsize::new(0), AtomicUsize::new(0));
-    let worker = || {
-        let (index, project, right) = setting();
-        for seed in std::iter::repeat_with(|| next_seed.fetch_add(1, SeqCst)).take_while(|seed| *seed < 200) {
-            let (faults, tries) = (faults.clone(), counter());
-            index.tamper_with_ranges(move |request, reply| {
-                // By request and not by order, so that a schedule is the same however threads run.
-                let key = format!("{seed} {} {:?} {}", request.path, request.header("range"), tries(request));
-                let mut random = fastrand::Rng::with_seed(crc32fast::hash(key.as_bytes()).into());
-                faults
-                    .get(random.usize(..faults.len() * (2 + seed % 6)))
-                    .map_or(reply.clone().ranged(request), |fault| fault(request, reply))
-            });
-            let output = project.forget_cache().shell("rm -f stack.lock; $SL lock");
-            if output.code == Some(0) {
-                locked.fetch_add(1, SeqCst);
-            } else {
-                output.exits(2).says("http://127.0.0.1");
-                assert!(!project.path("stack.lock").exists(), "seed {seed}");
-            }
-            // What the faulty run left in the cache must be sound too.
-            index.tamper(|_, reply| reply);
-            project.run("lock").exits(0);
-            assert_eq!(project.read("stack.lock"), right, "seed {seed}");
-            assert_eq!(
-                project.run("lock --upgrade").exits(0).stdout.lines().next().map(|line| &line[..5]),
-                Some("note:")
-            );
-        }
-    };
-    std::thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(worker))));
-    assert!((20..180).contains(&locked.load(SeqCst)), "both outcomes must be common: {locked:?} locked");
 }
 
 #[test]
@@ -246,4 +207,78 @@ fn eight_concurrent_runs_agree() {
         );
     }
     assert_eq!(project.read("stack.lock"), right);
+}
+
+#[test]
+fn a_release_is_never_passed_over_in_silence_for_a_page_without_files() {
+    let page = |body: &'static str| Reply::ok("text/html", body);
+    let index = Index::new(&[plain("app", "1"), plain("app", "2").requires("helper")]);
+    let project = Project::new(&index, "app = '*'");
+    for (reply, code) in [
+        (page("<h1>503</h1>"), 2),
+        (page("<html><body><div></div></body></html>"), 2),
+        (page("<!DOCTYPE html>"), 2),
+        (Reply::redirect("/404.html"), 2),
+        (Reply::redirect("/upstream/helper/"), 0),
+        (page("<h1>Links for helper</h1>"), 0),
+        (Reply::status(404), 0),
+    ] {
+        index.tamper(move |request, other| if request.path == "/simple/helper/" { reply.clone() } else { other });
+        let output = project.run("lock --upgrade").exits(code);
+        output.says(if code == 0 {
+            "app 2 was passed over, because no index lists any file of helper"
+        } else {
+            "/simple/helper/"
+        });
+    }
+}
+
+#[test]
+fn the_hash_of_a_damaged_download_is_never_locked() {
+    let source =
+        sdist("app-1", &[("PKG-INFO", "Metadata-Version: 2.2\nName: app\nVersion: 1\n"), ("data.c", "int a;")]);
+    let wheel = plain("app", "1").file("app/data", "some data that nothing reads").build();
+    for (name, bytes) in [("app-1.tar.gz", source), ("app-1-py3-none-any.whl", wheel)] {
+        let index = Index::new([]);
+        index.put(&format!("/files/{name}"), "application/octet-stream", bytes.clone());
+        index.anchors("/simple/app/", [format!("/files/{name}")]);
+        let (project, mut damaged) = (Project::new(&index, "app = '*'"), bytes.clone());
+        damaged[if name.ends_with(".whl") { 110 } else { bytes.len() - 6 }] ^= 1;
+        for body in [damaged, bytes[..bytes.len() - 3].to_vec()].map(Bytes::from) {
+            index.tamper_with_ranges(move |request, reply| match request.path.starts_with("/files") {
+                true => ended_by_hanging_up(Reply { body: body.clone(), ..reply }, usize::MAX),
+                false => reply,
+            });
+            project.run("lock").exits(2).says(name);
+        }
+        index.tamper(|_, reply| reply);
+        project.solve();
+        assert_eq!(project.locked("app")["sha256"], sha256(&bytes));
+    }
+}
+
+#[test]
+fn a_trickle_an_endless_file_and_huge_metadata_end_with_an_error() {
+    let index = Index::new([]);
+    index.publish_with(&plain("app", "1"), json!({ "core-metadata": true }));
+    let project = Project::new(&index, "app = '*'").env("STACKLOCK_HTTP_TIMEOUT", "0.5");
+    let faults: [(Fault, &str); 3] = [
+        (|_, reply| Reply { pause_between_bytes: Duration::from_millis(50), ..reply }, "too slowly"),
+        (
+            |request, reply| {
+                if request.is_for_wheel() { Reply { body: vec![0; 64 << 20].into(), ..reply } } else { reply }
+            },
+            "not the file",
+        ),
+        (
+            |request, reply| {
+                if request.path.ends_with(".metadata") { Reply::ok("text/plain", vec![b'a'; 17 << 20]) } else { reply }
+            },
+            "limit of 16777216",
+        ),
+    ];
+    for (fault, cause) in faults {
+        index.tamper_with_ranges(fault);
+        project.forget_cache().run("lock").exits(2).says(cause);
+    }
 }

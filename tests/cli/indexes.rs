@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use serde_json::json;
 
 use crate::support::fixtures::*;
-use crate::support::{Index, Project, Reply, Request, Server, Wheel, sha256};
+use crate::support::{Index, Project, Reply, Request, Wheel, sha256};
 
 /// Large enough to be read in several ranges.
 fn large_torch() -> Wheel {
@@ -191,62 +191,6 @@ fn symbols_choose_among_listed_wheels() {
 }
 
 #[test]
-fn the_default_index_is_the_installers() {
-    let indexes = ["1", "2", "3", "4", "5"].map(|version| Index::new(&[Wheel::new("a", version)]));
-    let [pip, uv, variable, manifest, flag] = indexes.each_ref().map(Index::url);
-    let project = Project::empty();
-    project.manifest("", "a = '*'");
-    project.shell("PATH=/nowhere $SL lock").exits(2).says("--default-index");
-
-    project.write("pip.conf", format!("[global]\nindex-url = {pip}\n"));
-    project
-        .shell("mkdir only; ln -s \"$(command -v pip)\" only/; PIP_CONFIG_FILE=pip.conf PATH=only $SL lock")
-        .exits(0);
-    assert_eq!(project.pins(), "a==1");
-    assert_eq!(project.write("uv.toml", format!("[[index]]\nurl = '{uv}'\ndefault = true")).solve(), "a==2");
-    let project = project.env("PIP_INDEX_URL", &variable);
-    assert_eq!(project.solve(), "a==3");
-    project.manifest("", &format!("a = '*'\n[[index]]\nname = 'corp'\nurl = '{manifest}'\ndefault = true"));
-    assert_eq!(project.solve(), "a==4");
-    project.run(&format!("lock --upgrade --default-index {flag}")).exits(0).says("v4 -> v5");
-}
-
-#[test]
-fn asking_uv_for_its_index_leaves_the_projects_output_file_alone() {
-    let (index, project) = (Index::new(&[Wheel::new("a", "1")]), Project::empty());
-    let settings = format!("[tool.uv.pip]\noutput-file = 'requirements.txt'\nindex-url = '{}'", index.url());
-    project.manifest("", "a = '*'").write("pyproject.toml", settings).write("requirements.txt", "precious==1\n");
-    project.run("lock --dry-run").exits(0).says("Added a v1");
-    assert_eq!(project.read("requirements.txt"), "precious==1\n");
-}
-
-#[test]
-fn a_proxy_is_used() {
-    let (proxy, origin) = (broken_pair(), Server::start(|_| Reply::status(500)));
-    let project = Project::new(&proxy, PAIR).env("UV_DEFAULT_INDEX", &origin.url("/simple"));
-    assert_eq!(project.env("HTTP_PROXY", &proxy.server.url("")).solve(), "sgl-kernel==0.3.21 torch==2.9.1");
-    assert!(origin.take_log().is_empty());
-}
-
-#[test]
-fn ssl_cert_file_names_who_is_trusted() {
-    let project = Project::empty();
-    Wheel::new("a", "1").write_into(&project.path("site/a"));
-    let key = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes";
-    project
-        .shell(&format!(
-            "{key} -subj /CN=authority -keyout ca.key -out ca.pem
-         {key} -subj /CN=index -CA ca.pem -CAkey ca.key -keyout index.key -out index.pem \
-           -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
-        ))
-        .exits(0);
-    let server = project.serve("site", &["index.pem", "index.key"]);
-    let project = project.env("UV_DEFAULT_INDEX", &server.url);
-    project.manifest("", "a = '*'").run("lock").exits(2).says("certificate");
-    assert_eq!(project.env("SSL_CERT_FILE", "ca.pem").solve(), "a==1");
-}
-
-#[test]
 fn a_flat_page_is_asked_for_with_its_final_slash() {
     let (index, wheel) = (Index::new([]), Wheel::new("app", "1"));
     index.host(&wheel);
@@ -271,4 +215,39 @@ fn a_page_that_the_cache_calls_fresh_hides_no_release_from_a_solve() {
     project.solve();
     index.publish(&Wheel::new("app", "2"));
     project.manifest("", "app = '2'").run("lock").exits(0);
+}
+
+#[test]
+fn servers_that_pip_and_uv_accept_are_accepted() {
+    let servers: [fn(&Request, Reply) -> Reply; 3] = [
+        |request, reply| match (reply.ranged(request), request.header("range")) {
+            (part @ Reply { status: 206, .. }, Some(range)) => {
+                part.with("Content-Range", &format!("{}/*", range.replace('=', " ")))
+            }
+            (whole, _) => whole,
+        },
+        |_, reply| reply.with("Content-Type", "text/html"),
+        |request, reply| match request.path.as_str() {
+            "/simple/sgl-kernel/" | "/simple/torch/" => reply,
+            _ if request.is_for_wheel() => reply.ranged(request),
+            _ => Reply::ok("text/html", "<h1>Links for it</h1><a href='/login'>Log in</a><form><input name=q></form>"),
+        },
+    ];
+    for server in servers {
+        let index = bare_index();
+        index.tamper_with_ranges(server);
+        let extra = format!("[[index]]\nname = 'other'\nsearch = true\nurl = '{}'", index.server.url("/other"));
+        assert_locks_the_pair(&Project::new(&index, &format!("{PAIR}\n{extra}")));
+    }
+}
+
+#[test]
+fn the_servers_of_one_hashed_file_may_each_have_their_own_etag() {
+    let (index, turn) = (broken_pair(), AtomicUsize::new(0));
+    index.publish(&large_torch());
+    index.tamper(move |request, reply| match request.is_for_wheel() {
+        true => reply.with("ETag", &format!("\"{}\"", turn.fetch_add(1, SeqCst))),
+        false => reply,
+    });
+    assert_locks_the_pair(&Project::new(&index, PAIR));
 }

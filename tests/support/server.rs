@@ -36,6 +36,7 @@ pub struct Reply {
     pub cut: Option<(usize, Duration)>,
     /// Leave out Content-Length, so that only hanging up ends the body.
     pub hides_length: bool,
+    pub pause_between_bytes: Duration,
 }
 
 impl Reply {
@@ -134,8 +135,10 @@ fn serve(mut stream: &TcpStream, answer: &dyn Fn(&Request) -> Reply) -> Option<(
             std::thread::sleep(wait);
             return None;
         }
-        if method != "HEAD" {
-            stream.write_all(&reply.body).ok()?;
+        let piece = if reply.pause_between_bytes.is_zero() { usize::MAX } else { 1 };
+        for piece in reply.body.chunks(piece).filter(|_| method != "HEAD") {
+            stream.write_all(piece).ok()?;
+            std::thread::sleep(reply.pause_between_bytes);
         }
     }
 }

@@ -1,6 +1,6 @@
 """Serves a folder on loopback with Python's own server, and prints the address.
 
-Usage: static_server.py FOLDER [CERTIFICATE KEY]
+Usage: static_server.py FOLDER [CERTIFICATE KEY [AUTHORITY_OF_CLIENTS]]
 """
 
 import functools
@@ -17,6 +17,9 @@ def main(folder: str, *tls_files: str) -> None:
     if tls_files:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(tls_files[0], tls_files[1])
+        if tls_files[2:]:
+            context.verify_mode = ssl.CERT_REQUIRED
+            context.load_verify_locations(tls_files[2])
         server.socket = context.wrap_socket(server.socket, server_side=True)
     print(f"{'https' if tls_files else 'http'}://127.0.0.1:{server.server_port}", flush=True)
     server.serve_forever()

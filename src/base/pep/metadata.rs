@@ -19,11 +19,13 @@ pub struct Metadata {
     pub extras: Vec<ExtraName>,
     /// Absent for a wheel.
     pub source: Option<Source>,
+    /// Whether a requirement had to be mended to be read, as `>=2.1.*` has.
+    pub is_sloppy: bool,
 }
 
 impl Metadata {
     pub fn new(name: PackageName, version: Version, requires: Vec<Requirement>) -> Self {
-        Self { name, version, requires, requires_python: None, extras: Vec::new(), source: None }
+        Self { name, version, requires, requires_python: None, extras: Vec::new(), source: None, is_sloppy: false }
     }
 
     /// Whether its dependencies are unknown, and `requires` is empty for that reason.
@@ -42,7 +44,7 @@ impl Metadata {
         }
         // uv's message may quote an expanded URL, so it is not passed on.
         ResolutionMetadata::parse_metadata(contents)
-            .map(Self::from_uv)
+            .map(|parsed| Self { is_sloppy: has_sloppy_requirement(contents), ..Self::from_uv(parsed) })
             .map_err(|_| "its METADATA is not valid".to_owned())
     }
 
@@ -76,8 +78,19 @@ impl Metadata {
             requires_python: parsed.requires_python.map(|parts| parts.to_string()),
             extras: parsed.provides_extra.into(),
             source: None,
+            is_sloppy: false,
         }
     }
+}
+
+fn has_sloppy_requirement(contents: &[u8]) -> bool {
+    let headers = contents.split(|byte| *byte == b'\n').take_while(|line| !line.trim_ascii().is_empty());
+    let requirements = headers.filter_map(|line| std::str::from_utf8(line.strip_prefix(b"Requires-Dist:")?).ok());
+    let limits = requirements.filter(|line| !line.contains('@')).filter_map(|line| {
+        let line = line.split(';').next()?;
+        Some(line[line.find(['<', '>', '=', '!', '~'])?..].trim().trim_end_matches([')', ',']))
+    });
+    limits.into_iter().any(|limit| limit.parse::<uv_pep440::VersionSpecifiers>().is_err())
 }
 
 /// What a source archive adds to its metadata.

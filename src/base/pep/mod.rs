@@ -30,6 +30,11 @@ pub fn python_is_new_enough(requires_python: &str, python: &Version) -> bool {
     })
 }
 
+/// As pip has it, with upper bounds.
+pub fn python_is_allowed(requires_python: &str, python: &Version) -> bool {
+    VersionSpecifiers::from_str(requires_python).ok().is_none_or(|range| range.contains(python))
+}
+
 /// Whether two versions differ at most in their local labels.
 pub fn same_release(a: &Version, b: &Version) -> bool {
     a.clone().without_local() == b.clone().without_local()

@@ -52,6 +52,12 @@ pub fn read(
     search().map_err(|cause| reader.failure.unwrap_or_else(|| unreadable(cause)))?.map(|()| files)
 }
 
+pub fn check_trailer(source: &dyn ReadAt) -> Result<()> {
+    let packed = io::BufReader::with_capacity(1 << 20, Sequential { source, position: 0, failure: None });
+    let copied = io::copy(&mut flate2::bufread::GzDecoder::new(packed).take(limits::MEMBER_BYTES), &mut io::sink());
+    copied.map(drop).map_err(|cause| Error::malformed(format!("it is not a readable source archive ({cause})")))
+}
+
 struct Sequential<'a> {
     source: &'a dyn ReadAt,
     position: u64,

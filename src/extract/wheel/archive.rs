@@ -34,7 +34,8 @@ pub struct Wheel {
 impl Wheel {
     /// `fetched_from` is where the bytes that `source` already holds begin.
     pub fn open(source: Arc<dyn ReadAt>, fetched_from: Option<u64>) -> Result<Self> {
-        Ok(Self { entries: directory::read(&*source, fetched_from)?, source })
+        let entries = directory::read(&*source, fetched_from)?;
+        source.confirm_reads().map(|()| Self { entries, source })
     }
 
     pub fn entries(&self) -> &[Entry] {
@@ -57,7 +58,14 @@ impl Wheel {
             entry.name.ends_with(text::file_name(path)) && entry.installed_path().as_deref() == Some(path)
         });
         let entry = entry.ok_or_else(|| Error::network(format!("it no longer holds {path}")))?;
-        READERS.pass(|| read(&mut self.member(entry, Strategy::HeadAndTail)?)).map_err(|error| error.context(path))
+        let checked = || {
+            let mut member = self.member(entry, Strategy::HeadAndTail)?;
+            match member.verified_if_at_hand()? {
+                Some(whole) => read(&mut Plain(&whole)),
+                None => read(&mut member),
+            }
+        };
+        READERS.pass(checked).map_err(|error| error.context(path))
     }
 
     /// A whole member, checked against its CRC.
@@ -83,6 +91,13 @@ impl Wheel {
             }
         };
         read().map_err(|error| error.context(&entry.name))
+    }
+
+    pub fn check_members(&self) -> Result<()> {
+        let check = |entry: &Entry| {
+            self.member(entry, Strategy::Streaming)?.verify_and_stream().map_err(|error| error.context(&entry.name))
+        };
+        parallel_map(&self.entries, 4, check).map(drop)
     }
 
     /// Found by scanning: in a renamed wheel the folder's name differs from the file's.
@@ -158,9 +173,14 @@ impl Wheel {
                 || self.member(entry, strategy),
                 |bytes| Member::open(&*self.source, entry, bytes, strategy),
             )?;
-            read_library(member, entry, detail)
+            let is_partial = entry.extent() > SMALL_BYTES;
+            let outcome = read_library(member, entry, detail)?;
+            if is_partial {
+                self.source.confirm_reads()?;
+            }
+            Ok(outcome)
         };
-        known.0.get(&entry.contents_key(), || READERS.pass(read).map_err(|error| error.context(&entry.name)))
+        known.0.get(&entry.contents_key(), || READERS.pass(read).map_err(|error: Error| error.context(&entry.name)))
     }
 }
 
@@ -174,13 +194,13 @@ type Outcome = Result<Option<Arc<Library>>, String>;
 
 fn read_library(mut member: Member<'_>, entry: &Entry, detail: Detail) -> Result<Outcome> {
     let name = text::file_name(&entry.name);
-    if let Some(whole) = member.verified_if_at_hand(entry.crc32)? {
+    if let Some(whole) = member.verified_if_at_hand()? {
         return as_outcome(elf::read_library(&mut Plain(&whole), name, detail));
     }
     let outcome = match elf::read_library(&mut member, name, detail) {
         // On any doubt, stream the whole member. Its CRC tells a bad file from a bad transfer.
         Err(error) if error.is(Kind::Malformed) => {
-            member.verify_and_stream(entry.crc32)?;
+            member.verify_and_stream()?;
             elf::read_library(&mut member, name, Detail::Exact)
         }
         outcome => outcome,

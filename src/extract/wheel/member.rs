@@ -26,6 +26,7 @@ pub enum Strategy {
 pub struct Member<'a> {
     bytes: Compressed<'a>,
     size: u64,
+    crc32: u32,
     /// `None` for a stored member, which is read in place.
     head: Option<Head>,
     tail: Option<Tail>,
@@ -36,6 +37,8 @@ struct Head {
     offset: u64,
     /// The furthest offset ever inflated. Going there again fetches nothing.
     reach: u64,
+    /// Of all before `offset`.
+    hasher: crc32fast::Hasher,
 }
 
 impl<'a> Member<'a> {
@@ -54,38 +57,46 @@ impl<'a> Member<'a> {
         let bytes = Compressed::new(source, data, first);
         let head = match entry.method {
             CompressionMethod::STORE if entry.size == entry.compressed_size => None,
-            CompressionMethod::DEFLATE => Some(Head { inflater: Inflater::new()?, offset: 0, reach: 0 }),
+            CompressionMethod::DEFLATE => {
+                Some(Head { inflater: Inflater::new()?, offset: 0, reach: 0, hasher: Default::default() })
+            }
             other => {
                 return Err(Error::input(format!("its compression method, {other}, is not supported"))
                     .with_hint("repack the wheel with deflate"));
             }
         };
         let use_tail = strategy == Strategy::HeadAndTail && head.is_some() && !bytes.is_all_fetched();
-        Ok(Self { tail: use_tail.then(|| Tail::new(bytes.size(), entry.size)), bytes, size: entry.size, head })
+        Ok(Self {
+            tail: use_tail.then(|| Tail::new(bytes.size(), entry.size)),
+            bytes,
+            size: entry.size,
+            crc32: entry.crc32,
+            head,
+        })
     }
 
     /// Checks the whole member against its CRC, and reads only from the head from now on.
-    pub(super) fn verify_and_stream(&mut self, crc32: u32) -> Result<()> {
+    pub(super) fn verify_and_stream(&mut self) -> Result<()> {
         self.tail = None;
         let mut hasher = crc32fast::Hasher::new();
         self.stream(0..self.size, &mut |_, piece| {
             hasher.update(piece);
             ControlFlow::Continue(())
         })?;
-        if hasher.finalize() == crc32 { Ok(()) } else { Err(damaged()) }
+        if hasher.finalize() == self.crc32 { Ok(()) } else { Err(damaged()) }
     }
 
     /// A member that has been fetched whole is checked against its CRC. It is returned, unless it is large.
-    pub(super) fn verified_if_at_hand(&mut self, crc32: u32) -> Result<Option<Bytes>> {
+    pub(super) fn verified_if_at_hand(&mut self) -> Result<Option<Bytes>> {
         const MOST_BYTES: u64 = 4 << 20;
         if !self.bytes.is_all_fetched() {
             return Ok(None);
         }
         if self.size > MOST_BYTES {
-            return self.verify_and_stream(crc32).map(|()| None);
+            return self.verify_and_stream().map(|()| None);
         }
         let whole = self.read(std::slice::from_ref(&(0..self.size)))?.pop().unwrap_or_default();
-        if crc32fast::hash(&whole) == crc32 { Ok(Some(whole.into())) } else { Err(damaged()) }
+        if crc32fast::hash(&whole) == self.crc32 { Ok(Some(whole.into())) } else { Err(damaged()) }
     }
 
     /// How many bytes must be inflated anew to reach `range`: from the head, and from the tail.
@@ -168,7 +179,7 @@ impl Image for Member<'_> {
             return Ok(());
         };
         if head.offset > range.start {
-            (head.inflater, head.offset) = (Inflater::new()?, 0);
+            (head.inflater, head.offset, head.hasher) = (Inflater::new()?, 0, Default::default());
         }
         let mut buffer = vec![0; (range.end - head.offset).min(BUFFER_BYTES as u64) as usize];
         while head.offset < range.end {
@@ -180,6 +191,10 @@ impl Image for Member<'_> {
             }
             head.offset += piece.len() as u64;
             head.reach = head.reach.max(head.offset);
+            head.hasher.update(piece);
+            if head.offset == self.size && head.hasher.clone().finalize() != self.crc32 {
+                return Err(damaged());
+            }
             if head.offset > range.start
                 && sink(start.max(range.start), &piece[range.start.saturating_sub(start) as usize..]).is_break()
             {

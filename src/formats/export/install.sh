@@ -11,12 +11,13 @@
 set -eu
 
 # stacklock: values begin
-LOCK_ID='' CPU='' PYTHON_SERIES='' GLIBC='' LIBSTDCXX='' LIBGCC='' ROCM='' DRIVER='' MODULES='' SOURCES='' BASE='' PROJECT='' FRAMEWORKS=''
+LOCK_ID='' CPU='' PYTHON_SERIES='' GLIBC='' LIBSTDCXX='' LIBGCC='' ROCM='' DRIVER='' MODULES='' SOURCES='' BASE='' INDEXES='' LENIENCE='' PROJECT='' FRAMEWORKS=''
 check_host_libraries() { need_library soname advice; }
 build_sources() { build name how tool; }
 requirements() { :; }
 build_index() { :; }
 locked_files() { :; }
+settings_filter() { :; }
 preload_hook() { :; }
 # stacklock: values end
 
@@ -102,15 +103,22 @@ sys.exit("%d.%d%s" % (*sys.version_info[:2], threading) != sys.argv[1] or print(
     fail "the stack needs Python $PYTHON_SERIES: install it (uv python install $PYTHON_SERIES), or set PYTHON to its path"
 }
 
+# What a folder holds, apart from this script's own bookkeeping and a mount point's.
+entries() {
+    folder=$1
+    shift
+    find "$folder/." ! -name . -prune ! -name lost+found ! -name .stacklock-previous ! -name .stacklock-unfinished "$@"
+}
+
 # Whatever is replaced is deleted, so it must be an environment and nothing more.
 check_replaceable() {
     [ -e "$env_dir" ] || return 0
     [ -d "$env_dir" ] || fail "$env_dir is not a folder"
-    [ -f "$env_dir/pyvenv.cfg" ] || [ -z "$(ls -A "$env_dir")" ] || fail "$env_dir is not a virtual environment; choose another folder"
+    [ -f "$env_dir/pyvenv.cfg" ] || [ -z "$(entries "$env_dir")" ] || fail "$env_dir is not a virtual environment; choose another folder"
     for entry in "$env_dir"/* "$env_dir"/.[!.]*; do
         [ -e "$entry" ] || continue
         case ${entry##*/} in
-            bin | etc | include | lib | lib64 | man | share | pyvenv.cfg | CACHEDIR.TAG | .gitignore | .lock | .stacklock) ;;
+            bin | etc | include | lib | lib64 | man | share | pyvenv.cfg | CACHEDIR.TAG | .gitignore | .lock | .stacklock | .stacklock-* | lost+found) ;;
             *) grep -qxF -e "${entry##*/}" "$env_dir/.stacklock" 2>/dev/null || fail "$entry is not part of an environment; move it, or choose another folder" ;;
         esac
     done
@@ -129,33 +137,30 @@ for folder in sys.path:
 
 wheelhouse_requirements() {
     base=$(uri "$wheelhouse")
+    # uv takes an escaped `#` in a path for the start of a fragment.
+    case $wheelhouse in *'#'*) base=$(uri "$scratch")/wheelhouse ;; esac
     locked_files | while read -r name hash file; do
         [ -f "$wheelhouse/$file" ] || fail "$wheelhouse lacks $file; run: stacklock download $wheelhouse"
         printf '%s @ %s/%s --hash=sha256:%s\n' "$name" "$base" "$file" "$hash"
     done
 }
 
-# An index without uv's `name=` before it.
-address() { printf '%s\n' "$1" | sed 's|^[^:/=]*=||'; }
-place() { address "$1" | sed 's|://[^/]*@|://|; s|/$||'; }
+place() { printf '%s\n' "$1" | sed 's|://[^/]*@|://|; s|/$||'; }
 
-# Either installer gets the default index that `stacklock lock` would take here.
-choose_index() {
-    index=${UV_DEFAULT_INDEX:-${UV_INDEX_URL:-${PIP_INDEX_URL:-}}}
-    named=$(requirements | sed -n 's/^--index-url //p')
+# Either installer gets the default index that `stacklock lock` would take here, and nothing that could alter the lock.
+no_index='' more_indexes='' more_links=''
+choose_settings() {
+    # shellcheck disable=SC2086 # a list of words
+    commands=$(set -f; settings_filter | "$python" -I - "$installer" "$scratch/netrc" $INDEXES) || fail "cannot read the settings of $installer"
+    eval "$commands"
+    index=${UV_DEFAULT_INDEX:-}
+    named=$({ requirements; build_index; } | sed -n 's/^--index-url //p' | sed 1q)
     # For the same place, the variable may bring credentials.
     [ -z "$named" ] || [ "$(place "$named")" = "$(place "$index")" ] || index=$named
-    [ -n "$index" ] || return 0
-    unset UV_INDEX_URL
-    UV_DEFAULT_INDEX=$index PIP_INDEX_URL=$(address "$index")
-    export UV_DEFAULT_INDEX PIP_INDEX_URL
+    [ -z "$named" ] || no_index=''
+    unset UV_INDEX_URL UV_DEFAULT_INDEX PIP_INDEX_URL
+    [ -z "$index" ] || export UV_DEFAULT_INDEX="$index" PIP_INDEX_URL="$index"
 }
-
-is_in_overriding_project() (
-    while ! grep -qsE '^ *(override|constraint)-dependencies' pyproject.toml uv.toml; do
-        [ "$PWD" != / ] && cd -P .. || exit 1
-    done
-)
 
 make_environment() {
     if [ "$installer" = pip ]; then
@@ -164,27 +169,20 @@ make_environment() {
     fi
     # It may be installed in the environment that was moved aside.
     case $uv in "$env_dir"/*) uv=$previous/${uv#"$env_dir"/} ;; esac
-    "$uv" venv --quiet --no-project --python "$python" "$env_dir"
-}
-
-# A project's overrides would replace the locked versions, so only its index is taken along.
-choose_uv_folder() {
-    uv_folder=.
-    if [ "$installer" = uv ] && is_in_overriding_project; then
-        if [ -z "$index" ] && "$uv" pip compile --quiet --offline --python "$python" --emit-index-url -o "$list" - </dev/null; then
-            UV_DEFAULT_INDEX=$(sed -n 's/^--index-url //p' "$list")
-            export UV_DEFAULT_INDEX
-        fi
-        uv_folder=/
-    fi
+    "$uv" venv --quiet --no-project --allow-existing --python "$python" "$env_dir"
 }
 
 run_installer() {
-    [ -z "$wheelhouse" ] || set -- "$@" --no-index --find-links "$wheelhouse"
+    if [ -n "$wheelhouse" ]; then
+        set -- "$@" --no-index --find-links "$scratch/wheelhouse"
+    elif [ -n "$no_index" ]; then
+        set -- "$@" "$no_index"
+    fi
     if [ "$installer" = uv ]; then
-        "$uv" pip install --python "$env_dir/bin/python" --directory "$uv_folder" "$@"
+        "$uv" pip install --python "$env_dir/bin/python" "$@"
     else
-        "$env_dir/bin/python" -I -m pip install --disable-pip-version-check --ignore-requires-python "$@"
+        # shellcheck disable=SC2086 # a list of words
+        "$env_dir/bin/python" -I -m pip install --disable-pip-version-check --ignore-requires-python $LENIENCE "$@"
     fi
 }
 
@@ -223,6 +221,12 @@ build() {
     name=$1 how=$2 tools=$env_dir/.stacklock-build
     shift 2
     say "Building $name"
+    # Build tools are not locked, so they may come from any of the user's indexes.
+    if [ -z "$wheelhouse$no_index" ]; then
+        [ -z "$more_indexes" ] || export UV_INDEX="$more_indexes" PIP_EXTRA_INDEX_URL="$more_indexes"
+        [ -z "$more_links" ] || UV_FIND_LINKS=$(printf '%s' "$more_links" | tr ' ' ,) PIP_FIND_LINKS=$more_links
+        export UV_FIND_LINKS PIP_FIND_LINKS
+    fi
     if [ "$how" != isolated ] && [ $# -gt 0 ]; then
         { [ -n "$wheelhouse" ] || build_index; printf '%s\n' "$@"; } >"$list"
         # The tools' own dependencies would hide the locked ones, so they get the locked versions where they can.
@@ -260,8 +264,6 @@ install_packages() {
     list=$env_dir/.stacklock-requirements.txt
     site=$("$env_dir/bin/python" -I -c 'import sysconfig; print(sysconfig.get_path("platlib"))')
     [ -z "$base_folders" ] || printf '%s\n' "$base_folders" >"$site/_stacklock_base.pth"
-    choose_index
-    choose_uv_folder
     all_requirements >"$list.all"
     select_packages 0 "$SOURCES"
     ! grep -q '^[^-]' "$list" || run_installer --no-deps --force-reinstall --require-hashes -r "$list"
@@ -294,25 +296,30 @@ test_imports() {
     say "Imported $modules"
 }
 
-# The lock, the folder's top level and what is installed, for telling whether anything changed since.
+# The lock, the folder's place, its top level and what is installed, for telling whether anything changed since.
 state() {
-    echo "$LOCK_ID"
+    printf '%s %s\n' "$LOCK_ID" "$env_dir"
     (cd "$env_dir" && printf '%s\n' * lib/python*/site-packages/*.dist-info)
     cat "$env_dir"/lib/python*/site-packages/*.dist-info/direct_url.json 2>/dev/null | cksum
 }
 
-# Environments cannot be moved once built, so the old one waits beside the new one until all is well.
-# The marker tells a later run to do this too, if this one is killed.
+# shellcheck disable=SC2016 # the inner shell expands these
+move_entries() { entries "$1" -exec sh -c 'mv -- "$@" "$0"' "$2" {} +; }
+
+# An environment cannot be moved once it is built, and its folder may be a mount point. So the old one waits inside
+# that folder until all is well. The marker says how far a run got, for a later one if this one is killed.
 roll_back() {
     [ -e "$marker" ] || return 0
+    stage=$(cat "$marker")
+    case $stage in building*) entries "$env_dir" -exec rm -rf {} + ;; esac
+    : >"$marker"
     if [ -d "$previous" ]; then
-        rm -rf "$env_dir"
-        mv "$previous" "$env_dir"
-        say "$env_dir is as it was before"
-    elif [ -s "$marker" ]; then
-        rm -rf "$env_dir"
+        [ -z "$(entries "$previous")" ] || say "$env_dir is as it was before"
+        move_entries "$previous" "$env_dir"
+        rmdir "$previous"
     fi
-    rm -f "$marker"
+    rm "$marker"
+    case $stage in *new) rmdir "$env_dir" ;; esac
 }
 
 env_dir='' wheelhouse='' host_checks=yes
@@ -337,13 +344,18 @@ absolute() { "$python" -I -c 'import os, sys; print(os.path.realpath(sys.argv[1]
 env_dir=$(absolute "$env_dir")
 [ -z "$wheelhouse" ] || wheelhouse=$(absolute "$wheelhouse")
 [ "$installer" = pip ] || uv=$(absolute "$(dirname "$(command -v uv)")")/uv
-previous=$env_dir.stacklock-previous
-marker=$env_dir.stacklock-unfinished
+previous=$env_dir/.stacklock-previous
+marker=$env_dir/.stacklock-unfinished
 mkdir -p "${env_dir%/*}/"
 # A second run waits for the first, whose work it would otherwise take for a killed run's.
 if has flock && [ -r "${env_dir%/*}/" ]; then exec 9<"${env_dir%/*}/" && { flock 9 || :; }; fi
 roll_back
 base_folders=$(base_hook)
+scratch=$(mktemp -d)
+trap 'roll_back; rm -rf "$scratch"' EXIT
+trap 'exit 130' HUP INT TERM
+[ -z "$wheelhouse" ] || ln -s "$wheelhouse" "$scratch/wheelhouse"
+choose_settings
 
 # From here on, the environment is replaced as a whole.
 if [ -f "$env_dir/.stacklock" ] && [ -x "$env_dir/bin/python" ] && [ "$(grep -v '^\.' "$env_dir/.stacklock")" = "$(state)" ] && (test_imports); then
@@ -353,20 +365,17 @@ fi
 
 check_replaceable
 rm -rf "$previous"
-trap roll_back EXIT
-trap 'exit 130' HUP INT TERM
-if [ -e "$env_dir" ]; then
-    : >"$marker"
-    mv "$env_dir" "$previous"
-else
-    echo "there was no environment before" >"$marker"
-fi
+if [ -e "$env_dir" ]; then stage=building; else stage=building-new; fi
+mkdir -p "$previous" 2>/dev/null || fail "cannot write to $env_dir; choose a folder that you own"
+: >"$marker"
+move_entries "$env_dir" "$previous"
+echo "$stage" >"$marker"
 make_environment
 install_packages
 test_imports
 state >"$env_dir/.stacklock"
-# Hidden entries that packages installed may be replaced too.
-(cd "$env_dir" && printf '%s\n' .[!.]* >>.stacklock)
 rm "$marker"
 rm -rf "$previous"
+# Hidden entries that packages installed may be replaced too.
+(cd "$env_dir" && printf '%s\n' .[!.]* >>.stacklock)
 say "Installed into $env_dir; to use it: . '$env_dir/bin/activate'"

@@ -11,6 +11,7 @@ use std::path::Path;
 
 const TEMPLATE: &str = include_str!("install.sh");
 const PRELOAD_HOOK: &str = include_str!("preload.py");
+const SETTINGS_FILTER: &str = include_str!("settings.py");
 const UPDATE: &str = include_str!("update.sh");
 const REPLACING: &str = "# From here on, the environment is replaced as a whole.\n";
 const BLOCK_START: &str = "# stacklock: values begin\n";
@@ -26,6 +27,8 @@ pub struct Script<'a> {
     pub requirements: &'a str,
     /// The lines of a requirements file that lead to the default index, if the project names one.
     pub build_index: &'a str,
+    /// The manifest's indexes as `name=address`, so that their variables can supply a login.
+    pub indexes: &'a str,
     /// Leads from the script's folder to the project's.
     pub project: &'a Path,
     /// Absent: the script makes the whole environment anew.
@@ -39,7 +42,10 @@ pub struct Update<'a> {
     pub remove: &'a [PackageName],
 }
 
-pub fn render(selected: &Selected, &Script { requirements, build_index, project, update }: &Script<'_>) -> String {
+pub fn render(
+    selected: &Selected,
+    &Script { requirements, build_index, indexes, project, update }: &Script<'_>,
+) -> String {
     let Selected { lock, target } = selected;
     let packages = lock.packages_for(target);
     // A kernel package may count on its framework being imported first.
@@ -99,6 +105,8 @@ pub fn render(selected: &Selected, &Script { requirements, build_index, project,
                 " ",
             ),
         ),
+        ("INDEXES", indexes.to_owned()),
+        ("LENIENCE", text::join(lock.pip_flags(), " ")),
         ("PROJECT", project.to_string_lossy().into_owned()),
         (
             "FRAMEWORKS",
@@ -129,6 +137,7 @@ pub fn render(selected: &Selected, &Script { requirements, build_index, project,
             .map(|package| format!("{} {} {}\n", package.name, package.sha256, package.filename))
             .collect::<String>(),
     );
+    block += &printer("settings_filter", SETTINGS_FILTER);
     block += &printer("preload_hook", &preload_hook(target));
 
     let (head, rest) = TEMPLATE.split_once(BLOCK_START).unwrap_or_default();

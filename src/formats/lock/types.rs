@@ -135,6 +135,9 @@ pub struct LockedPackage {
     /// For a source archive: what its build needs. The install script takes locked packages from the lock.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub build_requires: Vec<Requirement>,
+    /// What uv overlooks in its metadata, and pip must be told to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pip_objects_to: Vec<Objection>,
     pub targets: Vec<Name>,
     /// The packages whose libraries it binds to.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -159,7 +162,32 @@ pub struct Dependency {
     pub targets: Vec<Name>,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Objection {
+    /// An upper bound rules the target's Python out.
+    RequiresPython,
+    /// A requirement is not valid, as `>=2.1.*` is not.
+    RequiresDist,
+}
+
+impl Objection {
+    pub fn pip_flag(self) -> &'static str {
+        match self {
+            Self::RequiresPython => "--ignore-requires-python",
+            Self::RequiresDist => "--use-deprecated=legacy-resolver",
+        }
+    }
+}
+
 impl Lock {
+    /// What pip needs to install these packages.
+    pub fn pip_flags(&self) -> Vec<&'static str> {
+        let objections: std::collections::BTreeSet<_> =
+            self.packages.iter().flat_map(|package| &package.pip_objects_to).collect();
+        objections.into_iter().map(|objection| objection.pip_flag()).collect()
+    }
+
     /// What the manifest asks of a target, with all its parts.
     pub fn requirements(&self, target: &LockedTarget) -> Vec<Requirement> {
         let flat = self.inputs.flat(target.machine(), &target.parts().map(|(part, _)| part).collect());

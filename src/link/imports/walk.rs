@@ -77,10 +77,11 @@ pub fn walk(site: &Site<'_>, starts: &Starts) -> Result<Walk> {
 }
 
 /// The compiled modules that a package loads when it is imported, or when its module for this kind of GPU is.
-pub fn extensions_at_import(site: &Site<'_>, family: Family) -> Result<BTreeSet<String>> {
+pub fn extensions_at_import(site: &Site<'_>, family: Option<Family>) -> Result<BTreeSet<String>> {
     let (mut machine, package) = (Machine::new(site), site.package(PackageId(0)));
-    let for_gpu = format!("/{}.py", family.to_string().to_lowercase());
-    let for_gpu = package.facts.files.iter().filter(|file| file.path.ends_with(&for_gpu));
+    let for_gpu = family.map(|family| format!("/{}.py", family.to_string().to_lowercase()));
+    let for_gpu =
+        package.facts.files.iter().filter(|file| for_gpu.as_ref().is_some_and(|end| file.path.ends_with(end)));
     let for_gpu = for_gpu.map(|file| file.path.trim_end_matches(".py").replace('/', "."));
     for module in package.facts.main_module(package.name.as_str()).into_iter().chain(for_gpu) {
         machine.import(&module);

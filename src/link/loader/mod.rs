@@ -134,7 +134,7 @@ impl Process {
             false if !files.may_have(soname) => Vec::new(),
             false => {
                 let folders = folders.get_or_init(|| self.search_path(files.settings(), by));
-                folders.iter().map(|folder| format!("{folder}/{soname}")).collect()
+                folders.iter().flat_map(|folder| files.settings().places_in(folder, soname)).collect()
             }
         };
         let found = match places.iter().find_map(|path| self.load(files, path, Some(by))) {

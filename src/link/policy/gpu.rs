@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use super::excuses::failure;
 use super::package::Judge;
+use super::reader::Reader;
 use crate::base::error::Result;
 use crate::base::pep::PackageName;
 use crate::base::pep::{Specifier, Version};
 use crate::base::sync::parallel_map;
 use crate::base::text;
 use crate::link::grounds::Inquiry;
-use crate::link::imports;
 use crate::link::outcome::Fault;
 use crate::link::plan::{Analysis, Context, Stack};
 use crate::link::plan::{LibraryId, PackageId};
@@ -24,13 +24,6 @@ use crate::model::finding::{Problem, Severity};
 use crate::model::knowledge::Knowledge;
 use crate::model::knowledge::Owner;
 use crate::model::target::{Gpu, Target};
-
-/// Reads what only a target with GPUs needs to know of a package.
-pub struct Reader<'a> {
-    /// Finds enough of the GPU code in one of its libraries to judge it.
-    pub scan: &'a (dyn Fn(PackageId, &str) -> Result<Coverage> + Sync),
-    pub python: &'a dyn Fn(PackageId) -> Result<imports::Package>,
-}
 
 /// A framework that cannot use the accelerator that the target names.
 pub fn cpu_builds(stack: &Stack<'_>) -> Vec<Finding> {
@@ -103,7 +96,10 @@ fn judge_package(judge: &Judge<'_>, scanned: &[(LibraryId, Coverage)], reader: &
                 () if serving.iter().any(|(other, _)| is_copy(id, *other)) => false,
                 () if is_named_main(id) => true,
                 () if serving.is_empty() && !with_code.clone().any(|(other, _)| is_named_main(*other)) => true,
-                () => is_for_many_gpus(coverage) && is_imported(stack, id, gpu, reader)?,
+                () => {
+                    is_for_many_gpus(coverage)
+                        && reader.extensions_at_import(stack, package, Some(gpu.family()))?.contains(stack.path(id))
+                }
             };
             let mut inquiry = why_checked(judge, id);
             if let Some(runtime) =
@@ -127,12 +123,6 @@ fn is_for_many_gpus(coverage: &Coverage) -> bool {
     let general = coverage.code.iter().filter(|code| code.reach == Reach::Plain);
     general.map(|code| if code.form == Form::Amd { code.arch } else { code.arch / 10 }).collect::<BTreeSet<_>>().len()
         > 1
-}
-
-fn is_imported(stack: &Stack<'_>, id: LibraryId, gpu: Gpu, reader: &Reader<'_>) -> Result<bool> {
-    let package = (reader.python)(id.package)?;
-    let site = imports::Site::alone(&package, stack.context.target, stack.context.knowledge);
-    Ok(imports::extensions_at_import(&site, gpu.family())?.contains(stack.path(id)))
 }
 
 fn runtime(stack: &Stack<'_>) -> Option<Owner> {

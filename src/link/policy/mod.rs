@@ -4,5 +4,6 @@ pub mod clash;
 mod excuses;
 pub mod gpu;
 pub mod package;
+pub mod reader;
 mod symbols;
 mod trial;

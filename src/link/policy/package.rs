@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::excuses::failure;
+use super::reader::Reader;
 use super::trial::{self, Verdict};
+use crate::base::error::Result;
 use crate::base::text;
 use crate::link::grounds::{Grounds, Inquiry};
 use crate::link::outcome::{Doubt, Fault, Outcome};
@@ -56,7 +58,13 @@ fn twins(stack: &Stack<'_>, package: PackageId) -> Vec<PackageId> {
 }
 
 impl<'a> Judge<'a> {
-    pub fn package(&mut self, package: PackageId, wheel: &'a Analysis, accelerator: Accelerator) {
+    pub fn package(
+        &mut self,
+        package: PackageId,
+        wheel: &'a Analysis,
+        accelerator: Accelerator,
+        reader: &Reader<'_>,
+    ) -> Result<()> {
         let stack = self.plan.stack;
         let in_use: Vec<(&Group, Loading, Verdict)> = wheel
             .groups
@@ -72,18 +80,24 @@ impl<'a> Judge<'a> {
             stack,
             awake.iter().filter(|(group, ..)| group.only_choice().is_some()).map(|(_, loading, _)| loading),
         );
+        let is_minor = |fault: &Fault| matches!(&fault.finding.problem, Problem::NotOnMachine { soname, .. } if !required.contains(soname));
+        // However few of its libraries need one, an import that opens them fails without it.
+        let imported = match awake.iter().any(|(.., verdict)| verdict.failures().any(is_minor)) {
+            true => reader.extensions_at_import(stack, package, None)?,
+            false => BTreeSet::new(),
+        };
         self.note_unchecked(package, wheel, &dormant, &awake);
         for (_, loading, verdict) in awake {
             self.record(&loading, &required);
             self.outcome.oldest_driver = self.outcome.oldest_driver.max(verdict.oldest_driver);
             for mut fault in verdict.faults {
-                if matches!(&fault.finding.problem, Problem::NotOnMachine { soname, .. } if !required.contains(soname))
-                {
+                if is_minor(&fault) && !imported.contains(stack.path(loading.root)) {
                     fault.finding.excuse_with(Excuse::Optional);
                 }
                 self.outcome.add(fault);
             }
         }
+        Ok(())
     }
 
     /// The first member that loads; else the first that only lacks a project, which will be added; else the first.

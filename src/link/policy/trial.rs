@@ -6,6 +6,7 @@ use super::excuses::{failure, voucher};
 use super::symbols::{Source, source};
 use crate::base::text;
 use crate::link::grounds::Inquiry;
+use crate::link::loader::Found;
 use crate::link::loader::ObjectId;
 use crate::link::outcome::Fault;
 use crate::link::plan::{LibraryId, Loading, Need, Stack, Supply};
@@ -90,6 +91,9 @@ impl Trial<'_> {
             Supply::Unloaded(id) if is_real && stack.frameworks_for(root).is_empty() => {
                 (Problem::NotOnMachine { soname, installed_at: Some(stack.path(*id).to_owned()) }, false)
             }
+            Supply::Wheel(id) if is_real && self.is_stranded(need, *id) => {
+                (Problem::NotOnMachine { soname, installed_at: Some(stack.path(*id).to_owned()) }, true)
+            }
             Supply::Machine(path) => {
                 let owner = stack.context.knowledge.projects.owner_of_soname(&soname);
                 let mut providers = owner.into_iter().flat_map(|owner| stack.providers(owner));
@@ -109,6 +113,23 @@ impl Trial<'_> {
             fault.finding.excuse_with(Excuse::Optional);
         }
         self.verdict.faults.push(fault);
+    }
+
+    /// Copies in `NAME.libs` are there for the loader to find, and no search path of the wheel leads to this one.
+    fn is_stranded(&self, need: &Need, copy: LibraryId) -> bool {
+        let (contents, folder) = (&self.stack.wheel(copy).contents, text::folder(self.stack.path(copy)));
+        let is_outside = |at: &usize| text::folder(contents.path(*at)) != folder;
+        let leads_there =
+            |at: usize| contents.searched_by(at).iter().any(|searched| searched.ends_with(text::file_name(folder)));
+        let was_found = self
+            .loading
+            .process
+            .needs(need.object)
+            .any(|(name, found)| name == need.soname && matches!(found, Found::LoadedOrOnPath(_)));
+        folder.ends_with(".libs")
+            && !was_found
+            && !contents.usable().filter(is_outside).any(leads_there)
+            && self.stack.context.host.system_path(&need.soname).is_none()
     }
 
     fn judge_imports(&mut self, object: ObjectId, id: LibraryId) {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::base::error::Result;
 use crate::base::pep::{PackageName, Requirement};
 use crate::base::sync::parallel_map;
+use crate::base::text;
 use crate::extract::device;
 use crate::extract::elf::Plain;
 use crate::link::{self, Analysis, Bindings, Context, Witnessed};
@@ -18,6 +19,7 @@ use crate::model::target::{CudaConstraint, Driver, SystemVersions, Target};
 use crate::ops::workspace::Workspace;
 use crate::solve::imports;
 use crate::sources::host;
+use crate::sources::installed::RecordEntry;
 use crate::sources::installed::damage::{self, Damage};
 use crate::sources::installed::{Distribution, Environment, Machine, SEEDED, read_facts};
 use crate::sources::net::LocalFile;
@@ -123,6 +125,15 @@ pub fn diagnose(environment: &Environment, workspace: &Workspace) -> Result<Diag
     outcome.findings.retain(|finding| {
         !matches!(&finding.problem, Problem::NotOnMachine { installed_at: Some(path), .. } if hook.contains(path))
     });
+    for finding in &mut outcome.findings {
+        if let Problem::NotOnMachine { installed_at: Some(path), .. } = &finding.problem
+            && let Some(at) = packages.iter().position(|package| *package.name == finding.package.name)
+            && finding.severity == Severity::Failure
+            && mentions(environment, &records[at], text::file_name(text::folder(path)))
+        {
+            finding.severity = Severity::Warning;
+        }
+    }
     // A file on disk that cannot be read will hardly load.
     for finding in outcome.findings.iter_mut().filter(|finding| matches!(finding.problem, Problem::Unreadable { .. })) {
         finding.severity = Severity::Warning;
@@ -149,6 +160,14 @@ pub fn diagnose(environment: &Environment, workspace: &Workspace) -> Result<Diag
         cuda_major,
         target,
     })
+}
+
+/// A package whose code names a folder of libraries may well open them itself.
+fn mentions(environment: &Environment, record: &[RecordEntry], folder: &str) -> bool {
+    let sources = record.iter().filter(|entry| entry.path.ends_with(".py"));
+    sources
+        .filter_map(|entry| std::fs::read_to_string(environment.site_packages.join(&entry.path)).ok())
+        .any(|code| code.contains(folder))
 }
 
 /// The diagnosis must not depend on an index, so without one a suspicion stays a warning.

@@ -12,6 +12,7 @@ use crate::base::paths::local_path;
 use crate::base::sync::parallel_map;
 use crate::base::{paths, text};
 use crate::formats::export::address::encode;
+use crate::formats::export::cyclonedx;
 use crate::formats::export::script::{Script, Update};
 use crate::formats::export::{address, pylock, script};
 use crate::formats::lock::{LockedPackage, LockedTarget, Selected};
@@ -28,6 +29,8 @@ pub enum Format {
     Requirements,
     /// pylock.toml (PEP 751)
     Pylock,
+    /// A bill of materials in CycloneDX's JSON
+    Cyclonedx,
 }
 
 impl Format {
@@ -35,9 +38,29 @@ impl Format {
         match path.extension().and_then(|extension| extension.to_str()) {
             Some("txt") => Self::Requirements,
             Some("toml") => Self::Pylock,
+            Some("json") => Self::Cyclonedx,
             _ => Self::Sh,
         }
     }
+}
+
+/// What would keep an installer from taking this export as it is.
+pub fn cautions(selected: &Selected, format: Format, output: Option<&Path>) -> Vec<String> {
+    let mut cautions = Vec::new();
+    let refused: Vec<_> =
+        selected.lock.packages.iter().filter(|it| !it.pip_objects_to.is_empty()).map(|it| &it.name).collect();
+    if !refused.is_empty() && matches!(format, Format::Requirements | Format::Pylock) {
+        let (names, flags) = (text::join(refused, ", "), selected.lock.pip_flags().join(" "));
+        cautions.push(format!("pip refuses the metadata of {names} unless it is given {flags}; uv takes it as it is"));
+    }
+    if let Some(name) =
+        output.and_then(Path::file_name).map(|name| name.to_string_lossy()).filter(|_| format == Format::Pylock)
+    {
+        let label = name.trim_end_matches(".toml").trim_start_matches("pylock").trim_matches('.').replace('.', "-");
+        let usual = if label.is_empty() { "pylock.toml".to_owned() } else { format!("pylock.{label}.toml") };
+        cautions.extend((name != usual).then(|| format!("installers take no pylock named {name}; name it {usual}")));
+    }
+    cautions
 }
 
 /// Whether a file is what `export` would write there now.
@@ -73,6 +96,7 @@ pub fn export(
             }
             Ok(header(selected, has_hashes) + &lines)
         }
+        Format::Cyclonedx => Ok(cyclonedx::render(selected)),
         Format::Pylock => {
             let addresses = parallel_map(&files, 16, |package| workspace.address(package))?;
             Ok(pylock::render(selected, &addresses, &root, destination))
@@ -92,7 +116,20 @@ pub fn script(
     packages.retain(|package| package.is_file());
     let (requirements, build_index) =
         (requirement_lines(workspace, &packages, true)?, build_index.as_ref().map(index_option).unwrap_or_default());
-    Ok(script::render(selected, &Script { requirements: &requirements, build_index: &build_index, project, update }))
+    let named = workspace
+        .manifest
+        .index
+        .iter()
+        .map(|index| (&index.name, &index.url))
+        .chain(&workspace.manifest.resolve.mirrors);
+    let remote = named
+        .filter(|(_, location)| !location.is_path())
+        .filter_map(|(name, location)| Some((name, location.url(project).ok()?)));
+    let indexes = text::join(remote.map(|(name, url)| format!("{name}={}", encode(&url))), " ");
+    Ok(script::render(
+        selected,
+        &Script { requirements: &requirements, build_index: &build_index, indexes: &indexes, project, update },
+    ))
 }
 
 fn header(Selected { lock, target }: &Selected, has_hashes: bool) -> String {
@@ -103,6 +140,9 @@ fn header(Selected { lock, target }: &Selected, has_hashes: bool) -> String {
         (true, true) => "# Install with: uv pip install --no-deps -r FILE. For pip, export with --no-hashes.\n",
         (false, _) => "# Install with: pip install --no-deps -r FILE\n",
     };
+    if !lock.pip_flags().is_empty() {
+        header += &format!("# pip also needs: {}\n", lock.pip_flags().join(" "));
+    }
     let named = |is_wanted: fn(&LockedPackage) -> bool| {
         lock.packages.iter().filter(|it| is_wanted(it)).map(|it| it.name.to_string()).collect()
     };

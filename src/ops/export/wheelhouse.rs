@@ -77,7 +77,7 @@ fn fetch(workspace: &Workspace, package: &LockedPackage, folder: &Path) -> Resul
     // What an earlier run left may be bad, so a resumed download gets a second try from the start.
     let tries = if file.metadata().map_err(io_error)?.len() > 0 { 2 } else { 1 };
     for _ in 0..tries {
-        workspace.store.client.download(&url, &mut file)?;
+        workspace.store.client.download(&url, &mut file, Some(package.size))?;
         if has_hash(&file, package) {
             std::fs::rename(&partial, &path).map_err(|cause| Error::io("write", &path, cause))?;
             return Ok(Status::Downloaded);

@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::parts::Shares;
 use crate::base::error::{Error, Result};
+use crate::base::pep;
 use crate::base::pep::{PackageName, Specifier};
 use crate::base::sync::parallel_map;
 use crate::base::text;
 use crate::formats::base;
+use crate::formats::lock::Objection;
 use crate::formats::lock::{Dependency, FORMAT_VERSION, Lock, LockedPackage, LockedTarget};
 use crate::formats::manifest::{DEFAULT, Manifest, Name, Variant};
 use crate::model::accelerator::Accelerator;
@@ -16,6 +18,7 @@ use crate::model::index_file::URLS;
 use crate::model::knowledge::projects;
 use crate::model::source::PackageSource;
 use crate::model::target::Rocm;
+use crate::model::target::{Python, Target};
 use crate::report;
 use crate::solve::{Chosen, Solution};
 use crate::sources::index::Indexes;
@@ -202,10 +205,22 @@ fn locked_package(
         module: chosen.analysis.as_ref().and_then(|wheel| wheel.facts().main_module(name.as_str())),
         metadata_from: source.and_then(|source| source.origin),
         build_requires: source.map(|source| manifest.build_requires(name, source, &markers)).unwrap_or_default(),
+        pip_objects_to: objections(chosen, machine),
         targets: vec![target.clone()],
         links: about.links.iter().map(|other| solution.packages[*other].name().clone()).collect(),
         dependencies: dependencies.into_iter().map(dependency).collect(),
     })
+}
+
+fn objections(Chosen { candidate, metadata, .. }: &Chosen, target: &Target) -> Vec<Objection> {
+    let ranges = || metadata.requires_python.iter().chain(&candidate.file.requires_python);
+    // Without a patch release, any one of the series may be what runs.
+    let patches = || target.python.patch.map_or(0..=30, |patch| patch..=patch);
+    let allows = |patch| {
+        ranges().all(|range| pep::python_is_allowed(range, &Python { patch: Some(patch), ..target.python }.version()))
+    };
+    let too_new = (!patches().any(allows)).then_some(Objection::RequiresPython);
+    too_new.into_iter().chain(metadata.is_sloppy.then_some(Objection::RequiresDist)).collect()
 }
 
 /// An address that holds for any checkout, and holds no secret.
@@ -217,12 +232,15 @@ fn address(manifest: &Manifest, chosen: &Chosen, indexes: &Indexes) -> Option<St
             .locations()
             .find(|listed| indexes.direct_file(listed).is_ok_and(|file| file.url == *url))
             .map(ToString::to_string),
-        _ => (url.starts_with("http") && !url.contains('?')).then(|| url.clone()),
+        _ => (url.starts_with("http") && !url.contains('?') && !chosen.candidate.file.had_credentials)
+            .then(|| url.clone()),
     }
 }
 
 fn merge(known: &mut LockedPackage, other: LockedPackage) {
     known.targets.extend(other.targets);
+    known.pip_objects_to =
+        Vec::from_iter(BTreeSet::from_iter(known.pip_objects_to.drain(..).chain(other.pip_objects_to)));
     let more: Vec<_> =
         other.build_requires.into_iter().filter(|wanted| !known.build_requires.contains(wanted)).collect();
     known.build_requires.extend(more);

@@ -71,11 +71,17 @@ pub fn lock(workspace: &Workspace, stored: &Stored, upgrade: &Upgrade) -> Result
         let (solution, shares) = match parts::solve(&mut solver, &catalog, (&workspace.manifest, &variant), &request)? {
             Ok(solved) => solved,
             Err(mut refusal) => {
+                solver.trust(&refusal)?;
                 let fix = solver.find_fix(&request, &refusal);
                 solver.add_evidence(&mut refusal);
                 return Ok(Verdict::Refused(Box::new(Refused { target, refusal, fix })));
             }
         };
+        let lacking = solver.lacking_a_project(&solution)?.into_iter();
+        cautions.extend(
+            lacking
+                .map(|(user, needed)| format!("{user} was passed over, because no index lists any file of {needed}")),
+        );
         let older = solver.held_back(&request, &solution)?;
         cautions.extend(older.iter().filter_map(report::avoided_sources));
         held_back.extend(older.into_iter().map(|held| (target.name.clone(), held)));
@@ -121,6 +127,7 @@ pub fn lock(workspace: &Workspace, stored: &Stored, upgrade: &Upgrade) -> Result
 fn says_the_same(old: &Lock, new: &Lock) -> bool {
     let mut as_before = Lock { version: old.version, checksum: old.checksum.clone(), ..report::in_words(new) };
     as_before.targets.iter_mut().for_each(|target| target.findings.clear());
+    as_before.packages.iter_mut().for_each(|package| package.pip_objects_to.clear());
     old.version == 1 && *old == as_before
 }
 

@@ -77,6 +77,7 @@ pub fn plan<'a>(root: &Path, selected: &'a Selected, folder: &Path, removal: &Re
     let mut removed: Vec<&Distribution> = comparison.strangers().filter(|installed| installed.is_own()).collect();
     plan.is_new = comparison.has_other_python()
         || !folder.join("bin/python").exists()
+        || has_moved(folder)
         || environment.site_packages.join(BASE_HOOK).exists() != selected.has_base();
     if let Removal::Only(names) = removal {
         removed.retain(|installed| plan.is_new || names.contains(&installed.metadata.name));
@@ -110,6 +111,15 @@ pub fn plan<'a>(root: &Path, selected: &'a Selected, folder: &Path, removal: &Re
     plan.is_confirmed =
         stamp.selection == selection(selected) && in_base.all(|package| comparison.faults(package).is_empty());
     Ok(plan)
+}
+
+/// Its programs then start an interpreter that is somewhere else, or gone.
+fn has_moved(folder: &Path) -> bool {
+    let activate = files::read_text(&folder.join("bin/activate")).unwrap_or_default();
+    let stated =
+        activate.lines().filter_map(|line| line.trim().trim_start_matches("export ").strip_prefix("VIRTUAL_ENV="));
+    let mut paths = stated.filter_map(|word| shlex::split(word)?.pop()).filter(|path| path.starts_with('/'));
+    paths.next_back().is_some_and(|path| Path::new(&path).canonicalize().ok() != folder.canonicalize().ok())
 }
 
 fn selection(selected: &Selected) -> String {

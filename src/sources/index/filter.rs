@@ -73,7 +73,11 @@ impl Filter {
                 .then(if a.index == b.index { a.file.url.cmp(&b.file.url) } else { at_b.cmp(at_a) })
         });
         fitting.iter().for_each(|(_, _, candidate)| drop(excluded.remove(&candidate.version)));
-        Listing { candidates: fitting.into_iter().map(|(_, _, candidate)| Arc::new(candidate)).collect(), excluded }
+        Listing {
+            candidates: fitting.into_iter().map(|(_, _, candidate)| Arc::new(candidate)).collect(),
+            excluded,
+            doubtful_page: None,
+        }
     }
 
     /// One wheel of each final release, oldest first: the one in `listing`, or else one for another Python.

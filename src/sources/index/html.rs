@@ -12,7 +12,8 @@ const ARCHIVES: [&str; 5] = [".whl", ".tar.", ".zip", ".egg", ".exe"];
 const LISTING_TITLES: [&str; 5] = ["links for", "index of", "directory listing", "simple index", "wheels"];
 const LOGIN_PHRASES: [&str; 6] = ["log in", "login ", " login", "sign in", "sign-in", "unauthorized"];
 
-pub fn parse(document: &Document) -> Result<Vec<IndexFile>> {
+/// `None` for markup without a word, which is an empty page or the start of any other.
+pub fn parse(document: &Document) -> Result<Option<Vec<IndexFile>>> {
     let (mut base, mut files, mut is_interactive) = (document.url.clone(), Vec::new(), false);
     let (mut prose, mut links_to_archives) = (Vec::<String>::new(), false);
     let (mut headings, mut is_in_heading) = (Vec::new(), false);
@@ -46,7 +47,7 @@ pub fn parse(document: &Document) -> Result<Vec<IndexFile>> {
             b"meta" => {
                 is_interactive |= attribute("http-equiv").is_some_and(|name| name.eq_ignore_ascii_case("refresh"))
             }
-            b"form" | b"input" | b"script" => is_interactive = true,
+            b"input" => is_interactive |= attribute("type").is_some_and(|kind| kind.eq_ignore_ascii_case("password")),
             b"a" => files.extend(attribute("href").and_then(|href| IndexFile::linked(&base, &href)).map(|linked| {
                 let metadata = attribute("data-core-metadata").or_else(|| attribute("data-dist-info-metadata"));
                 IndexFile {
@@ -65,30 +66,37 @@ pub fn parse(document: &Document) -> Result<Vec<IndexFile>> {
     // Taking any other page for an empty project would turn a network fault into a verdict.
     let asks_to_log_in = |words: &String| words == "login" || LOGIN_PHRASES.iter().any(|phrase| words.contains(phrase));
     let what = match () {
-        () if !files.is_empty() => return Ok(files),
-        () if is_interactive || prose.iter().any(asks_to_log_in) => "what looks like a login page",
-        () if links_to_archives || is_empty_listing(document, &prose.concat(), &headings.join(" ")) => {
-            return Ok(files);
+        () if !files.is_empty() => return Ok(Some(files)),
+        () if !is_interactive
+            && is_headed_as_listing(document, &headings.join(" "))
+            && !headings.iter().any(asks_to_log_in) =>
+        {
+            return Ok(Some(files));
         }
+        () if is_interactive || prose.iter().any(asks_to_log_in) => "what looks like a login page",
+        () if links_to_archives || document.url.scheme() == "file" => return Ok(Some(files)),
+        () if !prose.concat().contains(char::is_alphanumeric) && document.body.contains(&b'<') => return Ok(None),
         () => "something other than an index page",
     };
     Err(Error::network(format!("it answered with {what}, and no files"))
         .with_hint("check that the index is up, its credentials and any proxy"))
 }
 
-/// A listing without usable files is bare markup, or has a heading that names its project or what it is.
-fn is_empty_listing(document: &Document, prose: &str, headings: &str) -> bool {
+/// A listing without usable files has a heading that names its project or what it is.
+fn is_headed_as_listing(document: &Document, headings: &str) -> bool {
     let project = pep::package_name(text::file_name(document.url.path().trim_end_matches('/')));
-    document.url.scheme() == "file"
-        || !prose.contains(char::is_alphabetic) && document.body.contains(&b'<')
-        || LISTING_TITLES.iter().any(|title| headings.contains(title))
+    LISTING_TITLES.iter().any(|title| headings.contains(title))
         || project.is_ok() && headings.split([' ', '/']).any(|word| pep::package_name(word) == project)
 }
 
-/// Whether a page stops inside a tag, or before closing what it opened.
-pub fn is_unfinished(page: &[u8]) -> bool {
-    let page = String::from_utf8_lossy(page).to_lowercase();
-    let has_any = |tags: [&str; 2]| tags.iter().any(|tag| page.contains(tag));
-    page.starts_with(|c: char| c != '{')
-        && (page.rfind('<') > page.rfind('>') || has_any(["<html", "<body"]) && !has_any(["</html", "</body"]))
+/// Whether a page stops inside a tag or, where its length was not told, before closing what it opened.
+pub fn is_unfinished(page: &[u8], may_be_cut: bool) -> bool {
+    let has_any = |tags: &[&str]| {
+        tags.iter().any(|tag| page.windows(tag.len()).any(|it| it.eq_ignore_ascii_case(tag.as_bytes())))
+    };
+    !page.starts_with(b"{")
+        && (memchr::memrchr(b'<', page) > memchr::memrchr(b'>', page)
+            || may_be_cut
+                && (has_any(&["<html", "<body"]) || has_any(&["<!doctype"]) && !has_any(&["<a "]))
+                && !has_any(&["</html", "</body"]))
 }

@@ -13,12 +13,24 @@ use crate::sources::net::Document;
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Page {
     pub files: Vec<IndexFile>,
+    /// Its address, if it lists nothing and does not show itself to be an index's page.
+    pub doubtful: Option<String>,
 }
 
 impl Page {
     pub fn parse(document: &Document) -> Result<Self> {
-        let files = if document.content_type.contains("json") { parse_json(document)? } else { html::parse(document)? };
-        Ok(Self::new(files))
+        if document.content_type.contains("json") {
+            return parse_json(document).map(Self::new);
+        }
+        Ok(html::parse(document)?.map_or_else(|| Self::doubtful(&document.url), Self::new))
+    }
+
+    pub fn of(files: Vec<IndexFile>) -> Self {
+        Self { files, doubtful: None }
+    }
+
+    pub fn doubtful(url: &url::Url) -> Self {
+        Self { files: Vec::new(), doubtful: Some(crate::sources::net::shown(url)) }
     }
 
     /// Merges repeated links, and drops most files for other systems: one per version shows that it exists.
@@ -38,7 +50,7 @@ impl Page {
                 None => files.push(file),
             }
         }
-        Self { files }
+        Self::of(files)
     }
 }
 

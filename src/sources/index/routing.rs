@@ -3,18 +3,20 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use super::default::find_default_index;
+use super::configured::{self, Configured};
+use super::default::installers_own;
 use super::source::Index;
 use crate::base::error::{Error, Result};
 use crate::base::pep::PackageName;
 use crate::formats::manifest::{DEFAULT, Manifest};
 use crate::model::address::Location;
 use crate::model::index_file::IndexFile;
-use crate::model::knowledge::{self, Route};
+use crate::model::knowledge::{self, Route, Vendor};
 use crate::model::target::Rocm;
 use crate::model::target::{CudaVersion, Target};
 use crate::sources::cache::Cache;
 use crate::sources::net::{self, Client};
+use crate::sources::settings::InstallerSettings;
 
 /// The indexes of one manifest.
 pub struct Indexes {
@@ -22,6 +24,8 @@ pub struct Indexes {
     root: PathBuf,
     given_default: Option<Location>,
     default: OnceLock<Result<Index>>,
+    settings: InstallerSettings,
+    configured: OnceLock<Result<Configured>>,
     client: Arc<Client>,
     cache: Arc<Cache>,
 }
@@ -46,9 +50,11 @@ impl Indexes {
         manifest: &Manifest,
         root: &Path,
         given_default: Option<Location>,
+        settings: InstallerSettings,
         client: Arc<Client>,
         cache: Arc<Cache>,
     ) -> Result<Self> {
+        configured::add_credentials(&settings, &client);
         for location in manifest.locations() {
             if let Some(credentials) = &location.credentials {
                 client.add_credentials(&location.url(root)?, credentials.clone());
@@ -65,6 +71,8 @@ impl Indexes {
             root: root.to_owned(),
             given_default,
             default: OnceLock::new(),
+            settings,
+            configured: OnceLock::new(),
             client,
             cache,
         })
@@ -83,9 +91,45 @@ impl Indexes {
     pub fn default_index(&self) -> Result<Index> {
         let find = || match self.named_default()? {
             Some(index) => Ok(index),
-            None => self.as_default(&find_default_index(&self.root, &self.cache)?, Path::new("."), false),
+            None => match (&self.configured()?.default, &self.settings.no_index) {
+                (Some(index), _) => {
+                    // Its name's variables outrank a login in its address, and are known to the client already.
+                    let mut location = index.location.clone();
+                    location.credentials = None;
+                    self.as_default(&location, &index.base, index.is_flat)
+                }
+                (None, Some(origin)) => {
+                    Err(Error::input(format!("{origin} allows no index, and no `find-links` is set"))
+                        .with_hint("set one, or pass --default-index URL"))
+                }
+                (None, None) => self.as_default(&installers_own(&self.cache)?, Path::new("."), false),
+            },
         };
         self.default.get_or_init(find).clone()
+    }
+
+    fn configured(&self) -> Result<&Configured> {
+        let is_known = |url: &url::Url| {
+            let is_it = |location: &Location| {
+                location
+                    .url(&self.root)
+                    .is_ok_and(|own| own.as_str().trim_end_matches('/') == url.as_str().trim_end_matches('/'))
+            };
+            self.manifest.index.iter().any(|entry| is_it(&entry.url))
+                || self.vendors().any(|vendor| url.as_str().starts_with(&vendor.url))
+        };
+        let read = || Configured::new(self.settings.unless_faulty()?, is_known);
+        self.configured.get_or_init(read).as_ref().map_err(Clone::clone)
+    }
+
+    /// What the installer's settings have had to do with this run.
+    pub fn notes(&self) -> &[String] {
+        self.configured.get().and_then(|read| read.as_ref().ok()).map_or(&[], |configured| &configured.notes)
+    }
+
+    fn vendors(&self) -> impl Iterator<Item = &'static Vendor> {
+        let enabled = &self.manifest.resolve.vendor_indexes;
+        knowledge::vendors().iter().filter(|vendor| enabled.iter().any(|name| name.as_str() == vendor.name))
     }
 
     fn as_default(&self, location: &Location, base: &Path, is_flat: bool) -> Result<Index> {
@@ -99,7 +143,10 @@ impl Indexes {
     /// The indexes that are asked for every package, ahead of the default one.
     pub fn searched(&self) -> Result<Vec<Index>> {
         let searched = self.manifest.index.iter().filter(|entry| entry.search && !entry.default);
-        searched.map(|entry| self.by_name(entry.name.as_str())).collect()
+        searched
+            .map(|entry| self.by_name(entry.name.as_str()))
+            .chain(self.configured()?.extras.iter().cloned().map(Ok))
+            .collect()
     }
 
     /// `wanted` is the manifest with the extras and groups that are being solved.
@@ -124,9 +171,7 @@ impl Indexes {
             return self.by_name(name.as_str()).map(Routing::Only);
         }
         let mut vendors = Vec::new();
-        let is_enabled =
-            |name: &str| self.manifest.resolve.vendor_indexes.iter().any(|enabled| enabled.as_str() == name);
-        for vendor in knowledge::vendors().iter().filter(|vendor| is_enabled(&vendor.name)) {
+        for vendor in self.vendors() {
             let Some(route) = vendor.route(project.as_str()) else { continue };
             let mut pages = vec![("".to_owned(), "")];
             if let Some(other) = &route.page_for_each {
@@ -162,6 +207,12 @@ impl Indexes {
             Some(entry) if !entry.default => return Ok(Index::new(name, entry.url.url(&self.root)?, entry.flat)),
             None if name != DEFAULT => {}
             _ => return self.default_index(),
+        }
+        if name.starts_with(configured::PREFIX) {
+            return self.configured()?.extras.iter().find(|index| index.name == name).cloned().ok_or_else(|| {
+                Error::input(format!("the lock uses index `{name}`, which uv's and pip's settings here do not have"))
+                    .with_hint("set it as where the lock was made, or name it in the manifest as an [[index]]")
+            });
         }
         let (preset, folder) = name.split_once('/').unwrap_or((name, ""));
         let vendor = knowledge::vendors().iter().find(|vendor| vendor.name == preset);

@@ -8,6 +8,7 @@ use url::Url;
 
 use super::page::Page;
 use crate::base::error::{Error, Result};
+use crate::base::limits;
 use crate::base::paths::local_path;
 use crate::base::pep::PackageName;
 use crate::model::index_file::IndexFile;
@@ -25,6 +26,8 @@ pub struct Index {
     pub url: Url,
     pub is_flat: bool,
     pub forbidden_means_absent: bool,
+    /// Whether the indexes that are searched after it are not asked for a project that it has.
+    pub hides_later: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -44,7 +47,7 @@ impl Index {
         let is_vendor_bucket = knowledge::vendors()
             .iter()
             .any(|vendor| vendor.forbidden_means_absent && url.as_str().starts_with(&vendor.url));
-        Self { name: name.to_owned(), url, is_flat, forbidden_means_absent: is_vendor_bucket }
+        Self { name: name.to_owned(), url, is_flat, forbidden_means_absent: is_vendor_bucket, hides_later: !is_flat }
     }
 
     pub fn page_url(&self, project: &PackageName) -> Url {
@@ -76,10 +79,10 @@ impl Index {
             stale => stale,
         };
         let etag = cached.as_ref().and_then(|cached| cached.etag.clone());
-        let (page, etag, max_age) = match client.document(&url, ACCEPT, etag.as_deref())? {
+        let (page, etag, max_age) = match client.document(&url, ACCEPT, etag.as_deref(), limits::DOCUMENT_BYTES)? {
             Fetched::Unchanged { max_age: 0 } => return Ok(cached.and_then(|cached| cached.page)),
             Fetched::Unchanged { max_age } => (cached.and_then(|cached| cached.page), etag, max_age),
-            Fetched::New { document, may_be_cut: true, .. } if super::html::is_unfinished(&document.body) => {
+            Fetched::New { document, may_be_cut, .. } if super::html::is_unfinished(&document.body, may_be_cut) => {
                 return Err(Error::network(format!("{} broke off before its end", shown(&url))).with_hint("try again"));
             }
             // A vendor's page is bare anchors, and may have none.
@@ -91,6 +94,9 @@ impl Index {
             Fetched::New { document, etag, max_age, .. } => {
                 (Some(Page::parse(&document).map_err(|error| error.context(shown(&url)))?), etag, max_age)
             }
+            Fetched::Refused { status: 404 | 410, is_elsewhere: true, .. } if !self.is_flat => {
+                (Some(Page::doubtful(&url)), None, 0)
+            }
             Fetched::Refused { status: 404 | 410, .. } if !self.is_flat => (None, None, 0),
             Fetched::Refused { status: 403 | 404, .. }
                 if self.forbidden_means_absent && (!self.is_flat || self.is_preset()) =>
@@ -99,6 +105,14 @@ impl Index {
             }
             Fetched::Refused { error, .. } => return Err(error),
         };
+        let logins = page
+            .iter()
+            .flat_map(|page| &page.files)
+            .filter_map(|file| file.credentials.clone().and_then(|login| Some((file.parsed_url().ok()?, login))));
+        // Neither a login nor a doubt can be taken from the cache.
+        let must_be_fetched = logins.map(|(url, credentials)| client.add_credentials(&url, credentials)).count() > 0
+            || page.as_ref().is_some_and(|page| page.doubtful.is_some());
+        let (etag, max_age) = if must_be_fetched { (None, 0) } else { (etag, max_age) };
         let entry = CachedPage { page, etag, fresh_until: now.saturating_add(max_age) };
         cache.put(Bucket::Pages, url.as_str(), &entry);
         Ok(entry.page)

@@ -123,8 +123,9 @@ impl Distribution {
         };
         let recorded = record.iter().filter(|entry| is_library_name(&entry.path));
         let recorded = recorded.map(|entry| in_its_place(&entry.path).unwrap_or(entry.path.clone()));
-        let mut found = Vec::new();
-        let mut level = self.source_folders();
+        let (mut level, mut found): (Vec<_>, Vec<_>) =
+            self.redirected(site_packages, record).into_iter().partition(|path| path.is_dir());
+        level.extend(self.source_folders());
         for _ in 0..MOST_LEVELS {
             let (folders, others): (_, Vec<_>) =
                 level.iter().flat_map(|folder| children(folder)).partition(|path| path.is_dir());
@@ -133,6 +134,32 @@ impl Distribution {
         }
         let paths = found.iter().filter(|path| is_library_name(&path.to_string_lossy()) && path.is_file());
         paths.map(|path| paths::relative(path, site_packages).to_string_lossy().into_owned()).chain(recorded).collect()
+    }
+
+    /// The packages and top-level modules that an editable install makes importable: through a `.pth` file that
+    /// names their folder, or through setuptools' table of places.
+    fn redirected(&self, site_packages: &Path, record: &[RecordEntry]) -> Vec<PathBuf> {
+        let mut found = Vec::new();
+        let is_hook = |entry: &&RecordEntry| entry.path.ends_with(".pth") || entry.path.ends_with("_finder.py");
+        for hook in record.iter().filter(is_hook).filter(|_| self.is_editable()) {
+            for line in std::fs::read_to_string(site_packages.join(&hook.path)).unwrap_or_default().lines() {
+                if line.starts_with('/') {
+                    let is_importable = |path: &PathBuf| !path.is_dir() || path.join("__init__.py").exists();
+                    found.extend(children(Path::new(line.trim())).into_iter().filter(is_importable));
+                }
+                let places =
+                    line.split(['\'', '"']).filter(|part| line.starts_with("MAPPING") && part.starts_with('/'));
+                for place in places {
+                    let is_it = |path: &PathBuf| {
+                        path.to_string_lossy()
+                            .strip_prefix(place)
+                            .is_some_and(|end| end.is_empty() || end.starts_with('.'))
+                    };
+                    found.extend(children(Path::new(text::folder(place))).into_iter().filter(is_it));
+                }
+            }
+        }
+        found
     }
 
     /// The top-level packages of an editable install, or of an egg without a list of files.

@@ -8,6 +8,7 @@ use super::environment::Environment;
 use super::libraries::read_library;
 use crate::base::paths::normalize;
 use crate::base::sync::Memo;
+use crate::base::text;
 use crate::link::{Host, Settings};
 use crate::model::facts::Library;
 use crate::model::target::Arch;
@@ -29,6 +30,7 @@ impl Machine {
                 // conda's interpreter has an RPATH to this folder, which serves all that it loads.
                 program_rpath: Vec::from_iter(environment.is_conda().then(|| conda_folder(environment))),
                 library_path: host::library_path().iter().filter_map(|folder| absolute(folder)).collect(),
+                hwcaps: host::hwcaps(),
                 preloaded: Vec::new(),
             },
             arch,
@@ -69,11 +71,24 @@ impl Host for Machine {
         let triple = format!("{}-linux-gnu", self.arch.name());
         let defaults =
             [&format!("/lib/{triple}"), &format!("/usr/lib/{triple}"), "/lib64", "/usr/lib64", "/lib", "/usr/lib"];
-        let within = |folder: &str| format!("{folder}/{soname}");
+        let within = |folder: &str| self.settings.places_in(folder, soname);
         // What the interpreter has loaded from its own folder serves a library with a RUNPATH too.
-        let own = self.settings.program_rpath.iter().map(|folder| within(folder));
-        let cached = self.cached.get(soname).into_iter().flatten().map(|path| normalize(path));
-        own.chain(cached).chain(defaults.map(within)).find(|path| self.library_at(path).is_some())
+        let own = self.settings.program_rpath.iter().flat_map(|folder| within(folder));
+        let rank = |path: &String| match path.split_once("/glibc-hwcaps/") {
+            Some((_, rest)) => self.settings.hwcaps.iter().position(|level| level == text::folder(rest)),
+            None => Some(usize::MAX),
+        };
+        let mut cached: Vec<_> = self
+            .cached
+            .get(soname)
+            .into_iter()
+            .flatten()
+            .filter_map(|path| Some((rank(path)?, normalize(path))))
+            .collect();
+        cached.sort_by_key(|(rank, _)| *rank);
+        own.chain(cached.into_iter().map(|(_, path)| path))
+            .chain(defaults.into_iter().flat_map(within))
+            .find(|path| self.library_at(path).is_some())
     }
 
     fn is_real(&self) -> bool {

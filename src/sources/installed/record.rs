@@ -11,22 +11,17 @@ pub struct RecordEntry {
 }
 
 pub fn parse(record: &str) -> Vec<RecordEntry> {
-    let entry = |line: &str| {
-        let mut fields = line.rsplitn(3, ',');
-        let (size, hash, path) = (fields.next()?, fields.next()?, fields.next()?);
-        let path = path
-            .strip_prefix('"')
-            .and_then(|path| path.strip_suffix('"'))
-            .map_or(path.to_owned(), |quoted| quoted.replace("\"\"", "\""));
+    let entry = |(path, hash, size): (String, String, String)| {
         let digest = hash
             .strip_prefix("sha256=")
             .and_then(|digest| base64::engine::general_purpose::URL_SAFE_NO_PAD.decode(digest).ok());
-        Some(RecordEntry { path, sha256: digest.map(hex::encode), size: size.parse().ok() })
+        RecordEntry { path, sha256: digest.map(hex::encode), size: size.parse().ok() }
     };
+    let rows = csv::ReaderBuilder::new().has_headers(false).flexible(true).from_reader(record.as_bytes());
     // Bytecode comes and goes, and scripts are rewritten on install.
-    record
-        .lines()
-        .filter_map(entry)
+    rows.into_deserialize()
+        .flatten()
+        .map(entry)
         .filter(|entry| {
             !entry.path.ends_with(".pyc") && (!entry.path.starts_with(['.', '/']) || is_library_name(&entry.path))
         })

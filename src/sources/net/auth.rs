@@ -6,7 +6,9 @@ use url::Url;
 use uv_netrc::Netrc;
 
 use crate::base::sync::locked;
+use crate::base::text;
 use crate::model::address::Credentials;
+use crate::model::index_file::IndexFile;
 
 /// `STACKLOCK_INDEX_<NAME>_USERNAME` and `_PASSWORD`, or uv's variables of the same form.
 pub fn credentials_from_environment(index: &str) -> Option<Credentials> {
@@ -29,7 +31,11 @@ pub(super) struct Keyring {
 
 impl Keyring {
     pub fn add(&self, url: &Url, credentials: Credentials) {
-        locked(&self.given).push((url.clone(), credentials));
+        // A page repeats its login in each of its links, and one entry serves all of a host's files.
+        let (mut given, is_file) = (locked(&self.given), IndexFile::is_safe_name(text::file_name(url.path())));
+        let is_repeated =
+            is_file && given.iter().any(|(other, known)| *known == credentials && other.origin() == url.origin());
+        given.extend((!is_repeated).then(|| (url.clone(), credentials)));
     }
 
     /// netrc's `default` entry is not used: it would go to every host that a page links to.

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use reqwest::StatusCode;
 use reqwest::blocking::Response;
@@ -11,11 +11,14 @@ use reqwest::header::{self, HeaderName};
 use url::Url;
 
 use super::auth::Keyring;
+use super::connection::{Connection, root_cause};
 use super::retry::{Fault, Retries};
 use crate::base::error::{Error, Kind, Result};
 use crate::model::address::Credentials;
 
 const MOST_REDIRECTS: usize = 10;
+/// One of dozens of transfers on a slow line still gets more than this.
+const SLOWEST_BYTES_PER_SECOND: f64 = 1000.0;
 
 /// Running totals, for statistics and progress bars.
 #[derive(Default)]
@@ -26,7 +29,9 @@ pub struct Traffic {
 
 pub struct Client {
     /// Built on first use: loading certificates would dominate an offline run.
-    http: OnceLock<Result<reqwest::blocking::Client>>,
+    /// The second checks no certificate.
+    http: [OnceLock<Result<reqwest::blocking::Client>>; 2],
+    connection: Connection,
     keyring: Keyring,
     timeout: Duration,
     cancelled: AtomicBool,
@@ -36,14 +41,15 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(offline: bool) -> Result<Self> {
+    pub fn new(offline: bool, connection: Connection) -> Result<Self> {
         let seconds = |name, default| setting(name, default).map(Duration::from_secs_f64);
         let retries = Retries {
             count: setting("STACKLOCK_HTTP_RETRIES", 5.0)? as u32,
             first_wait: seconds("STACKLOCK_HTTP_BACKOFF", 0.1)?,
         };
         Ok(Self {
-            http: OnceLock::new(),
+            http: Default::default(),
+            connection,
             keyring: Keyring::default(),
             timeout: seconds("STACKLOCK_HTTP_TIMEOUT", 30.0)?,
             cancelled: AtomicBool::new(false),
@@ -59,7 +65,7 @@ impl Client {
             timeout: self.timeout.min(Duration::from_secs(5)),
             retries: Retries { count: 0, ..self.retries },
             traffic: self.traffic.clone(),
-            ..Self::new(self.offline)?
+            ..Self::new(self.offline, self.connection.clone())?
         })
     }
 
@@ -78,10 +84,14 @@ impl Client {
             let message = format!("{} is not in the cache", shown(url));
             return Err(Error::network(message).with_hint("run the command once without --offline").into());
         }
-        let http = self.http.get_or_init(|| self.build()).clone()?;
+
         let mut current = url.clone();
         for _ in 0..=MOST_REDIRECTS {
             self.check_cancelled()?;
+            let is_unverified = self.connection.is_unverified(&current);
+            let http = self.http[usize::from(is_unverified)]
+                .get_or_init(|| self.connection.build(self.timeout, is_unverified))
+                .clone()?;
             let mut request =
                 headers.iter().fold(http.get(current.clone()), |request, (name, value)| request.header(name, *value));
             let is_downgrade = url.scheme() == "https" && current.scheme() != "https";
@@ -89,7 +99,14 @@ impl Client {
                 request = request.basic_auth(credentials.user, credentials.password);
             }
             self.traffic.requests.fetch_add(1, Relaxed);
-            let response = request.send().map_err(|cause| Fault::transient(root_cause(&cause.without_url())))?;
+            let response = request.send().map_err(|cause| match root_cause(&cause.without_url()) {
+                cause if cause.contains("invalid peer certificate") => {
+                    Error::network(format!("cannot fetch {}: {cause}", shown(url)))
+                        .with_hint(self.connection.hint_on_certificates())
+                        .into()
+                }
+                cause => Fault::transient(cause),
+            })?;
             let status = response.status();
             if status.is_server_error() && status != StatusCode::NOT_IMPLEMENTED || matches!(status.as_u16(), 408 | 429)
             {
@@ -113,37 +130,25 @@ impl Client {
     /// Passes the body to `sink` piece by piece.
     pub(super) fn drain(&self, mut response: Response, mut sink: impl FnMut(&[u8]) -> Result<()>) -> Result<(), Fault> {
         let mut buffer = vec![0; response.content_length().unwrap_or(u64::MAX).clamp(1024, 1 << 17) as usize];
+        let (mut deadline, url) = (Instant::now() + 2 * self.timeout, shown(response.url()));
         loop {
             self.check_cancelled()?;
+            if Instant::now() > deadline {
+                let error = Error::network(format!("{url} is sent too slowly to ever arrive"));
+                return Err(error.with_hint("check the network and any proxy, or raise STACKLOCK_HTTP_TIMEOUT").into());
+            }
             let read = response.read(&mut buffer).map_err(|cause| Fault::transient(root_cause(&cause)))?;
             if read == 0 {
                 return Ok(());
             }
             self.traffic.bytes.fetch_add(read as u64, Relaxed);
+            deadline += Duration::from_secs_f64(read as f64 / SLOWEST_BYTES_PER_SECOND);
             sink(&buffer[..read])?;
         }
     }
 
     fn check_cancelled(&self) -> Result<()> {
         if self.cancelled.load(Relaxed) { Err(Error::network("the request was cancelled")) } else { Ok(()) }
-    }
-
-    fn build(&self) -> Result<reqwest::blocking::Client> {
-        let mut builder = reqwest::blocking::Client::builder()
-            .user_agent(concat!("stacklock/", env!("CARGO_PKG_VERSION")))
-            .redirect(reqwest::redirect::Policy::none())
-            .timeout(self.timeout)
-            .http2_initial_stream_window_size(4 << 20)
-            .http2_initial_connection_window_size(32 << 20);
-        // On Linux the verifier reads this variable itself.
-        if let Some(path) = std::env::var_os("SSL_CERT_FILE").filter(|_| !cfg!(target_os = "linux")) {
-            let pem = std::fs::read(&path).map_err(|cause| Error::io("read SSL_CERT_FILE", path.as_ref(), cause))?;
-            builder = builder.tls_certs_merge(reqwest::Certificate::from_pem_bundle(&pem).unwrap_or_default());
-        }
-        builder.build().map_err(|cause| {
-            Error::network(format!("cannot set up HTTPS: {}", root_cause(&cause)))
-                .with_hint("install CA certificates, or point SSL_CERT_FILE at a PEM bundle")
-        })
     }
 }
 
@@ -177,10 +182,6 @@ fn retry_after(response: &Response) -> Option<Duration> {
         let when = jiff::fmt::rfc2822::parse(&value).ok()?.timestamp();
         when.duration_since(jiff::Timestamp::now()).try_into().ok()
     })
-}
-
-fn root_cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
 fn setting(name: &str, default: f64) -> Result<f64> {

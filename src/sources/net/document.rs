@@ -31,12 +31,14 @@ pub enum Fetched {
     Refused {
         status: u16,
         error: Error,
+        /// Whether a redirect led to something of another name, such as an error page.
+        is_elsewhere: bool,
     },
 }
 
 impl Client {
     /// Fetches `url`, or learns that the copy with `etag` is still current.
-    pub fn document(&self, url: &Url, accept: &str, etag: Option<&str>) -> Result<Fetched> {
+    pub fn document(&self, url: &Url, accept: &str, etag: Option<&str>, most_bytes: u64) -> Result<Fetched> {
         let mut headers = vec![(header::ACCEPT, accept), (header::ACCEPT_ENCODING, "gzip")];
         headers.extend(etag.map(|etag| (header::IF_NONE_MATCH, etag)));
         self.retries.run(&shown(url), || {
@@ -52,7 +54,10 @@ impl Client {
                         .with_hint("check the index's credentials and any proxy")
                         .into());
                 }
-                status => return Ok(Fetched::Refused { status, error: refusal(url, response.status()) }),
+                status => {
+                    let is_elsewhere = last_name(response.url()) != last_name(url);
+                    return Ok(Fetched::Refused { status, error: refusal(url, response.status()), is_elsewhere });
+                }
             }
             let (final_url, etag) = (response.url().clone(), header_text(&response, header::ETAG));
             let content_type = header_text(&response, header::CONTENT_TYPE).unwrap_or_default();
@@ -64,14 +69,13 @@ impl Client {
             let mut body = Vec::new();
             self.drain(response, |piece| {
                 body.extend_from_slice(piece);
-                within_limit(url, &body)
+                within_limit(url, &body, most_bytes)
             })?;
             if is_gzip {
                 let compressed = std::mem::take(&mut body);
-                let mut decoder =
-                    flate2::read::MultiGzDecoder::new(compressed.as_slice()).take(limits::DOCUMENT_BYTES + 1);
+                let mut decoder = flate2::read::MultiGzDecoder::new(compressed.as_slice()).take(most_bytes + 1);
                 decoder.read_to_end(&mut body).map_err(|cause| Fault::transient(cause.to_string()))?;
-                within_limit(url, &body)?;
+                within_limit(url, &body, most_bytes)?;
             }
             Ok(Fetched::New {
                 document: Document { url: final_url, content_type, body },
@@ -88,8 +92,12 @@ fn is_login(url: &Url) -> bool {
     url.path().to_lowercase().split('/').any(|part| names.contains(&part.trim_end_matches(".html")))
 }
 
-fn within_limit(url: &Url, body: &[u8]) -> Result<()> {
-    limits::check(body.len() as u64, limits::DOCUMENT_BYTES, "bytes").map_err(|error| error.context(shown(url)))
+fn last_name(url: &Url) -> String {
+    crate::base::text::file_name(url.path().trim_end_matches('/')).to_lowercase().replace(['_', '.'], "-")
+}
+
+fn within_limit(url: &Url, body: &[u8], most_bytes: u64) -> Result<()> {
+    limits::check(body.len() as u64, most_bytes, "bytes").map_err(|error| error.context(shown(url)))
 }
 
 fn max_age(cache_control: &str) -> u64 {

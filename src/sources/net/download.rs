@@ -7,9 +7,9 @@ use reqwest::blocking::Response;
 use reqwest::header;
 use url::Url;
 
-use super::client::{Client, header_text, refusal, shown};
+use super::client::{Client, refusal, shown};
 use super::local::{Identity, LocalFile};
-use super::remote::{total_size, validator};
+use super::response::{total_size, validator};
 use super::retry::Fault;
 use crate::base::error::{Error, Kind, Result};
 use crate::base::limits;
@@ -17,9 +17,10 @@ use crate::base::paths::local_path;
 
 impl Client {
     /// Completes `file` from `url`, keeping the bytes it already has if the server allows.
-    pub fn download(&self, url: &Url, file: &mut File) -> Result<()> {
+    /// It stops as soon as there is more than `listed_size`, which the caller's checks then find.
+    pub fn download(&self, url: &Url, file: &mut File, listed_size: Option<u64>) -> Result<()> {
         let Some(path) = local_path(url) else {
-            return self.download_from(url, file, None).map(drop);
+            return self.download_from(url, file, listed_size, None).map(drop);
         };
         LocalFile::open(&path)?
             .read_from(0, |source| {
@@ -28,8 +29,15 @@ impl Client {
             .map(drop)
     }
 
-    pub(super) fn download_from(&self, url: &Url, file: &mut File, mut started: Option<Response>) -> Result<Identity> {
+    pub(super) fn download_from(
+        &self,
+        url: &Url,
+        file: &mut File,
+        listed_size: Option<u64>,
+        mut started: Option<Response>,
+    ) -> Result<Identity> {
         let io_error = |cause: std::io::Error| Error::new(Kind::Io, format!("cannot store {}: {cause}", shown(url)));
+        let is_too_long = |size: u64| listed_size.is_some_and(|listed| size > listed);
         let mut earlier_validator = None;
         self.retries.run(&shown(url), || {
             let had = file.seek(SeekFrom::End(0)).map_err(io_error)?;
@@ -42,12 +50,6 @@ impl Client {
             if resumed.is_none() {
                 file.set_len(0).and_then(|()| file.rewind()).map_err(io_error)?;
                 match response.status().as_u16() {
-                    200 if header_text(&response, header::CONTENT_TYPE)
-                        .is_some_and(|name| name.starts_with("text/html")) =>
-                    {
-                        let message = format!("{} answered with a web page in place of the file", shown(url));
-                        return Err(Error::network(message).with_hint("a proxy or the index may want a login").into());
-                    }
                     200 => {}
                     _ if had > 0 => return Err(Fault::Interrupted("the server cannot resume".into())),
                     _ => return Err(refusal(url, response.status()).into()),
@@ -56,11 +58,18 @@ impl Client {
             let expected = resumed.or(response.content_length());
             let mut size = if resumed.is_some() { had } else { 0 };
             let outcome = self.drain(response, |piece| {
+                // Some servers call every file text/html, so the bytes must tell.
+                if size == 0 && piece.trim_ascii_start().starts_with(b"<") {
+                    let message = format!("{} answered with a web page in place of the file", shown(url));
+                    return Err(Error::network(message).with_hint("a proxy or the index may want a login"));
+                }
                 size += piece.len() as u64;
                 limits::check(size, limits::FILE_BYTES, "bytes").map_err(|error| error.context(shown(url)))?;
-                file.write_all(piece).map_err(io_error)
+                file.write_all(piece).map_err(io_error)?;
+                if is_too_long(size) { Err(Error::network("it is too long")) } else { Ok(()) }
             });
             match outcome {
+                _ if is_too_long(size) => Ok(Identity { size, validator: seen }),
                 Ok(()) if expected.is_none_or(|expected| expected == size) => Ok(Identity { size, validator: seen }),
                 Err(Fault::Fatal(error)) => Err(Fault::Fatal(error)),
                 _ if size > had => Err(Fault::Interrupted("the download ended early".into())),

@@ -2,14 +2,17 @@
 
 mod auth;
 mod client;
+mod connection;
 mod document;
 mod download;
 mod local;
 mod remote;
+mod response;
 mod retry;
 
 pub use auth::credentials_from_environment;
 pub use client::{Client, shown};
+pub use connection::{Connection, Proxy};
 pub use document::{Document, Fetched};
 pub use local::{Identity, LocalFile};
-pub use remote::RemoteFile;
+pub use remote::{Listed, RemoteFile};

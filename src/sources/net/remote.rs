@@ -8,17 +8,40 @@ use bytes::Bytes;
 use reqwest::blocking::Response;
 use reqwest::header;
 use url::Url;
+use xxhash_rust::xxh3::xxh3_64;
 
-use super::client::{Client, header_text, refusal, shown};
+use super::client::{Client, refusal, shown};
 use super::local::{Identity, LocalFile};
+use super::response::{hides_total_size, total_size, validator};
 use super::retry::Fault;
 use crate::base::error::{Error, Result};
+use crate::base::hash;
 use crate::base::limits;
 use crate::base::paths::local_path;
 use crate::base::read_at::{ReadAt, within};
-use crate::base::sync::locked;
+use crate::base::sync::{locked, parallel_map};
+use crate::extract;
+use crate::model::index_file::IndexFile;
+
+/// Up to this, reading something twice costs less than the round trip.
+const CHEAP_BYTES: u64 = 1 << 20;
+/// Up to this, a file whose server gives it two names is downloaded, so that its hash can tell.
+const MOST_BYTES_TO_SETTLE: u64 = 16 << 20;
+const LARGEST_OPENING: u64 = 64 << 10;
+
+/// What an index says of a file.
+#[derive(Clone, Default)]
+pub struct Listed {
+    pub size: Option<u64>,
+    pub sha256: Option<String>,
+    /// To check a download that has no hash by the checksums inside it.
+    pub archive_name: Option<String>,
+}
 
 pub struct RemoteFile {
+    listed: Listed,
+    /// The ranges that nothing has vouched for yet, each with a digest of what arrived.
+    unconfirmed: Mutex<Vec<(Range<u64>, u64)>>,
     client: Arc<Client>,
     url: Url,
     spool_folder: PathBuf,
@@ -26,15 +49,17 @@ pub struct RemoteFile {
     /// Where the last redirect led. Signed addresses expire, so it is dropped on any refusal.
     redirected: Mutex<Option<Url>>,
     /// The file on disk: its own path, or the one download from a server without ranges.
-    whole: Mutex<Option<LocalFile>>,
+    whole: Mutex<Option<Arc<LocalFile>>>,
     /// The end of the file, if it came with the first request.
     opening: OnceLock<(u64, Bytes)>,
 }
 
 impl RemoteFile {
     /// Opens `url` with one request. HEAD and suffix ranges are never used: many servers refuse them.
-    pub fn open(client: &Arc<Client>, url: &Url, listed_size: Option<u64>, spool_folder: &Path) -> Result<Self> {
+    pub fn open(client: &Arc<Client>, url: &Url, listed: Listed, spool_folder: &Path) -> Result<Self> {
         let file = Self {
+            listed,
+            unconfirmed: Mutex::default(),
             client: client.clone(),
             url: url.clone(),
             spool_folder: spool_folder.to_owned(),
@@ -46,13 +71,18 @@ impl RemoteFile {
         if let Some(path) = local_path(url) {
             let local = LocalFile::open(&path)?;
             file.identity.get_or_init(|| local.identity.clone());
-            *locked(&file.whole) = Some(local);
+            *locked(&file.whole) = Some(Arc::new(local));
         } else {
             // The zip directory is at the end, and tends to grow with the wheel.
-            let range = listed_size
-                .filter(|size| *size > 0)
-                .map_or(0..1, |size| size.saturating_sub((size / 64).clamp(16 << 10, 64 << 10))..size);
+            let length =
+                |size: u64| if size <= LARGEST_OPENING { size } else { (size / 64).clamp(16 << 10, LARGEST_OPENING) };
+            let range = file.listed.size.filter(|size| *size > 0).map_or(0..1, |size| size - length(size)..size);
             if let Some(bytes) = file.fetch(range.clone())? {
+                if bytes.len() as u64 == file.size() && file.listed.sha256.is_some() {
+                    file.check_hash(&hash::sha256(&bytes))?;
+                } else {
+                    file.note(&range, &bytes);
+                }
                 file.opening.get_or_init(|| (range.start, bytes));
             }
         }
@@ -83,6 +113,13 @@ impl RemoteFile {
         file.sha256()
     }
 
+    fn note(&self, range: &Range<u64>, bytes: &[u8]) {
+        // The one byte that was fetched to learn the size says nothing.
+        if bytes.len() > 1 {
+            locked(&self.unconfirmed).push((range.start..range.start + bytes.len() as u64, xxh3_64(bytes)));
+        }
+    }
+
     /// Fetches a range, resuming after interruptions. `None` means that the file is now on disk.
     fn fetch(&self, range: Range<u64>) -> Result<Option<Bytes>> {
         let wanted = (range.end - range.start) as usize;
@@ -90,7 +127,10 @@ impl RemoteFile {
         self.client.retries.run(&shown(&self.url), || {
             let (had, start) = (bytes.len(), range.start + bytes.len() as u64);
             let response = self.request(start..range.end)?;
-            if response.status() != 206 {
+            let seen = total_size(&response, start).map(|size| Identity { size, validator: validator(&response) });
+            let is_in_doubt =
+                seen.as_ref().is_some_and(|seen| self.has_other_validator(seen) && seen.size <= MOST_BYTES_TO_SETTLE);
+            if response.status() != 206 || hides_total_size(&response) || is_in_doubt && self.listed.sha256.is_some() {
                 // A 200 is the whole file. After any other refusal, ask once without a range.
                 let mut whole = locked(&self.whole);
                 if whole.is_none() {
@@ -98,10 +138,9 @@ impl RemoteFile {
                 }
                 return Ok(None);
             }
-            let size = total_size(&response, start)
-                .ok_or_else(|| Fault::transient("the server sent another range than was asked for"))?;
-            self.confirm(Identity { size, validator: validator(&response) })?;
-            let wanted = wanted.min(size.saturating_sub(range.start) as usize);
+            let seen = seen.ok_or_else(|| Fault::transient("the server sent another range than was asked for"))?;
+            let wanted = wanted.min(seen.size.saturating_sub(range.start) as usize);
+            self.check_identity(seen)?;
             let outcome = self.client.drain(response, |piece| {
                 bytes.extend_from_slice(piece);
                 if bytes.len() > wanted {
@@ -138,29 +177,100 @@ impl RemoteFile {
         Ok(response)
     }
 
-    fn spool(&self, started: Option<Response>) -> Result<LocalFile> {
+    /// Downloads the file, and checks it in every way that there is.
+    fn spool(&self, started: Option<Response>) -> Result<Arc<LocalFile>> {
+        let file = self.download(started)?;
+        let reads = std::mem::take(&mut *locked(&self.unconfirmed));
+        if self.listed.sha256.is_some() {
+            self.check_hash(&file.sha256()?)?;
+        } else if let Some(name) = &self.listed.archive_name {
+            extract::check_archive(file.clone(), name).map_err(|error| error.context(shown(&self.url)))?;
+            // Those checksums leave an archive's headers out.
+            let is_guarded = self.url.scheme() == "https" || file.size() > CHEAP_BYTES;
+            if !is_guarded && self.download(None)?.sha256()? != file.sha256()? {
+                return Err(self.changed());
+            }
+        }
+        for (range, digest) in reads {
+            if xxh3_64(&file.read_at(range)?) != digest {
+                return Err(self.changed());
+            }
+        }
+        Ok(file)
+    }
+
+    fn download(&self, started: Option<Response>) -> Result<Arc<LocalFile>> {
         let in_cache =
             std::fs::create_dir_all(&self.spool_folder).and_then(|()| tempfile::tempfile_in(&self.spool_folder));
         let mut file = in_cache
             .or_else(|_| tempfile::tempfile())
             .map_err(|cause| Error::io("write to", &self.spool_folder, cause))?;
-        let identity = self.client.download_from(&self.url, &mut file, started)?;
-        self.confirm(identity.clone())?;
-        Ok(LocalFile::new(file, shown(&self.url), identity))
+        let size = self.listed.size.or(self.identity.get().map(|identity| identity.size));
+        let identity = self.client.download_from(&self.url, &mut file, size, started)?;
+        self.check_identity(identity.clone())?;
+        Ok(Arc::new(LocalFile::new(file, shown(&self.url), identity)))
     }
 
-    fn confirm(&self, seen: Identity) -> Result<()> {
-        let first = self.identity.get_or_init(|| seen.clone());
-        let validators_differ = matches!((&first.validator, &seen.validator), (Some(a), Some(b)) if a != b);
-        if first.size != seen.size || validators_differ {
-            return Err(Error::network(format!("{} changed while it was being read", shown(&self.url)))
-                .with_hint("run the command again"));
+    fn has_other_validator(&self, seen: &Identity) -> bool {
+        let first = self.identity.get().and_then(|first| first.validator.as_ref());
+        first.zip(seen.validator.as_ref()).is_some_and(|(first, seen)| first != seen)
+    }
+
+    /// The servers behind one address may each give a file an ETag of their own. With a hash, that is no matter.
+    fn check_identity(&self, seen: Identity) -> Result<()> {
+        if self.listed.size.is_some_and(|size| size != seen.size) {
+            return Err(Error::network(format!("{} is not the file that its index lists", shown(&self.url)))
+                .with_hint("it may have just been replaced; run the command again"));
         }
-        Ok(())
+        let first = self.identity.get_or_init(|| seen.clone());
+        let differs = first.size != seen.size || self.listed.sha256.is_none() && self.has_other_validator(&seen);
+        if differs { Err(self.changed()) } else { Ok(()) }
+    }
+
+    fn check_hash(&self, actual: &str) -> Result<()> {
+        self.listed.check_hash(actual).map_err(|error| error.context(shown(&self.url)))
+    }
+
+    fn changed(&self) -> Error {
+        Error::network(format!("{} changed while it was being read", shown(&self.url)))
+            .with_hint("run the command again")
+    }
+}
+
+impl Listed {
+    pub fn of(file: &IndexFile) -> Self {
+        Self { size: file.size, sha256: file.sha256().map(str::to_owned), archive_name: Some(file.filename.clone()) }
+    }
+
+    pub fn check_hash(&self, actual: &str) -> Result<()> {
+        match &self.sha256 {
+            Some(claimed) if claimed != actual => {
+                Err(Error::network(format!("its sha256 is {actual}, but its index says {claimed}"))
+                    .with_hint("the download was damaged, or the index is out of date"))
+            }
+            _ => Ok(()),
+        }
     }
 }
 
 impl ReadAt for RemoteFile {
+    /// Reads again what has been read in ranges, where that is cheap and nothing else guards it.
+    /// TLS does, and damage at the source would only come back the same.
+    fn confirm_reads(&self) -> Result<()> {
+        let reads = std::mem::take(&mut *locked(&self.unconfirmed));
+        if self.url.scheme() == "https"
+            || reads.iter().map(|(range, _)| range.end - range.start).sum::<u64>() > CHEAP_BYTES
+        {
+            *locked(&self.unconfirmed) = reads;
+            return Ok(());
+        }
+        let again = |(range, digest): &(Range<u64>, u64)| {
+            let bytes = self.fetch(range.clone())?.map_or_else(|| self.read_at(range.clone()), Ok)?;
+            if xxh3_64(&bytes) == *digest { Ok(()) } else { Err(self.changed()) }
+        };
+        parallel_map(&reads, 4, again).map(drop)
+    }
+
     fn size(&self) -> u64 {
         self.identity.get().map_or(0, |identity| identity.size)
     }
@@ -180,21 +290,10 @@ impl ReadAt for RemoteFile {
             (Some(start), Some(_)) if range.end > start => {
                 Ok([self.read_at(range.start..start)?, self.read_at(start..range.end)?].concat().into())
             }
-            _ => self.fetch(range.clone())?.map_or_else(|| self.read_at(range), Ok),
+            _ => self
+                .fetch(range.clone())?
+                .inspect(|bytes| self.note(&range, bytes))
+                .map_or_else(|| self.read_at(range), Ok),
         }
     }
-}
-
-pub(super) fn validator(response: &Response) -> Option<String> {
-    let etag = header_text(response, header::ETAG).map(|etag| etag.trim_start_matches("W/").to_owned());
-    etag.or_else(|| header_text(response, header::LAST_MODIFIED))
-}
-
-/// The file's size from `Content-Range`, if the range begins at `start`.
-pub(super) fn total_size(response: &Response, start: u64) -> Option<u64> {
-    let value = header_text(response, header::CONTENT_RANGE)?;
-    let (range, size) = value.strip_prefix("bytes ")?.split_once('/')?;
-    size.parse()
-        .ok()
-        .filter(|size| *size > start && range.split_once('-').is_some_and(|(first, _)| first.parse() == Ok(start)))
 }

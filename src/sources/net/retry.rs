@@ -58,7 +58,9 @@ impl Retries {
                 return Err(Error::network(message)
                     .with_hint("check the address, the network and any proxy, then run the command again"));
             }
-            std::thread::sleep(retry_after.unwrap_or((self.first_wait * 2u32.pow(failures.min(10))).min(LONGEST_WAIT)));
+            // Requests that failed together must not all come back together.
+            let backoff = (self.first_wait * 2u32.pow(failures.min(10))).min(LONGEST_WAIT);
+            std::thread::sleep(retry_after.unwrap_or(backoff / 2) + backoff.mul_f64(fastrand::f64()));
             failures += 1;
         }
     }
