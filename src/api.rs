@@ -84,7 +84,7 @@ impl Project {
     /// Solves the manifest, and writes nothing but the cache. It blocks, so keep it off async executors.
     pub fn solve(&self) -> Result<Resolution> {
         let workspace = Workspace::find(&self.root, &self.settings)?;
-        match locking::lock(&workspace, &project::read_lock(&self.root)?, &self.upgrade)? {
+        match locking::lock(&workspace, &project::read_lock(&self.root)?, &self.upgrade, |_, _| ())? {
             Verdict::Refused(no) => {
                 Ok(Resolution::Refused(report::refused(&no.refusal, no.fix.as_ref(), &no.target, &workspace.manifest)))
             }

@@ -8,7 +8,7 @@ use url::Url;
 
 use crate::support::{Project, Reply, Request, Server};
 
-pub const DESCRIPTION: &str = "a loopback copy with 50 ms of delay and 200 Mbit/s";
+pub const DESCRIPTION: &str = "Through a loopback copy with 50 ms of delay and 200 Mbit/s";
 const DELAY: Duration = Duration::from_millis(50);
 const BYTES_PER_SECOND: f64 = 25e6;
 

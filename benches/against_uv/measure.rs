@@ -6,7 +6,7 @@ use crate::support::{Output, Project};
 
 pub const STACKLOCK: &str = env!("CARGO_BIN_EXE_stacklock");
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Sample {
     pub seconds: f64,
     /// Peak resident memory.
@@ -17,12 +17,28 @@ pub struct Sample {
 }
 
 impl Sample {
-    /// GNU time measures the memory: a child of this process would start from this one's peak.
     pub fn take(project: &Project, program: &str, arguments: &str) -> Self {
+        Self::ending(0, project, program, arguments)
+    }
+
+    /// The cells for both times and their ratio.
+    pub fn beside(&self, uv: &Self) -> String {
+        format!("{:.3} s | {:.3} s | {:.2}", self.seconds, uv.seconds, self.seconds / uv.seconds)
+    }
+
+    /// The bytes read, and their share of the locked files.
+    pub fn read(&self) -> String {
+        let bytes = self.traffic.unwrap_or_default().0 as f64;
+        let share = self.wheel_bytes.filter(|all| *all > 0).map(|all| format!(", {:.1}%", 100.0 * bytes / all as f64));
+        format!("{:.1} MB{}", bytes / 1e6, share.unwrap_or_default())
+    }
+
+    /// GNU time measures the memory: a child of this process would start from this one's peak.
+    pub fn ending(code: i32, project: &Project, program: &str, arguments: &str) -> Self {
         let mut command = project.command("/usr/bin/time");
         command.args(["--format", "%M", program]).args(arguments.split_whitespace());
         let started = Instant::now();
-        let output = Output::from(command.output().unwrap()).exits(0);
+        let output = Output::from(command.output().unwrap()).exits(code);
         let seconds = started.elapsed().as_secs_f64();
         let stats = &serde_json::from_str::<serde_json::Value>(&output.stdout).unwrap_or_default()["stats"];
         Self {
@@ -41,4 +57,18 @@ pub fn median_of<const N: usize>(runs: usize, take: impl FnMut() -> [Sample; N])
         all.sort_by(|a, b| a[program].seconds.total_cmp(&b[program].seconds));
         Sample { megabytes: all.iter().map(|run| run[program].megabytes).max().unwrap(), ..all[runs / 2][program] }
     })
+}
+
+/// uv's arguments for the same solve, in a project `with_tools`.
+pub fn uv_compile(file: &str, python: &str) -> String {
+    format!(
+        "pip compile {file} --quiet --python tools/bin/python --python-version {python} \
+         --python-platform x86_64-manylinux_2_35 --exclude-newer 2026-12-25T00:00:00Z"
+    )
+}
+
+/// Given an interpreter, uv spends no time searching for one.
+pub fn with_tools(project: Project) -> Project {
+    std::os::unix::fs::symlink(crate::support::tools::folder(), project.path("tools")).unwrap();
+    project
 }

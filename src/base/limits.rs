@@ -31,6 +31,8 @@ pub fn check(found: u64, limit: u64, what: &str) -> Result<()> {
 /// How far the solver looks beyond its own search before it refuses.
 pub const SCOUTED_RELEASES: usize = 128;
 pub const SCOUTED_BYTES: u64 = 64 << 20;
+/// The size of the wheels that the search for a refusal's fix may look into. It reads a few percent of that.
+pub const ADVICE_WHEEL_BYTES: u64 = 24 << 30;
 /// How many releases are asked whether they shipped a library, if upload times do not point to one.
 pub const WITNESSES: usize = 8;
 

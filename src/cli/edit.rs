@@ -98,7 +98,7 @@ fn set_lower_bounds(bare: Vec<&mut Addition>, context: &Context) -> Result<()> {
     }
     let workspace = Workspace::find(Path::new("."), &Settings { refresh: true, ..context.settings.clone() })?;
     let stored = project::read_lock(&workspace.root)?;
-    let solve = || locking::lock(&workspace, &stored, &Upgrade::Nothing);
+    let solve = || locking::lock(&workspace, &stored, &Upgrade::Nothing, |_, _| ());
     let Verdict::Locked(locked) = context.ui.with_progress("Resolving", &workspace.store, None, solve)? else {
         return Ok(());
     };

@@ -1,5 +1,6 @@
 //! `stacklock lock`
 
+use std::cell::LazyCell;
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
@@ -67,10 +68,17 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
     // The process is about to end, and freeing every fact would take a tenth of a warm run.
     std::mem::forget(workspace.store.clone());
     let stored = project::read_lock(&workspace.root)?;
-    let verdict =
-        context.ui.with_progress("Resolving", &workspace.store, None, || locking::lock(&workspace, &stored, &upgrade));
-    let verdict = verdict.inspect_err(|_| tell_of_indexes(context, &workspace))?;
-    tell_of_indexes(context, &workspace);
+    let tell_of_indexes = LazyCell::new(|| tell_of_indexes(context, &workspace));
+    let tell_of_refusal = |refusal: &_, target: &_| {
+        LazyCell::force(&tell_of_indexes);
+        if !args.json {
+            context.ui.alert(&format!("error: {}", report::refused(refusal, None, target, &workspace.manifest)));
+        }
+    };
+    let solve = || locking::lock(&workspace, &stored, &upgrade, tell_of_refusal);
+    let verdict = context.ui.with_progress("Resolving", &workspace.store, None, solve);
+    LazyCell::force(&tell_of_indexes);
+    let verdict = verdict?;
     if workspace.store.cache.published_has_failed() {
         context.ui.status("note: the shared cache did not answer, so wheels were read from their indexes");
     }
@@ -122,16 +130,16 @@ fn show_refusal(
     Refused { target, refusal, fix }: &Refused,
     stats: &Stats,
 ) -> Result<Answer> {
-    let message = report::refused(refusal, fix.as_ref(), target, &workspace.manifest);
     if args.json {
+        let message = report::refused(refusal, fix.as_ref(), target, &workspace.manifest);
         let fix = fix.as_ref().map(|fix| match fix {
             Fix::Allow(name, version) => json!({ "package": name, "version": version }),
             Fix::AllowCuda(cuda) => json!({ "cuda": cuda }),
         });
         let findings: Vec<FindingJson> = refusal.findings().map(Into::into).collect();
         context.ui.json(&json!({ "ok": false, "written": false, "target": target.name, "message": message, "findings": findings, "fix": fix, "stats": stats }))?;
-    } else {
-        context.ui.alert(&format!("error: {message}"));
+    } else if let Some(fix) = fix {
+        context.ui.alert(&report::advice(fix));
     }
     Ok(Answer::No)
 }

@@ -12,6 +12,7 @@ mod init;
 mod inspect;
 mod lock;
 mod matrix;
+mod progress;
 mod record;
 mod sync;
 mod target;

@@ -1,17 +1,15 @@
 //! The terminal. Results go to stdout and all else to stderr, with foreign control codes spelled out.
 
-use std::io::{ErrorKind, IsTerminal, Write};
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc;
-use std::time::Duration;
+use std::io::{ErrorKind, Write};
+use std::sync::LazyLock;
 
 use anstyle::{AnsiColor, Style};
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::MultiProgress;
 use serde::Serialize;
 
 use crate::base::error::{Error, Kind, Result};
 use crate::base::text;
-use crate::sources::store::Store;
+
 
 const HIGHLIGHTS: [(&str, AnsiColor); 8] = [
     ("error:", AnsiColor::Red),
@@ -23,6 +21,9 @@ const HIGHLIGHTS: [(&str, AnsiColor); 8] = [
     ("Updated", AnsiColor::Green),
     ("Removed", AnsiColor::Red),
 ];
+
+/// What is drawn here steps aside for a message.
+pub static PROGRESS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 #[derive(Clone, Copy)]
 pub struct Ui {
@@ -78,7 +79,7 @@ impl Ui {
     /// Shown even when quiet.
     pub fn alert(self, text: &str) {
         // With stderr gone there is nobody left to tell.
-        let _ = anstream::stderr().write_all(styled(text).as_bytes());
+        let _ = PROGRESS.suspend(|| anstream::stderr().write_all(styled(text).as_bytes()));
     }
 
     /// A workflow command for a CI runner.
@@ -95,37 +96,6 @@ impl Ui {
         ));
     }
 
-    /// Runs `work` under a progress display: a bar if the bytes to fetch are known, else a spinner.
-    pub fn with_progress<T>(
-        self,
-        action: &'static str,
-        store: &Store,
-        total_bytes: Option<u64>,
-        work: impl FnOnce() -> T,
-    ) -> T {
-        if self.is_quiet || !std::io::stderr().is_terminal() {
-            return work();
-        }
-        let template = match total_bytes {
-            Some(_) => "{prefix} {wide_bar} {decimal_bytes} of {decimal_total_bytes}, {eta} left",
-            None => "{spinner} {prefix}: {msg}, {decimal_bytes} fetched",
-        };
-        let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
-        let bar =
-            total_bytes.map_or_else(ProgressBar::new_spinner, ProgressBar::new).with_style(style).with_prefix(action);
-        let (working, finished) = mpsc::channel::<()>();
-        std::thread::scope(|scope| {
-            scope.spawn(move || {
-                while finished.recv_timeout(Duration::from_millis(100)) == Err(mpsc::RecvTimeoutError::Timeout) {
-                    bar.set_position(store.client.traffic.bytes.load(Relaxed));
-                    bar.set_message(format!("{} read", text::count(store.wheels_read.load(Relaxed) as usize, "wheel")));
-                }
-                bar.finish_and_clear();
-            });
-            let _until_done = working;
-            work()
-        })
-    }
 }
 
 fn styled(text: &str) -> String {

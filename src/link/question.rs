@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use fixedbitset::FixedBitSet;
+
 use super::plan::{Analysis, Contents, Lack, Package};
 use crate::base::pep::{ExtraName, PackageName, Requirement, Specifier, Version};
 use crate::base::text;
@@ -163,7 +165,7 @@ impl Question {
                 loaded
                     .any(|root| {
                         root.outside.contains(soname)
-                            || contents.copies(soname).iter().any(|at| root.reach.contains(at))
+                            || contents.copies(soname).iter().any(|at| root.reach[*at])
                     })
                     .into()
             }
@@ -210,17 +212,17 @@ impl Symbol {
 impl Reach {
     pub fn of(wheel: &Contents, roots: &[usize], symbol: &Symbol, knowledge: &Knowledge) -> Self {
         let profiles = || roots.iter().map(|root| &wheel.profiles[*root]);
-        let libraries = Vec::from_iter(profiles().flat_map(|root| &root.reach).copied().collect::<BTreeSet<_>>());
+        let libraries: FixedBitSet = profiles().flat_map(|root| root.reach.ones()).collect();
         let outside =
             profiles().flat_map(|root| &root.outside).filter(|soname| symbol.may_come_from(soname, knowledge));
         let defines = wheel.any_defines(&libraries, &symbol.name, symbol.version_name());
         Self { defines, ..Self::leading_to(outside.cloned().collect(), wheel, &libraries, knowledge) }
     }
 
-    fn leading_to(outside: BTreeSet<String>, wheel: &Contents, libraries: &[usize], knowledge: &Knowledge) -> Self {
+    fn leading_to(outside: BTreeSet<String>, wheel: &Contents, libraries: &FixedBitSet, knowledge: &Knowledge) -> Self {
         // A known project's library is found wherever it lies.
         let is_searched_for = outside.iter().any(|soname| knowledge.projects.owner_of_soname(soname).is_none());
-        let places = libraries.iter().filter(|_| is_searched_for).flat_map(|at| wheel.searched_by(*at)).collect();
+        let places = libraries.ones().filter(|_| is_searched_for).flat_map(|at| wheel.searched_by(at)).collect();
         Self { defines: false, outside, places }
     }
 }
@@ -247,7 +249,7 @@ impl Entry {
         };
         let is_excused =
             wheel.is_plugin(root) || [root, wanted_by].iter().any(|at| wheel.waiver(contents.path(*at)).is_some());
-        (profile.reach.contains(&wanted_by) && !is_excused).then(|| Self {
+        (profile.reach[wanted_by] && !is_excused).then(|| Self {
             want: want.clone(),
             wanted_by: text::file_name(contents.path(wanted_by)).to_owned(),
             reach,
@@ -260,7 +262,7 @@ impl Entry {
     fn is_opened_by(&self, wheel: &Analysis, knowledge: &Knowledge) -> bool {
         let is_alike = |root: usize, at: usize| Self::of(wheel, root, at, &self.want, knowledge).as_ref() == Some(self);
         let copies = wheel.contents.copies(&self.wanted_by);
-        let reaches = |root: usize, at: usize| wheel.contents.profiles[root].reach.contains(&at);
+        let reaches = |root: usize, at: usize| wheel.contents.profiles[root].reach[at];
         copies.iter().any(|at| wheel.certain.iter().any(|root| reaches(*root, *at) && is_alike(*root, *at)))
     }
 }

@@ -16,5 +16,5 @@ pub use differences::differences;
 pub use finding::{FindingJson, describe, summaries, summary};
 pub use held_back::{avoided_sources, held_back, ways_out};
 pub use layout::indent;
-pub use refusal::{explain, gist, no_wheel, refused};
+pub use refusal::{advice, explain, gist, no_wheel, refused};
 pub use symbol::demangle;

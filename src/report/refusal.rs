@@ -44,12 +44,13 @@ pub fn refused(refusal: &Refusal, fix: Option<&Fix>, target: &Target, manifest: 
     for hint in hints(refusal, manifest) {
         report.push_str(&format!("\nhint: {hint}"));
     }
+    text::join([report].into_iter().chain(fix.map(advice)), "\n")
+}
+
+pub fn advice(fix: &Fix) -> String {
     match fix {
-        Some(Fix::Allow(name, version)) => {
-            report + &format!("\nhint: allow {name} {version}, which was verified to solve")
-        }
-        Some(Fix::AllowCuda(cuda)) => report + &format!("\nhint: allow cuda = \"{cuda}\", which was verified to solve"),
-        None => report,
+        Fix::Allow(name, version) => format!("hint: allow {name} {version}, which was verified to solve"),
+        Fix::AllowCuda(cuda) => format!("hint: allow cuda = \"{cuda}\", which was verified to solve"),
     }
 }
 

@@ -4,6 +4,9 @@ use super::refusal::{Refusal, Step};
 use super::request::Request;
 use super::search::Solver;
 use super::solution::Solution;
+use crate::base::{limits, text};
+use crate::model::device::Unusable;
+use crate::model::target::Gpu;
 use crate::base::pep::{PackageName, Requirement, Specifier, Version};
 use crate::model::finding::{Finding, Problem};
 use crate::model::target::CudaConstraint;
@@ -38,11 +41,16 @@ impl Solver<'_> {
     }
 
     /// Loosens one thing at a time, providers first, and returns the first change that solves.
-    /// A fault on the way only costs the advice.
+    /// A fault on the way, or the end of its allowance, only costs the advice.
     pub fn find_fix(&mut self, request: &Request, refusal: &Refusal) -> Option<Fix> {
-        if !refusal.is_about_binaries() {
-            return None;
-        }
+        self.learned.allowance = Some(limits::ADVICE_WHEEL_BYTES);
+        let request = Request { wants_warnings: false, ..request.clone() };
+        let fix = refusal.is_about_binaries().then(|| self.loosen(&request, refusal));
+        self.learned.allowance = None;
+        fix.flatten()
+    }
+
+    fn loosen(&mut self, request: &Request, refusal: &Refusal) -> Option<Fix> {
         let mut limited: Vec<&Requirement> =
             refusal.requested().filter(|requirement| !requirement.specifier.is_any()).collect();
         limited.sort_by_key(|requirement| {
@@ -77,9 +85,9 @@ impl Solver<'_> {
         {
             let mut loosened = request.clone();
             loosened.target.cuda = CudaConstraint::Any;
-            return Some(Fix::AllowCuda(
-                Solver::new(self.catalog).solve(&loosened).ok()?.ok()?.accelerator.cuda_in_words(),
-            ));
+            let mut afresh = Solver::new(self.catalog);
+            afresh.learned.allowance = self.learned.allowance;
+            return Some(Fix::AllowCuda(afresh.solve(&loosened).ok()?.ok()?.accelerator.cuda_in_words()));
         }
         None
     }
@@ -102,7 +110,13 @@ impl Solver<'_> {
 }
 
 fn needs_newer_provider(finding: &Finding) -> bool {
-    matches!(&finding.problem, Problem::Symbol(missing) if missing.version.is_some())
+    match &finding.problem {
+        Problem::Symbol(missing) => missing.version.is_some(),
+        Problem::NoDeviceCode { gpu: Gpu::Nvidia(sm), has: Unusable::OtherGpus { cubins, .. }, .. } => {
+            cubins.iter().flat_map(|code| text::numbers(code)).all(|arch| arch < *sm)
+        }
+        _ => false,
+    }
 }
 
 /// Advice is not worth reading a project's whole history.

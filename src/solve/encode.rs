@@ -142,7 +142,11 @@ impl DependencyProvider for Run<'_, '_> {
     }
 
     fn should_cancel(&self) -> Result<()> {
-        if self.state.borrow().notes.must_restart { Err(Error::input("the run is to be restarted")) } else { Ok(()) }
+        match &*self.state.borrow() {
+            state if state.notes.must_restart => Err(Error::input("the run is to be restarted")),
+            state if state.learned.allowance == Some(0) => Err(Error::input("the search has read all that it may")),
+            _ => Ok(()),
+        }
     }
 
     fn choose_version(&self, node: &Node, open: &Choices) -> Result<Option<usize>> {

@@ -33,6 +33,8 @@ pub struct Learned {
     pub minds_builds: bool,
     /// By stack, by the packages that the walk began with, and by how many imports were tolerated.
     pub walks: HashMap<(Fingerprint, Vec<PackageName>, usize), Rc<Judgement>>,
+    /// The size of the wheels that may still be read, if there is a bound.
+    pub allowance: Option<u64>,
     seen: ByCandidate<Metadata>,
     read: ByCandidate<Analysis>,
     /// Packages whose candidates are read as soon as the search reaches them.
@@ -52,7 +54,10 @@ impl Learned {
     }
 
     pub fn keep(&mut self, name: &PackageName, ordinal: usize, wheel: Arc<Analysis>) {
-        self.read.entry(name.clone()).or_default().insert(ordinal, wheel);
+        let size = wheel.facts().size;
+        if self.read.entry(name.clone()).or_default().insert(ordinal, wheel).is_none() {
+            self.allowance = self.allowance.map(|left| left.saturating_sub(size));
+        }
     }
 
     pub fn wheel(&self, name: &PackageName, ordinal: usize) -> Option<&Arc<Analysis>> {

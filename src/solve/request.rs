@@ -39,6 +39,8 @@ pub struct Request {
     pub distrusted: Option<PackageName>,
     /// Whether to look, before refusing, at releases that the search had no cause to try.
     pub scouts: bool,
+    /// Whether to read what can give no more than a warning.
+    pub wants_warnings: bool,
     /// For judging binaries alone: the first package's declared dependencies give way to the second, unpinned.
     pub ignore_declared: Option<(PackageName, PackageName)>,
 }
@@ -62,6 +64,7 @@ impl Request {
             demands: Vec::new(),
             distrusted: None,
             scouts: true,
+wants_warnings: true,
             ignore_declared: None,
         }
     }

@@ -257,13 +257,16 @@ fn a_library_that_the_import_needs_is_required_however_few_modules_need_it() {
 
 #[test]
 fn a_private_copy_must_be_on_a_search_path_unless_the_package_opens_it() {
+    const INIT: &str = "extern \"C\" { void *PyModuleDef_Init(void *); static void *definition[16] = {(void *)1}; \
+        void *PyInit__ext() { definition[5] = (void *)\"_ext\"; return PyModuleDef_Init(definition); } }";
     let private = Library::new("libz-0123abcd.so.1");
     let by_hand = "import ctypes; ctypes.CDLL(__path__[0] + '/../app.libs/libz-0123abcd.so.1')";
     for (path, first, code) in [("$ORIGIN/../app.libs", "", 0), ("$ORIGIN/../old.libs", "", 1), ("$ORIGIN", by_hand, 0)]
     {
-        let module = Library::new("_ext.abi3.so").links(&private).runpath(path);
+        let module = Library::new("_ext.abi3.so").code(INIT).links(&private).runpath(path);
         let project = Project::empty();
-        project.install(&[Wheel::new("app", "1").library("app.libs", &private).loads(first, &module)]);
+        let app = python("app", "1", &format!("{first}\nfrom . import _ext"));
+        project.install(&[app.library("app.libs", &private).library("app", &module)]);
         project.import("app").exits(code);
         project.run("doctor --offline").exits(code);
     }

@@ -182,10 +182,9 @@ impl Process {
     /// found are left out, since that file answers for them.
     pub fn unbound(&self, files: &dyn Files, opened: &Opened, id: ObjectId, earlier: &Bindings) -> Vec<&Import> {
         let library = &self.object(id).library;
-        let scope: Vec<&Arc<Library>> =
-            self.global_scope.iter().chain(&opened.scope).map(|id| &self.object(*id).library).collect();
+        let scope = || self.global_scope.iter().chain(&opened.scope).map(|id| &self.object(*id).library);
         let mut earlier = earlier.0.borrow_mut();
-        let is_in_scope = |supplier: &Arc<Library>| scope.iter().any(|other| Arc::ptr_eq(supplier, other));
+        let is_in_scope = |supplier: &Arc<Library>| scope().any(|other| Arc::ptr_eq(supplier, other));
         let binding = earlier.remove(&Arc::as_ptr(library)).filter(|binding| binding.suppliers.iter().all(is_in_scope));
         // It lists itself, so that its address stays in use for as long as it is a key.
         let Binding { mut suppliers, mut open } = binding.unwrap_or_else(|| Binding {
@@ -198,7 +197,7 @@ impl Process {
         open.retain(|at| {
             let import = &library.imports[*at];
             let is_settled = import.is_weak || import.version.is_none() && files.program_defines(&import.name);
-            !is_settled && (!is_judged(import) || !bind(library, import, &scope, &mut suppliers))
+            !is_settled && (!is_judged(import) || !bind(library, import, scope(), &mut suppliers))
         });
         let fails = |at: usize, import: &Import| {
             import.version.is_some_and(|version| lacks_version.contains(&version))
@@ -236,13 +235,13 @@ impl Process {
 
 /// Whether any library in scope defines the import. Which one does not matter here, so those that
 /// have supplied others are asked first.
-fn bind(library: &Library, import: &Import, scope: &[&Arc<Library>], suppliers: &mut Vec<Arc<Library>>) -> bool {
+fn bind<'s>(library: &Library, import: &Import, mut scope: impl Iterator<Item = &'s Arc<Library>>, suppliers: &mut Vec<Arc<Library>>) -> bool {
     let (key, version) = (SymbolKey::new(&import.name), library.version_of(import).map(|need| need.name.as_str()));
     if suppliers.iter().rev().any(|supplier| supplier.exports.defines(key, version)) {
         return true;
     }
-    let supplier = scope.iter().find(|other| other.exports.defines(key, version));
-    suppliers.extend(supplier.map(|supplier| Arc::clone(supplier)));
+    let supplier = scope.find(|other| other.exports.defines(key, version));
+    suppliers.extend(supplier.cloned());
     supplier.is_some()
 }
 

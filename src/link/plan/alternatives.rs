@@ -35,8 +35,8 @@ impl Group {
 pub fn groups(wheel: &Contents) -> Vec<Group> {
     let mut is_needed = vec![false; wheel.profiles.len()];
     for at in wheel.usable() {
-        for &needed in wheel.profiles[at].reach.iter().filter(|needed| !wheel.profiles[**needed].reach.contains(&at)) {
-            is_needed[needed] = true;
+        for needed in wheel.profiles[at].reach.ones() {
+            is_needed[needed] = is_needed[needed] || !wheel.profiles[needed].reach[at];
         }
     }
     let roots = wheel.usable().filter(|at| wheel.profiles[*at].is_module || !is_needed[*at]);

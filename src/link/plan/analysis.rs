@@ -1,6 +1,6 @@
 //! What Python may open of one wheel, whatever else is installed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::alternatives::{self, Group};
@@ -18,6 +18,7 @@ pub struct Analysis {
     pub(in crate::link) contents: Contents,
     /// One member of each group must load. Most groups have just one.
     pub(in crate::link) groups: Vec<Group>,
+    group_places: HashMap<usize, usize>,
     /// The libraries that are opened on every accelerator that the wheel runs on.
     pub(in crate::link) certain: Vec<usize>,
     /// The frameworks that the wheel is taken to import before it opens anything.
@@ -39,8 +40,10 @@ impl Analysis {
         let (contents, projects) = (Contents::new(facts, (name, version), target, knowledge), &knowledge.projects);
         let is_framework = projects.is_framework(name.as_str());
         let opened = |test: &dyn Fn(usize) -> bool| contents.usable().filter(|at| is_framework && test(*at)).collect();
-        let mut wheel = Self {
-            groups: alternatives::groups(&contents),
+        let groups = alternatives::groups(&contents);
+let mut wheel = Self {
+            group_places: groups.iter().zip(0..).flat_map(|(group, place)| group.members.iter().map(move |at| (*at, place))).collect(),
+groups,
             certain: Vec::new(),
             frameworks: if projects.is_provider(name.as_str()) {
                 BTreeSet::new()
@@ -116,7 +119,7 @@ impl Analysis {
     }
 
     pub(in crate::link) fn group_of(&self, at: usize) -> Option<&Group> {
-        self.groups.iter().find(|group| group.members.contains(&at))
+        self.group_places.get(&at).map(|place| &self.groups[*place])
     }
 
     /// Whether the wheel may open another of its libraries globally, to give `root` this symbol. Python
@@ -125,7 +128,7 @@ impl Analysis {
         let (key, profiles) = (SymbolKey::new(symbol), &self.contents.profiles);
         let may_supply = |at: usize| {
             (!profiles[at].is_module || profiles[root].outside.is_empty())
-                && !profiles[root].reach.contains(&at)
+                && !profiles[root].reach[at]
                 && self.group_of(root).is_none_or(|group| !group.members.contains(&at))
         };
         self.contents.usable().any(|at| self.contents.library(at).exports.defines_strongly(key) && may_supply(at))

@@ -4,6 +4,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+use fixedbitset::FixedBitSet;
+
 use super::by_hand::{only_in_versions, opened_by_hand};
 use super::vendored;
 use crate::base::pep::{PackageName, Version};
@@ -28,7 +30,7 @@ pub struct Profile {
     is_usable: bool,
     pub is_module: bool,
     /// Itself, and all that it needs within the wheel. The rest of the profile covers all of these.
-    pub reach: Vec<usize>,
+    pub reach: FixedBitSet,
     /// The sonames that it needs from outside the wheel, apart from system libraries.
     pub outside: BTreeSet<String>,
     /// The known projects whose libraries it names as needed.
@@ -55,6 +57,20 @@ impl Profile {
     pub fn is_entry(&self) -> bool {
         self.is_module || self.owners().next().is_some() || !self.dlopens.is_empty()
     }
+}
+
+/// One library's part of a `Profile`, without what it reaches.
+#[derive(Default, PartialEq)]
+struct OwnNeeds {
+    outside: Vec<String>,
+    /// The known projects whose libraries it needs, inside the wheel or not.
+    named: BTreeSet<Owner>,
+    /// Those whose symbols it imports.
+    used: BTreeSet<Owner>,
+    /// Further sonames that tell its accelerator.
+    runtimes: Vec<String>,
+    dlopens: Vec<String>,
+    may_open: Vec<String>,
 }
 
 /// What a wheel that does not ship a soname has in its place.
@@ -109,53 +125,56 @@ impl Contents {
     /// Follows each library's needs within the wheel. `itself` is the known project that the wheel is.
     fn trace(&mut self, itself: Option<Owner>, knowledge: &Knowledge) {
         let (all, projects) = (0..self.profiles.len(), &knowledge.projects);
-        let facts = self.facts.clone();
-        let needs_of = |at: usize| {
-            facts.libraries[at].library.needed.iter().map(|soname| (soname, self.find(soname, at))).collect()
-        };
-        let direct: Vec<Vec<(&String, Option<usize>)>> = all.clone().map(needs_of).collect();
-        let reaches: Vec<Vec<usize>> = all.clone().map(|at| reach(at, &direct)).collect();
-        let used: Vec<_> = all.map(|at| self.owners_of_imports(&reaches[at], itself, knowledge)).collect();
-        let by_hand: Vec<_> = self.profiles.iter().map(|own| (own.dlopens.clone(), own.may_open.clone())).collect();
-        let by_name = &self.by_name;
-        let is_outside = |soname: &&String| itself.is_none() && !by_name.contains_key(*soname);
-        for (at, reach) in reaches.into_iter().enumerate() {
-            let (inside, outside): (Vec<_>, Vec<_>) =
-                reach.iter().flat_map(|at| &direct[*at]).partition(|(_, found)| found.is_some());
-            let sonames = |needs: Vec<&(&String, Option<usize>)>| {
-                BTreeSet::from_iter(needs.into_iter().map(|(soname, _)| (*soname).clone()))
-            };
-            let owners = |sonames: &BTreeSet<String>| {
-                BTreeSet::from_iter(sonames.iter().filter_map(|soname| projects.owner_of_soname(soname)))
-            };
-            let (inside, profile) = (sonames(inside), &mut self.profiles[at]);
-            profile.outside = sonames(outside);
-            profile.outside.retain(|soname| !knowledge.system.is_system_library(soname));
-            profile.named_owners = owners(&profile.outside);
-            profile.unnamed_owners = reach.iter().flat_map(|at| &used[*at]).copied().collect();
-            let settled: BTreeSet<Owner> = owners(&inside).into_iter().chain(owners(&profile.outside)).collect();
-            profile.unnamed_owners.retain(|owner| !settled.contains(owner));
-            // A private runtime serves its wheel alone, but a framework's sets that of all that links to it.
-            let carried = inside.iter().filter(|_| itself.is_some_and(Owner::is_framework));
-            let carried = carried.map(|soname| vendored::original_name(soname).unwrap_or(soname.clone()));
-            let versioned = reach.iter().flat_map(|at| only_in_versions(&facts.libraries[*at].library, knowledge));
-            let sonames = profile.outside.iter().cloned().chain(carried).chain(versioned);
-            profile.runtime = runtime(&facts.libraries[at].path, sonames, knowledge);
-            profile.dlopens = reach.iter().flat_map(|at| &by_hand[*at].0).filter(is_outside).cloned().collect();
-            profile.may_open = reach.iter().flat_map(|at| &by_hand[*at].1).filter(is_outside).cloned().collect();
-            profile.reach = reach;
+        let needs_of = |at| self.library(at).needed.iter().filter_map(|soname| self.find(soname, at)).collect();
+        let direct: Vec<Vec<usize>> = all.clone().map(needs_of).collect();
+        all.clone().for_each(|at| self.profiles[at].reach = reach(at, &direct));
+
+        // Most libraries of a large wheel need nothing of note.
+        let own = all.map(|at| (at, self.own_needs(at, itself, knowledge)));
+        let own: Vec<(usize, OwnNeeds)> = own.filter(|(_, needs)| *needs != OwnNeeds::default()).collect();
+        for (profile, file) in self.profiles.iter_mut().zip(&self.facts.libraries) {
+            let reached = || own.iter().filter(|(at, _)| profile.reach[*at]).map(|(_, needs)| needs);
+            let gather = |part: fn(&OwnNeeds) -> &Vec<String>| BTreeSet::from_iter(reached().flat_map(part));
+            let (outside, runtimes) = (gather(|needs| &needs.outside), gather(|needs| &needs.runtimes));
+            profile.named_owners = outside.iter().filter_map(|soname| projects.owner_of_soname(soname)).collect();
+            let named: BTreeSet<Owner> = reached().flat_map(|needs| &needs.named).copied().collect();
+            profile.unnamed_owners = &reached().flat_map(|needs| &needs.used).copied().collect() - &named;
+            profile.runtime = runtime(&file.path, outside.union(&runtimes).copied(), knowledge);
+            profile.dlopens = gather(|needs| &needs.dlopens).into_iter().cloned().collect();
+            profile.may_open = gather(|needs| &needs.may_open).into_iter().cloned().collect();
+            profile.outside = outside.into_iter().cloned().collect();
         }
     }
 
-    /// The owners of what the first of `reach` imports, and none of them defines.
-    fn owners_of_imports(&self, reach: &[usize], itself: Option<Owner>, knowledge: &Knowledge) -> BTreeSet<Owner> {
+    fn own_needs(&self, at: usize, itself: Option<Owner>, knowledge: &Knowledge) -> OwnNeeds {
+        let (library, profile) = (self.library(at), &self.profiles[at]);
+        let needed = library.needed.iter().filter(|soname| {
+            !self.copies(soname).is_empty() || !knowledge.system.is_system_library(soname)
+        });
+        let (outside, inside): (Vec<&String>, Vec<_>) = needed.clone().partition(|it| self.copies(it).is_empty());
+        // A private runtime serves its wheel alone, but a framework's sets that of all that links to it.
+        let carried = inside.into_iter().filter(|_| itself.is_some_and(Owner::is_framework));
+        let carried = carried.map(|soname| vendored::original_name(soname).unwrap_or(soname.clone()));
+        let is_outside = |soname: &&String| itself.is_none() && !self.by_name.contains_key(*soname);
+        OwnNeeds {
+            outside: outside.into_iter().cloned().collect(),
+            named: needed.filter_map(|soname| knowledge.projects.owner_of_soname(soname)).collect(),
+            used: self.owners_of_imports(at, itself, knowledge),
+            runtimes: carried.chain(only_in_versions(library, knowledge)).collect(),
+            dlopens: profile.dlopens.iter().filter(is_outside).cloned().collect(),
+            may_open: profile.may_open.iter().filter(is_outside).cloned().collect(),
+        }
+    }
+
+    /// The owners of what a library imports, and nothing within its reach defines.
+    fn owners_of_imports(&self, at: usize, itself: Option<Owner>, knowledge: &Knowledge) -> BTreeSet<Owner> {
         let mut owners = BTreeSet::new();
-        for import in self.library(reach[0]).strong_imports().filter(|import| import.version.is_none()) {
+        for import in self.library(at).strong_imports().filter(|import| import.version.is_none()) {
             let owner = knowledge
                 .projects
                 .owner_of_symbol(&import.name)
                 .filter(|owner| Some(*owner) != itself && !owners.contains(owner));
-            owners.extend(owner.filter(|_| !self.any_defines(reach, &import.name, None)));
+            owners.extend(owner.filter(|_| !self.any_defines(&self.profiles[at].reach, &import.name, None)));
         }
         owners
     }
@@ -172,9 +191,9 @@ impl Contents {
         (0..self.profiles.len()).filter(|at| self.profiles[*at].is_usable)
     }
 
-    pub fn any_defines(&self, libraries: &[usize], symbol: &str, version: Option<&str>) -> bool {
+    pub fn any_defines(&self, libraries: &FixedBitSet, symbol: &str, version: Option<&str>) -> bool {
         let key = SymbolKey::new(symbol);
-        libraries.iter().any(|at| self.library(*at).exports.defines(key, version))
+        libraries.ones().any(|at| self.library(at).exports.defines(key, version))
     }
 
     pub fn copies(&self, soname: &str) -> &[usize] {
@@ -231,22 +250,23 @@ impl Contents {
     }
 }
 
-fn reach(root: usize, direct: &[Vec<(&String, Option<usize>)>]) -> Vec<usize> {
-    let (mut reach, mut seen, mut next) = (vec![root], HashSet::from([root]), 0);
-    while let Some(&at) = reach.get(next) {
-        reach.extend(direct[at].iter().filter_map(|(_, found)| *found).filter(|found| seen.insert(*found)));
-        next += 1;
+fn reach(root: usize, direct: &[Vec<usize>]) -> FixedBitSet {
+    let (mut reach, mut open) = (FixedBitSet::with_capacity(direct.len()), vec![root]);
+    while let Some(at) = open.pop() {
+        if !reach.put(at) {
+            open.extend(&direct[at]);
+        }
     }
     reach
 }
 
 /// The accelerator that a library with these needs is built for.
-fn runtime(path: &str, sonames: impl Iterator<Item = String>, knowledge: &Knowledge) -> Option<RuntimeNeed> {
+fn runtime<'s>(path: &str, sonames: impl Iterator<Item = &'s String>, knowledge: &Knowledge) -> Option<RuntimeNeed> {
     let told = sonames.filter_map(|soname| {
-        let (family, major) = match knowledge.projects.owner_of_soname(&soname) {
-            Some(Owner::Cuda(_)) => (Family::Cuda, knowledge.projects.cuda_major_of(&soname)),
+        let (family, major) = match knowledge.projects.owner_of_soname(soname) {
+            Some(Owner::Cuda(_)) => (Family::Cuda, knowledge.projects.cuda_major_of(soname)),
             _ => (
-                knowledge.system.family_of(&soname).filter(|family| *family != Family::Cuda)?,
+                knowledge.system.family_of(soname).filter(|family| *family != Family::Cuda)?,
                 soname.strip_prefix("libamdhip64.so.").and_then(|number| text::numbers(number).first().copied()),
             ),
         };
@@ -257,8 +277,7 @@ fn runtime(path: &str, sonames: impl Iterator<Item = String>, knowledge: &Knowle
         family,
         majors: major.map(|major| [major].into()),
         is_optional: false,
-        library: path.to_owned(),
-        soname,
+        library: path.to_owned(), soname: soname.clone(),
     })
 }
 

@@ -38,7 +38,13 @@ pub struct Refused {
     pub fix: Option<Fix>,
 }
 
-pub fn lock(workspace: &Workspace, stored: &Stored, upgrade: &Upgrade) -> Result<Verdict> {
+/// `on_refusal` is told before the search for a fix, which can take longer than all the rest.
+pub fn lock(
+    workspace: &Workspace,
+    stored: &Stored,
+    upgrade: &Upgrade,
+    on_refusal: impl Fn(&Refusal, &Target),
+) -> Result<Verdict> {
     match (stored, upgrade) {
         (Stored::Whole(lock), Upgrade::Nothing) if lock::differences(stored, Some(&workspace.manifest)).is_empty() => {
             return Ok(Verdict::Locked(Box::new(Locked {
@@ -72,6 +78,8 @@ pub fn lock(workspace: &Workspace, stored: &Stored, upgrade: &Upgrade) -> Result
             Ok(solved) => solved,
             Err(mut refusal) => {
                 solver.trust(&refusal)?;
+                solver.add_evidence(&mut refusal);
+                on_refusal(&refusal, &target);
                 let fix = solver.find_fix(&request, &refusal);
                 solver.add_evidence(&mut refusal);
                 return Ok(Verdict::Refused(Box::new(Refused { target, refusal, fix })));

@@ -67,7 +67,9 @@ fn name(index: &ConfiguredIndex, url: &Url) -> String {
         Some(_) => format!("{}{}", url.authority(), url.path().trim_end_matches('/')),
         None => crate::base::text::file_name(url.path().trim_end_matches('/')).to_owned(),
     };
-    format!("{PREFIX}{}", index.name.clone().unwrap_or_else(by_address))
+    // A lock takes only these characters, since the name ends up in scripts.
+    let is_unsafe = |c: char| !c.is_ascii_alphanumeric() && !"._-/".contains(c);
+    format!("{PREFIX}{}", index.name.clone().unwrap_or_else(by_address).replace(is_unsafe, "_"))
 }
 
 /// Tells the client the login of each index, from its variables or its address.
