@@ -21,6 +21,8 @@ pub struct Outcome {
     /// The newest version needed in each series (`GLIBC`, `GLIBCXX`, `CXXABI`).
     pub system_versions: BTreeMap<String, String>,
     pub oldest_driver: Option<Driver>,
+    /// Whether something seems to fail, and more must be read to tell.
+    pub is_suspect: bool,
 }
 
 #[derive(Clone)]
@@ -53,7 +55,10 @@ impl Outcome {
     pub(super) fn add(&mut self, fault: Fault) {
         let mut finding = fault.finding.clone();
         match finding.severity {
-            Severity::Failure if fault.grounds.is_open => finding.leave_unproven(),
+            Severity::Failure if fault.grounds.is_open => {
+                finding.leave_unproven();
+                self.is_suspect = true;
+            }
             Severity::Failure => self.faults.push(fault),
             _ => {}
         }

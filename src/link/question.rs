@@ -108,12 +108,29 @@ impl Question {
         matches!(self, Self::Requires(_) | Self::RequiresTwinOf(_) | Self::PinsAll(_) | Self::RequiresMoreOf(..))
     }
 
-    /// `None` if it takes facts, and the package is unread.
+    /// `None` if it takes facts, and too little of the package has been read.
     pub fn ask(&self, package: &Package<'_>, knowledge: &Knowledge) -> Option<Answer> {
         if self.needs_facts() {
-            Some(self.ask_wheel(package.analysis?, knowledge))
+            self.ask_if_sure(package.analysis?, knowledge)
         } else {
             Some(self.ask_release(package.version, package.requires, knowledge).into())
+        }
+    }
+
+    pub fn ask_if_sure(&self, wheel: &Analysis, knowledge: &Knowledge) -> Option<Answer> {
+        Some(self.ask_wheel(wheel, knowledge)).filter(|answer| !wheel.is_sketch() || self.shows_in_sketch(answer, wheel))
+    }
+
+    /// Whether an answer stays the same if the wheel's libraries turn out to need less than they seem to.
+    pub fn shows_in_sketch(&self, answer: &Answer, wheel: &Analysis) -> bool {
+        match (self, answer) {
+            (Self::Behind(..) | Self::AtImport(_), Answer::Reach(reach)) => !reach.defines && reach.outside.is_empty(),
+            (Self::Accelerators, _) => wheel.runtime_needs.iter().all(|need| {
+                let mut versions = wheel.facts().libraries.iter().flat_map(|file| &file.library.version_needs);
+                need.majors.as_ref().is_some_and(|majors| majors.len() == 1) && versions.any(|it| it.file == need.soname)
+            }),
+            (Self::Ships(_) | Self::Offers(_) | Self::InPlaceOf(..) | Self::Installs(..), _) => true,
+            _ => !self.needs_facts(),
         }
     }
 

@@ -37,7 +37,7 @@ pub fn verify(packages: &[Package<'_>], context: Context<'_>, reader: &Reader<'_
         judge.outcome.add(fault);
     }
     if judge.outcome.faults.is_empty() {
-        for (id, wheel) in stack.wheels() {
+        for (id, wheel) in stack.wheels().filter(|(_, wheel)| !wheel.is_sketch()) {
             if let Some(accelerator) = accelerator_for(&stack, id, wheel) {
                 judge.package(id, wheel, accelerator, reader)?;
             }
@@ -53,7 +53,8 @@ pub fn verify(packages: &[Package<'_>], context: Context<'_>, reader: &Reader<'_
             judge.outcome.add(fault);
         }
     }
-    if !context.target.gpus.is_empty() && (context.is_given || judge.outcome.faults.is_empty()) {
+    let has_sketch = stack.wheels().any(|(_, wheel)| wheel.is_sketch());
+    if !context.target.gpus.is_empty() && !has_sketch && (context.is_given || judge.outcome.faults.is_empty()) {
         gpu::judge(&judge, reader)?.into_iter().for_each(|fault| judge.outcome.add(fault));
     }
     judge.outcome.findings.extend(gpu::cpu_builds(&stack));

@@ -125,6 +125,15 @@ pub struct Coverage {
     pub unlinked: BTreeSet<Code>,
     /// Whether the whole library was seen. Only then does absence mean anything.
     pub is_complete: bool,
+    /// Whether samples from all over it showed the same code, so that the rest hardly has any other.
+    pub is_uniform: bool,
+}
+
+/// How sure it must be that a library lacks code for a GPU. Proof takes all of its bytes.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Certainty {
+    Likely,
+    Proven,
 }
 
 impl Coverage {

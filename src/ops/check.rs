@@ -218,7 +218,7 @@ fn prove(
         code: read.code.clone(),
     });
     let for_imports: Vec<_> = for_imports.collect();
-    let scan = |id: link::PackageId, path: &str| Ok(own[id].1.coverage.get(path).cloned().unwrap_or_default());
+    let scan = |id: link::PackageId, path: &str, _| Ok(own[id].1.coverage.get(path).cloned().unwrap_or_default());
     let outcome =
         link::verify(&packages, context, &link::Reader { scan: &scan, python: &|id| Ok(for_imports[id].clone()) })?;
     let mut request = variant.manifest.request(target);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::model::facts::Depth;
 use crate::base::error::{Error, Result};
 use crate::base::pep::{Requirement, Specifier};
 use crate::link::Question;
@@ -36,7 +37,7 @@ pub fn compute(
     request.ignore_declared = Some((first.name.clone(), second.name.clone()));
     let (rows, row_files) = axis(&catalog, &request, &first, most_versions)?;
     let (columns, column_files) = axis(&catalog, &request, &second, most_versions)?;
-    column_files.iter().chain(&row_files).for_each(|candidate| catalog.prefetch_analysis(candidate));
+    column_files.iter().chain(&row_files).for_each(|candidate| catalog.prefetch_analysis(candidate, Depth::Whole));
 
     let (mut solver, markers) = (Solver::new(&catalog), target.markers()?);
     let mut cells = Vec::new();

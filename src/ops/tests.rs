@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use crate::model::facts::Depth;
 use crate::extract::elf::Detail;
 use crate::extract::wheel::{KnownLibraries, Strategy};
 use crate::model::facts::{Library, WheelFacts};
@@ -33,7 +34,7 @@ fn every_library_of_the_committed_lock_reads_as_readelf_prints_it() {
     let mut compared = 0;
     for package in &project::read_lock(root).unwrap().lock().unwrap().packages {
         let file = workspace.listed_file(package).unwrap().unwrap();
-        let facts = workspace.store.facts(&file).unwrap();
+        let facts = workspace.store.facts(&file, Depth::Whole).unwrap();
         let wheel = workspace.store.open_wheel(&file).unwrap();
         let exact = wheel.facts(Strategy::HeadAndTail, Detail::Exact, &KnownLibraries::default()).unwrap();
         let mut whole = tempfile::tempfile_in(&work).unwrap();

@@ -240,7 +240,7 @@ impl Run<'_, '_> {
         ahead.other_builds_of(&listing.candidates[chosen]);
         let tried = notes.tried.entry(name.clone()).or_default();
         if tried.insert(listing.candidates[chosen].version.clone()) {
-            ahead.next_choices(name, tried.len());
+            ahead.next_choices(name, chosen, tried.len());
         }
         Ok(Some(chosen))
     }
@@ -301,8 +301,8 @@ impl Run<'_, '_> {
             node.name().and_then(|name| state.notes.open.get(name)).is_none_or(|open| !open.is_disjoint(choices))
         };
         if demands.peek().is_some() || state.learned.is_watched(name) && declared.edges.iter().all(may_fit) {
-            let wheel = self.catalog.analysis(candidate)?;
-            state.learned.keep(name, ordinal, wheel.clone());
+            let wheel = self.catalog.analysis_at(candidate, state.learned.first_look(name, self.request))?;
+            let wheel = state.learned.keep(name, ordinal, wheel);
             if !demands.all(|(_, demand)| self.request.is_met(demand, &wheel, metadata)) {
                 return Ok(Err(Unusable::LessToCheck));
             }

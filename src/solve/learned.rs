@@ -9,6 +9,7 @@ use super::node::Node;
 use super::request::Request;
 use super::solution::{Fingerprint, Proposal};
 use super::turn::{Ranks, Swaps};
+use crate::model::facts::Depth;
 use crate::base::pep::{Metadata, PackageName, Requirement};
 use crate::link::{Analysis, Answer, Assumption, Bindings, Fault, Question, Witnessed};
 use crate::model::finding::Finding;
@@ -35,10 +36,14 @@ pub struct Learned {
     pub walks: HashMap<(Fingerprint, Vec<PackageName>, usize), Rc<Judgement>>,
     /// The size of the wheels that may still be read, if there is a bound.
     pub allowance: Option<u64>,
+    /// For a framework, the candidate that its users were likely built against. It only bounds prefetching.
+    pub likeliest: BTreeMap<PackageName, usize>,
     seen: ByCandidate<Metadata>,
     read: ByCandidate<Analysis>,
     /// Packages whose candidates are read as soon as the search reaches them.
     watched: BTreeSet<PackageName>,
+    /// Packages with a fault that a sketch does not show.
+    fails_unsketched: BTreeSet<PackageName>,
     /// For a read candidate: how many lessons it has been tested against, and those that it matches.
     matched: HashMap<(Node, usize), (usize, Vec<Match>)>,
 }
@@ -53,11 +58,22 @@ impl Learned {
         self.seen.get(name).is_some_and(|seen| seen.contains_key(&ordinal))
     }
 
-    pub fn keep(&mut self, name: &PackageName, ordinal: usize, wheel: Arc<Analysis>) {
-        let size = wheel.facts().size;
-        if self.read.entry(name.clone()).or_default().insert(ordinal, wheel).is_none() {
-            self.allowance = self.allowance.map(|left| left.saturating_sub(size));
+    /// Returns the most that is known of the candidate by now.
+    pub fn keep(&mut self, name: &PackageName, ordinal: usize, wheel: Arc<Analysis>) -> Arc<Analysis> {
+        let known = self.read.entry(name.clone()).or_default().entry(ordinal).or_insert_with(|| {
+            self.allowance = self.allowance.map(|left| left.saturating_sub(wheel.facts().size));
+            wheel.clone()
+        });
+        if known.is_sketch() && !wheel.is_sketch() {
+            *known = wheel;
+            self.matched.remove(&(Node::Package(name.clone()), ordinal));
         }
+        known.clone()
+    }
+
+    /// How much of a candidate to read when the search first comes to it.
+    pub fn first_look(&self, name: &PackageName, request: &Request) -> Depth {
+        if self.fails_unsketched.contains(name) { Depth::Whole } else { request.first_look(name) }
     }
 
     pub fn wheel(&self, name: &PackageName, ordinal: usize) -> Option<&Arc<Analysis>> {
@@ -81,6 +97,10 @@ impl Learned {
 
     pub fn add(&mut self, fault: &Fault, failed: &Proposal, request: &Request) {
         let lesson = Lesson::new(fault, failed, request, |assumption| self.outlook(assumption, request));
+        for (name, member) in lesson.suspects() {
+            let wheel = failed.get(name).and_then(|chosen| chosen.analysis.as_deref());
+            self.fails_unsketched.extend(wheel.filter(|wheel| !member.shows_in_sketch(wheel)).map(|_| name.clone()));
+        }
         self.lessons.push(lesson);
     }
 
@@ -122,7 +142,7 @@ impl Learned {
         for escape in self.lessons.iter_mut().flat_map(|lesson| &mut lesson.escapes) {
             let Escape::Unlike(bystander) = escape else { continue };
             for (ordinal, wheel) in self.read.get(&bystander.name).into_iter().flatten() {
-                if !bystander.differs.contains_key(ordinal) {
+                if !bystander.differs.contains_key(ordinal) && !wheel.is_sketch() {
                     let differs = bystander.is_unlike(wheel, &request.knowledge);
                     bystander.differs.insert(*ordinal, differs);
                     has_changed |= differs;

@@ -173,7 +173,7 @@ fn hold_leads(
 
 impl Bystander {
     pub fn is_unlike(&self, wheel: &Analysis, knowledge: &Knowledge) -> bool {
-        self.answers.iter().any(|(question, answer)| question.ask_wheel(wheel, knowledge) != *answer)
+        !wheel.is_sketch() && self.answers.iter().any(|(question, answer)| question.ask_wheel(wheel, knowledge) != *answer)
     }
 
     pub fn unlike(&self) -> impl Iterator<Item = usize> {
@@ -186,6 +186,10 @@ impl Member {
         self.answers.iter().any(|(question, _)| is_wanted(question))
     }
 
+    pub fn shows_in_sketch(&self, wheel: &Analysis) -> bool {
+        self.answers.iter().all(|(question, answer)| question.shows_in_sketch(answer, wheel))
+    }
+
     /// `requires` are a release's requirements with the member's extras on.
     pub fn matches(
         &self,
@@ -196,7 +200,7 @@ impl Member {
     ) -> bool {
         self.answers.iter().all(|(question, answer)| match wheel {
             _ if !question.needs_facts() => Answer::from(question.ask_release(version, requires, knowledge)) == *answer,
-            Some(wheel) => question.ask_wheel(wheel, knowledge) == *answer,
+            Some(wheel) => question.ask_if_sure(wheel, knowledge).as_ref() == Some(answer),
             None => false,
         })
     }

@@ -90,7 +90,9 @@ impl Solver<'_> {
         }
         let mut minding = self.clone();
         minding.learned.minds_builds = true;
-        Ok(minding.solve_in_full(&request)?.0.inspect(|_| *self = minding).unwrap_or(solution))
+        let (answer, last_resort) = minding.solve_in_full(&request)?;
+        let is_last_resort = !self.shortfalls(&request, &solution)?.is_empty();
+        Ok(answer.ok().or(last_resort.filter(|_| is_last_resort)).inspect(|_| *self = minding).unwrap_or(solution))
     }
 
     /// A package that is new to a lock gets at least what a solve without the lock would give it. Pins move for that.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::order::Preferences;
+use crate::model::facts::Depth;
 use crate::base::pep::{Metadata, PackageName, Requirement, Specifier};
 use crate::link::{Analysis, Answer, Question};
 use crate::model::family::Family;
@@ -82,6 +83,12 @@ wants_warnings: true,
         };
         demand.ask_wheel(wheel, &self.knowledge) == Answer::Yes
             || *demand == Question::IsBuiltFor(Family::Cuda) && metadata.requires.iter().any(is_for_cuda)
+    }
+
+    /// Most releases of a framework that a search passes through can be ruled out from a sketch.
+    pub fn first_look(&self, name: &PackageName) -> Depth {
+        let is_sketched = self.knowledge.projects.is_framework(name.as_str()) && self.demands.iter().all(|(of, _)| of != name);
+        if is_sketched { Depth::Sketch } else { Depth::Whole }
     }
 
     pub fn requirement(&self, name: &PackageName) -> Option<&Requirement> {

@@ -33,6 +33,10 @@ impl Chosen {
         &self.candidate.version
     }
 
+    pub fn is_read_whole(&self) -> bool {
+        self.analysis.as_ref().is_some_and(|wheel| !wheel.is_sketch())
+    }
+
     pub fn for_imports(&self, catalog: &dyn Catalog) -> Result<imports::Package> {
         let code = catalog.code(&self.candidate)?;
         let facts = match &self.analysis {

@@ -9,9 +9,12 @@ use super::learned::Learned;
 use super::lesson::Escape;
 use super::request::Request;
 use super::solution::{Chosen, Proposal, Solution};
+use super::lookahead::down_to_likeliest;
+use crate::model::device::Coverage;
+use crate::model::facts::Depth;
 use crate::base::error::Result;
 use crate::base::limits;
-use crate::base::pep::PackageName;
+use crate::base::pep::{PackageName, Requirement};
 use crate::link::Reader;
 use crate::link::{self, Answer, Context, Doubt, Fault, Outcome, Question, Trusted};
 use crate::model::finding::Problem;
@@ -23,21 +26,33 @@ pub struct Verifier<'a> {
     pub learned: &'a mut Learned,
 }
 
+/// Most faults lie between a framework and what extends it. Finding them first spares reading the gigabytes of
+/// NVIDIA wheels that a wrong torch pins.
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    /// What is requested, what uses a framework, and the frameworks, perhaps in a sketch.
+    FirstLook,
+    /// The same, all of it whole.
+    Frameworks,
+    All,
+}
+
 impl Verifier<'_> {
     /// The verified solution, or `None` after learning why this one fails.
     pub fn verify(&mut self, mut proposal: Proposal) -> Result<Option<Solution>> {
-        let mut is_last_stage = false;
+        let mut stage = Stage::FirstLook;
         let solution = loop {
-            self.read(&mut proposal.packages, is_last_stage)?;
+            self.read(&mut proposal.packages, stage)?;
             if self.learned.lessons.iter().any(|lesson| lesson.rules_out(&proposal, &self.request.knowledge)) {
                 break None;
             }
             let mut outcome = self.check(&proposal)?;
             self.learn(&proposal, &outcome);
             if !outcome.faults.is_empty() {
+                self.look_past_frameworks(&proposal.packages);
                 break None;
             }
-            let is_all_read = proposal.packages.iter().all(|chosen| chosen.analysis.is_some());
+            let is_all_read = proposal.packages.iter().all(Chosen::is_read_whole);
             if is_all_read && !self.finds_witness(&proposal, &outcome)? {
                 let imports = self.check_imports(&proposal, &mut outcome)?;
                 let has_faults = self.learn_from_imports(&proposal, &imports);
@@ -47,7 +62,9 @@ impl Verifier<'_> {
                     outcome,
                 });
             }
-            is_last_stage = true;
+            let has_sketch = proposal.packages.iter().flat_map(|chosen| &chosen.analysis).any(|wheel| wheel.is_sketch());
+            let may_yet_fail = outcome.is_suspect || !self.request.target.gpus.is_empty();
+            stage = if has_sketch && may_yet_fail { Stage::Frameworks } else { Stage::All };
         };
         self.learned.watch_suspects();
         Ok(solution)
@@ -69,34 +86,42 @@ impl Verifier<'_> {
         })
     }
 
-    /// Most faults lie between a framework and what extends it. Finding them first spares reading
-    /// the gigabytes of NVIDIA wheels that a wrong torch pins.
-    fn read(&mut self, stack: &mut [Chosen], is_last_stage: bool) -> Result<()> {
-        let projects = &self.request.knowledge.projects;
+    fn read(&mut self, stack: &mut [Chosen], stage: Stage) -> Result<()> {
+        let (request, projects) = (self.request, &self.request.knowledge.projects);
         let is_due = |chosen: &Chosen| {
-            is_last_stage
-                || self.request.requirement(chosen.name()).is_some()
-                || chosen
-                    .requires
-                    .iter()
-                    .map(|wanted| &wanted.name)
-                    .chain([chosen.name()])
-                    .any(|name| projects.is_framework(name.as_str()))
+            let mut named = chosen.requires.iter().map(|wanted| &wanted.name).chain([chosen.name()]);
+            stage == Stage::All || request.requirement(chosen.name()).is_some() || named.any(|name| projects.is_framework(name.as_str()))
         };
-        let pins = stack.iter().flat_map(|chosen| &chosen.requires).filter(|wanted| wanted.specifier.is_pin());
-        let pinned: BTreeSet<&PackageName> = pins.map(|wanted| &wanted.name).collect();
-        let is_likely_to_stay =
-            |chosen: &Chosen| !pinned.contains(chosen.name()) && !projects.is_cuda_library(chosen.name().as_str());
-        let mut soon: Vec<&Chosen> =
-            stack.iter().filter(|it| it.analysis.is_none() && (is_due(it) || is_likely_to_stay(it))).collect();
+        let depth = |chosen: &Chosen, learned: &Learned| match stage {
+            Stage::FirstLook => learned.first_look(chosen.name(), request),
+            Stage::Frameworks | Stage::All => Depth::Whole,
+        };
+        // What a framework requires comes and goes with its release.
+        let tied = |user: &Chosen, wanted: &Requirement| wanted.specifier.is_pin() || projects.is_framework(user.name().as_str());
+        let tied = stack.iter().flat_map(|user| user.requires.iter().filter(|wanted| tied(user, wanted)));
+        let tied: BTreeSet<&PackageName> = tied.map(|wanted| &wanted.name).collect();
+        let is_likely_to_stay = |chosen: &Chosen| !tied.contains(chosen.name()) && !projects.is_cuda_library(chosen.name().as_str());
+        let mut soon: Vec<&Chosen> = stack.iter().filter(|it| !it.is_read_whole() && (is_due(it) || is_likely_to_stay(it))).collect();
         soon.sort_by_key(|chosen| (!is_due(chosen), Reverse(chosen.candidate.file.size)));
-        soon.iter().for_each(|chosen| self.catalog.prefetch_analysis(&chosen.candidate));
-        for chosen in stack.iter_mut().filter(|chosen| chosen.analysis.is_none() && is_due(chosen)) {
-            let wheel = self.catalog.analysis(&chosen.candidate)?;
-            self.learned.keep(chosen.name(), chosen.ordinal, wheel.clone());
-            chosen.analysis = Some(wheel);
+        soon.iter().for_each(|chosen| self.catalog.prefetch_analysis(&chosen.candidate, depth(chosen, self.learned)));
+        if stage == Stage::All {
+            self.catalog.prefetch_imports(stack.iter().map(|chosen| chosen.candidate.clone()).collect());
+        }
+        for chosen in stack.iter_mut().filter(|chosen| !chosen.is_read_whole() && is_due(chosen)) {
+            let wheel = self.catalog.analysis_at(&chosen.candidate, depth(chosen, self.learned))?;
+            chosen.analysis = Some(self.learned.keep(chosen.name(), chosen.ordinal, wheel));
         }
         Ok(())
+    }
+
+    fn look_past_frameworks(&mut self, stack: &[Chosen]) {
+        for chosen in stack.iter().filter(|chosen| self.request.knowledge.projects.is_framework(chosen.name().as_str())) {
+            let (name, depth) = (chosen.name(), self.learned.first_look(chosen.name(), self.request));
+            if depth == Depth::Sketch && self.learned.blames(name) && !self.learned.likeliest.contains_key(name) {
+                let likeliest = down_to_likeliest(self.catalog, self.request, chosen, stack, depth);
+                self.learned.likeliest.extend(likeliest.map(|ordinal| (name.clone(), ordinal)));
+            }
+        }
     }
 
     fn check(&self, Proposal { packages, accelerator }: &Proposal) -> Result<Outcome> {
@@ -113,7 +138,10 @@ impl Verifier<'_> {
         };
         let for_link: Vec<_> = packages.iter().map(Chosen::for_link).collect();
         let reader = Reader {
-            scan: &|id, path| catalog.coverage(&packages[id].candidate, path),
+            scan: &|id, path, certainty| match request.knowledge.projects.is_cuda_library(packages[id].name().as_str()) {
+                true if !request.wants_warnings => Ok(Coverage::default()),
+                _ => catalog.coverage(&packages[id].candidate, path, certainty),
+            },
             python: &|id| packages[id].for_imports(catalog),
         };
         link::verify(&for_link, context, &reader)
@@ -163,7 +191,7 @@ impl Verifier<'_> {
 
     fn learn(&mut self, proposal: &Proposal, outcome: &Outcome) {
         let (stack, projects) = (&proposal.packages, &self.request.knowledge.projects);
-        for (user, about) in stack.iter().zip(&outcome.packages) {
+        for (user, about) in stack.iter().zip(&outcome.packages).filter(|(user, _)| user.is_read_whole()) {
             about
                 .links
                 .iter()

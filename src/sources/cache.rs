@@ -40,8 +40,8 @@ impl Bucket {
             Self::Pages => "pages-v2",
             Self::Identities => "identities-v2",
             Self::Metadata => "metadata-v3",
-            Self::Facts => "facts-v3",
-            Self::Device => "device-v2",
+            Self::Facts => "facts-v4",
+            Self::Device => "device-v3",
             Self::Python => "python-v2",
             Self::Settings => "settings-v1",
         }
@@ -98,6 +98,10 @@ impl Cache {
             let bytes = self.published.as_ref().filter(|_| bucket.is_shareable())?.fetch(&entry)?;
             decode(&entry, &bytes).inspect(|_| self.write(&entry, &bytes))
         })
+    }
+
+    pub fn has(&self, bucket: Bucket, key: &str) -> bool {
+        self.root.join(entry_name(bucket, key)).exists()
     }
 
     pub fn put<T: Serialize>(&self, bucket: Bucket, key: &str, value: &T) {

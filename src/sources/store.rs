@@ -19,7 +19,7 @@ use crate::extract::elf::Detail;
 use crate::extract::wheel::{KnownLibraries, Strategy, Wheel};
 use crate::extract::{device, sdist};
 use crate::model::device::Coverage;
-use crate::model::facts::WheelFacts;
+use crate::model::facts::{Depth, WheelFacts};
 use crate::model::index_file::IndexFile;
 use crate::model::knowledge::projects;
 use crate::model::release::MetadataOutcome;
@@ -48,7 +48,8 @@ pub struct Store {
     metadata: Memo<String, Result<MetadataOutcome>>,
     /// Shared only among one project's files on one server, which can be trusted as far as each other.
     libraries: Memo<String, Arc<KnownLibraries>>,
-    facts: Memo<String, Result<Arc<WheelFacts>>>,
+    facts: Memo<(String, Depth), Result<Arc<WheelFacts>>>,
+    listed_files: Memo<String, Result<Arc<WheelFacts>>>,
     outlines: Memo<String, Result<Arc<WheelFacts>>>,
     source_code: Memo<String, Result<Option<Arc<SourceCode>>>>,
 }
@@ -70,7 +71,8 @@ impl Store {
             metadata: Memo::default(),
             libraries: Memo::default(),
             facts: Memo::default(),
-            outlines: Memo::default(),
+            listed_files: Memo::default(),
+outlines: Memo::default(),
             source_code: Memo::default(),
         }
     }
@@ -93,7 +95,7 @@ impl Store {
             let contents = wheel.metadata(project.as_str()).map_err(|error| about(file, error))?;
             if !wheel.has_libraries() {
                 // The directory is all that such a wheel's facts need, and it is at hand.
-                self.facts(file)?;
+                self.facts(file, Depth::Whole)?;
                 self.close(&file.url);
             }
             let parsed =
@@ -117,30 +119,22 @@ impl Store {
         Ok(Metadata::parse(&document.body).ok().filter(|_| is_intact))
     }
 
-    pub fn facts(&self, file: &IndexFile) -> Result<Arc<WheelFacts>> {
+    pub fn facts(&self, file: &IndexFile, depth: Depth) -> Result<Arc<WheelFacts>> {
+        let (detail, suffix) = if depth == Depth::Whole { (Detail::ForVerdicts, "") } else { (Detail::Sketch, " sketch") };
         let read = || {
             let project = file.filename.split('-').next().unwrap_or_default();
             let known = self.libraries.get(&format!("{} {project}", file.parsed_url()?.authority()), Arc::default);
-            let facts = self
-                .open_wheel(file)?
-                .facts(Strategy::HeadAndTail, Detail::ForVerdicts, &known)
-                .map_err(|error| about(file, error))?;
+            let facts = self.open_wheel(file)?.facts(Strategy::HeadAndTail, detail, &known);
             self.wheels_read.fetch_add(1, Relaxed);
-            Ok(Arc::new(facts))
+            facts.map(Arc::new).map_err(|error| about(file, error))
         };
-        self.facts.get(&file.url, || self.cached(Bucket::Facts, file, read))
+        self.facts.get(&(file.url.clone(), depth), || self.cached_as(Bucket::Facts, file, suffix, read))
     }
 
     /// A wheel's files, at the price of its directory.
     pub fn outline(&self, file: &IndexFile) -> Result<Arc<WheelFacts>> {
-        self.outlines.get(&file.url, || {
-            let key = format!("{} files", self.key(file)?);
-            let read = || {
-                Ok(Arc::new(self.open_wheel(file)?.outline()))
-                    .inspect(|outline| self.cache.put(Bucket::Facts, &key, outline))
-            };
-            self.cache.get(Bucket::Facts, &key).map_or_else(read, Ok)
-        })
+        let read = || Ok(Arc::new(self.open_wheel(file)?.outline()));
+        self.outlines.get(&file.url, || self.cached_as(Bucket::Facts, file, " files", read))
     }
 
     /// `None` unless it is small, and holds Python alone.
@@ -153,9 +147,24 @@ impl Store {
         self.source_code.get(&file.url, || self.cached(Bucket::Python, file, read))
     }
 
-    /// Without writing a second list of them, if its facts are known.
+    /// Its files, without waiting for its libraries or writing a second list of them.
     pub fn files_at_hand(&self, file: &IndexFile) -> Result<Arc<WheelFacts>> {
-        if self.facts.has(&file.url) { self.facts(file) } else { self.outline(file) }
+        let known = [Depth::Whole, Depth::Sketch].map(|depth| self.facts.known(&(file.url.clone(), depth)));
+        match known.into_iter().flatten().next().or_else(|| self.outlines.known(&file.url)) {
+            Some(known) => known,
+            None if self.cache.has(Bucket::Facts, &self.key(file)?) => self.facts(file, Depth::Whole),
+            None => self.listed_files.get(&file.url, || Ok(Arc::new(self.open_wheel(file)?.outline()))),
+        }
+    }
+
+    /// The GPU code that the nvcc flags in a wheel's file ask for. There is none if there is no such file.
+    pub fn coverage_by_flags(&self, file: &IndexFile, path: &str) -> Result<Coverage> {
+        self.cached_as(Bucket::Device, file, &format!(" {path}"), || {
+            let wheel = self.open_wheel(file)?;
+            let entry = wheel.entries().iter().find(|entry| entry.name == path);
+            let text = entry.map(|entry| wheel.contents(entry, limits::METADATA_BYTES)).transpose()?;
+            Ok(device::coverage_by_flags(&String::from_utf8_lossy(&text.unwrap_or_default())))
+        })
     }
 
     /// The GPU code of the library installed at `path`: all of it, or as much as makes `is_enough` hold.
@@ -223,7 +232,7 @@ impl Store {
     pub fn size(&self, file: &IndexFile) -> Result<u64> {
         match file.size {
             Some(size) => Ok(size),
-            None if file.is_wheel() => Ok(self.facts(file)?.size),
+            None if file.is_wheel() => Ok(self.facts(file, Depth::Whole)?.size),
             None => self.cached(Bucket::Settings, file, || Ok(self.open_file(file)?.size())),
         }
     }
@@ -234,7 +243,12 @@ impl Store {
         file: &IndexFile,
         read: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        let key = self.key(file)?;
+        self.cached_as(bucket, file, "", read)
+    }
+
+    /// `suffix` tells several entries about one file apart.
+    fn cached_as<T: Serialize + DeserializeOwned>(&self, bucket: Bucket, file: &IndexFile, suffix: &str, read: impl FnOnce() -> Result<T>) -> Result<T> {
+        let key = self.key(file)? + suffix;
         self.cache.get(bucket, &key).map_or_else(|| read().inspect(|value| self.cache.put(bucket, &key, value)), Ok)
     }
 
@@ -309,6 +323,7 @@ impl Store {
     fn forget(&self, url: &str) {
         self.open_files.forget(&url.to_owned());
         self.open_wheels.forget(&url.to_owned());
+self.listed_files.forget(&url.to_owned());
     }
 }
 

@@ -1,5 +1,6 @@
 //! Looks through a library for GPU code, and stops as soon as the question is answered.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{ControlFlow, Range};
 
 use super::bundle;
@@ -7,7 +8,7 @@ use super::fatbin::{self, FatEntry, Scanner};
 use crate::base::error::{Kind, Result};
 use crate::base::limits;
 use crate::extract::elf::{self, Image};
-use crate::model::device::{Coverage, Form};
+use crate::model::device::{Code, Coverage, Form};
 
 /// Where in `.nv_fatbin` to glimpse, and how many compressed bytes, before streaming it.
 const SAMPLES: [(f64, u64); 5] =
@@ -45,18 +46,22 @@ pub fn scan_whole(image: &mut dyn Image) -> Result<Coverage> {
 }
 
 fn sample(image: &mut dyn Image, places: &Places, is_enough: impl Fn(&Coverage) -> bool) -> Result<Coverage> {
-    let mut coverage = Coverage::default();
+    let (mut coverage, mut sightings, mut fruitful) = (Coverage::default(), BTreeMap::<Code, usize>::new(), 0);
     for (position, length) in SAMPLES {
         let offset = places.loadable.start as f64 + (places.loadable.end - places.loadable.start) as f64 * position;
         let Some((first, second)) = image.sample(offset / image.size() as f64, length)? else { break };
+        let found: BTreeSet<Code> = fatbin::code_in_sample(&first, &second).collect();
+        found.iter().for_each(|code| *sightings.entry(*code).or_default() += 1);
+        fruitful += usize::from(!found.is_empty());
         // A sample does not know its offset, so it could be from the unlinked section.
-        let seen = if places.unlinked.is_some() { &mut coverage.unlinked } else { &mut coverage.code };
-        seen.extend(fatbin::code_in_sample(&first, &second));
+        if places.unlinked.is_some() { &mut coverage.unlinked } else { &mut coverage.code }.extend(found);
         if is_enough(&coverage) {
-            break;
+            return Ok(coverage);
         }
     }
-    Ok(coverage)
+    // While some code has been seen only once, more samples would likely show other code still.
+    let is_uniform = places.unlinked.is_none() && fruitful >= 4 && sightings.values().all(|count| *count > 1);
+    Ok(Coverage { is_uniform, ..coverage })
 }
 
 fn scan_in_order(image: &mut dyn Image, is_enough: impl Fn(&Coverage) -> bool) -> Result<Coverage> {

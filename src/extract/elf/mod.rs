@@ -19,6 +19,8 @@ pub enum Detail {
     Exact,
     /// May skip a costly `.dynamic` when no verdict can depend on it.
     ForVerdicts,
+    /// Skips it even then. A library may seem to need more than it does, and its search path may be of the other kind.
+    Sketch,
 }
 
 pub const CUDA_SECTION: &str = ".nv_fatbin";
@@ -34,16 +36,14 @@ pub fn read_library(image: &mut dyn Image, file_name: &str, detail: Detail) -> R
         return Ok(Some(Library::default()));
     }
     let Some(location) = headers.dynamic.clone() else { return Ok(None) };
-    if detail == Detail::ForVerdicts
-        && image.cost(&location) > COSTLY_BYTES
-        && let Some(library) = shortcut::read(image, &headers, file_name)?
+    let may_guess = detail == Detail::Sketch;
+    if detail != Detail::Exact && image.cost(&location) > if may_guess { COSTLY_BYTES / 8 } else { COSTLY_BYTES } && let Some(library) = shortcut::read(image, &headers, file_name, may_guess)?
     {
         return Ok(Some(library));
     }
     let library = dynamic::read(image, &headers, location)?;
     let is_at_hand = image.cost(&(0..image.size())) == 0;
-    let lacks_device_code = is_at_hand
-        && matches!(headers.named_sections(image, 0), Ok(Some(sections)) if sections.iter().all(|(name, _)| name != CUDA_SECTION && name != HIP_SECTION));
+    let lacks_device_code = matches!(headers.named_sections(image, 0), Ok(Some(sections)) if sections.iter().all(|(name, _)| name != CUDA_SECTION && name != HIP_SECTION));
     let size = image.size();
     let whole = (is_at_hand && size <= strings::MOST_BYTES).then(|| image::read_range(image, 0..size)).transpose()?;
     let hints = whole.map(|file| strings::hints(&file, &library)).unwrap_or_default();

@@ -2,7 +2,7 @@
 //!
 //! The section headers locate the symbol tables. All else that `.dynamic` could say is among the
 //! strings that no symbol uses. If those are only the file's own name, system libraries and a search
-//! path, no verdict can depend on it.
+//! path, no verdict can depend on it. A sketch takes any other string for a need, since patchelf leaves old ones behind.
 
 use object::elf;
 
@@ -13,18 +13,21 @@ use crate::base::error::{Kind, Result};
 use crate::model::facts::Library;
 use crate::model::knowledge;
 
+/// What patchelf writes over a search path that it replaces.
+const ERASED: u8 = b'X';
+
 /// `None` means that `.dynamic` has to be read after all.
-pub fn read(image: &mut dyn Image, headers: &Headers, file_name: &str) -> Result<Option<Library>> {
-    match attempt(image, headers, file_name) {
+pub fn read(image: &mut dyn Image, headers: &Headers, file_name: &str, may_guess: bool) -> Result<Option<Library>> {
+    match attempt(image, headers, file_name, may_guess) {
         // The loader ignores section headers, so they may be wrong in a library that works.
         Err(error) if error.is(Kind::Malformed) => Ok(None),
         outcome => outcome,
     }
 }
 
-fn attempt(image: &mut dyn Image, headers: &Headers, file_name: &str) -> Result<Option<Library>> {
+fn attempt(image: &mut dyn Image, headers: &Headers, file_name: &str, may_guess: bool) -> Result<Option<Library>> {
     let dynamic_cost = headers.dynamic.as_ref().map_or(0, |location| image.cost(location));
-    let sections = headers.sections(image, dynamic_cost / 4)?.unwrap_or_default();
+    let sections = headers.sections(image, if may_guess { dynamic_cost } else { dynamic_cost / 4 })?.unwrap_or_default();
     let find = |kind| sections.iter().find(|section| section.kind == kind);
     let range = |kind| find(kind).map_or(0..0, |section| section.range.clone());
     let Some((symbols, strings)) =
@@ -41,7 +44,7 @@ fn attempt(image: &mut dyn Image, headers: &Headers, file_name: &str) -> Result<
         gnu_hash: GnuHash::read(image, range(elf::SHT_GNU_HASH))?,
     };
     let tables = Tables::read(image, layout)?;
-    let Some(stated) = explain_other_strings(&tables, file_name) else { return Ok(None) };
+    let Some(stated) = explain_other_strings(&tables, file_name, may_guess) else { return Ok(None) };
     Ok(Some(Library {
         soname: stated.soname,
         needed: stated.needed,
@@ -50,7 +53,7 @@ fn attempt(image: &mut dyn Image, headers: &Headers, file_name: &str) -> Result<
     }))
 }
 
-fn explain_other_strings(tables: &Tables, file_name: &str) -> Option<Library> {
+fn explain_other_strings(tables: &Tables, file_name: &str, may_guess: bool) -> Option<Library> {
     let mut used: Vec<u32> = tables.used_strings().collect();
     used.sort_unstable();
     let (mut stated, mut offset) = (Library::default(), 0);
@@ -64,14 +67,16 @@ fn explain_other_strings(tables: &Tables, file_name: &str) -> Option<Library> {
         }
         let string =
             std::str::from_utf8(string).ok().filter(|string| !string.contains(crate::base::text::is_unprintable))?;
-        if string == file_name {
+        if string == file_name || may_guess && may_hold_soname() && file_name.starts_with(string) {
             stated.soname = Some(string.to_owned());
         } else if knowledge::system().is_system_library(string) {
             stated.needed.push(string.to_owned());
         } else if string.starts_with(['$', '/']) && !may_hold_soname() {
             stated.runpath.extend(string.split(':').filter(|path| !path.is_empty()).map(str::to_owned));
-        } else {
+        } else if !may_guess {
             return None;
+        } else if !string.bytes().all(|byte| byte == ERASED) {
+            stated.needed.push(string.to_owned());
         }
     }
     Some(stated)

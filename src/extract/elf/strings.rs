@@ -10,7 +10,7 @@ use crate::model::facts::{Assertion, Hints, Library};
 pub const MOST_BYTES: u64 = 1 << 20;
 const MOST_OF_A_KIND: usize = 64;
 const ASSERTION: &str = " INTERNAL ASSERT FAILED at \"";
-const CYTHON_IMPORT: &[u8] = b"does not export expected C function";
+const CYTHON_IMPORT: &[u8] = b"does not export expected C ";
 const ZLIB_HEADER: [u8; 2] = [0x78, 0xda];
 
 pub fn hints(file: &[u8], library: &Library) -> Hints {

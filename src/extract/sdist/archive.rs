@@ -35,11 +35,18 @@ pub fn read(
     let mut search = || -> io::Result<Result<()>> {
         let inflated = flate2::bufread::GzDecoder::new(io::BufReader::with_capacity(4 << 20, &mut reader));
         let mut archive = tar::Archive::new(inflated.take(limits::MEMBER_BYTES));
-        // Raw entries keep a long name from being read into memory. The wanted files have short ones.
+        // With raw entries, a long name is read into memory only as far as we say.
+        let mut long_name = None;
         for entry in archive.entries()?.raw(true) {
-            let (entry, mut contents) = (entry?, Vec::new());
-            let path = wanted(&String::from_utf8_lossy(&entry.path_bytes()));
-            let Some(path) = path.filter(|_| entry.header().entry_type().is_file()) else { continue };
+            let (mut entry, mut contents) = (entry?, Vec::new());
+            let name = long_name.take().unwrap_or_else(|| entry.path_bytes().into_owned());
+            let kind = entry.header().entry_type();
+            if kind.is_gnu_longname() || kind.is_pax_local_extensions() {
+                entry.by_ref().take(limits::PATH_BYTES).read_to_end(&mut contents)?;
+                long_name = if kind.is_gnu_longname() { contents.strip_suffix(&[0]).map(Vec::from) } else { pax_path(&contents) };
+                continue;
+            }
+            let Some(path) = wanted(&String::from_utf8_lossy(&name)).filter(|_| kind.is_file()) else { continue };
             entry.take(limits::METADATA_BYTES + 1).read_to_end(&mut contents)?;
             if let Err(error) = keep(path, &contents) {
                 return Ok(Err(error));
@@ -50,6 +57,11 @@ pub fn read(
     };
     let unreadable = |cause| Error::malformed(format!("it is not a readable source archive ({cause})"));
     search().map_err(|cause| reader.failure.unwrap_or_else(|| unreadable(cause)))?.map(|()| files)
+}
+
+fn pax_path(records: &[u8]) -> Option<Vec<u8>> {
+    let path = tar::PaxExtensions::new(records).flatten().find(|record| record.key() == Ok("path"))?;
+    Some(path.value_bytes().to_vec())
 }
 
 pub fn check_trailer(source: &dyn ReadAt) -> Result<()> {

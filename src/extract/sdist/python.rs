@@ -10,15 +10,12 @@ use crate::base::read_at::ReadAt;
 use crate::base::text;
 
 const COMPILED: [&str; 8] = [".c", ".cc", ".cpp", ".cu", ".pyx", ".rs", ".so", ".proto"];
-/// A name of this length may have been cut to fit its tar header.
-const LONGEST_NAME: usize = 100;
 
 /// Each file's text by its installed path. `None` if a build could add a module, or nothing tells which are installed.
 pub fn python_files(source: Arc<dyn ReadAt>, filename: &str) -> Result<Option<BTreeMap<String, String>>> {
     let is_plain = Cell::new(true);
     let is_wanted = |path: &str| {
-        let is_cut = path.len() + filename.len() >= LONGEST_NAME + ".tar.gz".len() - 1;
-        is_plain.set(is_plain.get() && !is_cut && !COMPILED.iter().any(|end| path.ends_with(end)));
+        is_plain.set(is_plain.get() && !COMPILED.iter().any(|end| path.ends_with(end)));
         is_plain.get() && (path.ends_with(".py") || path.ends_with(".egg-info/top_level.txt"))
     };
     let files = match archive::read(source, filename, is_wanted) {

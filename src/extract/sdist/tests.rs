@@ -73,3 +73,22 @@ fn a_script_for_distutils_alone_has_no_dependencies() {
         assert_eq!(origin(code), None, "{code}");
     }
 }
+
+#[test]
+fn a_long_name_is_read_whole_in_either_tar_format() {
+    let long = format!("app/{}.py", "module".repeat(20));
+    for is_pax in [false, true] {
+        let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast()));
+        for (path, text) in [("app.egg-info/top_level.txt", "app"), (long.as_str(), "x = 1")] {
+            let (path, mut header) = (format!("app-1/{path}"), tar::Header::new_gnu());
+            header.set_size(text.len() as u64);
+            if is_pax {
+                archive.append_pax_extensions([("path", path.as_bytes())]).unwrap();
+            }
+            archive.append_data(&mut header, if is_pax { "cut" } else { &path }, text.as_bytes()).unwrap();
+        }
+        let packed = bytes::Bytes::from(archive.into_inner().unwrap().finish().unwrap());
+        let files = python_files(Arc::new(packed), "app-1.tar.gz").unwrap().unwrap();
+        assert_eq!(Vec::from_iter(files.keys()), [&long]);
+    }
+}

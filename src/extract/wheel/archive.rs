@@ -130,12 +130,12 @@ impl Wheel {
         let libraries = || self.entries.iter().filter(|entry| facts::is_library_name(&entry.name));
         let mut seen = HashSet::new();
         let mut batches = batches(
-            libraries().filter(|entry| seen.insert(entry.contents_key()) && !known.0.has(&entry.contents_key())),
+            libraries().filter(|entry| seen.insert(entry.contents_key()) && !known.0.has(&key(entry, detail))),
         );
         batches.sort_by_key(|batch| std::cmp::Reverse(batch[0].size));
         parallel_map(&batches, THREADS, |batch| self.read_batch(batch, strategy, detail, known))?;
 
-        let mut facts = self.outline();
+        let mut facts = WheelFacts { is_sketch: detail == Detail::Sketch, ..self.outline() };
         for (entry, path) in libraries().filter_map(|entry| Some((entry, entry.installed_path()?))) {
             match self.library(entry, None, strategy, detail, known)? {
                 Ok(None) if facts::is_module_name(&path) => facts.unreadable.push((path, facts::NOT_ELF.to_owned())),
@@ -180,14 +180,19 @@ impl Wheel {
             }
             Ok(outcome)
         };
-        known.0.get(&entry.contents_key(), || READERS.pass(read).map_err(|error: Error| error.context(&entry.name)))
+        known.0.get(&key(entry, detail), || READERS.pass(read).map_err(|error: Error| error.context(&entry.name)))
     }
 }
 
 /// Libraries by checksum and size. Wheels cannot hold symlinks, so they repeat a library under each of
 /// its names, and a rebuilt wheel often differs from the last only in its metadata.
 #[derive(Default)]
-pub struct KnownLibraries(Memo<(u32, u64), Result<Outcome>>);
+pub struct KnownLibraries(Memo<((u32, u64), bool), Result<Outcome>>);
+
+/// A small library is read exactly, whatever is asked for.
+fn key(entry: &Entry, detail: Detail) -> ((u32, u64), bool) {
+    (entry.contents_key(), detail == Detail::Sketch && entry.extent() > SMALL_BYTES)
+}
 
 /// A library, no library at all, or what is wrong with it.
 type Outcome = Result<Option<Arc<Library>>, String>;

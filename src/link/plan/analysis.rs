@@ -83,6 +83,15 @@ groups,
         &self.contents.facts
     }
 
+    pub fn is_sketch(&self) -> bool {
+        self.facts().is_sketch
+    }
+
+    /// Whether any of its libraries is written against a framework.
+    pub fn extends_a_framework(&self) -> bool {
+        !self.frameworks.is_empty()
+    }
+
     /// Whether it has anything to import.
     pub fn has_module(&self) -> bool {
         self.has_code() || self.facts().files.iter().any(|file| file.path.ends_with(".py"))

@@ -16,7 +16,7 @@ use crate::link::plan::{Analysis, Context, Stack};
 use crate::link::plan::{LibraryId, PackageId};
 use crate::link::question::Answer;
 use crate::link::question::Question;
-use crate::model::device::{Coverage, Form};
+use crate::model::device::{Certainty, Coverage, Form};
 use crate::model::device::{JETSON_JOINS_SERVERS, Reach};
 use crate::model::family::Family;
 use crate::model::finding::Finding;
@@ -42,23 +42,41 @@ pub fn cpu_builds(stack: &Stack<'_>) -> Vec<Finding> {
 
 /// Proving absence reads a whole library, so main libraries go first, and warnings wait until all is read.
 pub fn judge(judge: &Judge<'_>, reader: &Reader<'_>) -> Result<Vec<Fault>> {
-    let (stack, scan) = (judge.plan.stack, reader.scan);
-    let may_have_code = |id: &&LibraryId| !stack.wheel(**id).contents.library(id.at).lacks_device_code;
-    let all: Vec<(LibraryId, &str)> =
-        judge.checked.keys().filter(may_have_code).map(|id| (*id, stack.path(*id))).collect();
-    let judge_these = |libraries: &[(LibraryId, &str)]| -> Result<Vec<Fault>> {
-        let scanned = parallel_map(libraries, 6, |&(id, path)| Ok((id, scan(id.package, path)?)))?;
-        let packages =
-            scanned.chunk_by(|a, b| a.0.package == b.0.package).map(|scanned| judge_package(judge, scanned, reader));
-        Ok(packages.collect::<Result<Vec<_>>>()?.concat())
+    let (stack, projects) = (judge.plan.stack, &judge.plan.stack.context.knowledge.projects);
+    let may_have_code = |id: &LibraryId| !stack.wheel(*id).contents.library(id.at).lacks_device_code;
+    let all = judge.checked.keys().copied().filter(may_have_code);
+    let main = all.clone().filter(|id| projects.is_main_library(stack.path(*id))).map(|id| (id, Certainty::Proven));
+    let faults = judge_libraries(judge, &Vec::from_iter(main), reader)?;
+    let is_settled =
+        !stack.context.host.is_real() && (faults.iter().any(is_failure) || stack.ids().any(|id| !stack.is_read(id)));
+    // NVIDIA's libraries are sorted by GPU, so samples of them agree and still miss some.
+    let certainty = |id: LibraryId| {
+        let is_nvidias = projects.is_cuda_library(stack.name(id.package).as_str());
+        if is_nvidias || projects.is_main_library(stack.path(id)) { Certainty::Proven } else { Certainty::Likely }
     };
-    let main: Vec<_> =
-        all.iter().copied().filter(|(_, path)| stack.context.knowledge.projects.is_main_library(path)).collect();
-    let faults = judge_these(&main)?;
-    let is_settled = !stack.context.host.is_real()
-        && (faults.iter().any(|fault| fault.finding.severity == Severity::Failure)
-            || stack.ids().any(|id| !stack.is_read(id)));
-    if is_settled { Ok(faults) } else { judge_these(&all) }
+    if is_settled { Ok(faults) } else { judge_libraries(judge, &Vec::from_iter(all.map(|id| (id, certainty(id)))), reader) }
+}
+
+fn is_failure(fault: &Fault) -> bool {
+    fault.finding.severity == Severity::Failure
+}
+
+/// What is likely is enough for a warning. A failure is proven.
+fn judge_libraries(judge: &Judge<'_>, libraries: &[(LibraryId, Certainty)], reader: &Reader<'_>) -> Result<Vec<Fault>> {
+    let (stack, scan) = (judge.plan.stack, reader.scan);
+    let named: Vec<_> = libraries.iter().map(|&(id, certainty)| (id, stack.path(id), certainty)).collect();
+    let scanned = parallel_map(&named, 12, |&(id, path, certainty)| Ok((id, scan(id.package, path, certainty)?)))?;
+    let mut faults = Vec::new();
+    for of_package in scanned.chunk_by(|a, b| a.0.package == b.0.package) {
+        let found = judge_package(judge, of_package, reader)?;
+        if found.iter().any(is_failure) && libraries.iter().any(|(_, certainty)| *certainty == Certainty::Likely) {
+            let again = of_package.iter().map(|(id, _)| (*id, Certainty::Proven));
+            faults.extend(judge_libraries(judge, &Vec::from_iter(again), reader)?);
+        } else {
+            faults.extend(found);
+        }
+    }
+    Ok(faults)
 }
 
 /// Whether scanning further could change nothing.

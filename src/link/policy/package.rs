@@ -116,12 +116,11 @@ impl<'a> Judge<'a> {
         for at in fitting {
             let profile = &wheel.contents.profiles[at];
             let may_count = profile.is_entry() || !profile.outside.is_empty();
-            let Some(loading) = may_count.then(|| self.plan.open(LibraryId { package, at })).flatten() else {
+            let loading = may_count.then(|| self.plan.open(LibraryId { package, at })).flatten();
+            let Some(loading) = loading.filter(|it| profile.is_entry() || it.other_packages().next().is_some()) else {
+                self.note_too_new_for_system(LibraryId { package, at });
                 continue;
             };
-            if !profile.is_entry() && loading.other_packages().next().is_none() {
-                continue;
-            }
             let verdict = trial::judge(stack, &loading);
             if verdict.dormant_without.is_some() {
                 dormant.push((loading, verdict));
@@ -141,6 +140,17 @@ impl<'a> Judge<'a> {
             verdict.faults.iter_mut().for_each(|fault| fault.grounds = grounds.clone());
         }
         Some((loading, verdict))
+    }
+
+    /// Nothing shows that such a library is ever opened, but its package may do so through `ctypes`.
+    fn note_too_new_for_system(&mut self, id: LibraryId) {
+        let (stack, contents) = (self.plan.stack, &self.plan.stack.wheel(id).contents);
+        let is_from_system = |file: &str| contents.copies(file).is_empty() && stack.context.knowledge.system.is_system_library(file);
+        if let Some(problem) = trial::too_new_for(&stack.context.target.system, contents.library(id.at), is_from_system) {
+            let mut fault = failure(stack, [id, id], problem, Inquiry::new(stack));
+            fault.finding.excuse_with(Excuse::Optional);
+            self.outcome.add(fault);
+        }
     }
 
     /// A waived library has no say in the accelerator, and is told of if it does not fit.

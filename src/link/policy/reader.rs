@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use crate::base::error::Result;
 use crate::link::imports;
 use crate::link::plan::{PackageId, Stack};
-use crate::model::device::Coverage;
+use crate::model::device::{Certainty, Coverage};
 use crate::model::family::Family;
 
 pub struct Reader<'a> {
     /// Finds enough of the GPU code in one of its libraries to judge it.
-    pub scan: &'a (dyn Fn(PackageId, &str) -> Result<Coverage> + Sync),
+    pub scan: &'a (dyn Fn(PackageId, &str, Certainty) -> Result<Coverage> + Sync),
     pub python: &'a dyn Fn(PackageId) -> Result<imports::Package>,
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::excuses::{failure, voucher};
 use super::symbols::{Source, source};
+use crate::model::target::SystemVersions;
 use crate::base::text;
 use crate::link::grounds::Inquiry;
 use crate::link::loader::Found;
@@ -11,7 +12,7 @@ use crate::link::loader::ObjectId;
 use crate::link::outcome::Fault;
 use crate::link::plan::{LibraryId, Loading, Need, Stack, Supply};
 use crate::link::question::{Symbol, Want};
-use crate::model::facts::Import;
+use crate::model::facts::{Import, Library};
 use crate::model::finding::{Excuse, MissingSymbol, Problem, Severity};
 use crate::model::knowledge::Owner;
 use crate::model::target::Driver;
@@ -245,16 +246,21 @@ impl Trial<'_> {
                 .iter()
                 .any(|need| need.object == object && need.soname == file && need.supply == Supply::System)
         };
-        let strong = library.version_needs.iter().filter(|need| !need.is_weak);
-        let too_new = strong.filter_map(|need| Some((need, available.falls_short_of(&need.name)?)));
-        let newest = too_new
-            .filter(|(need, _)| is_from_system(&need.file))
-            .max_by_key(|(need, _)| (need.name.starts_with("GLIBC_"), text::numbers(&need.name)));
-        if let Some((need, available)) = newest {
-            self.fail(object, id, Problem::SystemTooOld { needed: need.name.clone(), available });
+        if let Some(problem) = too_new_for(available, library, is_from_system) {
+            self.fail(object, id, problem);
         }
         if library.wants_executable_stack && available.glibc_minor >= GLIBC_WITHOUT_EXECUTABLE_STACKS {
             self.fail(object, id, Problem::ExecutableStack { glibc_minor: available.glibc_minor });
         }
     }
+}
+
+/// The newest version of a system library that `library` needs, if the target falls short of it.
+pub fn too_new_for(system: &SystemVersions, library: &Library, is_from_system: impl Fn(&str) -> bool) -> Option<Problem> {
+    let strong = library.version_needs.iter().filter(|need| !need.is_weak);
+    let too_new = strong.filter_map(|need| Some((need, system.falls_short_of(&need.name)?)));
+    let newest = too_new
+        .filter(|(need, _)| is_from_system(&need.file))
+        .max_by_key(|(need, _)| (need.name.starts_with("GLIBC_"), text::numbers(&need.name)));
+    newest.map(|(need, available)| Problem::SystemTooOld { needed: need.name.clone(), available })
 }

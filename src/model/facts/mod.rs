@@ -19,6 +19,15 @@ pub struct WheelFacts {
     pub libraries: Vec<LibraryFile>,
     /// ELF files that break their format, and how.
     pub unreadable: Vec<(String, String)>,
+    /// A sketch costs a fraction of the bytes. Its files and symbols are exact, but a library may seem to need more
+    /// than it does. That can rule a release out, and never proves one.
+    pub is_sketch: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Depth {
+    Sketch,
+    Whole,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -17,6 +17,7 @@ pub struct Projects {
     minor_checkers: BTreeMap<String, String>,
     never_newer: BTreeMap<String, String>,
     preinstalled: BTreeMap<String, String>,
+    recorded_flags: BTreeMap<String, String>,
     aliases: BTreeMap<String, String>,
     successors: BTreeMap<String, String>,
     main_libraries: Vec<String>,
@@ -196,6 +197,11 @@ impl Projects {
 
     pub fn preinstalled_with(&self, module: &str) -> Option<&str> {
         self.preinstalled.get(module).map(String::as_str)
+    }
+
+    /// The path of the file that tells which GPUs this library was compiled for.
+    pub fn record_of_flags(&self, library: &str) -> Option<&str> {
+        self.recorded_flags.get(library).map(String::as_str)
     }
 
     pub fn alias(&self, project: &str) -> Option<&str> {

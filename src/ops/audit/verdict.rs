@@ -194,8 +194,8 @@ fn verify(
         distrusted: None,
         is_given: true,
     };
-    let scan = |id: PackageId, path: &str| {
-        packages[id.0].wheel.as_ref().map_or(Ok(Default::default()), |(wheel, _)| catalog.coverage(wheel, path))
+    let scan = |id: PackageId, path: &str, certainty| {
+        packages[id.0].wheel.as_ref().map_or(Ok(Default::default()), |(wheel, _)| catalog.coverage(wheel, path, certainty))
     };
     Ok((
         accelerator.cuda_in_words(),

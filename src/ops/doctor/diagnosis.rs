@@ -115,7 +115,7 @@ pub fn diagnose(environment: &Environment, workspace: &Workspace) -> Result<Diag
         },
     );
     let for_imports: Vec<_> = for_imports.collect();
-    let scan = |id: link::PackageId, path: &str| {
+    let scan = |id: link::PackageId, path: &str, _| {
         let file = LocalFile::open(&environment.site_packages.join(path))?;
         device::scan(&mut Plain(&file), |coverage| link::is_served(packages[id].name, coverage, &target, &knowledge))
     };

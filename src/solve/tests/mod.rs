@@ -37,7 +37,7 @@ fn check(
     link::verify(
         packages,
         context,
-        &link::Reader { scan: &|_, _| Ok(Coverage::default()), python: &|_| unreachable!("no GPU is named") },
+        &link::Reader { scan: &|_, _, _| Ok(Coverage::default()), python: &|_| unreachable!("no GPU is named") },
     )
     .unwrap()
 }

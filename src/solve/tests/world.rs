@@ -9,7 +9,7 @@ use crate::base::error::Result;
 use crate::base::pep::{Metadata, PackageName, Requirement, Version};
 use crate::base::text;
 use crate::link::Analysis;
-use crate::model::device::Coverage;
+use crate::model::device::{Certainty, Coverage};
 use crate::model::facts::{Exports, Import, InstalledFile, Library, LibraryFile, WheelFacts};
 use crate::model::index_file::IndexFile;
 use crate::model::release::{Candidate, Listing, MetadataOutcome};
@@ -112,7 +112,7 @@ impl Catalog for World {
         Ok(self.release(candidate).analysis.clone())
     }
 
-    fn coverage(&self, _: &Candidate, _: &str) -> Result<Coverage> {
+    fn coverage(&self, _: &Candidate, _: &str, _: Certainty) -> Result<Coverage> {
         Ok(Coverage::default())
     }
 }

@@ -1,31 +1,31 @@
 //! Serves the solver from indexes, and prefetches to hide the network.
 
+mod pages;
+mod prefetch;
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
+use super::backend::{self, Build};
 use super::code::{self, KnownModules, WheelCode};
 use super::given::{Base, Trees};
-use crate::base::error::{Error, Kind, Result};
-use crate::base::pep;
-use crate::base::pep::{MarkerEnvironment, Metadata, Origin, PackageName, Requirement, Source, Version};
-use crate::base::sync::{Memo, Pool, locked, parallel_map};
+use super::index::{Filter, Indexes};
+use super::store::Store;
+use crate::base::error::{Kind, Result};
+use crate::base::pep::{MarkerEnvironment, Metadata, Origin, PackageName, Requirement, Source, Specifier, Version};
+use crate::base::sync::{Memo, Pool, locked};
 use crate::base::text;
 use crate::extract::wheel::Sources;
 use crate::formats::manifest::{DeclaredMetadata, Manifest};
 use crate::link::imports::Code;
 use crate::link::{self, Analysis};
-use crate::model::device::Coverage;
-use crate::model::facts::WheelFacts;
-use crate::model::index_file::{IndexFile, URLS};
-use crate::model::release::{Candidate, Given, Listing, MetadataOutcome, version_in_filename};
+use crate::model::device::{Certainty, Coverage};
+use crate::model::facts::{Depth, WheelFacts};
+use crate::model::release::{Candidate, Given, Listing, MetadataOutcome};
 use crate::model::target::Target;
 use crate::solve::{Catalog, Request};
-use crate::sources::backend::{self, Build};
-use crate::sources::index::Folders;
-use crate::sources::index::{Filter, Index, Indexes, Page, Routing};
-use crate::sources::store::Store;
-use std::collections::BTreeSet;
-use std::collections::{HashMap, HashSet};
-use std::path::Path;
 
 /// The catalog of a manifest's indexes, for one target.
 pub struct IndexCatalog(Arc<Shared>);
@@ -51,8 +51,10 @@ struct Shared {
     filter: Filter,
     markers: MarkerEnvironment,
     listings: Memo<PackageName, Result<Arc<Listing>>>,
-    analyses: Memo<String, Result<Arc<Analysis>>>,
+    analyses: Memo<(String, Depth), Result<Arc<Analysis>>>,
     followed: Mutex<HashSet<Requirement>>,
+pins: Mutex<HashMap<PackageName, Specifier>>,
+has_rehearsed: AtomicBool,
     /// Each run of the solver repeats its hints, and a thread for each would cost more than the run.
     hinted_metadata: Mutex<HashSet<String>>,
     histories: Memo<PackageName, Result<Arc<Vec<Arc<Candidate>>>>>,
@@ -70,14 +72,6 @@ impl IndexCatalog {
         request: &Request,
     ) -> Result<Self> {
         let target = request.target.clone();
-        // Offline, nothing waits on a network, and more threads than cores only cost.
-        let threads = |online| {
-            if store.client.offline {
-                std::thread::available_parallelism().map_or(2, usize::from).min(online)
-            } else {
-                online
-            }
-        };
         Ok(Self(Arc::new(Shared {
             filter: Filter {
                 tags: target.tags()?,
@@ -85,8 +79,8 @@ impl IndexCatalog {
                 cutoff: manifest.resolve.exclude_newer.clone(),
             },
             markers: target.markers()?,
-            light_work: Pool::new(threads(48)),
-            heavy_work: Pool::new(threads(24)),
+            light_work: Pool::new(threads(&store, 48)),
+            heavy_work: Pool::new(threads(&store, 24)),
             store,
             indexes,
             trees,
@@ -101,6 +95,8 @@ impl IndexCatalog {
             modules: Memo::default(),
             reading_ahead: Arc::new(Pool::new(8)),
             followed: Mutex::default(),
+pins: Mutex::default(),
+has_rehearsed: AtomicBool::new(false),
             hinted_metadata: Mutex::default(),
         })))
     }
@@ -135,32 +131,25 @@ impl Catalog for IndexCatalog {
     }
 
     fn analysis(&self, candidate: &Candidate) -> Result<Arc<Analysis>> {
-        self.0.analysis(candidate)
+        self.0.analysis(candidate, Depth::Whole)
     }
 
-    fn coverage(&self, candidate: &Candidate, path: &str) -> Result<Coverage> {
-        self.0.store.coverage(&candidate.file, path, |coverage| {
-            link::is_served(&candidate.name, coverage, &self.0.target, &self.0.request.knowledge)
-        })
+    fn analysis_at(&self, candidate: &Candidate, depth: Depth) -> Result<Arc<Analysis>> {
+        self.0.analysis(candidate, if candidate.given.is_none() && candidate.file.is_wheel() { depth } else { Depth::Whole })
     }
 
-    fn code(&self, Candidate { name, file, given, .. }: &Candidate) -> Result<Option<Arc<dyn Code>>> {
-        let Shared { store, code, modules, reading_ahead, .. } = &*self.0;
-        if given.is_some() {
-            return Ok(None);
+    fn coverage(&self, Candidate { name, file, .. }: &Candidate, path: &str, certainty: Certainty) -> Result<Coverage> {
+        let Shared { store, target, request: Request { knowledge, .. }, .. } = &*self.0;
+        let is_served = |coverage: &Coverage| link::is_served(name, coverage, target, knowledge);
+        let recorded = knowledge.projects.record_of_flags(path).map(|record| store.coverage_by_flags(file, record));
+        match recorded.transpose()?.filter(|recorded| !recorded.code.is_empty() && !is_served(recorded)) {
+            Some(recorded) => Ok(recorded),
+            None => store.coverage(file, path, |seen| is_served(seen) || certainty == Certainty::Likely && seen.is_uniform),
         }
-        if !file.is_wheel() {
-            return Ok(store.source_code(file)?.map(|code| code as _));
-        }
-        let (to_open, to_list) = ((store.clone(), file.clone()), (store.clone(), file.clone()));
-        let origin = code::Origin {
-            open: Box::new(move || to_open.0.open_wheel(&to_open.1).map(Sources::new)),
-            outline: Box::new(move || to_list.0.files_at_hand(&to_list.1)),
-            cache: Some((store.cache.clone(), store.key(file)?)),
-            known: modules.get(&format!("{} {name}", file.parsed_url()?.authority()), Arc::default),
-            ahead: reading_ahead.clone(),
-        };
-        Ok(Some(locked(code).entry(file.url.clone()).or_insert_with(|| WheelCode::new(origin)).clone()))
+    }
+
+    fn code(&self, candidate: &Candidate) -> Result<Option<Arc<dyn Code>>> {
+        self.0.code(candidate)
     }
 
     fn history(&self, name: &PackageName) -> Result<Arc<Vec<Arc<Candidate>>>> {
@@ -192,8 +181,12 @@ impl Catalog for IndexCatalog {
         }
     }
 
-    fn prefetch_analysis(&self, candidate: &Arc<Candidate>) {
-        self.0.prefetch_analysis(candidate);
+    fn prefetch_analysis(&self, candidate: &Arc<Candidate>, depth: Depth) {
+        self.0.prefetch_analysis(candidate, depth);
+    }
+
+    fn prefetch_imports(&self, stack: Vec<Arc<Candidate>>) {
+        self.0.prefetch_imports(stack);
     }
 }
 
@@ -236,77 +229,6 @@ impl Shared {
             entry.package == *name && entry.version.as_ref().is_none_or(|only| only == version)
         };
         self.manifest.metadata.iter().filter(fits).max_by_key(|entry| entry.version.is_some())
-    }
-
-    fn pages(&self, name: &PackageName) -> Result<Vec<(String, Arc<Page>)>> {
-        let read = |index: &Index| Ok(self.store.page(index, name)?.map(|page| (index.name.clone(), page)));
-        match self.indexes.route(name, &self.target, &self.manifest, |other| self.series_of(other))? {
-            Routing::Files(files) => {
-                let is_stranger = |file: &&IndexFile| version_in_filename(name, &file.filename).is_none();
-                match files.iter().find(is_stranger) {
-                    Some(file) => Err(Error::input(format!("{} is not named like a file of {name}", file.filename))
-                        .with_hint("list it under its own project, with its original name")),
-                    None => Ok(vec![(URLS.to_owned(), Arc::new(Page::of(files)))]),
-                }
-            }
-            Routing::Only(index) => Ok(Vec::from_iter(read(&index)?)),
-            Routing::Vendors(vendors) => {
-                let (mut pages, lists_any) = (Vec::new(), |(_, page): &(String, Arc<Page>)| !page.files.is_empty());
-                for Folders { exact, nearby, .. } in &vendors {
-                    let mut found: Vec<_> = parallel_map(exact, 8, read)?.into_iter().flatten().collect();
-                    if !found.iter().any(lists_any) {
-                        found = parallel_map(nearby, 8, read)?.into_iter().flatten().collect();
-                    }
-                    pages.extend(found);
-                }
-                // The newest folder first: it wins ties between unlabelled builds.
-                pages.reverse();
-                let mut others = self.unrouted_pages(read)?;
-                if vendors.iter().all(|vendor| !vendor.also_default) && pages.iter().any(lists_any) {
-                    keep_what_vendors_lack(name, &mut others, &pages);
-                }
-                Ok([pages, others].concat())
-            }
-        }
-    }
-
-    /// As in uv, the first index that has the project hides the later ones, and a flat one hides none.
-    fn unrouted_pages(
-        &self,
-        read: impl Fn(&Index) -> Result<Option<(String, Arc<Page>)>>,
-    ) -> Result<Vec<(String, Arc<Page>)>> {
-        let (mut pages, mut flat, mut is_found) = (Vec::new(), Vec::new(), false);
-        for index in self.indexes.searched()? {
-            if is_found && !index.is_flat {
-                continue;
-            }
-            let page = read(&index)?;
-            is_found |= index.hides_later && page.as_ref().is_some_and(|(_, page)| !page.files.is_empty());
-            // Of two copies of a file, one in a folder of this machine is the worse to lock.
-            if index.is_flat && index.name.contains('/') { &mut flat } else { &mut pages }.extend(page);
-        }
-        if !is_found {
-            pages.extend(read(&self.indexes.default_index()?)?);
-        }
-        Ok([pages, flat].concat())
-    }
-
-    /// The newest few that the manifest allows.
-    fn series_of(&self, project: &str) -> Result<Vec<String>> {
-        const MOST: usize = 8;
-        let name = pep::package_name(project).map_err(Error::input)?;
-        let limits =
-            [self.request.requirement(&name).map(|wanted| &wanted.specifier), self.request.constraints.get(&name)];
-        let listing = self.listing(&name)?;
-        let versions = listing.candidates.iter().rev().map(|candidate| &candidate.version);
-        let allowed = versions.filter(|version| {
-            !version.any_prerelease() && limits.iter().flatten().all(|limit| limit.contains(version))
-        });
-        let mut series: Vec<String> =
-            allowed.map(|version| format!("{}.0", text::join(version.release().iter().take(2), "."))).collect();
-        series.dedup();
-        series.truncate(MOST);
-        Ok(series)
     }
 
     fn metadata(&self, candidate: &Candidate) -> Result<MetadataOutcome> {
@@ -373,11 +295,31 @@ impl Shared {
         Ok(Metadata { source: Some(Source { origin: Some(Origin::Build), ..source.clone() }), ..built })
     }
 
-    fn analysis(&self, candidate: &Candidate) -> Result<Arc<Analysis>> {
-        self.analyses.get(&candidate.file.url, || {
+    fn code(&self, Candidate { name, file, given, .. }: &Candidate) -> Result<Option<Arc<dyn Code>>> {
+        let Self { store, code, modules, reading_ahead, .. } = self;
+        if given.is_some() {
+            return Ok(None);
+        }
+        if !file.is_wheel() {
+            return Ok(store.source_code(file)?.map(|code| code as _));
+        }
+        let (to_open, to_list) = ((store.clone(), file.clone()), (store.clone(), file.clone()));
+        let origin = code::Origin {
+            open: Box::new(move || to_open.0.open_wheel(&to_open.1).map(Sources::new)),
+            outline: Box::new(move || to_list.0.files_at_hand(&to_list.1)),
+            cache: Some((store.cache.clone(), store.key(file)?)),
+            known: modules.get(&format!("{} {name}", file.parsed_url()?.authority()), Arc::default),
+            ahead: reading_ahead.clone(),
+        };
+        Ok(Some(locked(code).entry(file.url.clone()).or_insert_with(|| WheelCode::new(origin)).clone()))
+    }
+
+
+    fn analysis(&self, candidate: &Candidate, depth: Depth) -> Result<Arc<Analysis>> {
+        self.analyses.get(&(candidate.file.url.clone(), depth), || {
             let facts = match &candidate.given {
                 Some(given) => given.facts.clone(),
-                None if candidate.file.is_wheel() => self.store.facts(&candidate.file)?,
+                None if candidate.file.is_wheel() => self.store.facts(&candidate.file, depth)?,
                 None => Arc::default(),
             };
             let requires = self.metadata(candidate)?.map(|metadata| metadata.requires.clone()).unwrap_or_default();
@@ -392,77 +334,9 @@ impl Shared {
         })
     }
 
-    fn prefetch_analysis(self: &Arc<Self>, candidate: &Arc<Candidate>) {
-        if !self.analyses.has(&candidate.file.url) {
-            let (shared, candidate) = (self.clone(), candidate.clone());
-            self.heavy_work.spawn(move || drop(shared.analysis(&candidate)));
-        }
-    }
-
-    /// Guesses the solver's choice for a requirement, and fetches its metadata and its dependencies in turn.
-    fn follow(self: &Arc<Self>, requirement: &Requirement) {
-        if requirement.is_url || !locked(&self.followed).insert(requirement.clone()) {
-            return;
-        }
-        let (shared, requirement) = (self.clone(), requirement.clone());
-        self.light_work.spawn(move || {
-            let Some(candidate) = shared.guess(&requirement) else { return };
-            // Verifying starts with what the manifest names, so that need not wait for the rest of the metadata.
-            if shared.request.requirements.contains(&requirement) {
-                shared.prefetch_analysis(&candidate);
-            }
-            let Ok(Ok(metadata)) = shared.metadata(&candidate) else { return };
-            if shared.request.ignore_declared.as_ref().is_some_and(|(name, _)| *name == requirement.name) {
-                return;
-            }
-            let extras = || [None].into_iter().chain(requirement.extras.iter().map(Some));
-            for dependency in metadata
-                .requires
-                .iter()
-                .filter(|dependency| extras().any(|extra| dependency.applies(&shared.markers, extra)))
-            {
-                shared.follow(dependency);
-            }
-        });
-    }
-
-    fn guess(&self, requirement: &Requirement) -> Option<Arc<Candidate>> {
-        let Request { overrides, constraints, preferences, .. } = &self.request;
-        let name = &requirement.name;
-        let listing = self.listing(name).ok()?;
-        // A package that something pins is seldom chosen in any other version.
-        let pin = locked(&self.followed)
-            .iter()
-            .filter(|other| other.name == *name && other.specifier.is_pin())
-            .map(|other| other.specifier.clone())
-            .next();
-        let own = Some(overrides.get(name).unwrap_or(&requirement.specifier));
-        let limits = [
-            own,
-            constraints.get(name),
-            self.request.requirement(name).map(|requested| &requested.specifier),
-            pin.as_ref().filter(|_| !requirement.specifier.is_pin()),
-        ];
-        let fits = |candidate: &Candidate| {
-            !candidate.file.is_yanked && limits.iter().flatten().all(|limit| limit.contains(&candidate.version))
-        };
-        let best = preferences.best(
-            &listing,
-            (0..listing.candidates.len()).filter(|at| fits(&listing.candidates[*at])),
-            &self.target,
-        )?;
-        Some(listing.candidates[best].clone())
-    }
 }
 
-/// A vendor's builds replace the default index's, but its folders begin later than the project did.
-fn keep_what_vendors_lack(name: &PackageName, others: &mut [(String, Arc<Page>)], vendors: &[(String, Arc<Page>)]) {
-    let release = |file: &IndexFile| version_in_filename(name, &file.filename).map(Version::without_local);
-    let listed: BTreeSet<Version> = vendors.iter().flat_map(|(_, page)| &page.files).filter_map(release).collect();
-    let newest = listed.iter().rfind(|version| !version.any_prerelease());
-    let is_lacking =
-        |file: &&IndexFile| release(file).is_some_and(|version| Some(&version) < newest && !listed.contains(&version));
-    for (_, page) in others {
-        *page = Arc::new(Page::of(page.files.iter().filter(is_lacking).cloned().collect()));
-    }
+/// Offline, nothing waits on a network, and more threads than cores only cost.
+fn threads(store: &Store, online: usize) -> usize {
+    if store.client.offline { std::thread::available_parallelism().map_or(2, usize::from).min(online) } else { online }
 }

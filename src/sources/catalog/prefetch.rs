@@ -1,0 +1,102 @@
+//! Guesses at what the solver will ask for next, and fetches it in the background.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::{Shared, threads};
+use crate::solve::Request;
+use crate::base::error::Result;
+use crate::base::pep::Requirement;
+use crate::base::sync::{locked, parallel_map};
+use crate::link::imports::{self, Package, Site};
+use crate::model::facts::Depth;
+use crate::model::imports::Check;
+use crate::model::release::Candidate;
+
+impl Shared {
+    /// A walk waits for one file after another, so a rehearsal of it runs while the libraries are read.
+    /// Later stacks share most of their files with the first.
+    pub(super) fn prefetch_imports(self: &Arc<Self>, stack: Vec<Arc<Candidate>>) {
+        if self.request.imports.check != Check::Off && !self.has_rehearsed.swap(true, Relaxed) {
+            let shared = self.clone();
+            self.light_work.spawn(move || drop(shared.rehearse_walk(&stack)));
+        }
+    }
+
+    fn rehearse_walk(&self, stack: &[Arc<Candidate>]) -> Result<()> {
+        let wheels: Vec<_> = stack.iter().filter(|it| it.file.is_wheel() && it.given.is_none()).collect();
+        let packages = parallel_map(&wheels, threads(&self.store, 8), |wheel| {
+            Ok(Package {
+                name: wheel.name.clone(),
+                version: wheel.version.clone(),
+                requires: Vec::new(),
+                uploaded: wheel.file.uploaded,
+                facts: self.store.files_at_hand(&wheel.file)?,
+                code: self.code(wheel)?,
+            })
+        })?;
+        imports::walk(&Site::new(&packages, &self.target, &self.request.knowledge), &self.request.imports).map(drop)
+    }
+
+    pub(super) fn prefetch_analysis(self: &Arc<Self>, candidate: &Arc<Candidate>, depth: Depth) {
+        if !self.analyses.has(&(candidate.file.url.clone(), depth)) {
+            let (shared, candidate) = (self.clone(), candidate.clone());
+            self.heavy_work.spawn(move || drop(shared.analysis(&candidate, depth)));
+        }
+    }
+
+    /// Guesses the solver's choice for a requirement, and fetches its metadata and its dependencies in turn.
+    pub(super) fn follow(self: &Arc<Self>, requirement: &Requirement) {
+        if requirement.is_url || !locked(&self.followed).insert(requirement.clone()) {
+            return;
+        }
+        if requirement.specifier.is_pin() {
+            locked(&self.pins).entry(requirement.name.clone()).or_insert(requirement.specifier.clone());
+        }
+        let (shared, requirement) = (self.clone(), requirement.clone());
+        self.light_work.spawn(move || {
+            let Some(candidate) = shared.guess(&requirement) else { return };
+            // Verifying starts with what the manifest names, so that need not wait for the rest of the metadata.
+            if shared.request.requirements.contains(&requirement) {
+                shared.prefetch_analysis(&candidate, shared.request.first_look(&candidate.name));
+            }
+            let Ok(Ok(metadata)) = shared.metadata(&candidate) else { return };
+            if shared.request.ignore_declared.as_ref().is_some_and(|(name, _)| *name == requirement.name) {
+                return;
+            }
+            let extras = || [None].into_iter().chain(requirement.extras.iter().map(Some));
+            for dependency in metadata
+                .requires
+                .iter()
+                .filter(|dependency| extras().any(|extra| dependency.applies(&shared.markers, extra)))
+            {
+                shared.follow(dependency);
+            }
+        });
+    }
+
+    fn guess(&self, requirement: &Requirement) -> Option<Arc<Candidate>> {
+        let Request { overrides, constraints, preferences, .. } = &self.request;
+        let name = &requirement.name;
+        let listing = self.listing(name).ok()?;
+        // A package that something pins is seldom chosen in any other version.
+        let pin = locked(&self.pins).get(name).cloned();
+        let own = Some(overrides.get(name).unwrap_or(&requirement.specifier));
+        let limits = [
+            own,
+            constraints.get(name),
+            self.request.requirement(name).map(|requested| &requested.specifier),
+            pin.as_ref().filter(|_| !requirement.specifier.is_pin()),
+        ];
+        let fits = |candidate: &Candidate| {
+            !candidate.file.is_yanked && limits.iter().flatten().all(|limit| limit.contains(&candidate.version))
+        };
+        let best = preferences.best(
+            &listing,
+            (0..listing.candidates.len()).filter(|at| fits(&listing.candidates[*at])),
+            &self.target,
+        )?;
+        Some(listing.candidates[best].clone())
+    }
+}
+
