@@ -77,7 +77,8 @@ pub fn index_page(input: &[u8]) {
             assert!(file.url.starts_with("http") && !file.filename.contains(['/', '\\', '\n']), "{file:?}");
             crate::model::release::version_in_filename(&"a".parse().expect("this is a name"), &file.filename);
             file.requires_python
-                .map(|range| crate::base::pep::python_is_new_enough(&range, &crate::base::pep::Version::new([3])));
+                .as_ref()
+                .map(|range| crate::base::pep::python_is_new_enough(range, &crate::base::pep::Version::new([3])));
         }
     }
 }

@@ -41,9 +41,11 @@ fn modules(index: &Index, count: usize) {
 fn chain(index: &Index, count: usize) {
     let link = Library::new("libl00000.so").needs("libl99999.so").runpath("$ORIGIN").build();
     let add = |wheel: Wheel, at| {
-        wheel.file(&format!("app/libl{at:05}.so"), renumbered(&link, &[("l00000", at), ("l99999", (at + 1).min(count))]))
+        wheel
+            .file(&format!("app/libl{at:05}.so"), renumbered(&link, &[("l00000", at), ("l99999", (at + 1).min(count))]))
     };
-    let first = plain("app", "1").library("app", &Library::new("_ext.abi3.so").needs("libl00001.so").runpath("$ORIGIN"));
+    let first =
+        plain("app", "1").library("app", &Library::new("_ext.abi3.so").needs("libl00001.so").runpath("$ORIGIN"));
     index.publish(&(1..=count).fold(first, add));
 }
 

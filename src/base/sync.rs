@@ -120,18 +120,24 @@ impl Gate {
     }
 
     pub fn pass<R>(&self, work: impl FnOnce() -> R) -> R {
-        struct Place<'a>(&'a Gate);
-        impl Drop for Place<'_> {
-            fn drop(&mut self) {
-                *locked(&self.0.free) += 1;
-                self.0.freed.notify_one();
-            }
-        }
+        let _place = self.enter();
+        work()
+    }
+
+    pub fn enter(&self) -> Place<'_> {
         *self
             .freed
             .wait_while(locked(&self.free), |free| *free == 0)
             .unwrap_or_else(|poisoned| poisoned.into_inner()) -= 1;
-        let _place = Place(self);
-        work()
+        Place(self)
+    }
+}
+
+pub struct Place<'a>(&'a Gate);
+
+impl Drop for Place<'_> {
+    fn drop(&mut self) {
+        *locked(&self.0.free) += 1;
+        self.0.freed.notify_one();
     }
 }

@@ -122,10 +122,13 @@ struct Global {
 
 pub fn main() -> ExitCode {
     let Cli { command, global } = Cli::parse();
-    // Huge pages make a solve from the cache a quarter faster. With dozens of threads waiting on a
-    // network, they only cost memory.
-    #[cfg(target_os = "linux")]
-    let _ = (!global.offline).then(|| rustix::thread::disable_transparent_huge_pages(true));
+    // Huge pages and memory that is kept for reuse make a solve from the cache a quarter faster. With dozens of
+    // threads waiting on a network, they only cost memory.
+    if !global.offline {
+        mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
+        #[cfg(target_os = "linux")]
+        let _ = rustix::thread::disable_transparent_huge_pages(true);
+    }
     let ui = Ui { is_quiet: global.quiet > 0, is_verbose: global.verbose > 0, keeps_stdout_free: false };
     match settings(&global).and_then(|settings| run(&command, &Context { ui, settings })) {
         Ok(Answer::Yes) => ExitCode::SUCCESS,

@@ -10,7 +10,6 @@ use serde::Serialize;
 use crate::base::error::{Error, Kind, Result};
 use crate::base::text;
 
-
 const HIGHLIGHTS: [(&str, AnsiColor); 8] = [
     ("error:", AnsiColor::Red),
     ("warning:", AnsiColor::Yellow),
@@ -95,7 +94,6 @@ impl Ui {
             error.hint().map(|hint| format!("\nhint: {hint}")).unwrap_or_default()
         ));
     }
-
 }
 
 fn styled(text: &str) -> String {

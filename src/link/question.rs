@@ -118,7 +118,8 @@ impl Question {
     }
 
     pub fn ask_if_sure(&self, wheel: &Analysis, knowledge: &Knowledge) -> Option<Answer> {
-        Some(self.ask_wheel(wheel, knowledge)).filter(|answer| !wheel.is_sketch() || self.shows_in_sketch(answer, wheel))
+        Some(self.ask_wheel(wheel, knowledge))
+            .filter(|answer| !wheel.is_sketch() || self.shows_in_sketch(answer, wheel))
     }
 
     /// Whether an answer stays the same if the wheel's libraries turn out to need less than they seem to.
@@ -127,7 +128,8 @@ impl Question {
             (Self::Behind(..) | Self::AtImport(_), Answer::Reach(reach)) => !reach.defines && reach.outside.is_empty(),
             (Self::Accelerators, _) => wheel.runtime_needs.iter().all(|need| {
                 let mut versions = wheel.facts().libraries.iter().flat_map(|file| &file.library.version_needs);
-                need.majors.as_ref().is_some_and(|majors| majors.len() == 1) && versions.any(|it| it.file == need.soname)
+                need.majors.as_ref().is_some_and(|majors| majors.len() == 1)
+                    && versions.any(|it| it.file == need.soname)
             }),
             (Self::Ships(_) | Self::Offers(_) | Self::InPlaceOf(..) | Self::Installs(..), _) => true,
             _ => !self.needs_facts(),
@@ -181,8 +183,7 @@ impl Question {
                 let mut loaded = wheel.at_import.iter().flatten().map(|root| &contents.profiles[*root]);
                 loaded
                     .any(|root| {
-                        root.outside.contains(soname)
-                            || contents.copies(soname).iter().any(|at| root.reach[*at])
+                        root.outside.contains(soname) || contents.copies(soname).iter().any(|at| root.reach[*at])
                     })
                     .into()
             }

@@ -18,9 +18,9 @@ pub struct Candidate {
     pub version: Version,
     /// The name of its index.
     pub index: String,
-    pub file: IndexFile,
+    pub file: Arc<IndexFile>,
     /// For a package from no index. `file` then only names it.
-    pub given: Option<Given>,
+    pub given: Option<Box<Given>>,
 }
 
 #[derive(Debug)]
@@ -36,7 +36,7 @@ impl Candidate {
         // What is installed already has its files at hand, as a wheel does.
         let filename = if given.source.is_base() { format!("{name}.whl") } else { given.source.to_string() };
         let file = IndexFile { filename, url: format!("given:{name}"), ..IndexFile::default() };
-        Self { name, version, index: String::new(), file, given: Some(given) }
+        Self { name, version, index: String::new(), file: Arc::new(file), given: Some(Box::new(given)) }
     }
 
     pub fn satisfies(&self, specifier: &Specifier) -> bool {
@@ -63,6 +63,18 @@ pub struct Listing {
 }
 
 impl Listing {
+    /// The positions of the candidates that satisfy `specifier`, ascending.
+    pub fn fitting<'a>(&'a self, specifier: &'a Specifier) -> impl DoubleEndedIterator<Item = usize> + 'a {
+        let before = |test: &dyn Fn(&Version) -> bool| {
+            self.candidates.partition_point(|candidate| test(&candidate.version.clone().without_local()))
+        };
+        // A single candidate may be one whose version is hidden.
+        let pin =
+            specifier.pinned_version().filter(|_| self.candidates.len() > 1).map(|pin| pin.clone().without_local());
+        let near = pin.map_or(0..self.candidates.len(), |pin| before(&|it| *it < pin)..before(&|it| *it <= pin));
+        near.filter(|at| self.candidates[*at].satisfies(specifier))
+    }
+
     pub fn is_unknown(&self) -> bool {
         self.candidates.is_empty() && self.excluded.is_empty()
     }

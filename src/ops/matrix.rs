@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::model::facts::Depth;
 use crate::base::error::{Error, Result};
 use crate::base::pep::{Requirement, Specifier};
 use crate::link::Question;
+use crate::model::facts::Depth;
 use crate::model::finding::{Finding, Severity};
 use crate::model::imports::Check;
 use crate::model::knowledge::Knowledge;

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::model::facts::Depth;
 use crate::extract::elf::Detail;
 use crate::extract::wheel::{KnownLibraries, Strategy};
+use crate::model::facts::Depth;
 use crate::model::facts::{Library, WheelFacts};
 use crate::ops::workspace::{Settings, Workspace};
 use crate::sources::project;

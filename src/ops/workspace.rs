@@ -181,7 +181,7 @@ impl Workspace {
         let named = page.iter().flat_map(|page| &page.files).filter(|file| file.filename == package.filename);
         Ok(named
             .max_by_key(|file| (package.url.as_ref() == Some(&file.url), file.hashes.contains(&package.sha256)))
-            .cloned())
+            .map(|file| IndexFile::clone(file)))
     }
 
     /// Where to download a locked file. A locked address is used as it is: delisted files often stay there.

@@ -116,6 +116,9 @@ pub(super) fn sentence(finding: &Finding) -> String {
     let statement = match &finding.problem {
         Problem::Symbol(missing) => format!("{library} needs {}, which {}", short_name(&missing.name), lacker(missing)),
         Problem::Import(missing) => import::sentence(library, missing),
+        Problem::NeedsProject { soname: module, project } if !module.contains(".so") => {
+            format!("{library} imports {module}, which it does not declare; it comes with {project}")
+        }
         Problem::NeedsProject { soname, project } => format!("{library} needs {soname}, which {project} provides"),
         Problem::NotShipped { soname, provider } => format!("{library} needs {soname}, which {provider} does not have"),
         Problem::NotOnMachine { soname, installed_at: None } => {

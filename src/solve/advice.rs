@@ -4,12 +4,13 @@ use super::refusal::{Refusal, Step};
 use super::request::Request;
 use super::search::Solver;
 use super::solution::Solution;
+use crate::base::error::Result;
+use crate::base::pep::{PackageName, Requirement, Specifier, Version};
 use crate::base::{limits, text};
 use crate::model::device::Unusable;
-use crate::model::target::Gpu;
-use crate::base::pep::{PackageName, Requirement, Specifier, Version};
 use crate::model::finding::{Finding, Problem};
 use crate::model::target::CudaConstraint;
+use crate::model::target::Gpu;
 
 /// A change to the manifest that was verified to solve.
 pub enum Fix {
@@ -90,6 +91,20 @@ impl Solver<'_> {
             return Some(Fix::AllowCuda(afresh.solve(&loosened).ok()?.ok()?.accelerator.cuda_in_words()));
         }
         None
+    }
+
+    /// Limits packages to the releases around their pins. That is enough in looking for a rival to a known answer.
+    pub fn stay_near_pins<'n>(
+        &self,
+        request: &mut Request,
+        names: impl IntoIterator<Item = &'n PackageName>,
+    ) -> Result<()> {
+        for name in names {
+            if let Some((pinned, _)) = request.preferences.pins.get(name) {
+                request.constrain(name, &nearby(&*self.catalog.listing(name)?, pinned));
+            }
+        }
+        Ok(())
     }
 
     /// The outer `None` is a fault. A release without native code is no fix for one that has it.

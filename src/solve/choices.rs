@@ -36,7 +36,8 @@ impl Choices {
 
     /// The members below `count`, ascending.
     pub fn below(&self, count: usize) -> impl DoubleEndedIterator<Item = usize> {
-        (0..count).filter(|ordinal| self.contains(ordinal))
+        let words = (0..count.div_ceil(64)).filter(|at| self.word(*at) != 0);
+        words.flat_map(move |at| at * 64..count.min(at * 64 + 64)).filter(|ordinal| self.contains(ordinal))
     }
 }
 

@@ -211,10 +211,8 @@ impl<'a> Declarations<'a> {
             users_own.iter().flatten().any(|own| own.is_pin() && own.contains(&candidate.version))
                 || request.preferences.is_pinned(candidate)
         };
-        let fits = |candidate: &Candidate| {
-            candidate.satisfies(&wanted) && (!candidate.file.is_yanked || may_be_yanked(candidate))
-        };
-        let fitting: Vec<usize> = (0..listing.candidates.len()).filter(|at| fits(&listing.candidates[*at])).collect();
+        let counts = |candidate: &Candidate| !candidate.file.is_yanked || may_be_yanked(candidate);
+        let fitting: Vec<usize> = listing.fitting(&wanted).filter(|at| counts(&listing.candidates[*at])).collect();
         // A source archive counts only for a release without a wheel.
         let releases = fitting.chunk_by(|a, b| listing.candidates[*a].version == listing.candidates[*b].version);
         let usable = releases.flat_map(|files| {

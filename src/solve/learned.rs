@@ -9,9 +9,9 @@ use super::node::Node;
 use super::request::Request;
 use super::solution::{Fingerprint, Proposal};
 use super::turn::{Ranks, Swaps};
-use crate::model::facts::Depth;
 use crate::base::pep::{Metadata, PackageName, Requirement};
 use crate::link::{Analysis, Answer, Assumption, Bindings, Fault, Question, Witnessed};
+use crate::model::facts::Depth;
 use crate::model::finding::Finding;
 use std::rc::Rc;
 

@@ -173,7 +173,8 @@ fn hold_leads(
 
 impl Bystander {
     pub fn is_unlike(&self, wheel: &Analysis, knowledge: &Knowledge) -> bool {
-        !wheel.is_sketch() && self.answers.iter().any(|(question, answer)| question.ask_wheel(wheel, knowledge) != *answer)
+        !wheel.is_sketch()
+            && self.answers.iter().any(|(question, answer)| question.ask_wheel(wheel, knowledge) != *answer)
     }
 
     pub fn unlike(&self) -> impl Iterator<Item = usize> {

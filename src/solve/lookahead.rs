@@ -9,8 +9,8 @@ use super::choices::Choices;
 use super::learned::Learned;
 use super::request::Request;
 use super::solution::Chosen;
-use crate::model::facts::Depth;
 use crate::base::pep::{PackageName, Specifier};
+use crate::model::facts::Depth;
 use crate::model::release::{Candidate, Listing};
 
 pub struct Lookahead<'a> {
@@ -31,7 +31,9 @@ impl Lookahead<'_> {
         {
             let others = self.others.below(self.listing.candidates.len()).map(|at| &self.listing.candidates[at]);
             let builds = others.filter(|other| other.version == chosen.version && other.file.is_wheel());
-            builds.for_each(|other| self.catalog.prefetch_analysis(other, self.learned.first_look(&chosen.name, self.request)));
+            builds.for_each(|other| {
+                self.catalog.prefetch_analysis(other, self.learned.first_look(&chosen.name, self.request))
+            });
         }
     }
 
@@ -42,8 +44,10 @@ impl Lookahead<'_> {
         let is_past_likeliest = |next: usize| likeliest.is_some_and(|at| next < *at);
         let count = match versions_tried {
             ..=2 => 0,
+            // Each batch is mostly the one before.
+            16.. if !is_watched && !versions_tried.is_multiple_of(8) => 0,
             _ if is_watched => (versions_tried / 3).min(6),
-            _ => versions_tried.min(16),
+            _ => versions_tried.min(48),
         };
         for _ in 0..count {
             let best =
@@ -74,8 +78,9 @@ pub fn down_to_likeliest(
     let listing = catalog.listing(failed.name()).ok()?;
     let on_it = stack.iter().flat_map(|user| &user.requires).chain(&request.requirements);
     let limits = on_it.filter(|wanted| wanted.name == *failed.name()).map(|wanted| &wanted.specifier);
-    let allowed = limits.chain(request.constraints.get(failed.name())).fold(Specifier::default(), |all, it| all.and(it));
-    let is_open = |at: &usize| listing.candidates[*at].file.is_wheel() && allowed.contains(&listing.candidates[*at].version);
+    let allowed = Specifier::all(limits.chain(request.constraints.get(failed.name())));
+    let is_open =
+        |at: &usize| listing.candidates[*at].file.is_wheel() && allowed.contains(&listing.candidates[*at].version);
     let (mut open, mut way): (BTreeSet<usize>, _) = ((0..failed.ordinal).filter(is_open).collect(), Vec::new());
     while way.len() < MOST_RELEASES {
         let next = request.preferences.best(&listing, open.iter().copied(), &request.target)?;

@@ -35,15 +35,33 @@ impl Preferences {
         self.allow_all_prereleases || self.allow_prereleases.contains(name)
     }
 
-    /// The first choice among `ordinals`.
-    pub fn best(&self, listing: &Listing, ordinals: impl Iterator<Item = usize>, target: &Target) -> Option<usize> {
+    /// The first choice among `ordinals`, which ascend.
+    pub fn best(
+        &self,
+        listing: &Listing,
+        ordinals: impl DoubleEndedIterator<Item = usize>,
+        target: &Target,
+    ) -> Option<usize> {
         let name = &listing.candidates.first()?.name;
         let pin = self.pins.get(name);
         let takes_prereleases = self.takes_prereleases(name);
         let pinned_at = pin
             .filter(|_| self.stay_near_pins)
             .map(|(version, _)| listing.candidates.partition_point(|candidate| candidate.version < *version));
-        ordinals.max_by_key(|&ordinal| {
+        // Without a pin, nothing below the newest sound release can win.
+        let mut sound_release: Option<&Version> = None;
+        let contenders = ordinals.rev().take_while(|ordinal| {
+            let Candidate { version, file, .. } = &*listing.candidates[*ordinal];
+            if sound_release.is_none()
+                && pin.is_none()
+                && !file.is_yanked
+                && (takes_prereleases || !version.any_prerelease())
+            {
+                sound_release = Some(version);
+            }
+            sound_release.is_none_or(|release| same_release(release, version))
+        });
+        contenders.max_by_key(|&ordinal| {
             let candidate = &listing.candidates[ordinal];
             let Candidate { version, file, .. } = &**candidate;
             let is_kept = pin.map(|(pinned, filename)| {

@@ -221,7 +221,7 @@ impl Solver<'_> {
                 .chain(&request.requirements)
                 .filter(|wanted| wanted.name == *name);
             let limits = on_it.map(|wanted| &wanted.specifier).chain(request.constraints.get(name));
-            let allowed = limits.fold(Specifier::at_least(chosen.version()), |all, limit| all.and(limit));
+            let allowed = Specifier::all(limits).and(&Specifier::at_least(chosen.version()));
             let mut rivals = Vec::new();
             for (at, wheel) in
                 self.learned.wheels(name).filter(|(at, _)| allowed.contains(&listing.candidates[*at].version))

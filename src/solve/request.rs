@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::order::Preferences;
-use crate::model::facts::Depth;
 use crate::base::pep::{Metadata, PackageName, Requirement, Specifier};
 use crate::link::{Analysis, Answer, Question};
+use crate::model::facts::Depth;
 use crate::model::family::Family;
 use crate::model::imports::{Starts, Want};
 use crate::model::knowledge::Knowledge;
@@ -65,7 +65,7 @@ impl Request {
             demands: Vec::new(),
             distrusted: None,
             scouts: true,
-wants_warnings: true,
+            wants_warnings: true,
             ignore_declared: None,
         }
     }
@@ -87,7 +87,8 @@ wants_warnings: true,
 
     /// Most releases of a framework that a search passes through can be ruled out from a sketch.
     pub fn first_look(&self, name: &PackageName) -> Depth {
-        let is_sketched = self.knowledge.projects.is_framework(name.as_str()) && self.demands.iter().all(|(of, _)| of != name);
+        let is_sketched =
+            self.knowledge.projects.is_framework(name.as_str()) && self.demands.iter().all(|(of, _)| of != name);
         if is_sketched { Depth::Sketch } else { Depth::Whole }
     }
 

@@ -107,7 +107,10 @@ impl<'a> Scout<'a> {
 
     fn read(&mut self, candidate: &Candidate, ordinal: usize, learned: &mut Learned) -> Result<bool> {
         let left = self.bytes_left.checked_sub(candidate.file.size.unwrap_or(ASSUMED_BYTES));
-        let Some(left) = left.filter(|_| learned.wheel(&candidate.name, ordinal).is_none_or(|wheel| wheel.is_sketch())) else { return Ok(false) };
+        let Some(left) = left.filter(|_| learned.wheel(&candidate.name, ordinal).is_none_or(|wheel| wheel.is_sketch()))
+        else {
+            return Ok(false);
+        };
         self.bytes_left = left;
         let wheel = unless_broken(self.catalog.analysis(candidate))?;
         Ok(wheel.map(|wheel| learned.keep(&candidate.name, ordinal, wheel)).is_some())

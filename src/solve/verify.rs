@@ -7,16 +7,16 @@ use super::catalog::Catalog;
 use super::imports::{self, Judgement};
 use super::learned::Learned;
 use super::lesson::Escape;
+use super::lookahead::down_to_likeliest;
 use super::request::Request;
 use super::solution::{Chosen, Proposal, Solution};
-use super::lookahead::down_to_likeliest;
-use crate::model::device::Coverage;
-use crate::model::facts::Depth;
 use crate::base::error::Result;
 use crate::base::limits;
 use crate::base::pep::{PackageName, Requirement};
 use crate::link::Reader;
 use crate::link::{self, Answer, Context, Doubt, Fault, Outcome, Question, Trusted};
+use crate::model::device::Coverage;
+use crate::model::facts::Depth;
 use crate::model::finding::Problem;
 use std::rc::Rc;
 
@@ -62,7 +62,8 @@ impl Verifier<'_> {
                     outcome,
                 });
             }
-            let has_sketch = proposal.packages.iter().flat_map(|chosen| &chosen.analysis).any(|wheel| wheel.is_sketch());
+            let has_sketch =
+                proposal.packages.iter().flat_map(|chosen| &chosen.analysis).any(|wheel| wheel.is_sketch());
             let may_yet_fail = outcome.is_suspect || !self.request.target.gpus.is_empty();
             stage = if has_sketch && may_yet_fail { Stage::Frameworks } else { Stage::All };
         };
@@ -90,18 +91,24 @@ impl Verifier<'_> {
         let (request, projects) = (self.request, &self.request.knowledge.projects);
         let is_due = |chosen: &Chosen| {
             let mut named = chosen.requires.iter().map(|wanted| &wanted.name).chain([chosen.name()]);
-            stage == Stage::All || request.requirement(chosen.name()).is_some() || named.any(|name| projects.is_framework(name.as_str()))
+            stage == Stage::All
+                || request.requirement(chosen.name()).is_some()
+                || named.any(|name| projects.is_framework(name.as_str()))
         };
         let depth = |chosen: &Chosen, learned: &Learned| match stage {
             Stage::FirstLook => learned.first_look(chosen.name(), request),
             Stage::Frameworks | Stage::All => Depth::Whole,
         };
         // What a framework requires comes and goes with its release.
-        let tied = |user: &Chosen, wanted: &Requirement| wanted.specifier.is_pin() || projects.is_framework(user.name().as_str());
+        let tied = |user: &Chosen, wanted: &Requirement| {
+            wanted.specifier.is_pin() || projects.is_framework(user.name().as_str())
+        };
         let tied = stack.iter().flat_map(|user| user.requires.iter().filter(|wanted| tied(user, wanted)));
         let tied: BTreeSet<&PackageName> = tied.map(|wanted| &wanted.name).collect();
-        let is_likely_to_stay = |chosen: &Chosen| !tied.contains(chosen.name()) && !projects.is_cuda_library(chosen.name().as_str());
-        let mut soon: Vec<&Chosen> = stack.iter().filter(|it| !it.is_read_whole() && (is_due(it) || is_likely_to_stay(it))).collect();
+        let is_likely_to_stay =
+            |chosen: &Chosen| !tied.contains(chosen.name()) && !projects.is_cuda_library(chosen.name().as_str());
+        let mut soon: Vec<&Chosen> =
+            stack.iter().filter(|it| !it.is_read_whole() && (is_due(it) || is_likely_to_stay(it))).collect();
         soon.sort_by_key(|chosen| (!is_due(chosen), Reverse(chosen.candidate.file.size)));
         soon.iter().for_each(|chosen| self.catalog.prefetch_analysis(&chosen.candidate, depth(chosen, self.learned)));
         if stage == Stage::All {
@@ -115,7 +122,8 @@ impl Verifier<'_> {
     }
 
     fn look_past_frameworks(&mut self, stack: &[Chosen]) {
-        for chosen in stack.iter().filter(|chosen| self.request.knowledge.projects.is_framework(chosen.name().as_str())) {
+        for chosen in stack.iter().filter(|chosen| self.request.knowledge.projects.is_framework(chosen.name().as_str()))
+        {
             let (name, depth) = (chosen.name(), self.learned.first_look(chosen.name(), self.request));
             if depth == Depth::Sketch && self.learned.blames(name) && !self.learned.likeliest.contains_key(name) {
                 let likeliest = down_to_likeliest(self.catalog, self.request, chosen, stack, depth);
@@ -138,7 +146,8 @@ impl Verifier<'_> {
         };
         let for_link: Vec<_> = packages.iter().map(Chosen::for_link).collect();
         let reader = Reader {
-            scan: &|id, path, certainty| match request.knowledge.projects.is_cuda_library(packages[id].name().as_str()) {
+            scan: &|id, path, certainty| match request.knowledge.projects.is_cuda_library(packages[id].name().as_str())
+            {
                 true if !request.wants_warnings => Ok(Coverage::default()),
                 _ => catalog.coverage(&packages[id].candidate, path, certainty),
             },

@@ -72,7 +72,7 @@ impl Store {
             libraries: Memo::default(),
             facts: Memo::default(),
             listed_files: Memo::default(),
-outlines: Memo::default(),
+            outlines: Memo::default(),
             source_code: Memo::default(),
         }
     }
@@ -120,7 +120,8 @@ outlines: Memo::default(),
     }
 
     pub fn facts(&self, file: &IndexFile, depth: Depth) -> Result<Arc<WheelFacts>> {
-        let (detail, suffix) = if depth == Depth::Whole { (Detail::ForVerdicts, "") } else { (Detail::Sketch, " sketch") };
+        let (detail, suffix) =
+            if depth == Depth::Whole { (Detail::ForVerdicts, "") } else { (Detail::Sketch, " sketch") };
         let read = || {
             let project = file.filename.split('-').next().unwrap_or_default();
             let known = self.libraries.get(&format!("{} {project}", file.parsed_url()?.authority()), Arc::default);
@@ -247,7 +248,13 @@ outlines: Memo::default(),
     }
 
     /// `suffix` tells several entries about one file apart.
-    fn cached_as<T: Serialize + DeserializeOwned>(&self, bucket: Bucket, file: &IndexFile, suffix: &str, read: impl FnOnce() -> Result<T>) -> Result<T> {
+    fn cached_as<T: Serialize + DeserializeOwned>(
+        &self,
+        bucket: Bucket,
+        file: &IndexFile,
+        suffix: &str,
+        read: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
         let key = self.key(file)? + suffix;
         self.cache.get(bucket, &key).map_or_else(|| read().inspect(|value| self.cache.put(bucket, &key, value)), Ok)
     }
@@ -323,7 +330,7 @@ outlines: Memo::default(),
     fn forget(&self, url: &str) {
         self.open_files.forget(&url.to_owned());
         self.open_wheels.forget(&url.to_owned());
-self.listed_files.forget(&url.to_owned());
+        self.listed_files.forget(&url.to_owned());
     }
 }
 

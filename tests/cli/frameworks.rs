@@ -98,7 +98,7 @@ fn a_c_function_that_cython_imports_must_be_in_the_providers_header() {
         python("bindings", version, "").file("bindings/cydriver.pxd", format!("cdef int {function}(int flags)"))
     };
     let strings = "asm(\".section .rodata\\n.byte 0\\n.asciz \\\"int (int)\\\", \\\"cuOld\\\", \\\"bindings.cydriver\\\", \
-        \\\"%s does not export expected C function %s\\\"\\n.text\");";
+        \\\"%s does not export expected C %.8s %s\\\"\\n.text\");";
     let user = extension("user", "1", |module| module.code(strings)).requires("bindings");
     let index = Index::new(&[bindings("1", "cuOld"), bindings("2", "cuNew"), user]);
     assert_eq!(Project::new(&index, "user = '*'").solve(), "bindings==1 user==1");

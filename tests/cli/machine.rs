@@ -238,3 +238,15 @@ fn libgccs_versions_are_checked_too() {
     project.manifest(&on("ubuntu-26.04"), "app = '*'").solve();
     assert_eq!(project.lock()["target"][0]["libgcc"], "GCC_13.0.0");
 }
+
+#[test]
+fn a_library_that_only_ctypes_could_open_warns_if_the_system_is_too_old() {
+    let runtime = Library::new("libstdc++.so.6").defines_versioned("GLIBCXX_3.4.32", "fresh");
+    let for_cpu = Library::new("libops_cpu.so").links(&runtime).imports("fresh");
+    let index = Index::new(&[plain("ops", "1").library("ops", &for_cpu)]);
+    let project = Project::new(&index, "");
+    let arch = std::env::consts::ARCH;
+    project.manifest(&format!("platform = '{arch}'\nos = 'ubuntu-22.04'"), "ops = '*'");
+    project.run("lock").exits(0).says("warning: ops 1: ops/libops_cpu.so needs GLIBCXX_3.4.32");
+    project.manifest(&format!("platform = '{arch}'\nos = 'ubuntu-24.04'"), "ops = '*'").run("lock --strict").exits(0);
+}

@@ -3,7 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-use support::{Project, tools};
+use support::{Project, guide, tools};
 
 fn copy_of(folder: &str) -> Project {
     let project = Project::online();
@@ -87,5 +87,22 @@ fn old_releases_that_uv_breaks_are_locked_so_that_they_import() {
         let project = Project::online();
         project.manifest("python = '3.12'", package).run("lock").exits(0).says(cause);
         project.shell("$SL export -o install.sh; sh install.sh").exits(0).says(&format!("Imported {module}"));
+    }
+}
+
+#[test]
+#[ignore = "needs PyPI, and installs 9 GB"]
+fn the_guides_hold_on_the_real_packages() {
+    guide::ALL.iter().for_each(|name| guide::follow(name, &Project::online(), "3.12"));
+}
+
+#[test]
+#[ignore = "needs PyPI, and installs 9 GB"]
+fn the_examples_of_other_frameworks_install_and_import() {
+    for example in ["tensorflow", "jax", "rapids", "onnxruntime"] {
+        let project =
+            copy_of(&format!("examples/{example}")).env("LD_LIBRARY_PATH", &std::env::var("STUB_DRIVER").unwrap());
+        project.run("sync").exits(0).says("Imported");
+        project.run("doctor .venv").exits(0);
     }
 }

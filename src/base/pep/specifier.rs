@@ -51,7 +51,11 @@ impl Specifier {
     }
 
     pub fn and(&self, other: &Self) -> Self {
-        Self::of(self.0.iter().chain(other.0.iter()).cloned().collect())
+        Self::all([self, other])
+    }
+
+    pub fn all<'a>(limits: impl IntoIterator<Item = &'a Self>) -> Self {
+        Self::of(limits.into_iter().flat_map(|limit| limit.0.iter()).cloned().collect())
     }
 
     pub fn contains(&self, version: &Version) -> bool {

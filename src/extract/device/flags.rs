@@ -29,7 +29,8 @@ mod tests {
 
     #[test]
     fn each_spelling_of_gencode() {
-        let flags = r#"#define FLAGS "-gencode;arch=compute_50,code=sm_50;-gencode;arch=compute_90a,code=[sm_90a,compute_90]""#;
+        let flags =
+            r#"#define FLAGS "-gencode;arch=compute_50,code=sm_50;-gencode;arch=compute_90a,code=[sm_90a,compute_90]""#;
         let coverage = coverage_by_flags(flags);
         assert_eq!(coverage.architectures(Form::is_compiled), ["sm_50", "sm_90a"]);
         assert_eq!(coverage.architectures(|form| !form.is_compiled()), ["sm_90"]);

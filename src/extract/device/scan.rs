@@ -14,6 +14,7 @@ use crate::model::device::{Code, Coverage, Form};
 const SAMPLES: [(f64, u64); 5] =
     [(0.5, 384 << 10), (0.8, 384 << 10), (0.25, 768 << 10), (0.95, 1 << 20), (0.65, 2 << 20)];
 
+const MOST_FURTHER_SAMPLES: usize = 20;
 const CHEAP_BYTES: u64 = 4 << 20;
 
 struct Places {
@@ -47,7 +48,10 @@ pub fn scan_whole(image: &mut dyn Image) -> Result<Coverage> {
 
 fn sample(image: &mut dyn Image, places: &Places, is_enough: impl Fn(&Coverage) -> bool) -> Result<Coverage> {
     let (mut coverage, mut sightings, mut fruitful) = (Coverage::default(), BTreeMap::<Code, usize>::new(), 0);
-    for (position, length) in SAMPLES {
+    // The golden ratio spreads any number of samples evenly. They end where streaming would cost little more.
+    let more = (1..=MOST_FURTHER_SAMPLES).map(|turn| ((turn as f64 * 0.618_034).fract(), 1 << 20));
+    let affordable = (image.cost(&(0..image.size() / 2)) / (6 << 20)) as usize;
+    for (taken, (position, length)) in SAMPLES.into_iter().chain(more.take(affordable)).enumerate() {
         let offset = places.loadable.start as f64 + (places.loadable.end - places.loadable.start) as f64 * position;
         let Some((first, second)) = image.sample(offset / image.size() as f64, length)? else { break };
         let found: BTreeSet<Code> = fatbin::code_in_sample(&first, &second).collect();
@@ -55,13 +59,14 @@ fn sample(image: &mut dyn Image, places: &Places, is_enough: impl Fn(&Coverage) 
         fruitful += usize::from(!found.is_empty());
         // A sample does not know its offset, so it could be from the unlinked section.
         if places.unlinked.is_some() { &mut coverage.unlinked } else { &mut coverage.code }.extend(found);
+        // While some code has been seen only once, more samples would likely show other code still.
+        let has_settled = taken + 1 >= SAMPLES.len() && fruitful >= 4 && sightings.values().all(|count| *count > 1);
+        coverage.is_uniform = has_settled && places.unlinked.is_none();
         if is_enough(&coverage) {
-            return Ok(coverage);
+            break;
         }
     }
-    // While some code has been seen only once, more samples would likely show other code still.
-    let is_uniform = places.unlinked.is_none() && fruitful >= 4 && sightings.values().all(|count| *count > 1);
-    Ok(Coverage { is_uniform, ..coverage })
+    Ok(coverage)
 }
 
 fn scan_in_order(image: &mut dyn Image, is_enough: impl Fn(&Coverage) -> bool) -> Result<Coverage> {

@@ -37,7 +37,9 @@ pub fn read_library(image: &mut dyn Image, file_name: &str, detail: Detail) -> R
     }
     let Some(location) = headers.dynamic.clone() else { return Ok(None) };
     let may_guess = detail == Detail::Sketch;
-    if detail != Detail::Exact && image.cost(&location) > if may_guess { COSTLY_BYTES / 8 } else { COSTLY_BYTES } && let Some(library) = shortcut::read(image, &headers, file_name, may_guess)?
+    if detail != Detail::Exact
+        && image.cost(&location) > if may_guess { COSTLY_BYTES / 8 } else { COSTLY_BYTES }
+        && let Some(library) = shortcut::read(image, &headers, file_name, may_guess)?
     {
         return Ok(Some(library));
     }

@@ -4,6 +4,7 @@
 //! strings that no symbol uses. If those are only the file's own name, system libraries and a search
 //! path, no verdict can depend on it. A sketch takes any other string for a need, since patchelf leaves old ones behind.
 
+use fixedbitset::FixedBitSet;
 use object::elf;
 
 use super::headers::Headers;
@@ -27,7 +28,8 @@ pub fn read(image: &mut dyn Image, headers: &Headers, file_name: &str, may_guess
 
 fn attempt(image: &mut dyn Image, headers: &Headers, file_name: &str, may_guess: bool) -> Result<Option<Library>> {
     let dynamic_cost = headers.dynamic.as_ref().map_or(0, |location| image.cost(location));
-    let sections = headers.sections(image, if may_guess { dynamic_cost } else { dynamic_cost / 4 })?.unwrap_or_default();
+    let sections =
+        headers.sections(image, if may_guess { dynamic_cost } else { dynamic_cost / 4 })?.unwrap_or_default();
     let find = |kind| sections.iter().find(|section| section.kind == kind);
     let range = |kind| find(kind).map_or(0..0, |section| section.range.clone());
     let Some((symbols, strings)) =
@@ -54,15 +56,15 @@ fn attempt(image: &mut dyn Image, headers: &Headers, file_name: &str, may_guess:
 }
 
 fn explain_other_strings(tables: &Tables, file_name: &str, may_guess: bool) -> Option<Library> {
-    let mut used: Vec<u32> = tables.used_strings().collect();
-    used.sort_unstable();
-    let (mut stated, mut offset) = (Library::default(), 0);
-    for string in tables.strings.split(|byte| *byte == 0) {
-        let is_used = u32::try_from(offset).is_ok_and(|offset| used.binary_search(&offset).is_ok());
-        offset += string.len() + 1;
+    let mut is_used = FixedBitSet::with_capacity(tables.strings.len());
+    tables.used_strings().filter(|at| (*at as usize) < tables.strings.len()).for_each(|at| is_used.insert(at as usize));
+    let (mut stated, mut start, soname_mark) = (Library::default(), 0, memchr::memmem::Finder::new(".so"));
+    for end in memchr::memchr_iter(0, &tables.strings) {
+        let (offset, string) = (start, &tables.strings[start..end]);
+        start = end + 1;
         // Linkers let one string end another, so a symbol's name could hide a soname.
-        let may_hold_soname = || memchr::memmem::find(string, b".so").is_some();
-        if string.is_empty() || is_used && !may_hold_soname() {
+        let may_hold_soname = || soname_mark.find(string).is_some();
+        if string.is_empty() || is_used[offset] && !may_hold_soname() {
             continue;
         }
         let string =

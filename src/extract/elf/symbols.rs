@@ -9,11 +9,16 @@ use object::elf::{self, Sym64, Verdaux, Verdef, Vernaux, Verneed};
 use super::headers::Headers;
 use super::image::{Image, read_range, read_ranges, record_at, records, span};
 use crate::base::error::{Error, Result};
+use crate::base::sync::{Gate, Place};
 use crate::base::{limits, text};
 use crate::model::facts::{Exports, Import, Library, VersionNeed};
 
 pub const SYMBOL_BYTES: u64 = size_of::<Sym64<LE>>() as u64;
 const VERSION_INDEX: u16 = 0x7fff;
+const LARGE_BYTES: u64 = 2 << 20;
+
+/// Bounds memory when many releases of a framework are read at once.
+static LARGE_TABLES: Gate = Gate::new(5);
 
 /// Where the tables lie in the file. An absent one is empty.
 pub struct Layout {
@@ -77,6 +82,7 @@ pub struct Tables {
     definitions: Vec<(u16, u32)>,
     needs: Vec<RawNeed>,
     gnu_hash: Option<GnuHash>,
+    _place: Option<Place<'static>>,
 }
 
 struct RawNeed {
@@ -93,6 +99,7 @@ impl Tables {
             limits::SYMBOLS,
             "symbols in one library",
         )?;
+        let _place = (layout.strings.end - layout.strings.start > LARGE_BYTES).then(|| LARGE_TABLES.enter());
         let [symbols, strings, versions, definitions, needs] =
             read_ranges(image, [layout.symbols, layout.strings, layout.versions, layout.definitions, layout.needs])?;
         Ok(Self {
@@ -102,6 +109,7 @@ impl Tables {
             definitions: parse_definitions(&definitions)?,
             needs: parse_needs(&needs)?,
             gnu_hash: layout.gnu_hash,
+            _place,
         })
     }
 

@@ -43,7 +43,11 @@ pub fn read(
             let kind = entry.header().entry_type();
             if kind.is_gnu_longname() || kind.is_pax_local_extensions() {
                 entry.by_ref().take(limits::PATH_BYTES).read_to_end(&mut contents)?;
-                long_name = if kind.is_gnu_longname() { contents.strip_suffix(&[0]).map(Vec::from) } else { pax_path(&contents) };
+                long_name = if kind.is_gnu_longname() {
+                    contents.strip_suffix(&[0]).map(Vec::from)
+                } else {
+                    pax_path(&contents)
+                };
                 continue;
             }
             let Some(path) = wanted(&String::from_utf8_lossy(&name)).filter(|_| kind.is_file()) else { continue };

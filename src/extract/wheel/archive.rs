@@ -129,9 +129,8 @@ impl Wheel {
     pub fn facts(&self, strategy: Strategy, detail: Detail, known: &KnownLibraries) -> Result<WheelFacts> {
         let libraries = || self.entries.iter().filter(|entry| facts::is_library_name(&entry.name));
         let mut seen = HashSet::new();
-        let mut batches = batches(
-            libraries().filter(|entry| seen.insert(entry.contents_key()) && !known.0.has(&key(entry, detail))),
-        );
+        let mut batches =
+            batches(libraries().filter(|entry| seen.insert(entry.contents_key()) && !known.0.has(&key(entry, detail))));
         batches.sort_by_key(|batch| std::cmp::Reverse(batch[0].size));
         parallel_map(&batches, THREADS, |batch| self.read_batch(batch, strategy, detail, known))?;
 

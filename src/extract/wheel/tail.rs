@@ -88,7 +88,9 @@ impl Tail {
     fn extend(&mut self, bytes: &mut Compressed<'_>, goal: u64) -> Result<bool> {
         let (known, fetched) = (self.earliest(), bytes.size() - self.fetched_from);
         let aimed = (self.distance_to(goal) as f64 / self.ratio) as u64 + self.smallest_step / 2;
-        let step = aimed.max(fetched / 8).clamp(self.smallest_step, (2 * fetched + (1 << 20)).min(LARGEST_FETCH));
+        let step = aimed
+            .max((fetched / 8).max(fetched.min(1 << 20) / 2))
+            .clamp(self.smallest_step, (2 * fetched + (1 << 20)).min(LARGEST_FETCH));
         let Some(from) = self.fetched_from.checked_sub(step) else { return Ok(false) };
         bytes.piece(from, step)?;
         let window = bytes.read(from..self.fetched_from.min(from + SEARCHED_BYTES))?;

@@ -235,7 +235,12 @@ impl Process {
 
 /// Whether any library in scope defines the import. Which one does not matter here, so those that
 /// have supplied others are asked first.
-fn bind<'s>(library: &Library, import: &Import, mut scope: impl Iterator<Item = &'s Arc<Library>>, suppliers: &mut Vec<Arc<Library>>) -> bool {
+fn bind<'s>(
+    library: &Library,
+    import: &Import,
+    mut scope: impl Iterator<Item = &'s Arc<Library>>,
+    suppliers: &mut Vec<Arc<Library>>,
+) -> bool {
     let (key, version) = (SymbolKey::new(&import.name), library.version_of(import).map(|need| need.name.as_str()));
     if suppliers.iter().rev().any(|supplier| supplier.exports.defines(key, version)) {
         return true;

@@ -41,9 +41,13 @@ impl Analysis {
         let is_framework = projects.is_framework(name.as_str());
         let opened = |test: &dyn Fn(usize) -> bool| contents.usable().filter(|at| is_framework && test(*at)).collect();
         let groups = alternatives::groups(&contents);
-let mut wheel = Self {
-            group_places: groups.iter().zip(0..).flat_map(|(group, place)| group.members.iter().map(move |at| (*at, place))).collect(),
-groups,
+        let mut wheel = Self {
+            group_places: groups
+                .iter()
+                .zip(0..)
+                .flat_map(|(group, place)| group.members.iter().map(move |at| (*at, place)))
+                .collect(),
+            groups,
             certain: Vec::new(),
             frameworks: if projects.is_provider(name.as_str()) {
                 BTreeSet::new()

@@ -148,9 +148,10 @@ impl Contents {
 
     fn own_needs(&self, at: usize, itself: Option<Owner>, knowledge: &Knowledge) -> OwnNeeds {
         let (library, profile) = (self.library(at), &self.profiles[at]);
-        let needed = library.needed.iter().filter(|soname| {
-            !self.copies(soname).is_empty() || !knowledge.system.is_system_library(soname)
-        });
+        let needed = library
+            .needed
+            .iter()
+            .filter(|soname| !self.copies(soname).is_empty() || !knowledge.system.is_system_library(soname));
         let (outside, inside): (Vec<&String>, Vec<_>) = needed.clone().partition(|it| self.copies(it).is_empty());
         // A private runtime serves its wheel alone, but a framework's sets that of all that links to it.
         let carried = inside.into_iter().filter(|_| itself.is_some_and(Owner::is_framework));
@@ -277,7 +278,8 @@ fn runtime<'s>(path: &str, sonames: impl Iterator<Item = &'s String>, knowledge:
         family,
         majors: major.map(|major| [major].into()),
         is_optional: false,
-        library: path.to_owned(), soname: soname.clone(),
+        library: path.to_owned(),
+        soname: soname.clone(),
     })
 }
 

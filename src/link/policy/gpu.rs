@@ -54,7 +54,11 @@ pub fn judge(judge: &Judge<'_>, reader: &Reader<'_>) -> Result<Vec<Fault>> {
         let is_nvidias = projects.is_cuda_library(stack.name(id.package).as_str());
         if is_nvidias || projects.is_main_library(stack.path(id)) { Certainty::Proven } else { Certainty::Likely }
     };
-    if is_settled { Ok(faults) } else { judge_libraries(judge, &Vec::from_iter(all.map(|id| (id, certainty(id)))), reader) }
+    if is_settled {
+        Ok(faults)
+    } else {
+        judge_libraries(judge, &Vec::from_iter(all.map(|id| (id, certainty(id)))), reader)
+    }
 }
 
 fn is_failure(fault: &Fault) -> bool {

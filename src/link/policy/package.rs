@@ -145,8 +145,10 @@ impl<'a> Judge<'a> {
     /// Nothing shows that such a library is ever opened, but its package may do so through `ctypes`.
     fn note_too_new_for_system(&mut self, id: LibraryId) {
         let (stack, contents) = (self.plan.stack, &self.plan.stack.wheel(id).contents);
-        let is_from_system = |file: &str| contents.copies(file).is_empty() && stack.context.knowledge.system.is_system_library(file);
-        if let Some(problem) = trial::too_new_for(&stack.context.target.system, contents.library(id.at), is_from_system) {
+        let is_from_system =
+            |file: &str| contents.copies(file).is_empty() && stack.context.knowledge.system.is_system_library(file);
+        if let Some(problem) = trial::too_new_for(&stack.context.target.system, contents.library(id.at), is_from_system)
+        {
             let mut fault = failure(stack, [id, id], problem, Inquiry::new(stack));
             fault.finding.excuse_with(Excuse::Optional);
             self.outcome.add(fault);

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use super::excuses::{failure, voucher};
 use super::symbols::{Source, source};
-use crate::model::target::SystemVersions;
 use crate::base::text;
 use crate::link::grounds::Inquiry;
 use crate::link::loader::Found;
@@ -16,6 +15,7 @@ use crate::model::facts::{Import, Library};
 use crate::model::finding::{Excuse, MissingSymbol, Problem, Severity};
 use crate::model::knowledge::Owner;
 use crate::model::target::Driver;
+use crate::model::target::SystemVersions;
 
 /// From this release on, `dlopen` refuses a library that wants an executable stack.
 const GLIBC_WITHOUT_EXECUTABLE_STACKS: u16 = 41;
@@ -256,7 +256,11 @@ impl Trial<'_> {
 }
 
 /// The newest version of a system library that `library` needs, if the target falls short of it.
-pub fn too_new_for(system: &SystemVersions, library: &Library, is_from_system: impl Fn(&str) -> bool) -> Option<Problem> {
+pub fn too_new_for(
+    system: &SystemVersions,
+    library: &Library,
+    is_from_system: impl Fn(&str) -> bool,
+) -> Option<Problem> {
     let strong = library.version_needs.iter().filter(|need| !need.is_weak);
     let too_new = strong.filter_map(|need| Some((need, system.falls_short_of(&need.name)?)));
     let newest = too_new

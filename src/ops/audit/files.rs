@@ -20,7 +20,7 @@ pub enum Pick {
 }
 
 pub fn pick(workspace: &Workspace, catalog: &dyn Catalog, filter: &Filter, pinned: &Pinned) -> Result<Pick> {
-    let best = |files: &[IndexFile]| {
+    let best = |files: &[Arc<IndexFile>]| {
         let listing = filter.listing(&pinned.name, files.iter().map(|file| ("", file)));
         let wanted = pinned.version.as_ref().map(Specifier::exactly).unwrap_or_default();
         listing.candidates.into_iter().rfind(|candidate| wanted.contains(&candidate.version))
@@ -44,13 +44,13 @@ pub fn pick(workspace: &Workspace, catalog: &dyn Catalog, filter: &Filter, pinne
     Ok(found.map_or(Pick::Nothing, |found| if found.file.is_wheel() { Pick::Wheel(found) } else { Pick::Built }))
 }
 
-fn file(workspace: &Workspace, listed: &Listed) -> Result<Option<IndexFile>> {
+fn file(workspace: &Workspace, listed: &Listed) -> Result<Option<Arc<IndexFile>>> {
     let location: Location = listed.address.parse().map_err(Error::input)?;
     let url = location.url(&workspace.root)?;
     location.credentials.into_iter().for_each(|credentials| workspace.store.client.add_credentials(&url, credentials));
     Ok(IndexFile::linked(&url, url.as_str()).map(|mut file| {
         file.hashes = listed.sha256.as_deref().and_then(valid_hash).map_or(file.hashes, |hash| vec![hash]);
-        IndexFile { size: listed.size, uploaded: listed.uploaded, ..file }
+        Arc::new(IndexFile { size: listed.size, uploaded: listed.uploaded, ..file })
     }))
 }
 
@@ -60,7 +60,7 @@ fn offered(
     catalog: &dyn Catalog,
     pinned: &Pinned,
     address: Option<&str>,
-) -> Result<Vec<IndexFile>> {
+) -> Result<Vec<Arc<IndexFile>>> {
     let (mut files, mut indexes) = (Vec::new(), Vec::new());
     if let Some(address) = address {
         let location: Location = address.parse().map_err(Error::input)?;

@@ -58,6 +58,7 @@ pub fn propose(
     for (name, (version, _)) in request.preferences.pins.iter().filter(|(name, _)| at_fault.contains(name)).take(3) {
         let mut keeping = Request { scouts: false, ..request.clone() };
         keeping.constrain(name, &Specifier::exactly(version));
+        solver.stay_near_pins(&mut keeping, at_fault.iter().copied())?;
         if let Ok(other) = solver.solve(&keeping)?
             && cost(&other) < cost(&best)
             && solver.shortfalls(&keeping, &other)?.is_empty()

@@ -195,7 +195,10 @@ fn verify(
         is_given: true,
     };
     let scan = |id: PackageId, path: &str, certainty| {
-        packages[id.0].wheel.as_ref().map_or(Ok(Default::default()), |(wheel, _)| catalog.coverage(wheel, path, certainty))
+        packages[id.0]
+            .wheel
+            .as_ref()
+            .map_or(Ok(Default::default()), |(wheel, _)| catalog.coverage(wheel, path, certainty))
     };
     Ok((
         accelerator.cuda_in_words(),

@@ -86,6 +86,9 @@ pub fn propose(
         let mut request = request.clone();
         let Some((version, _)) = request.preferences.pins.get(*kept).cloned() else { continue };
         request.constrain(kept, &Specifier::release_of(&version));
+        if !answers.is_empty() {
+            solver.stay_near_pins(&mut request, at_fault.iter().copied())?;
+        }
         let Ok(solution) = solver.solve(&request)? else { continue };
         let has_code = |name: &PackageName| {
             let fails_by_import =

@@ -174,15 +174,14 @@ fn locked_package(
 ) -> Result<LockedPackage> {
     let (chosen, about) = (&solution.packages[at], &solution.outcome.packages[at]);
     let (name, file) = (chosen.name(), &chosen.candidate.file);
-    let mut dependencies: BTreeMap<&PackageName, (Specifier, bool)> =
-        about.inferred.iter().map(|other| (solution.packages[*other].name(), (Specifier::default(), true))).collect();
+    let mut dependencies: BTreeMap<&PackageName, (Vec<&Specifier>, bool)> =
+        about.inferred.iter().map(|other| (solution.packages[*other].name(), (Vec::new(), true))).collect();
     for requirement in &chosen.requires {
-        let (version, _) = dependencies.entry(&requirement.name).or_default();
-        *version = version.and(&requirement.specifier);
+        dependencies.entry(&requirement.name).or_default().0.push(&requirement.specifier);
     }
-    let dependency = |(name, (version, inferred)): (&PackageName, (Specifier, bool))| Dependency {
+    let dependency = |(name, (limits, inferred)): (&PackageName, (Vec<&Specifier>, bool))| Dependency {
         name: name.clone(),
-        version,
+        version: Specifier::all(limits),
         inferred,
         targets: vec![target.clone()],
     };

@@ -69,7 +69,7 @@ impl Court<'_> {
             .iter()
             .flat_map(|consumer| &consumer.requires)
             .filter(|wanted| wanted.name == provider.name && !wanted.is_overridden);
-        let allowed = declared.fold(Specifier::default(), |all, wanted| all.and(&wanted.specifier));
+        let allowed = Specifier::all(declared.map(|wanted| &wanted.specifier));
         let history = self.catalog.history(&provider.name)?;
         let releases: Vec<&Arc<Candidate>> =
             history.iter().filter(|release| allowed.contains(&release.version)).collect();

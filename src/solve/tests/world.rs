@@ -71,7 +71,7 @@ impl World {
                 name: name.clone(),
                 version: version.clone(),
                 index: String::new(),
-                file,
+                file: Arc::new(file),
             }),
             metadata: Arc::new(Metadata {
                 extras: vec!["gpu".parse().unwrap()],

@@ -53,8 +53,8 @@ struct Shared {
     listings: Memo<PackageName, Result<Arc<Listing>>>,
     analyses: Memo<(String, Depth), Result<Arc<Analysis>>>,
     followed: Mutex<HashSet<Requirement>>,
-pins: Mutex<HashMap<PackageName, Specifier>>,
-has_rehearsed: AtomicBool,
+    pins: Mutex<HashMap<PackageName, Specifier>>,
+    has_rehearsed: AtomicBool,
     /// Each run of the solver repeats its hints, and a thread for each would cost more than the run.
     hinted_metadata: Mutex<HashSet<String>>,
     histories: Memo<PackageName, Result<Arc<Vec<Arc<Candidate>>>>>,
@@ -95,8 +95,8 @@ impl IndexCatalog {
             modules: Memo::default(),
             reading_ahead: Arc::new(Pool::new(8)),
             followed: Mutex::default(),
-pins: Mutex::default(),
-has_rehearsed: AtomicBool::new(false),
+            pins: Mutex::default(),
+            has_rehearsed: AtomicBool::new(false),
             hinted_metadata: Mutex::default(),
         })))
     }
@@ -135,16 +135,24 @@ impl Catalog for IndexCatalog {
     }
 
     fn analysis_at(&self, candidate: &Candidate, depth: Depth) -> Result<Arc<Analysis>> {
-        self.0.analysis(candidate, if candidate.given.is_none() && candidate.file.is_wheel() { depth } else { Depth::Whole })
+        self.0.analysis(
+            candidate,
+            if candidate.given.is_none() && candidate.file.is_wheel() { depth } else { Depth::Whole },
+        )
     }
 
     fn coverage(&self, Candidate { name, file, .. }: &Candidate, path: &str, certainty: Certainty) -> Result<Coverage> {
         let Shared { store, target, request: Request { knowledge, .. }, .. } = &*self.0;
         let is_served = |coverage: &Coverage| link::is_served(name, coverage, target, knowledge);
         let recorded = knowledge.projects.record_of_flags(path).map(|record| store.coverage_by_flags(file, record));
-        match recorded.transpose()?.filter(|recorded| !recorded.code.is_empty() && !is_served(recorded)) {
+        // Flags do not tell which drivers can load the code.
+        let settles_it =
+            |recorded: &Coverage| !recorded.code.is_empty() && (target.driver.is_none() || !is_served(recorded));
+        match recorded.transpose()?.filter(settles_it) {
             Some(recorded) => Ok(recorded),
-            None => store.coverage(file, path, |seen| is_served(seen) || certainty == Certainty::Likely && seen.is_uniform),
+            None => {
+                store.coverage(file, path, |seen| is_served(seen) || certainty == Certainty::Likely && seen.is_uniform)
+            }
         }
     }
 
@@ -314,7 +322,6 @@ impl Shared {
         Ok(Some(locked(code).entry(file.url.clone()).or_insert_with(|| WheelCode::new(origin)).clone()))
     }
 
-
     fn analysis(&self, candidate: &Candidate, depth: Depth) -> Result<Arc<Analysis>> {
         self.analyses.get(&(candidate.file.url.clone(), depth), || {
             let facts = match &candidate.given {
@@ -333,7 +340,6 @@ impl Shared {
             )))
         })
     }
-
 }
 
 /// Offline, nothing waits on a network, and more threads than cores only cost.

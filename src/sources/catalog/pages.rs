@@ -87,12 +87,13 @@ impl Shared {
 
 /// A vendor's builds replace the default index's, but its folders begin later than the project did.
 fn keep_what_vendors_lack(name: &PackageName, others: &mut [(String, Arc<Page>)], vendors: &[(String, Arc<Page>)]) {
-    let release = |file: &IndexFile| version_in_filename(name, &file.filename).map(Version::without_local);
+    let release = |file: &Arc<IndexFile>| version_in_filename(name, &file.filename).map(Version::without_local);
     let listed: BTreeSet<Version> = vendors.iter().flat_map(|(_, page)| &page.files).filter_map(release).collect();
     let newest = listed.iter().rfind(|version| !version.any_prerelease());
-    let is_lacking =
-        |file: &&IndexFile| release(file).is_some_and(|version| Some(&version) < newest && !listed.contains(&version));
+    let is_lacking = |file: &&Arc<IndexFile>| {
+        release(file).is_some_and(|version| Some(&version) < newest && !listed.contains(&version))
+    };
     for (_, page) in others {
-        *page = Arc::new(Page::of(page.files.iter().filter(is_lacking).cloned().collect()));
+        *page = Arc::new(Page { files: page.files.iter().filter(is_lacking).cloned().collect(), doubtful: None });
     }
 }

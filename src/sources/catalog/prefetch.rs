@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Shared, threads};
-use crate::solve::Request;
 use crate::base::error::Result;
-use crate::base::pep::Requirement;
+use crate::base::pep::{Requirement, Specifier};
 use crate::base::sync::{locked, parallel_map};
 use crate::link::imports::{self, Package, Site};
 use crate::model::facts::Depth;
 use crate::model::imports::Check;
 use crate::model::release::Candidate;
+use crate::solve::Request;
 
 impl Shared {
     /// A walk waits for one file after another, so a rehearsal of it runs while the libraries are read.
@@ -88,15 +88,9 @@ impl Shared {
             self.request.requirement(name).map(|requested| &requested.specifier),
             pin.as_ref().filter(|_| !requirement.specifier.is_pin()),
         ];
-        let fits = |candidate: &Candidate| {
-            !candidate.file.is_yanked && limits.iter().flatten().all(|limit| limit.contains(&candidate.version))
-        };
-        let best = preferences.best(
-            &listing,
-            (0..listing.candidates.len()).filter(|at| fits(&listing.candidates[*at])),
-            &self.target,
-        )?;
+        let allowed = Specifier::all(limits.into_iter().flatten());
+        let fitting = listing.fitting(&allowed).filter(|at| !listing.candidates[*at].file.is_yanked);
+        let best = preferences.best(&listing, fitting, &self.target)?;
         Some(listing.candidates[best].clone())
     }
 }
-

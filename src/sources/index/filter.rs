@@ -18,7 +18,11 @@ pub struct Filter {
 
 impl Filter {
     /// Takes each file with its index's name, earlier indexes first.
-    pub fn listing<'a>(&self, name: &PackageName, files: impl Iterator<Item = (&'a str, &'a IndexFile)>) -> Listing {
+    pub fn listing<'a>(
+        &self,
+        name: &PackageName,
+        files: impl Iterator<Item = (&'a str, &'a Arc<IndexFile>)>,
+    ) -> Listing {
         let (mut fitting, mut excluded, mut seen) = (Vec::new(), BTreeMap::new(), HashSet::new());
         let (mut last_unfit_release, mut unfit_tags) = ("", HashSet::new());
         let mut python_fits: HashMap<&str, bool> = HashMap::new();
@@ -58,7 +62,7 @@ impl Filter {
                             file: file.clone(),
                             given: None,
                         };
-                        fitting.push((fit, position, candidate));
+                        fitting.push((fit, position, Arc::new(candidate)));
                     }
                     continue;
                 }
@@ -74,7 +78,7 @@ impl Filter {
         });
         fitting.iter().for_each(|(_, _, candidate)| drop(excluded.remove(&candidate.version)));
         Listing {
-            candidates: fitting.into_iter().map(|(_, _, candidate)| Arc::new(candidate)).collect(),
+            candidates: fitting.into_iter().map(|(_, _, candidate)| candidate).collect(),
             excluded,
             doubtful_page: None,
         }
@@ -85,7 +89,7 @@ impl Filter {
         &self,
         listing: &Listing,
         name: &PackageName,
-        files: impl Iterator<Item = &'a IndexFile>,
+        files: impl Iterator<Item = &'a Arc<IndexFile>>,
     ) -> Vec<Arc<Candidate>> {
         let is_usual = |candidate: &Arc<Candidate>| {
             candidate.file.is_wheel() && !candidate.file.is_yanked && !candidate.version.any_prerelease()

@@ -2,6 +2,7 @@
 
 use html5gum::{Token, Tokenizer};
 
+use super::collector::Collector;
 use super::fields::{check_api_version, upload_time};
 use crate::base::error::{Error, Result};
 use crate::base::{pep, text};
@@ -12,9 +13,9 @@ const ARCHIVES: [&str; 5] = [".whl", ".tar.", ".zip", ".egg", ".exe"];
 const LISTING_TITLES: [&str; 5] = ["links for", "index of", "directory listing", "simple index", "wheels"];
 const LOGIN_PHRASES: [&str; 6] = ["log in", "login ", " login", "sign in", "sign-in", "unauthorized"];
 
-/// `None` for markup without a word, which is an empty page or the start of any other.
-pub fn parse(document: &Document) -> Result<Option<Vec<IndexFile>>> {
-    let (mut base, mut files, mut is_interactive) = (document.url.clone(), Vec::new(), false);
+/// Returns false for markup without a word, which is an empty page or the start of any other.
+pub fn parse(document: &Document, files: &mut Collector) -> Result<bool> {
+    let (mut base, mut is_interactive) = (document.url.clone(), false);
     let (mut prose, mut links_to_archives) = (Vec::<String>::new(), false);
     let (mut headings, mut is_in_heading) = (Vec::new(), false);
     for Ok(token) in Tokenizer::new(document.body.as_slice()) {
@@ -48,9 +49,10 @@ pub fn parse(document: &Document) -> Result<Option<Vec<IndexFile>>> {
                 is_interactive |= attribute("http-equiv").is_some_and(|name| name.eq_ignore_ascii_case("refresh"))
             }
             b"input" => is_interactive |= attribute("type").is_some_and(|kind| kind.eq_ignore_ascii_case("password")),
-            b"a" => files.extend(attribute("href").and_then(|href| IndexFile::linked(&base, &href)).map(|linked| {
+            b"a" => {
+                let Some(linked) = attribute("href").and_then(|href| IndexFile::linked(&base, &href)) else { continue };
                 let metadata = attribute("data-core-metadata").or_else(|| attribute("data-dist-info-metadata"));
-                IndexFile {
+                files.add(IndexFile {
                     uploaded: attribute("data-upload-time").as_deref().and_then(upload_time),
                     requires_python: attribute("data-requires-python"),
                     is_yanked: attribute("data-yanked").is_some(),
@@ -58,24 +60,24 @@ pub fn parse(document: &Document) -> Result<Option<Vec<IndexFile>>> {
                         .filter(|value| value != "false")
                         .map(|value| value.strip_prefix("sha256=").and_then(valid_hash)),
                     ..linked
-                }
-            })),
+                });
+            }
             _ => {}
         }
     }
     // Taking any other page for an empty project would turn a network fault into a verdict.
     let asks_to_log_in = |words: &String| words == "login" || LOGIN_PHRASES.iter().any(|phrase| words.contains(phrase));
     let what = match () {
-        () if !files.is_empty() => return Ok(Some(files)),
+        () if !files.is_empty() => return Ok(true),
         () if !is_interactive
             && is_headed_as_listing(document, &headings.join(" "))
             && !headings.iter().any(asks_to_log_in) =>
         {
-            return Ok(Some(files));
+            return Ok(true);
         }
         () if is_interactive || prose.iter().any(asks_to_log_in) => "what looks like a login page",
-        () if links_to_archives || document.url.scheme() == "file" => return Ok(Some(files)),
-        () if !prose.concat().contains(char::is_alphanumeric) && document.body.contains(&b'<') => return Ok(None),
+        () if links_to_archives || document.url.scheme() == "file" => return Ok(true),
+        () if !prose.concat().contains(char::is_alphanumeric) && document.body.contains(&b'<') => return Ok(false),
         () => "something other than an index page",
     };
     Err(Error::network(format!("it answered with {what}, and no files"))

@@ -1,10 +1,12 @@
 //! Package indexes: which ones serve a project, and which files they list.
 
+mod collector;
 mod configured;
 mod default;
 mod fields;
 mod filter;
 mod html;
+mod json;
 mod page;
 mod routing;
 mod source;

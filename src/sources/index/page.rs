@@ -1,121 +1,43 @@
 //! One project's files, from a PEP 503 or PEP 691 page.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::fields::{check_api_version, upload_time};
-use super::html;
-use crate::base::error::{Error, Result};
-use crate::model::index_file::{IndexFile, valid_hash};
+use super::collector::Collector;
+use super::{html, json};
+use crate::base::error::Result;
+use crate::base::sync::Gate;
+use crate::model::index_file::IndexFile;
 use crate::sources::net::Document;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Page {
-    pub files: Vec<IndexFile>,
+    pub files: Vec<Arc<IndexFile>>,
     /// Its address, if it lists nothing and does not show itself to be an index's page.
     pub doubtful: Option<String>,
 }
 
+/// A parsed page is several times its size, and parsing waits for nothing.
+static PARSERS: Gate = Gate::new(4);
+
 impl Page {
     pub fn parse(document: &Document) -> Result<Self> {
-        if document.content_type.contains("json") {
-            return parse_json(document).map(Self::new);
-        }
-        Ok(html::parse(document)?.map_or_else(|| Self::doubtful(&document.url), Self::new))
+        let mut files = Collector::default();
+        let is_index_page = PARSERS.pass(|| match document.content_type.contains("json") {
+            true => json::parse(document, &mut files).map(|()| true),
+            false => html::parse(document, &mut files),
+        })?;
+        Ok(if is_index_page { Self { files: files.finish(), doubtful: None } } else { Self::doubtful(&document.url) })
     }
 
-    pub fn of(files: Vec<IndexFile>) -> Self {
-        Self { files, doubtful: None }
+    pub fn of(listed: impl IntoIterator<Item = IndexFile>) -> Self {
+        Self { files: listed.into_iter().map(Arc::new).collect(), doubtful: None }
     }
 
     pub fn doubtful(url: &url::Url) -> Self {
         Self { files: Vec::new(), doubtful: Some(crate::sources::net::shown(url)) }
     }
-
-    /// Merges repeated links, and drops most files for other systems: one per version shows that it exists.
-    pub fn new(listed: Vec<IndexFile>) -> Self {
-        let (mut files, mut positions, mut releases) = (Vec::<IndexFile>::new(), HashMap::new(), HashSet::new());
-        for file in listed {
-            let release: String = file.filename.split_inclusive('-').take(2).collect();
-            if !releases.insert(release) && is_for_other_system(&file.filename) {
-                continue;
-            }
-            let at = *positions.entry(file.url.clone()).or_insert(files.len());
-            match files.get_mut(at) {
-                Some(known) => {
-                    known.hashes.retain(|hash| !file.hashes.contains(hash));
-                    known.hashes.extend(file.hashes);
-                }
-                None => files.push(file),
-            }
-        }
-        Self::of(files)
-    }
-}
-
-fn is_for_other_system(filename: &str) -> bool {
-    let Some((_, platform)) = filename.strip_suffix(".whl").and_then(|stem| stem.rsplit_once('-')) else {
-        return false;
-    };
-    !platform.split('.').any(|tag| {
-        tag == "any"
-            || (tag.starts_with("manylinux") || tag.starts_with("linux"))
-                && (tag.ends_with("x86_64") || tag.ends_with("aarch64"))
-    })
-}
-
-#[derive(Deserialize)]
-struct JsonPage {
-    #[serde(default)]
-    meta: BTreeMap<String, serde_json::Value>,
-    files: Vec<JsonFile>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "kebab-case")]
-struct JsonFile {
-    filename: String,
-    url: String,
-    hashes: Option<JsonHashes>,
-    size: Option<u64>,
-    upload_time: Option<String>,
-    requires_python: Option<String>,
-    #[serde(default)]
-    yanked: serde_json::Value,
-    #[serde(default)]
-    core_metadata: serde_json::Value,
-    #[serde(default)]
-    dist_info_metadata: serde_json::Value,
-}
-
-#[derive(Deserialize)]
-struct JsonHashes {
-    sha256: Option<String>,
-}
-
-fn parse_json(document: &Document) -> Result<Vec<IndexFile>> {
-    let page: JsonPage = serde_json::from_slice(&document.body)
-        .map_err(|cause| Error::network(format!("it is not a valid index page: {cause}")))?;
-    check_api_version(page.meta.get("api-version").and_then(|version| version.as_str()).unwrap_or("1"))?;
-    let convert = |file: JsonFile| {
-        let metadata = if file.core_metadata.is_null() { file.dist_info_metadata } else { file.core_metadata };
-        let linked = IndexFile::named(&document.url, &file.url, file.filename)?;
-        Some(IndexFile {
-            hashes: file
-                .hashes
-                .and_then(|hashes| valid_hash(&hashes.sha256?))
-                .map_or(linked.hashes.clone(), |hash| vec![hash]),
-            size: file.size,
-            uploaded: file.upload_time.as_deref().and_then(upload_time),
-            requires_python: file.requires_python,
-            is_yanked: file.yanked == true || file.yanked.is_string(),
-            metadata: (metadata == true || metadata.is_object())
-                .then(|| metadata["sha256"].as_str().and_then(valid_hash)),
-            ..linked
-        })
-    };
-    Ok(page.files.into_iter().filter_map(convert).collect())
 }
 
 #[cfg(test)]

@@ -135,5 +135,5 @@ fn read_local(path: &Path, url: Url) -> Result<Option<Page>> {
         .map_err(|cause| Error::io("list", path, cause))?;
     let mut urls: Vec<Url> = entries.iter().filter_map(|entry| Url::from_file_path(entry.path()).ok()).collect();
     urls.sort();
-    Ok(Some(Page::new(urls.iter().filter_map(|file| IndexFile::linked(&url, file.as_str())).collect())))
+    Ok(Some(Page::of(urls.iter().filter_map(|file| IndexFile::linked(&url, file.as_str())))))
 }

@@ -9,6 +9,7 @@ mod local;
 mod remote;
 mod response;
 mod retry;
+mod shelf;
 
 pub use auth::credentials_from_environment;
 pub use client::{Client, shown};

@@ -14,6 +14,7 @@ use super::client::{Client, refusal, shown};
 use super::local::{Identity, LocalFile};
 use super::response::{hides_total_size, total_size, validator};
 use super::retry::Fault;
+use super::shelf::Shelf;
 use crate::base::error::{Error, Result};
 use crate::base::hash;
 use crate::base::limits;
@@ -28,6 +29,7 @@ const CHEAP_BYTES: u64 = 1 << 20;
 /// Up to this, a file whose server gives it two names is downloaded, so that its hash can tell.
 const MOST_BYTES_TO_SETTLE: u64 = 16 << 20;
 const LARGEST_OPENING: u64 = 64 << 10;
+const SHELVED_FROM_BYTES: u64 = 48 << 20;
 
 /// What an index says of a file.
 #[derive(Clone, Default)]
@@ -52,6 +54,7 @@ pub struct RemoteFile {
     whole: Mutex<Option<Arc<LocalFile>>>,
     /// The end of the file, if it came with the first request.
     opening: OnceLock<(u64, Bytes)>,
+    shelf: Mutex<Shelf>,
 }
 
 impl RemoteFile {
@@ -67,6 +70,7 @@ impl RemoteFile {
             redirected: Mutex::new(None),
             whole: Mutex::new(None),
             opening: OnceLock::new(),
+            shelf: Mutex::default(),
         };
         if let Some(path) = local_path(url) {
             let local = LocalFile::open(&path)?;
@@ -118,6 +122,18 @@ impl RemoteFile {
         if bytes.len() > 1 {
             locked(&self.unconfirmed).push((range.start..range.start + bytes.len() as u64, xxh3_64(bytes)));
         }
+    }
+
+    fn fetch_once(&self, range: Range<u64>) -> Result<Option<Bytes>> {
+        if let Some(kept) = locked(&self.shelf).get(&range) {
+            return Ok(Some(kept));
+        }
+        Ok(self.fetch(range.clone())?.inspect(|bytes| {
+            self.note(&range, bytes);
+            if self.size() >= SHELVED_FROM_BYTES {
+                locked(&self.shelf).put(range, bytes, &self.spool_folder);
+            }
+        }))
     }
 
     /// Fetches a range, resuming after interruptions. `None` means that the file is now on disk.
@@ -290,10 +306,7 @@ impl ReadAt for RemoteFile {
             (Some(start), Some(_)) if range.end > start => {
                 Ok([self.read_at(range.start..start)?, self.read_at(start..range.end)?].concat().into())
             }
-            _ => self
-                .fetch(range.clone())?
-                .inspect(|bytes| self.note(&range, bytes))
-                .map_or_else(|| self.read_at(range), Ok),
+            _ => self.fetch_once(range.clone())?.map_or_else(|| self.read_at(range), Ok),
         }
     }
 }
