@@ -127,7 +127,7 @@ fn show_refusal(
     args: &Args,
     context: &Context,
     workspace: &Workspace,
-    Refused { target, refusal, fix }: &Refused,
+    Refused { target, refusal, fix, explained_late }: &Refused,
     stats: &Stats,
 ) -> Result<Answer> {
     if args.json {
@@ -138,8 +138,9 @@ fn show_refusal(
         });
         let findings: Vec<FindingJson> = refusal.findings().map(Into::into).collect();
         context.ui.json(&json!({ "ok": false, "written": false, "target": target.name, "message": message, "findings": findings, "fix": fix, "stats": stats }))?;
-    } else if let Some(fix) = fix {
-        context.ui.alert(&report::advice(fix));
+    } else {
+        let history = explained_late.iter().find_map(report::history).map(|history| format!("note: {history}"));
+        history.into_iter().chain(fix.as_ref().map(report::advice)).for_each(|line| context.ui.alert(&line));
     }
     Ok(Answer::No)
 }

@@ -66,6 +66,14 @@ pub fn describe(finding: &Finding) -> String {
     lines.join("\n")
 }
 
+/// When a missing symbol came or went, if that is why it is missing.
+pub fn history(finding: &Finding) -> Option<String> {
+    let Problem::Symbol(missing) = &finding.problem else { return None };
+    let diagnosis = diagnose(missing);
+    matches!(diagnosis.kind, Break::Removed | Break::TooNew)
+        .then(|| format!("about {}: {}", short_name(&missing.name), cause(&diagnosis, missing)))
+}
+
 /// As many names as fit a line or two.
 fn some_names(symbols: &[String]) -> String {
     let (mut shown, mut length) = (Vec::new(), 0);

@@ -13,7 +13,7 @@ pub mod tree;
 
 pub use changes::{cautions, changes, in_words, shortfall};
 pub use differences::differences;
-pub use finding::{FindingJson, describe, summaries, summary};
+pub use finding::{FindingJson, describe, history, summaries, summary};
 pub use held_back::{avoided_sources, held_back, ways_out};
 pub use layout::indent;
 pub use refusal::{advice, explain, gist, no_wheel, refused};

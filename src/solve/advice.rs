@@ -20,7 +20,9 @@ pub enum Fix {
 
 impl Solver<'_> {
     /// Notes, for each missing symbol, the nearest release of its provider that was seen to have it.
-    pub fn add_evidence(&self, refusal: &mut Refusal) {
+    /// Returns the findings that had no such release before.
+    pub fn add_evidence(&self, refusal: &mut Refusal) -> Vec<Finding> {
+        let mut explained = Vec::new();
         for step in &mut refusal.steps {
             let Step::Link { finding, .. } = step else { continue };
             let Problem::Symbol(missing) = &mut finding.problem else { continue };
@@ -37,8 +39,13 @@ impl Solver<'_> {
                 .filter(|(_, wheel)| wheel.facts().defines(&missing.name, missing.version.as_deref()));
             let (older, newer): (Vec<&Version>, _) =
                 having.map(|(at, _)| &listing.candidates[at].version).partition(|version| **version < provider.version);
+            let was_unseen = missing.defined_in.is_none();
             missing.defined_in = older.into_iter().max().or(newer.into_iter().min()).cloned();
+            if was_unseen && missing.defined_in.is_some() {
+                explained.push(Finding::clone(finding));
+            }
         }
+        explained
     }
 
     /// Loosens one thing at a time, providers first, and returns the first change that solves.

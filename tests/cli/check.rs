@@ -114,10 +114,13 @@ fn an_index_that_is_down_is_no_verdict() {
 #[test]
 fn deep_hashes_the_bytes_and_proves_the_links_from_them() {
     // While it is locked, the index serves a kernel that links under the hash of one that does not.
-    let (shown, real) = (kernel("0.3.21", OLD), kernel("0.3.21", NEW));
+    // Both are too large to be fetched whole, which would give that away.
+    let mut noise = fastrand::Rng::with_seed(1);
+    let ballast: Vec<u8> = std::iter::repeat_with(|| noise.u8(..)).take(70_000).collect();
+    let [shown, real] = [OLD, NEW].map(|abi| kernel("0.3.21", abi).file("sgl_kernel/weights.bin", ballast.clone()));
     let padded = |wheel: &Wheel| {
         let mut bytes = wheel.build();
-        let comment = 1 << 15;
+        let comment = 100_000;
         let length = (comment - bytes.len()) as u16;
         bytes.splice(bytes.len() - 2.., length.to_le_bytes());
         bytes.resize(comment, b' ');

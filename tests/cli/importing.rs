@@ -97,10 +97,10 @@ fn what_no_preset_serves_keeps_its_index() {
     output.never_says("warning");
     let settings = format!(
         "[tool.uv]\nindex = [{{ name = 'cu', url = '{PYTORCH}/cu128' }}]\n\
-         sources = {{ torch.index = 'cu', fbgemm-gpu.index = 'cu', deep.index = 'cu' }}"
+         sources = {{ torch.index = 'cu', kernels.index = 'cu', deep.index = 'cu' }}"
     );
-    let (written, output) = from_project("'torch', 'fbgemm-gpu'", &settings);
-    assert_eq!(written["packages"], json!({ "torch": "*", "fbgemm-gpu": { "index": "cu" } }));
+    let (written, output) = from_project("'torch', 'kernels'", &settings);
+    assert_eq!(written["packages"], json!({ "torch": "*", "kernels": { "index": "cu" } }));
     assert_eq!(written["sources"], json!({ "deep": { "index": "cu" } }));
     output.never_says("warning");
 }

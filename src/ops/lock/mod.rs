@@ -12,6 +12,7 @@ use crate::base::error::{Error, Result};
 use crate::base::pep::{Origin, PackageName};
 use crate::base::text;
 use crate::formats::lock::{self, Lock, Stored};
+use crate::model::finding::Finding;
 use crate::model::target::Target;
 use crate::ops::workspace::Workspace;
 use crate::report;
@@ -36,6 +37,8 @@ pub struct Refused {
     pub target: Target,
     pub refusal: Refusal,
     pub fix: Option<Fix>,
+    /// The findings whose cause only the search for a fix brought out.
+    pub explained_late: Vec<Finding>,
 }
 
 /// `on_refusal` is told before the search for a fix, which can take longer than all the rest.
@@ -81,8 +84,8 @@ pub fn lock(
                 solver.add_evidence(&mut refusal);
                 on_refusal(&refusal, &target);
                 let fix = solver.find_fix(&request, &refusal);
-                solver.add_evidence(&mut refusal);
-                return Ok(Verdict::Refused(Box::new(Refused { target, refusal, fix })));
+                let explained_late = solver.add_evidence(&mut refusal);
+                return Ok(Verdict::Refused(Box::new(Refused { target, refusal, fix, explained_late })));
             }
         };
         let lacking = solver.lacking_a_project(&solution)?.into_iter();

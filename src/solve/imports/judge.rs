@@ -76,8 +76,16 @@ struct Judge<'a> {
     request: &'a Request,
     court: Option<Court<'a>>,
     /// Of what one package wants from another in one direction, that which is the most releases away.
-    worst: BTreeMap<(Option<PackageId>, PackageId, bool, bool), (&'a Need, Missing)>,
+    worst: BTreeMap<Dispute, (&'a Need, Missing)>,
     judgement: Judgement,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Dispute {
+    consumer: Option<PackageId>,
+    provider: PackageId,
+    is_removed: bool,
+    only_warns: bool,
 }
 
 struct Missing {
@@ -122,12 +130,8 @@ impl<'a> Judge<'a> {
             return Ok(());
         };
         let is_removed = witness.version < provider.version;
-        let key = (
-            need.consumer,
-            id,
-            is_removed,
-            need.is_optional || need.want.is_preference() || self.excuse(need).is_some(),
-        );
+        let only_warns = need.is_optional || need.want.is_preference() || self.excuse(need).is_some();
+        let key = Dispute { consumer: need.consumer, provider: id, is_removed, only_warns };
         let mut lacking = provider.version.clone();
         if let Some((_, Missing { nearest, .. })) = self.worst.get(&key) {
             if court.may_have(nearest, &need.want, seen)? || (witness.version < nearest.version) != is_removed {

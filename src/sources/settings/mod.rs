@@ -1,56 +1,16 @@
 //! What the user has told uv and pip about indexes, read from their files and variables.
 
+mod found;
 mod pip;
+mod places;
 mod uv;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use crate::base::error::{Error, Result};
-use crate::model::address::Location;
-use crate::sources::net::Connection;
-
-#[derive(Default)]
-pub struct InstallerSettings {
-    /// The first that is named to be the default counts. The others keep their order.
-    pub indexes: Vec<ConfiguredIndex>,
-    /// The setting that allows nothing but flat indexes.
-    pub no_index: Option<String>,
-    /// Whether uv is told to weigh the releases of all indexes together.
-    pub merges_indexes: bool,
-    /// pip's, where uv is the installer.
-    pub unused: Vec<ConfiguredIndex>,
-    pub connection: Connection,
-    /// It matters only once an index is needed.
-    pub fault: Option<Error>,
-}
-
-#[derive(Clone)]
-pub struct ConfiguredIndex {
-    pub name: Option<String>,
-    pub location: Location,
-    /// Where a relative path starts.
-    pub base: PathBuf,
-    pub role: Role,
-    pub is_flat: bool,
-    /// The file or variable that names it.
-    pub origin: String,
-    pub is_pips: bool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Role {
-    Default,
-    Extra,
-    /// It serves only the packages that name it, so only its credentials matter here.
-    Explicit,
-}
-
-/// One file, or one variable.
-struct Origin {
-    name: String,
-    base: PathBuf,
-    is_pips: bool,
-}
+use found::Origin;
+pub use found::{ConfiguredIndex, InstallerSettings, Role};
+pub use places::on_path;
+use places::variable;
 
 impl InstallerSettings {
     pub fn read(project: &Path) -> Self {
@@ -78,32 +38,6 @@ impl InstallerSettings {
         connection.unverified_hosts.append(&mut of_pip.connection.unverified_hosts);
         settings
     }
-
-    /// uv also takes `name=address`.
-    fn add(&mut self, origin: &Origin, written: &str, role: Role, is_flat: bool) {
-        let named = written.split_once('=').filter(|(name, _)| !name.contains([':', '/']));
-        let (name, address) = named.map_or((None, written), |(name, address)| (Some(name.to_owned()), address));
-        match address.parse() {
-            Ok(location) => self.indexes.push(ConfiguredIndex {
-                name,
-                location,
-                base: origin.base.clone(),
-                role,
-                is_flat,
-                origin: origin.name.clone(),
-                is_pips: origin.is_pips,
-            }),
-            Err(cause) => self.fail(Error::input(cause).context(&origin.name)),
-        }
-    }
-
-    fn fail(&mut self, error: Error) {
-        self.fault.get_or_insert(error.with_hint("correct that setting, since it may name the index to use"));
-    }
-
-    pub fn unless_faulty(&self) -> Result<&Self> {
-        self.fault.clone().map_or(Ok(self), Err)
-    }
 }
 
 #[cfg(any(test, fuzzing))]
@@ -111,30 +45,4 @@ pub fn parse_as_either(text: &str) {
     let mut settings = InstallerSettings::default();
     let _ = toml::from_str(text).map(|file| uv::take(&mut settings, &Origin::variable("file"), file));
     let _ = pip::options(text);
-}
-
-impl Origin {
-    fn variable(name: &str) -> Self {
-        Self { name: name.to_owned(), base: ".".into(), is_pips: name.starts_with("PIP_") }
-    }
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
-}
-
-fn is_on(value: &str) -> bool {
-    ["1", "true", "yes", "on"].contains(&value.trim().to_lowercase().as_str())
-}
-
-pub fn on_path(program: &str) -> Option<PathBuf> {
-    std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(program)).find(|path| path.is_file())
-}
-
-fn user_folder() -> Option<PathBuf> {
-    etcetera::choose_base_strategy().ok().map(|folders| etcetera::BaseStrategy::config_dir(&folders))
-}
-
-fn system_folders() -> Vec<PathBuf> {
-    std::env::split_paths(&variable("XDG_CONFIG_DIRS").unwrap_or("/etc/xdg".to_owned())).collect()
 }

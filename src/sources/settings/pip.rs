@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::{InstallerSettings, Origin, Role, is_on, on_path, system_folders, user_folder, variable};
+use super::found::{InstallerSettings, Origin, Role};
+use super::places::{is_on, on_path, system_folders, user_folder, variable};
 use crate::base::error::{Error, Result};
 use crate::sources::files;
 use crate::sources::net::Proxy;

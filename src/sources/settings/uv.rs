@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{InstallerSettings, Origin, Role, is_on, system_folders, user_folder, variable};
+use super::found::{InstallerSettings, Origin, Role};
+use super::places::{is_on, system_folders, user_folder, variable};
 use crate::base::error::Error;
 use crate::sources::files;
 use crate::sources::net::Proxy;

@@ -1,0 +1,84 @@
+//! The settings that were found, whichever installer they are for.
+
+use std::path::PathBuf;
+
+use crate::base::error::{Error, Result};
+use crate::model::address::Location;
+use crate::sources::net::Connection;
+
+#[derive(Default)]
+pub struct InstallerSettings {
+    /// The first that is named to be the default counts. The others keep their order.
+    pub indexes: Vec<ConfiguredIndex>,
+    /// The setting that allows nothing but flat indexes.
+    pub no_index: Option<String>,
+    /// Whether uv is told to weigh the releases of all indexes together.
+    pub merges_indexes: bool,
+    /// pip's, where uv is the installer.
+    pub unused: Vec<ConfiguredIndex>,
+    pub connection: Connection,
+    /// It matters only once an index is needed.
+    pub fault: Option<Error>,
+}
+
+#[derive(Clone)]
+pub struct ConfiguredIndex {
+    pub name: Option<String>,
+    pub location: Location,
+    /// Where a relative path starts.
+    pub base: PathBuf,
+    pub role: Role,
+    pub is_flat: bool,
+    /// The file or variable that names it.
+    pub origin: String,
+    pub is_pips: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Default,
+    Extra,
+    /// It serves only the packages that name it, so only its credentials matter here.
+    Explicit,
+}
+
+/// One file, or one variable.
+pub(super) struct Origin {
+    pub name: String,
+    pub base: PathBuf,
+    pub is_pips: bool,
+}
+
+impl InstallerSettings {
+    /// uv also takes `name=address`.
+    pub(super) fn add(&mut self, origin: &Origin, written: &str, role: Role, is_flat: bool) {
+        let named = written.split_once('=').filter(|(name, _)| !name.contains([':', '/']));
+        let (name, address) = named.map_or((None, written), |(name, address)| (Some(name.to_owned()), address));
+        match address.parse() {
+            Ok(location) => self.indexes.push(ConfiguredIndex {
+                name,
+                location,
+                base: origin.base.clone(),
+                role,
+                is_flat,
+                origin: origin.name.clone(),
+                is_pips: origin.is_pips,
+            }),
+            Err(cause) => self.fail(Error::input(cause).context(&origin.name)),
+        }
+    }
+
+    pub(super) fn fail(&mut self, error: Error) {
+        self.fault.get_or_insert(error.with_hint("correct that setting, since it may name the index to use"));
+    }
+
+    pub fn unless_faulty(&self) -> Result<&Self> {
+        self.fault.clone().map_or(Ok(self), Err)
+    }
+}
+
+impl Origin {
+    pub(super) fn variable(name: &str) -> Self {
+        Self { name: name.to_owned(), base: ".".into(), is_pips: name.starts_with("PIP_") }
+    }
+}

@@ -1,0 +1,23 @@
+//! Where both installers look for settings.
+
+use std::path::PathBuf;
+
+pub(super) fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
+}
+
+pub(super) fn is_on(value: &str) -> bool {
+    ["1", "true", "yes", "on"].contains(&value.trim().to_lowercase().as_str())
+}
+
+pub fn on_path(program: &str) -> Option<PathBuf> {
+    std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(program)).find(|path| path.is_file())
+}
+
+pub(super) fn user_folder() -> Option<PathBuf> {
+    etcetera::choose_base_strategy().ok().map(|folders| etcetera::BaseStrategy::config_dir(&folders))
+}
+
+pub(super) fn system_folders() -> Vec<PathBuf> {
+    std::env::split_paths(&variable("XDG_CONFIG_DIRS").unwrap_or("/etc/xdg".to_owned())).collect()
+}
