@@ -97,6 +97,9 @@ pub enum Problem {
     Clash {
         other: Party,
         more_paths: usize,
+        /// The file names of a few libraries among those.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        more_libraries: Vec<String>,
         #[schemars(with = "Option<String>")]
         linked_by: Option<PackageName>,
     },

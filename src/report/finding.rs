@@ -139,11 +139,11 @@ pub(super) fn sentence(finding: &Finding) -> String {
             )
         }
         Problem::Shadowed { by, provider } => format!("{library} loads {by} in place of the copy in {provider}"),
-        Problem::Clash { other, more_paths, linked_by } => {
-            let more = if *more_paths > 0 {
-                format!(" (and {})", text::count(*more_paths, "more file"))
-            } else {
-                String::new()
+        Problem::Clash { other, more_paths, more_libraries, linked_by } => {
+            let more = match (text::count(*more_paths, "more file"), more_libraries.join(", ")) {
+                _ if *more_paths == 0 => String::new(),
+                (files, libraries) if libraries.is_empty() => format!(" (and {files})"),
+                (files, libraries) => format!(" (and {files}, with {libraries})"),
             };
             let stake = linked_by
                 .as_ref()

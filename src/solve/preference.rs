@@ -60,7 +60,8 @@ impl Solver<'_> {
             Some(upgraded) => upgraded,
             None => match self.solve_in_full(request)? {
                 (Ok(solution), _) => self.with_additions_as_if_fresh(request, solution)?,
-                (Err(refusal), last_resort) => return Ok(last_resort.ok_or(refusal)),
+                (Err(_), Some(last_resort)) => (request.clone(), last_resort),
+                (Err(refusal), None) => return Ok(Err(refusal)),
             },
         };
         let solution = self.try_other_builds(&request, solution)?;

@@ -74,22 +74,42 @@ fn nvcc_has_the_runtimes_minor_or_a_warning() {
     project.manifest("", "jit = '*'\nnvidia-cuda-nvcc = '13.2.51'").run("lock").exits(0).says("may not build or load");
 }
 
+const HEADER: &str = "torch/include/c10/core/Stream.h";
+
+fn with_assertion(torch: Wheel, line: usize) -> Wheel {
+    torch.file(HEADER, "\n".repeat(line - 1) + "TORCH_INTERNAL_ASSERT(stream.is_valid());\n")
+}
+
+fn codec(version: &str, core: Library, line: usize) -> Wheel {
+    let message = format!("stream.is_valid() INTERNAL ASSERT FAILED at \"/env/site-packages/{HEADER}\":{line}, please");
+    Wheel::new("codec", version).loads("import torch", &core.code(&string(&message)))
+}
+
 #[test]
 fn a_compiled_in_assertion_tells_which_torch_a_binary_was_built_with() {
-    let header = "torch/include/c10/core/Stream.h";
-    let with_header = |version, blank_lines: usize| {
-        torch(version, OLD)
-            .file(header, format!("{}TORCH_INTERNAL_ASSERT(stream.is_valid());\n", "\n".repeat(blank_lines)))
-    };
-    let codec = |version, line: u32| {
-        let message =
-            format!("stream.is_valid() INTERNAL ASSERT FAILED at \"/env/site-packages/{header}\":{line}, please");
-        Wheel::new("codec", version).loads("import torch", &ops("core.abi3.so", OLD).code(&string(&message)))
-    };
-    let index = Index::new(&[with_header("2.8.0", 9), with_header("2.9.0", 19), codec("0.7", 10), codec("0.9", 20)]);
+    let index = Index::new(&[
+        with_assertion(torch("2.8.0", OLD), 10),
+        with_assertion(torch("2.9.0", OLD), 20),
+        codec("0.7", ops("core.abi3.so", OLD), 10),
+        codec("0.9", ops("core.abi3.so", OLD), 20),
+    ]);
     let project = Project::new(&index, "torch = '2.8.0'\ncodec = '*'");
     assert_eq!(project.solve(), "codec==0.7 torch==2.8.0");
     project.manifest("", "torch = '2.8.0'\ncodec = '0.9'").run("lock").exits(0).says("was compiled against another");
+}
+
+#[test]
+fn the_matching_build_is_preferred_among_those_for_the_cpu_too() {
+    let index = Index::new(&[
+        cuda_runtime("12.8"),
+        with_assertion(cuda_torch("2.8.0", OLD, 12), 10),
+        with_assertion(cuda_torch("2.9.0", OLD, 12), 20),
+        codec("0.7", Library::new("core.abi3.so"), 10),
+        codec("0.9", Library::new("core.abi3.so"), 20),
+        codec("0.10", ops("core.abi3.so", NEW), 30),
+    ]);
+    let project = Project::new(&index, "torch = '2.8.0'\ncodec = '*'");
+    project.run("lock").exits(0).says("codec 0.7 was chosen only because it is not built for CUDA");
 }
 
 #[test]
@@ -105,13 +125,17 @@ fn a_c_function_that_cython_imports_must_be_in_the_providers_header() {
 }
 
 #[test]
-fn a_clash_names_the_module_that_is_replaced() {
+fn a_clash_names_the_module_and_the_libraries_that_are_replaced() {
     let opencv = |name, code: &str| {
         let module = Library::new("cv2.abi3.so").defines(code);
-        Wheel::new(name, "1").file("cv2/Error/__init__.pyi", code).library("cv2", &module)
+        let runtime = Library::new("libruntime.so").defines(code);
+        Wheel::new(name, "1").file("cv2/Error/__init__.pyi", code).library("cv2", &module).library("cv2/lib", &runtime)
     };
     let index = Index::new(&[opencv("full", "window"), opencv("headless", "no_window")]);
-    Project::new(&index, "full = '*'\nheadless = '*'").run("lock").exits(0).says("cv2/cv2.abi3.so (and 1 more file)");
+    Project::new(&index, "full = '*'\nheadless = '*'")
+        .run("lock")
+        .exits(0)
+        .says("cv2/cv2.abi3.so (and 2 more files, with libruntime.so)");
 }
 
 #[test]

@@ -138,7 +138,15 @@ impl Tables {
         let need_by_index: HashMap<u16, u16> = self.needs.iter().zip(0..).map(|(need, at)| (need.index, at)).collect();
         let (version_entries, _) = self.versions.as_chunks::<2>();
         let (mut imports, mut exports, mut name_bytes) = (Vec::new(), Vec::new(), 0);
-        for (index, symbol) in records::<Sym64<LE>>(&self.symbols).iter().enumerate() {
+        let symbols = records::<Sym64<LE>>(&self.symbols);
+        // Exports lie in the order of their hashes. In that of their names, they are read faster and pack smaller.
+        let place =
+            |symbol: &Sym64<LE>| if symbol.st_shndx.get(LE) == elf::SHN_UNDEF { 0 } else { symbol.st_name.get(LE) };
+        let mut order: Vec<u64> =
+            symbols.iter().zip(0..).map(|(symbol, index)| u64::from(place(symbol)) << 32 | index).collect();
+        order.sort_unstable();
+        for index in order.into_iter().map(|packed| packed as u32 as usize) {
+            let symbol = &symbols[index];
             let name = self.name(symbol.st_name.get(LE).into())?;
             // Names may overlap, so the table's size does not bound their sum.
             name_bytes += name.len() as u64;

@@ -146,10 +146,10 @@ impl<'a> Site<'a> {
 
     /// Whether a package has a top-level module further down, which a `.pth` file or `sys.path` may bring into sight.
     pub fn may_uncover(&self, module: &str, consumer: Option<PackageId>) -> bool {
-        let starts = ["/", ".py", ".cpython-", ".abi3.so"].map(|end| format!("/{}{end}", module.replace('.', "/")));
-        let has_it = |package: &Package| {
-            package.facts.files.iter().any(|file| starts.iter().any(|start| file.path.contains(start)))
-        };
+        let stem = format!("/{}", module.replace('.', "/"));
+        let starts = ["/", ".py", ".cpython-", ".abi3.so"].map(|end| format!("{stem}{end}"));
+        let is_it = |path: &str| path.contains(&stem) && starts.iter().any(|start| path.contains(start));
+        let has_it = |package: &Package| package.facts.files.iter().any(|file| is_it(&file.path));
         let extends_path = |package: &Package| {
             package.facts.files.iter().any(|file| file.path.ends_with(".pth") && !file.path.contains('/'))
         };

@@ -3,12 +3,15 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::package::Judge;
+use crate::base::text;
 use crate::link::grounds::Inquiry;
 use crate::link::outcome::Fault;
 use crate::link::plan::{LibraryId, PackageId, Stack};
 use crate::link::question::Question;
 use crate::model::facts::{is_library_name, is_module_name};
 use crate::model::finding::{Excuse, Finding, Problem, Severity};
+
+const MOST_NAMED: usize = 3;
 
 /// One finding for each pair of packages. It is a failure if a wheel loads such a file from another.
 pub fn judge(judge: &Judge<'_>) -> Vec<Fault> {
@@ -19,7 +22,14 @@ pub fn judge(judge: &Judge<'_>) -> Vec<Fault> {
         let linked = paths.iter().find_map(|path| Some((*path, *judge.linked.get(path)?)));
         let (path, severity) = linked.map_or((paths[0], Severity::Warning), |(path, _)| (path, Severity::Failure));
         let linked_by = linked.map(|(_, [user, _])| stack.name(user.package).clone());
-        let problem = Problem::Clash { other: stack.packages[pair[1]].party(), more_paths: paths.len() - 1, linked_by };
+        let libraries =
+            paths.iter().filter(|other| **other != path && is_library_name(other) && !is_module_name(other));
+        let problem = Problem::Clash {
+            other: stack.packages[pair[1]].party(),
+            more_paths: paths.len() - 1,
+            more_libraries: libraries.take(MOST_NAMED).map(|path| text::file_name(path).to_owned()).collect(),
+            linked_by,
+        };
         let mut finding = Finding::new(severity, stack.packages[pair[0]].party(), path, problem);
         if let Some(waiver) = pair.into_iter().find_map(|id| stack.packages[id].analysis?.waiver(path)) {
             finding.excuse_with(Excuse::Waived { reason: waiver.reason.clone() });
