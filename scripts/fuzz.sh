@@ -1,5 +1,5 @@
 #!/bin/sh
-# Fuzzes the named targets, or all, for SECONDS_EACH (default: 600). Needs `cargo install cargo-fuzz`.
+# Fuzzes the named targets, or all, for SECONDS_EACH (default: 600). Needs `cargo install --locked cargo-fuzz`.
 # Mend what it finds, and keep the input in fuzz/inputs/TARGET, which the tests replay.
 set -eu
 cd "$(dirname "$0")/.."

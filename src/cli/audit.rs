@@ -84,6 +84,12 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
         }
         fix = json!({ "constraints": constraints, "additions": additions, "message": message });
     } else if !failures.is_empty() && !args.json {
+        if !audit.uninstallable.is_empty() && args.machine.python.is_none() {
+            context.ui.status(&format!(
+                "hint: if the lock is not for Python {}, name its version with --python",
+                target.python
+            ));
+        }
         context.ui.status("hint: `stacklock audit --fix` writes the smallest change that passes");
     }
     if args.json {
@@ -193,7 +199,7 @@ fn apply(subject: &Subject, change: &Change, reason: &str) -> Result<String> {
     }
     if !change.additions.is_empty() {
         lines.push(format!(
-            "Add {} to the project's dependencies: binaries need it, and nothing declares it",
+            "Add {} to the project's dependencies: another package needs it, and does not declare it",
             text::join(&change.additions, ", ")
         ));
     }

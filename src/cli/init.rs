@@ -15,6 +15,7 @@ use crate::formats::schema;
 use crate::model::target::{CudaConstraint, Gpu};
 use crate::ops::audit::Subject;
 use crate::ops::import::{self, Draft};
+use crate::ops::project;
 use crate::sources::{files, host};
 
 /// Beside the manifest, so that editors need no network and the schema matches this stacklock.
@@ -38,6 +39,13 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<Answer> {
+    let hides_pyproject = args.from.is_empty() && project::lists_packages(Path::new("."));
+    if hides_pyproject && project::is_locked_from_pyproject(Path::new(".")) {
+        return Err(Error::input(
+            "pyproject.toml is already this project's manifest, and a stack.toml would take its place",
+        )
+        .with_hint("add packages with `stacklock add`, or move over with `stacklock init --from pyproject.toml`"));
+    }
     let mut target = args.machine.over(None);
     if args.machine.python.is_none() {
         target.python =
@@ -51,6 +59,11 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
         draft.add_index(Some(DEFAULT), url.clone(), false, true)?;
     }
     draft.finish()?;
+    draft.notes.extend(hides_pyproject.then(|| {
+        "stack.toml takes the place of pyproject.toml, whose dependencies are not in it; \
+        to lock those, delete stack.toml and run `stacklock lock`"
+            .to_owned()
+    }));
     target.cuda = args.machine.cuda.clone().or(draft.cuda.clone()).unwrap_or_default();
     target.rocm = target.rocm.or(draft.rocm);
     let detected =

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::base::error::{Error, Result};
 use crate::base::pep::{Requirement, Specifier};
+use crate::base::sync::parallel_map;
 use crate::link::Question;
 use crate::model::facts::Depth;
 use crate::model::finding::{Finding, Severity};
@@ -42,7 +43,7 @@ pub fn compute(
     let (mut solver, markers) = (Solver::new(&catalog), target.markers()?);
     let mut cells = Vec::new();
     let court = Court { catalog: &catalog, target, knowledge: &Knowledge::built_in() };
-    for (row, pairings) in row_files.iter().zip(court.pairings(&row_files, &column_files)?) {
+    for (row, pairings) in row_files.iter().zip(pairings(court, &row_files, &column_files)?) {
         let requires = catalog.metadata(row)?.map(|metadata| metadata.requires.clone()).unwrap_or_default();
         let declared = requires
             .iter()
@@ -86,6 +87,25 @@ pub fn compute(
         }
     }
     Ok(Matrix { axes: [rows, columns], cells })
+}
+
+/// What the rows import from the columns, and the other way round if a column declares the rows' package.
+fn pairings(court: Court<'_>, rows: &[Arc<Candidate>], columns: &[Arc<Candidate>]) -> Result<Vec<Vec<Pairing>>> {
+    let declares = |column: &Arc<Candidate>| {
+        let metadata = court.catalog.metadata(column)?;
+        Ok(metadata.is_ok_and(|metadata| metadata.requires.iter().any(|wanted| wanted.name == rows[0].name)))
+    };
+    let mut table = court.pairings(rows, columns)?;
+    if parallel_map(columns, 16, declares)?.contains(&true) {
+        for (column, backwards) in court.pairings(columns, rows)?.into_iter().enumerate() {
+            for (row, pairing) in table.iter_mut().zip(backwards) {
+                if matches!((&row[column], &pairing), (Pairing::Unrelated, _) | (Pairing::Imports, Pairing::Fails(_))) {
+                    row[column] = pairing;
+                }
+            }
+        }
+    }
+    Ok(table)
 }
 
 /// The matching versions, and the best file of each.

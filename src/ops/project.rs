@@ -14,13 +14,19 @@ use crate::sources::{files, folder, host, project};
 pub fn find_adopted(start: &Path) -> Option<PathBuf> {
     let is_adopted = |folder: &&Path| {
         let has_settings = |file: toml::Value| file.get("tool").is_some_and(|tools| tools.get("stacklock").is_some());
-        let has_lock = || {
-            project::read_lock(folder)
-                .is_ok_and(|stored| stored.lock().is_some_and(|lock| lock.inputs.derived.from_pyproject))
-        };
-        folder.join(FILE_NAME).is_file() || pyproject_in(folder).is_some_and(|file| has_settings(file) || has_lock())
+        folder.join(FILE_NAME).is_file()
+            || pyproject_in(folder).is_some_and(|file| has_settings(file) || is_locked_from_pyproject(folder))
     };
     std::path::absolute(start).ok()?.ancestors().find(is_adopted).map(Path::to_owned)
+}
+
+pub fn is_locked_from_pyproject(folder: &Path) -> bool {
+    project::read_lock(folder).is_ok_and(|stored| stored.lock().is_some_and(|lock| lock.inputs.derived.from_pyproject))
+}
+
+/// Whether the folder has a `pyproject.toml` that could be its manifest.
+pub fn lists_packages(folder: &Path) -> bool {
+    pyproject_in(folder).is_some_and(|file| import::names_packages(&file))
 }
 
 fn pyproject_in(folder: &Path) -> Option<toml::Value> {

@@ -65,7 +65,7 @@ impl<'a> Grid<'a> {
         let plain = [
             ("ok", "every symbol and imported name is there".to_owned()),
             ("?", "nothing fails, but some symbols can only come from host libraries, or could not be read".to_owned()),
-            ("-", "nothing fails, and neither uses the other".to_owned()),
+            ("-", "nothing fails, and neither is seen to use the other".to_owned()),
             ("*", format!("{first}'s declared requirement on {second} says otherwise")),
         ];
         let is_used = |mark: &str| self.rows.iter().flat_map(|(_, marks)| marks).any(|used| used.text.contains(mark));

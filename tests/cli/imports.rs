@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::fixtures::{lock_and_import, python};
-use crate::support::{Index, Library, Project, Wheel};
+use crate::support::{Index, Library, Project, Wheel, sdist};
 
 const HF_FOLDER: &str = "\nfrom hub import HfFolder";
 
@@ -170,6 +170,7 @@ fn audit_doctor_matrix_and_inspect_tell_of_the_same_need() {
         matrix.stdout
     );
     matrix.says("hub lacks hub.HfFolder");
+    project.run("matrix hub>=2 app").exits(1).says("hub lacks hub.HfFolder");
     assert_eq!(project.run("inspect app --json").exits(0).json()["python"]["imports"], json!({ "hub": ["HfFolder"] }));
 
     project.install([&wheels[3], &wheels[4]]).import("app").exits(1).says("HfFolder");
@@ -181,4 +182,46 @@ fn audit_doctor_matrix_and_inspect_tell_of_the_same_need() {
     );
     project.run("audit --fix").exits(0);
     assert!(project.read("constraints.txt").contains("hub==1.0"));
+}
+
+#[test]
+fn a_star_from_a_cython_module_hides_only_the_names_that_its_binary_has() {
+    let fast = Library::new("_fast.abi3.so").code(r#"const char *strings[] = { "__pyx", "hub._fast.solve" };"#);
+    let hub = |version, code| {
+        let init = "from ._fast import *\nfrom ._plain import *";
+        python("hub", version, init).file("hub/_plain.py", code).library("hub", &fast)
+    };
+    for (name, locked) in [("triu", "1"), ("solve", "2")] {
+        let user = app(&format!("from hub import {name}"));
+        let index = Index::new(&[hub("1", "triu = solve = 1"), hub("2", ""), user]);
+        assert_eq!(Project::new(&index, "app = '*'").solve(), format!("app==1.0 hub=={locked}"));
+    }
+}
+
+#[test]
+fn a_part_that_is_loaded_by_its_stub_may_need_an_undeclared_module() {
+    let loader = "import importlib\ndef attach(at): yield lambda name: getattr(importlib.import_module(at + '.core'), name); yield 0";
+    let wheels = [
+        python("audio", "1", "from .lazy import attach\n__getattr__, _ = attach(__name__)")
+            .file("audio/lazy.py", loader)
+            .file("audio/__init__.pyi", "from .core import load as load")
+            .file("audio/core.py", "import pkg_resources\nload = 1"),
+        python("setuptools", "81", "").file("pkg_resources/__init__.py", ""),
+        python("app", "1", "from audio import load").requires("audio"),
+    ];
+    assert_eq!(lock_and_import(&wheels, "", "app = '*'", "app"), "app==1 audio==1 setuptools==81");
+}
+
+#[test]
+fn audit_reads_a_source_archive_of_python_alone() {
+    let index = Index::new(&hubs());
+    let files = [
+        ("PKG-INFO", "Metadata-Version: 2.2\nName: app\nVersion: 1.0\n"),
+        ("app.egg-info/top_level.txt", "app"),
+        ("app/__init__.py", HF_FOLDER),
+    ];
+    index.publish_file("app", "app-1.0.tar.gz", sdist("app-1.0", &files), json!({}));
+    let project = Project::new(&index, "");
+    project.write("requirements.txt", "app==1.0\nhub==2.1\n").run("audit").exits(1).says("needs hub.HfFolder");
+    project.write("requirements.txt", "app==1.0\nhub==1.0\n").run("audit").exits(0);
 }

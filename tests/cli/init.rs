@@ -146,3 +146,14 @@ fn a_source_starts_from_its_file_keeps_extras_and_may_be_limited_to_an_extra() {
     project.write("app/pyproject.toml", settings).run("init --from app/pyproject.toml").exits(0);
     assert_eq!(project.solve(), "engine==1 mine==1 sound==1");
 }
+
+#[test]
+fn a_pyproject_is_not_hidden_in_silence() {
+    let index = Index::new(&[plain("six", "1")]);
+    let project = Project::with_pyproject(&index, "[project]\nname = 'app'\nversion = '1'\ndependencies = ['six']");
+    project.run("init").exits(0).says("warning: stack.toml takes the place of pyproject.toml");
+    project.shell("rm stack.toml; $SL lock").exits(0);
+    project.run("init").exits(2).says("already this project's manifest");
+    assert!(!project.path("stack.toml").exists());
+    project.run("init --from pyproject.toml").exits(0).never_says("takes the place");
+}

@@ -28,11 +28,29 @@ struct Search<'n> {
     name: &'n str,
     is_thorough: bool,
     seen: BTreeSet<usize>,
+    /// Whether to read the binaries that `import *` leads to.
+    reads_binaries: bool,
+    /// Whether a module on the way may make any name, so that no binary could settle it.
+    is_open_anyway: bool,
+}
+
+impl<'n> Search<'n> {
+    fn new(name: &'n str, is_thorough: bool) -> Self {
+        Self { name, is_thorough, seen: BTreeSet::new(), reads_binaries: false, is_open_anyway: false }
+    }
 }
 
 impl Machine<'_> {
     pub fn look_up(&mut self, id: ModuleId, name: &str, is_thorough: bool) -> Lookup {
-        self.search(id, &mut Search { name, is_thorough, seen: BTreeSet::new() })
+        let mut search = Search::new(name, is_thorough);
+        let found = self.search(id, &mut search);
+        if !matches!(found, Lookup::Open) || search.is_open_anyway || !self.is_certain() {
+            return found;
+        }
+        match self.search(id, &mut Search { reads_binaries: true, ..Search::new(name, is_thorough) }) {
+            Lookup::Absent => Lookup::Absent,
+            _ => found,
+        }
     }
 
     fn search(&mut self, id: ModuleId, search: &mut Search<'_>) -> Lookup {
@@ -72,6 +90,7 @@ impl Machine<'_> {
                 if !matches!(served, Lookup::Absent) {
                     return served;
                 }
+                search.is_open_anyway |= source.habits.computes_names;
                 match (self.stub_has(id, name), source.habits.computes_names || matches!(from_stars, Lookup::Open)) {
                     (Some(true), _) => Lookup::Bound(Value::Unknown),
                     (None, true) => Lookup::Open,
@@ -91,9 +110,11 @@ impl Machine<'_> {
     fn search_without_source(&mut self, found: Found<'_>, search: &Search<'_>) -> Lookup {
         match found {
             Found::Namespace(_) => Lookup::Absent,
-            // Reading a binary is worth it only for a name that another package takes straight from it.
+            // Reading a binary is worth it only for a name that another package takes, and that is nowhere else.
             Found::Extension(owner, file)
-                if search.seen.len() == 1 && self.consumer() != Some(owner) && self.is_certain() =>
+                if (search.seen.len() == 1 || search.reads_binaries)
+                    && self.consumer() != Some(owner)
+                    && self.is_certain() =>
             {
                 let read = self.site.package(owner).code.as_ref().map(|code| code.marks(&file.path, LARGEST_EXTENSION));
                 let marks = read.and_then(|read| self.unless_faulty(read)).flatten();
@@ -111,6 +132,7 @@ impl Machine<'_> {
 
     fn search_stars(&mut self, stars: Vec<Option<ModuleId>>, search: &mut Search<'_>, is_lazy: bool) -> Lookup {
         let mut result = Lookup::Absent;
+        search.is_open_anyway |= stars.contains(&None);
         for star in stars.into_iter().rev() {
             let found = star.map_or(Lookup::Open, |star| {
                 self.in_mode(self.mode, |machine| machine.search_star(star, search, is_lazy))
@@ -227,7 +249,12 @@ impl Machine<'_> {
             Lookup::Lazy(Value::Alias(alias))
                 if self.is_certain() && self.frames.len() < 500 && alias.0 != self.modules[id.0].name =>
             {
-                self.import_lazily(&alias.0, &alias.1)
+                let (module, name_there) = &*alias;
+                if self.may_serve_stand_in(id, name) {
+                    return self.import_lazily(module, name_there);
+                }
+                let from = self.import(module);
+                self.import_name(&from, module, name_there)
             }
             Lookup::Bound(value) => self.resolve(value),
             Lookup::Submodule(module) => Value::Module(module),
@@ -246,6 +273,15 @@ impl Machine<'_> {
                 Value::Unknown
             }
         }
+    }
+
+    /// A module that loads whatever its `.pyi` file lists, as `lazy_loader` has it, lets failures through.
+    fn may_serve_stand_in(&self, id: ModuleId, name: &str) -> bool {
+        let module = &self.modules[id.0];
+        module.source.as_ref().is_none_or(|source| source.habits.replaces_itself)
+            || module.bound.names.get("__getattr__") != Some(&Value::Unknown)
+            || module.typed.names.contains_key(name)
+            || !module.typed.stars.is_empty()
     }
 
     /// What an alias stands for. Nothing is needed on the way.

@@ -14,7 +14,8 @@ use crate::sources::index::{Filter, Index};
 
 pub enum Pick {
     Wheel(Arc<Candidate>),
-    Built,
+    /// With its archive, if it is on an index.
+    Built(Option<Arc<Candidate>>),
     /// The lock has no file that the target can install.
     Nothing,
 }
@@ -26,12 +27,12 @@ pub fn pick(workspace: &Workspace, catalog: &dyn Catalog, filter: &Filter, pinne
         listing.candidates.into_iter().rfind(|candidate| wanted.contains(&candidate.version))
     };
     let found = match &pinned.supply {
-        Supply::Built(_) => return Ok(Pick::Built),
+        Supply::Built(_) => return Ok(Pick::Built(None)),
         Supply::Files(listed) => {
             let files: Vec<_> = listed.iter().map(|listed| file(workspace, listed)).collect::<Result<_>>()?;
             match best(&Vec::from_iter(files.into_iter().flatten())) {
                 // An archive of a repository has any name.
-                None if listed.iter().any(|listed| !listed.address.contains(".whl")) => return Ok(Pick::Built),
+                None if listed.iter().any(|listed| !listed.address.contains(".whl")) => return Ok(Pick::Built(None)),
                 found => found,
             }
         }
@@ -41,7 +42,10 @@ pub fn pick(workspace: &Workspace, catalog: &dyn Catalog, filter: &Filter, pinne
             best(&files)
         }
     };
-    Ok(found.map_or(Pick::Nothing, |found| if found.file.is_wheel() { Pick::Wheel(found) } else { Pick::Built }))
+    Ok(found.map_or(
+        Pick::Nothing,
+        |found| if found.file.is_wheel() { Pick::Wheel(found) } else { Pick::Built(Some(found)) },
+    ))
 }
 
 fn file(workspace: &Workspace, listed: &Listed) -> Result<Option<Arc<IndexFile>>> {

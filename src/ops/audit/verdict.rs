@@ -38,19 +38,25 @@ pub struct Audited {
     pub requires: Vec<Requirement>,
     /// Absent if it is built at install time.
     pub wheel: Option<(Arc<Candidate>, Arc<Metadata>)>,
+    archive: Option<Arc<Candidate>>,
     analysis: Option<Arc<Analysis>>,
 }
 
 impl Audited {
     fn for_imports(&self, catalog: &dyn Catalog) -> Result<link::imports::Package> {
-        let wheel = self.wheel.as_ref().map(|(wheel, _)| wheel);
+        let file = self.wheel.as_ref().map(|(wheel, _)| wheel).or(self.archive.as_ref());
+        let code = file.map(|file| catalog.code(file)).transpose()?.flatten();
+        let facts = match &self.archive {
+            Some(archive) if code.is_some() => catalog.outline(archive)?,
+            _ => self.analysis.as_ref().map(|wheel| wheel.facts().clone()).unwrap_or_default(),
+        };
         Ok(link::imports::Package {
             name: self.name.clone(),
             version: self.version.clone(),
             requires: self.requires.clone(),
-            uploaded: wheel.and_then(|wheel| wheel.file.uploaded),
-            facts: self.analysis.as_ref().map(|wheel| wheel.facts().clone()).unwrap_or_default(),
-            code: wheel.map(|wheel| catalog.code(wheel)).transpose()?.flatten(),
+            uploaded: file.and_then(|file| file.file.uploaded),
+            facts,
+            code,
         })
     }
 }
@@ -68,13 +74,21 @@ pub fn audit(workspace: &Workspace, subject: &Subject, target: &Target, pins: &[
     let filter = Filter { tags: target.tags()?, python: target.python.version(), cutoff: None };
     let read = |pinned: &Pinned| {
         let (name, version) = (pinned.name.clone(), pinned.version.clone().unwrap_or(unknown_version()));
-        let mut package =
-            Audited { name, version, extras: pinned.extras.clone(), requires: Vec::new(), wheel: None, analysis: None };
+        let mut package = Audited {
+            name,
+            version,
+            extras: pinned.extras.clone(),
+            requires: Vec::new(),
+            wheel: None,
+            archive: None,
+            analysis: None,
+        };
         match pick(workspace, &catalog, &filter, pinned)? {
             Pick::Nothing => return Ok(Err((package.name, package.version))),
             // A torch that is yet to be built may define anything. Any other such package is taken to have no library.
-            Pick::Built if request.knowledge.projects.is_provider(pinned.name.as_str()) => {}
-            Pick::Built => {
+            Pick::Built(_) if request.knowledge.projects.is_provider(pinned.name.as_str()) => {}
+            Pick::Built(archive) => {
+                package.archive = archive;
                 let release = (&package.name, &package.version, &[][..]);
                 package.analysis =
                     Some(Arc::new(Analysis::new(Arc::default(), release, target, &request.knowledge, &[])));
