@@ -124,3 +124,17 @@ fn the_project_is_installed_again_when_its_settings_change() {
     project.run("sync --reinstall-package one").exits(0).says("Installing one");
     project.run("sync --no-project").exits(0).says("Removing one 1.0");
 }
+
+#[test]
+fn a_second_environment_comes_from_uvs_cache_even_if_the_index_has_no_etags() {
+    let index = Index::new(&[plain("app", "1")]);
+    index.tamper(|_, mut reply| {
+        reply.headers.retain(|(name, _)| name != "ETag");
+        reply
+    });
+    let project = Project::new(&index, "app = '*'");
+    project.shell("$SL lock; $SL export -o install.sh; sh install.sh first").exits(0);
+    assert!(index.take_bytes_of(".whl") > 0);
+    project.shell("sh install.sh second; $SL sync").exits(0).says("Imported app");
+    assert_eq!(index.take_bytes_of(".whl"), 0);
+}

@@ -260,13 +260,29 @@ build_against_environment() (
     run_installer --no-build-isolation --no-cache-dir "$@"
 )
 
+# When uv reinstalls a package it asks for its file again, and many mirrors answer by sending all of it. So that is kept
+# for packages that are already there, and for a second try.
+install_wheels() {
+    set -- --no-deps --require-hashes -r "$list"
+    if [ "$installer" = uv ]; then
+        replaced=$(awk -F '[ =]' '!/^-/ { print $1 }' "$list" | "$env_dir/bin/python" -I -c 'import importlib.metadata, sys
+for name in sys.stdin.read().split():
+    if list(importlib.metadata.distributions(name=name)):
+        print("--reinstall-package", name)')
+        # shellcheck disable=SC2086 # a list of words
+        ! run_installer $replaced "$@" || return 0
+        say "Trying again, without uv's cache"
+    fi
+    run_installer --force-reinstall "$@"
+}
+
 install_packages() {
     list=$env_dir/.stacklock-requirements.txt
     site=$("$env_dir/bin/python" -I -c 'import sysconfig; print(sysconfig.get_path("platlib"))')
     [ -z "$base_folders" ] || printf '%s\n' "$base_folders" >"$site/_stacklock_base.pth"
     all_requirements >"$list.all"
     select_packages 0 "$SOURCES"
-    ! grep -q '^[^-]' "$list" || run_installer --no-deps --force-reinstall --require-hashes -r "$list"
+    ! grep -q '^[^-]' "$list" || install_wheels
     rm -f "$site/_stacklock_preload.pth" "$site/_stacklock_preload.py"
     if [ -n "$(preload_hook)" ]; then
         preload_hook >"$site/_stacklock_preload.py"
