@@ -188,7 +188,7 @@ fn audit_doctor_matrix_and_inspect_tell_of_the_same_need() {
 fn a_star_from_a_cython_module_hides_only_the_names_that_its_binary_has() {
     let fast = Library::new("_fast.abi3.so").code(r#"const char *strings[] = { "__pyx", "hub._fast.solve" };"#);
     let hub = |version, code| {
-        let init = "from ._fast import *\nfrom ._plain import *";
+        let init = "from ._fast import *\nfrom ._plain import *\ntest = Tester(__name__)";
         python("hub", version, init).file("hub/_plain.py", code).library("hub", &fast)
     };
     for (name, locked) in [("triu", "1"), ("solve", "2")] {

@@ -157,12 +157,16 @@ impl<'a> Visitor<'a> for Finder<'a> {
             Stmt::Global(global) => self.habits.mutable.extend(global.names.iter().map(|name| name.as_str().into())),
             _ => {}
         }
+        let had_handed_out_name = self.hands_out_name;
         self.blocks += 1;
         self.is_too_deep |= self.blocks > limits::PYTHON_BLOCK_DEPTH;
         if !self.is_too_deep {
             visitor::walk_stmt(self, statement);
         }
         self.blocks -= 1;
+        if makes_an_object(statement) {
+            self.hands_out_name = had_handed_out_name;
+        }
         (self.inside, self.is_in_class) = outer;
     }
 
@@ -186,6 +190,12 @@ impl<'a> Visitor<'a> for Finder<'a> {
     fn visit_interpolated_string_element(&mut self, element: &'a ast::InterpolatedStringElement) {
         self.nested(|finder| visitor::walk_interpolated_string_element(finder, element));
     }
+}
+
+/// `test = Tester(__name__)` is called for its result, and not to reach into the module.
+fn makes_an_object(statement: &Stmt) -> bool {
+    let is_public = |target: &Expr| target.as_name_expr().is_some_and(|name| !name.id.starts_with('_'));
+    statement.as_assign_stmt().is_some_and(|assignment| assignment.targets.iter().all(is_public))
 }
 
 fn last_name_is(expression: &Expr, name: &str) -> bool {
