@@ -43,6 +43,8 @@ pub const VARIANTS: usize = 64;
 pub const PYTHON_BYTES: u64 = 4 << 20;
 pub const PYTHON_BLOCK_DEPTH: usize = 40;
 pub const PYTHON_EXPRESSION_DEPTH: usize = 400;
+/// The Python files of a larger source archive are not read.
+pub const WALKED_ARCHIVE_BYTES: u64 = 32 << 20;
 /// Past this, the rest of a stack's imports are not checked.
 pub const PYTHON_STEPS: usize = 5_000_000;
 /// How many of the project's own files are read.

@@ -9,8 +9,10 @@ pub type Text = compact_str::CompactString;
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Module {
     pub body: Block,
-    /// Those at its top level.
+    /// Those at its top level, and those that they return.
     pub functions: Vec<Function>,
+    /// What it assigns to `__getattr__`.
+    pub hook: Option<Expression>,
     pub habits: Habits,
 }
 
@@ -78,6 +80,8 @@ pub enum Statement {
         names: Vec<Text>,
         value: Expression,
     },
+    /// A loop that writes each of these names into the module's namespace.
+    BindEach(Expression),
     /// If this names a table, its contents are no longer known.
     Change(Text),
     Evaluate(Expression),
@@ -130,6 +134,14 @@ pub enum Expression {
     Tuple(Vec<Expression>),
     /// The strings in a list or a set, or the keys of a dictionary, in order.
     Table(Vec<Text>),
+    /// A dictionary with strings for keys, whose values tell something.
+    Dictionary(Vec<(Text, Expression)>),
+    /// A dictionary that has these items for keys.
+    Keys(Box<Expression>),
+    /// A table, and a key.
+    Entry(Box<[Expression; 2]>),
+    /// `name := value`.
+    Bind(Text, Box<Expression>),
     Item(Box<Expression>, usize),
     Prefix(Box<Expression>, usize),
     Join(Vec<Expression>),

@@ -11,6 +11,7 @@ use crate::base::error::{Error, Result};
 use crate::base::sync::{Memo, Pool, locked};
 use crate::base::{limits, text};
 use crate::extract::python;
+use crate::extract::sdist::PythonFiles;
 use crate::extract::wheel::{Sources, Wheel};
 use crate::link::imports::Code;
 use crate::model::facts::{InstalledFile, WheelFacts};
@@ -211,18 +212,22 @@ fn imported_paths(path: &str, module: &Module) -> Vec<String> {
     stems.iter().rev().flat_map(|stem| [format!("{stem}.py"), format!("{stem}/__init__.py")]).collect()
 }
 
-/// The modules of a source archive that only copies them, by installed path.
+/// The modules that a source archive copies.
 #[derive(Serialize, Deserialize)]
-pub struct SourceCode(BTreeMap<String, Read>);
+pub struct SourceCode {
+    by_path: BTreeMap<String, Read>,
+    builds_more: bool,
+}
 
 impl SourceCode {
-    pub fn of(files: BTreeMap<String, String>) -> Self {
-        Self(files.into_iter().map(|(path, text)| (path, python::read(text.as_bytes()).map(Arc::new))).collect())
+    pub fn of(PythonFiles { texts, builds_more }: PythonFiles) -> Self {
+        let read = texts.into_iter().map(|(path, text)| (path, python::read(text.as_bytes()).map(Arc::new)));
+        Self { by_path: read.collect(), builds_more }
     }
 
     pub fn outline(&self) -> WheelFacts {
         WheelFacts {
-            files: self.0.keys().map(|path| InstalledFile { path: path.clone(), crc32: 0 }).collect(),
+            files: self.by_path.keys().map(|path| InstalledFile { path: path.clone(), crc32: 0 }).collect(),
             ..WheelFacts::default()
         }
     }
@@ -230,6 +235,10 @@ impl SourceCode {
 
 impl Code for SourceCode {
     fn module(&self, file: &InstalledFile, _: bool) -> Result<Read> {
-        Ok(self.0.get(&file.path).cloned().unwrap_or_else(|| Ok(Arc::default())))
+        Ok(self.by_path.get(&file.path).cloned().unwrap_or_else(|| Ok(Arc::default())))
+    }
+
+    fn builds_more(&self) -> bool {
+        self.builds_more
     }
 }

@@ -141,7 +141,7 @@ impl Store {
     /// `None` unless it is small, and holds Python alone.
     pub fn source_code(&self, file: &IndexFile) -> Result<Option<Arc<SourceCode>>> {
         let read = || match self.size(file)? {
-            ..=limits::PYTHON_BYTES => Ok(sdist::python_files(self.open_file(file)?, &file.filename)?
+            ..=limits::WALKED_ARCHIVE_BYTES => Ok(sdist::python_files(self.open_file(file)?, &file.filename)?
                 .map(|files| Arc::new(SourceCode::of(files)))),
             _ => Ok(None),
         };

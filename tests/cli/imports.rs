@@ -61,6 +61,13 @@ fn a_module_that_nothing_declares_any_more_is_inferred_at_a_version_that_has_it(
     project.shell("$SL export -o install.sh; sh install.sh").exits(0).says("Imported app");
 }
 
+#[test]
+fn a_module_that_only_a_later_release_declares_is_inferred() {
+    let search = |version| python("search", version, "import versions");
+    let wheels = [search("1"), search("2").requires("versions"), python("versions", "24", "")];
+    assert_eq!(lock_and_import(&wheels, "", "search = '1'", "search"), "search==1 versions==24");
+}
+
 fn numpy(version: &str) -> Wheel {
     let folder = if version.starts_with('2') { "numpy/_core" } else { "numpy/core" };
     python("numpy", version, "").library(folder, &Library::new("_multiarray_umath.abi3.so"))
@@ -224,4 +231,18 @@ fn audit_reads_a_source_archive_of_python_alone() {
     let project = Project::new(&index, "");
     project.write("requirements.txt", "app==1.0\nhub==2.1\n").run("audit").exits(1).says("needs hub.HfFolder");
     project.write("requirements.txt", "app==1.0\nhub==1.0\n").run("audit").exits(0);
+}
+
+#[test]
+fn a_source_archive_that_compiles_is_walked_and_may_have_modules_that_are_no_files_yet() {
+    let user = python("user", "1", "from app import fast\nimport app.fast").requires("app");
+    let index = Index::new(&[hubs(), vec![python("app", "0.9", "").file("app/fast.py", ""), user]].concat());
+    let files = [
+        ("PKG-INFO", "Metadata-Version: 2.2\nName: app\nVersion: 1.0\nRequires-Dist: hub\n"),
+        ("app.egg-info/top_level.txt", "app"),
+        ("app/__init__.py", HF_FOLDER),
+        ("native/speed.c", ""),
+    ];
+    index.publish_file("app", "app-1.0.tar.gz", sdist("app-1.0", &files), json!({}));
+    assert_eq!(Project::new(&index, "user = '*'").solve(), "app==1.0 hub==1.0 user==1");
 }

@@ -31,6 +31,7 @@ mod link_rules;
 mod loader;
 mod lock;
 mod machine;
+mod made_names;
 mod manifest;
 mod parts;
 mod preferences;

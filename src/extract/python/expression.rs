@@ -27,6 +27,10 @@ pub fn last_name(expression: &Expr) -> &str {
     }
 }
 
+pub fn is_name(expression: &Expr, name: &str) -> bool {
+    expression.as_name_expr().is_some_and(|it| it.id == name)
+}
+
 #[derive(Clone, Copy)]
 struct Depth(usize);
 
@@ -50,11 +54,15 @@ impl Depth {
             Expr::Tuple(ast::ExprTuple { elts, .. })
             | Expr::List(ast::ExprList { elts, .. })
             | Expr::Set(ast::ExprSet { elts, .. }) => table(elts.iter().map(Some)).unwrap_or_else(|| inner.each(elts)),
-            Expr::Dict(dict) => {
-                match inner.each(dict.items.iter().flat_map(|item| item.key.iter().chain([&item.value]))) {
-                    Expression::Unknown => table(dict.items.iter().map(|item| item.key.as_ref())).unwrap_or_default(),
-                    uses => uses,
+            Expr::Dict(dict) => inner.dictionary(dict),
+            Expr::DictComp(made) => match (&made.generators[..], made.key.as_deref().and_then(Expr::as_name_expr)) {
+                ([each], Some(key)) if each.ifs.is_empty() && is_name(&each.target, &key.id) => {
+                    Expression::Keys(one(&each.iter))
                 }
+                _ => Expression::Unknown,
+            },
+            Expr::Subscript(entry) if entry.value.is_name_expr() && entry.slice.is_name_expr() => {
+                Expression::Entry(Box::new([&entry.value, &entry.slice].map(|it| inner.lower(it))))
             }
             Expr::Subscript(subscript) => match (&*subscript.slice, index(&subscript.slice)) {
                 (_, Some(at)) => Expression::Item(one(&subscript.value), at),
@@ -83,9 +91,8 @@ impl Depth {
             Expr::If(choice) => {
                 Expression::Choice(Box::new([&choice.test, &choice.body, &choice.orelse].map(|it| inner.lower(it))))
             }
-            Expr::Starred(ast::ExprStarred { value, .. }) | Expr::Named(ast::ExprNamed { value, .. }) => {
-                inner.each([&**value])
-            }
+            Expr::Starred(rest) => inner.each([&*rest.value]),
+            Expr::Named(named) => Expression::Bind(last_name(&named.target).into(), one(&named.value)),
             _ => Expression::Unknown,
         }
     }
@@ -94,6 +101,28 @@ impl Depth {
         let mut kept = Vec::new();
         expressions.into_iter().for_each(|expression| keep_uses(self.lower(expression), &mut kept));
         if kept.is_empty() { Expression::Unknown } else { Expression::Each(kept) }
+    }
+
+    fn dictionary(self, dict: &ast::ExprDict) -> Expression {
+        let Some(Expression::Table(keys)) = table(dict.items.iter().map(|item| item.key.as_ref())) else {
+            return self.each(dict.items.iter().flat_map(|item| item.key.iter().chain([&item.value])));
+        };
+        let values: Vec<Expression> = dict.items.iter().map(|item| self.outline(&item.value)).collect();
+        match values.iter().all(|value| matches!(value, Expression::Unknown)) {
+            true => Expression::Table(keys),
+            false => Expression::Dictionary(keys.into_iter().zip(values).collect()),
+        }
+    }
+
+    /// Of a dictionary's value, only its uses and where it has `None`, which marks a name as gone.
+    fn outline(self, value: &Expr) -> Expression {
+        let part = |it: &Expr| if it.is_none_literal_expr() { Expression::None } else { self.each([it]) };
+        match value.as_tuple_expr().filter(|tuple| tuple.iter().any(Expr::is_none_literal_expr)) {
+            Some(tuple) if !tuple.iter().any(Expr::is_starred_expr) => {
+                Expression::Tuple(tuple.iter().map(part).collect())
+            }
+            _ => part(value),
+        }
     }
 
     fn call(self, call: &ast::ExprCall) -> Expression {
@@ -128,7 +157,11 @@ fn keep_uses(expression: Expression, kept: &mut Vec<Expression>) {
         Expression::Each(parts) | Expression::Tuple(parts) | Expression::Join(parts) => {
             parts.into_iter().for_each(|part| keep_uses(part, kept))
         }
-        Expression::Item(whole, _) | Expression::Prefix(whole, _) => keep_uses(*whole, kept),
+        Expression::Dictionary(entries) => entries.into_iter().for_each(|(_, value)| keep_uses(value, kept)),
+        Expression::Item(part, _)
+        | Expression::Prefix(part, _)
+        | Expression::Keys(part)
+        | Expression::Bind(_, part) => keep_uses(*part, kept),
         Expression::Attribute(..) | Expression::Call(_) | Expression::Choice(_) => kept.push(expression),
         _ => {}
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{self as ast, Expr, Pattern, Stmt};
 
-use super::expression::last_name;
+use super::expression::{is_name, last_name};
 use crate::base::limits;
 use crate::model::python::{Habits, Text};
 
@@ -34,6 +34,8 @@ struct Finder<'a> {
     is_in_class: bool,
     is_lazy: bool,
     hands_out_name: bool,
+    /// A write to the namespace that the walk follows.
+    followed: Option<&'a Expr>,
     strings: Vec<&'a str>,
     imported: BTreeSet<&'a str>,
     /// Attributes that are assigned, each after the name that its object is reached from.
@@ -60,6 +62,7 @@ impl<'a> Finder<'a> {
     fn look_at(&mut self, expression: &'a Expr) -> bool {
         let keeps_a_cache = matches!(self.inside, Some("__getattr__" | "__dir__"));
         match expression {
+            _ if self.followed.is_some_and(|followed| std::ptr::eq(followed, expression)) => return false,
             Expr::StringLiteral(text) => {
                 let name = text.value.to_str().rsplit(['.', ':']).next().unwrap_or_default();
                 self.strings.extend(
@@ -128,13 +131,7 @@ impl<'a> Finder<'a> {
     }
 
     fn is_namespace(&self, expression: &Expr) -> bool {
-        let called = expression
-            .as_call_expr()
-            .filter(|call| call.arguments.is_empty())
-            .and_then(|call| call.func.as_name_expr());
-        called.is_some_and(|name| {
-            name.id == "globals" || self.inside.is_none() && (name.id == "locals" || name.id == "vars")
-        })
+        is_namespace(expression, self.inside.is_none())
     }
 }
 
@@ -153,6 +150,9 @@ impl<'a> Visitor<'a> for Finder<'a> {
                     self.imported.insert(bound);
                     self.binds(bound);
                 }
+            }
+            Stmt::For(repeat) if self.inside.is_none() => {
+                self.followed = binding_of_each_item(repeat).or(self.followed);
             }
             Stmt::Global(global) => self.habits.mutable.extend(global.names.iter().map(|name| name.as_str().into())),
             _ => {}
@@ -190,6 +190,20 @@ impl<'a> Visitor<'a> for Finder<'a> {
     fn visit_interpolated_string_element(&mut self, element: &'a ast::InterpolatedStringElement) {
         self.nested(|finder| visitor::walk_interpolated_string_element(finder, element));
     }
+}
+
+fn is_namespace(expression: &Expr, is_top_level: bool) -> bool {
+    let call = expression.as_call_expr().filter(|call| call.arguments.is_empty());
+    let calls = |name| call.is_some_and(|call| is_name(&call.func, name));
+    calls("globals") || is_top_level && (calls("locals") || calls("vars"))
+}
+
+/// The `globals()[name]` of `for name in names: globals()[name] = ...`, at a module's top level.
+pub fn binding_of_each_item(repeat: &ast::StmtFor) -> Option<&Expr> {
+    let item = &repeat.target.as_name_expr()?.id;
+    let targets = repeat.body.iter().filter_map(Stmt::as_assign_stmt).flat_map(|assignment| &assignment.targets);
+    let is_it = |entry: &ast::ExprSubscript| is_namespace(&entry.value, true) && is_name(&entry.slice, item);
+    targets.take_while(|target| !is_name(target, item)).find(|target| target.as_subscript_expr().is_some_and(is_it))
 }
 
 /// `test = Tester(__name__)` is called for its result, and not to reach into the module.

@@ -30,7 +30,7 @@ pub fn read(bytes: &[u8]) -> Result<Module, String> {
     if let Some(error) = parsed.errors().first() {
         return Err(format!("line {} is not valid Python", lowering.line(error.location.start())));
     }
-    Ok(Module { body: lowering.block(parsed.suite()), functions: lowering.functions, habits })
+    Ok(Module { body: lowering.block(parsed.suite()), functions: lowering.functions, hook: lowering.hook, habits })
 }
 
 pub fn too_large() -> String {

@@ -4,7 +4,8 @@ use ruff_python_ast::helpers::any_over_expr;
 use ruff_python_ast::{self as ast, Expr, Stmt};
 use ruff_text_size::{Ranged, TextSize};
 
-use super::expression::{each, last_name, lower};
+use super::expression::{each, is_name, last_name, lower};
+use super::habits::binding_of_each_item;
 use crate::model::python::{Block, Expression, Function, Handler, Statement, Text};
 
 /// A longer function is real work, and no helper for importing.
@@ -27,7 +28,10 @@ pub struct Lowering<'a> {
     line_ends: Vec<usize>,
     has_lazy_annotations: bool,
     scope: Scope,
+    /// Where the function starts that the one being lowered ends by returning.
+    returned: Option<TextSize>,
     pub functions: Vec<Function>,
+    pub hook: Option<Expression>,
 }
 
 impl<'a> Lowering<'a> {
@@ -43,7 +47,9 @@ impl<'a> Lowering<'a> {
                 .flat_map(|from| &from.names)
                 .any(|alias| alias.name.as_str() == "annotations"),
             scope: Scope::Module,
+            returned: None,
             functions: Vec::new(),
+            hook: None,
         }
     }
 
@@ -102,7 +108,13 @@ impl<'a> Lowering<'a> {
                     body: self.within(Scope::Class, &class.body),
                 });
             }
-            Stmt::Assign(assignment) => add(assign(&assignment.targets, lower(&assignment.value))),
+            Stmt::Assign(ast::StmtAssign { targets, value, .. }) => {
+                if self.scope == Scope::Module && is_name(&targets[0], "__getattr__") {
+                    // Which of two is in force is not known.
+                    self.hook = Some(if self.hook.is_none() { lower(value) } else { Expression::Unknown });
+                }
+                add(assign(targets, lower(value)));
+            }
             Stmt::AnnAssign(assignment) => {
                 add(self.annotate([&*assignment.annotation], Scope::Function));
                 // Without a value, it tells of a name that something else sets.
@@ -127,7 +139,10 @@ impl<'a> Lowering<'a> {
                     .and_then(|method| method.value.as_name_expr());
                 changed.into_iter().for_each(|name| add(Statement::Change(name.id.as_str().into())));
             }
-            Stmt::If(branches) => add(self.branch(branches)),
+            Stmt::If(branches) => {
+                add(forget_assigned_in_tests(branches));
+                add(self.branch(branches));
+            }
             Stmt::Assert(assertion) => {
                 let failure = vec![(line, Statement::Raise("AssertionError".into()))];
                 add(Statement::If(vec![(Expression::Not(Box::new(lower(&assertion.test))), failure)]));
@@ -159,6 +174,9 @@ impl<'a> Lowering<'a> {
             }
             Stmt::For(repeat) => {
                 add(Statement::Evaluate(each([&*repeat.iter])));
+                if self.scope == Scope::Module && binding_of_each_item(repeat).is_some() {
+                    add(Statement::BindEach(lower(&repeat.iter)));
+                }
                 add(forget(&repeat.target));
                 [&repeat.body, &repeat.orelse].into_iter().for_each(|body| add(Statement::Perhaps(self.block(body))));
             }
@@ -189,7 +207,7 @@ impl<'a> Lowering<'a> {
             Statement::Evaluate(each(decorators.clone().chain(defaults))),
             self.annotate(annotations, Scope::Function),
         ];
-        let is_followed = self.scope == Scope::Module
+        let is_followed = (self.scope == Scope::Module || self.returned == Some(definition.start()))
             && !definition.is_async
             && definition.range.len().to_u32() <= LONGEST_FUNCTION
             && decorators.clone().all(|decorator| TRANSPARENT_DECORATORS.contains(&last_name(decorator)))
@@ -205,6 +223,7 @@ impl<'a> Lowering<'a> {
                 .chain(&parameters.kwarg)
                 .map(|parameter| (parameter.name.as_str().into(), Expression::Unknown));
             let all = parameters.iter_non_variadic_params().map(with_default).chain(rest).collect();
+            self.returned = returned_function(&definition.body);
             let body = self.within(Scope::Function, &definition.body);
             self.functions.push(Function::new(all, parameters.posonlyargs.len() + parameters.args.len(), &body));
         }
@@ -219,15 +238,6 @@ impl<'a> Lowering<'a> {
         let mut branches = Vec::new();
         let others = first.elif_else_clauses.iter().map(|clause| (clause.test.as_ref(), &clause.body));
         for (test, body) in [(Some(&*first.test), &first.body)].into_iter().chain(others) {
-            let mut block = Block::new();
-            // An assignment in a test binds as any other does.
-            test.inspect(|test| {
-                any_over_expr(test, |part: &Expr| {
-                    block.extend(part.as_named_expr().map(|named| (0, forget(&named.target))));
-                    false
-                });
-            });
-            branches.extend((!block.is_empty()).then_some((Expression::Unknown, block)));
             branches.push((test.map_or(Expression::Bool(true), lower), self.block(body)));
         }
         let is_for_checkers = |test: &Expr| last_name(test) == "TYPE_CHECKING";
@@ -250,6 +260,24 @@ impl<'a> Lowering<'a> {
         };
         Handler { exceptions, body: self.block(&handler.body) }
     }
+}
+
+/// One that is defined just before it is returned has seen all that its maker binds.
+fn returned_function(body: &[Stmt]) -> Option<TextSize> {
+    let [.., Stmt::FunctionDef(inner), Stmt::Return(result)] = body else { return None };
+    is_name(result.value.as_deref()?, &inner.name).then(|| inner.start())
+}
+
+/// Not every test, or part of one, is evaluated.
+fn forget_assigned_in_tests(first: &ast::StmtIf) -> Statement {
+    let mut names = Vec::new();
+    for test in [&*first.test].into_iter().chain(first.elif_else_clauses.iter().filter_map(|it| it.test.as_ref())) {
+        any_over_expr(test, |part: &Expr| {
+            part.as_named_expr().inspect(|named| names_in(&named.target, &mut names));
+            false
+        });
+    }
+    Statement::Assign { names, value: Expression::Unknown }
 }
 
 fn assign(targets: &[Expr], value: Expression) -> Statement {

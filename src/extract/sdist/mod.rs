@@ -14,7 +14,7 @@ use crate::base::text;
 use crate::model::knowledge::Projects;
 
 pub use archive::check_trailer;
-pub use python::python_files;
+pub use python::{PythonFiles, python_files};
 
 pub const TOP_LEVEL: [&str; 4] = ["PKG-INFO", "pyproject.toml", "setup.cfg", "setup.py"];
 

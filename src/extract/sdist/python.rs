@@ -11,18 +11,25 @@ use crate::base::text;
 
 const COMPILED: [&str; 8] = [".c", ".cc", ".cpp", ".cu", ".pyx", ".rs", ".so", ".proto"];
 
-/// Each file's text by its installed path. `None` if a build could add a module, or nothing tells which are installed.
-pub fn python_files(source: Arc<dyn ReadAt>, filename: &str) -> Result<Option<BTreeMap<String, String>>> {
-    let is_plain = Cell::new(true);
+pub struct PythonFiles {
+    /// By installed path.
+    pub texts: BTreeMap<String, String>,
+    /// Whether the build may add modules to these.
+    pub builds_more: bool,
+}
+
+/// `None` if nothing tells which files are installed.
+pub fn python_files(source: Arc<dyn ReadAt>, filename: &str) -> Result<Option<PythonFiles>> {
+    let builds_more = Cell::new(false);
     let is_wanted = |path: &str| {
-        is_plain.set(is_plain.get() && !COMPILED.iter().any(|end| path.ends_with(end)));
-        is_plain.get() && (path.ends_with(".py") || path.ends_with(".egg-info/top_level.txt"))
+        builds_more.set(builds_more.get() || COMPILED.iter().any(|end| path.ends_with(end)));
+        path.ends_with(".py") || path.ends_with(".egg-info/top_level.txt")
     };
     let files = match archive::read(source, filename, is_wanted) {
         Err(error) if !error.is(Kind::Network) => return Ok(None),
         files => files?,
     };
-    Ok(is_plain.get().then(|| installed(&files)).flatten())
+    Ok(installed(&files).map(|texts| PythonFiles { texts, builds_more: builds_more.get() }))
 }
 
 fn installed(files: &BTreeMap<String, String>) -> Option<BTreeMap<String, String>> {

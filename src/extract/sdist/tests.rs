@@ -89,6 +89,6 @@ fn a_long_name_is_read_whole_in_either_tar_format() {
         }
         let packed = bytes::Bytes::from(archive.into_inner().unwrap().finish().unwrap());
         let files = python_files(Arc::new(packed), "app-1.tar.gz").unwrap().unwrap();
-        assert_eq!(Vec::from_iter(files.keys()), [&long]);
+        assert_eq!(Vec::from_iter(files.texts.keys()), [&long]);
     }
 }

@@ -57,6 +57,9 @@ impl Machine<'_> {
     ) -> Option<Value> {
         let first = arguments.first().and_then(Value::as_str);
         match (object, &arguments[..]) {
+            (Some(table @ (Value::Table(_) | Value::Dictionary(_))), [key, rest @ ..]) if name == "get" => {
+                return Some(self.entry(table, key, Some(rest.first().unwrap_or(&Value::None))));
+            }
             (Some(Value::Str(text)), _) => return string_method(text, name, arguments),
             (Some(Value::VersionText(package)), _) => {
                 let version = &self.site.package(*package).version;

@@ -24,6 +24,19 @@ impl Machine<'_> {
             Expression::Int(number) => Value::Int(*number),
             Expression::Str(text) => Value::Str(text.clone()),
             Expression::Table(strings) => Value::Table(strings.as_slice().into()),
+            Expression::Dictionary(entries) => {
+                Value::Dictionary(entries.iter().map(|(key, value)| (key.clone(), self.evaluate(value))).collect())
+            }
+            Expression::Keys(items) => self.evaluate(items).strings().map_or_else(|| self.unknown(), Value::Table),
+            Expression::Entry(parts) => {
+                let [table, key] = parts.each_ref().map(|part| self.evaluate(part));
+                self.entry(&table, &key, None)
+            }
+            Expression::Bind(name, value) => {
+                let value = self.evaluate(value);
+                self.bind(name, value.clone());
+                value
+            }
             Expression::Name(name) => self.variable(name),
             Expression::Attribute(..) => self.chain(expression, false),
             Expression::Call(call) => self.call(call),
@@ -191,21 +204,23 @@ impl Machine<'_> {
             return known;
         }
         let Value::Function(home, at) = callee else { return self.unknown() };
-        let calls = self.calls.entry((home, at)).or_default();
-        *calls += usize::from(self.mode != Mode::Uncertain);
-        if self.mode == Mode::Uncertain || *calls > MOST_CALLS_OF_ONE_FUNCTION {
-            self.unknown()
-        } else {
-            self.enter(home, at, arguments)
-        }
+        let is_followed = match self.mode {
+            Mode::Uncertain => false,
+            Mode::Trial => true,
+            Mode::Certain | Mode::Guarded => {
+                let calls = self.calls.entry((home, at)).or_default();
+                *calls += 1;
+                *calls <= MOST_CALLS_OF_ONE_FUNCTION
+            }
+        };
+        if is_followed { self.enter(home, at, arguments, Names::default()) } else { self.unknown() }
     }
 
-    /// Runs a function's body. Without `arguments`, its parameters are unknown.
-    pub fn enter(&mut self, home: ModuleId, at: usize, arguments: Option<Arguments>) -> Value {
+    /// Runs a function's body. Without `arguments`, its parameters are unknown. `names` are its maker's.
+    pub fn enter(&mut self, home: ModuleId, at: usize, arguments: Option<Arguments>, mut names: Names) -> Value {
         let depth = self.frames.iter().rev().take_while(|frame| !frame.scopes.is_empty()).count();
         let source = self.modules[home.0].source.clone().filter(|_| depth < DEEPEST_CALL);
         let Some(function) = source.as_ref().and_then(|source| source.functions.get(at)) else { return self.unknown() };
-        let mut names = Names::default();
         for (place, (name, default)) in function.parameters.iter().enumerate() {
             let given = arguments.as_ref().map(|(positional, named)| {
                 positional

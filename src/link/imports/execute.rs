@@ -76,13 +76,18 @@ impl Machine<'_> {
                     .enumerate()
                     .for_each(|(at, name)| self.bind(name, items.get(at).cloned().unwrap_or_default()));
             }
+            Statement::BindEach(names) => self.bind_each(names),
             Statement::Change(name) => self.forget_table(name),
             Statement::Annotate(_) if self.site.target.python.minor >= 14 => {}
             Statement::Evaluate(_) | Statement::Annotate(_) if self.mode == Mode::Uncertain => {}
             Statement::Evaluate(expression) | Statement::Annotate(expression) => drop(self.evaluate(expression)),
             Statement::Define { name, function } => {
-                let module = self.frame().module;
-                self.bind(name, function.map_or(Value::Unknown, |at| Value::Function(module, at)));
+                let (module, is_trial) = (self.frame().module, self.mode == Mode::Trial);
+                let value = function.and_then(|at| match self.frame().scopes.last() {
+                    None => Some(Value::Function(module, at)),
+                    Some(seen) => is_trial.then(|| Value::Closure(module, at, seen.clone().into())),
+                });
+                self.bind(name, value.unwrap_or_default());
             }
             Statement::Class { name, body } => {
                 if self.mode != Mode::Uncertain {
@@ -188,7 +193,7 @@ impl Machine<'_> {
         let (outer, bodies) = (self.mode, Vec::from_iter(handlers.iter().map(|handler| &handler.body)));
         // Handlers that only reword an error handle nothing.
         let is_handled = outer == Mode::Uncertain || !bodies.iter().all(|body| self.always_raises(body, 2));
-        if is_handled && outer == Mode::Certain {
+        if is_handled && outer != Mode::Uncertain {
             self.mode = Mode::Guarded;
         }
         let flow = self.in_place(body);
@@ -241,7 +246,7 @@ impl Machine<'_> {
     }
 
     /// Where it may not run, a name that had another value has an unknown one.
-    fn bind(&mut self, name: &str, value: Value) {
+    pub fn bind(&mut self, name: &str, value: Value) {
         if self.raised.is_some() {
             return;
         }
@@ -258,10 +263,30 @@ impl Machine<'_> {
         }
     }
 
+    /// A loop over another module's `__all__` is as good as `import *`.
+    fn bind_each(&mut self, names: &Expression) {
+        if let Some(names) = self.in_mode(Mode::Uncertain, |machine| machine.evaluate(names)).strings() {
+            return names.iter().for_each(|name| self.bind(name, Value::Unknown));
+        }
+        let holder = match names {
+            Expression::Attribute(object, listed) if listed == "__all__" => match &**object {
+                Expression::Name(name) => self.bindings().names.get(name).cloned(),
+                _ => None,
+            },
+            _ => None,
+        };
+        let star = match holder {
+            Some(Value::Module(module)) => Some(module),
+            Some(Value::Alias(alias)) => self.module(&format!("{}.{}", alias.0, alias.1)),
+            _ => None,
+        };
+        self.add_star(star);
+    }
+
     fn forget_table(&mut self, name: &str) {
         let Some(frame) = self.frames.last_mut() else { return };
         let mut scopes = frame.scopes.iter_mut().rev().chain([&mut self.modules[frame.module.0].bound.names]);
-        if let Some(table @ Value::Table(_)) = scopes.find_map(|names| names.get_mut(name)) {
+        if let Some(table @ (Value::Table(_) | Value::Dictionary(_))) = scopes.find_map(|names| names.get_mut(name)) {
             *table = Value::Unknown;
         }
     }

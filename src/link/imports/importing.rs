@@ -40,7 +40,7 @@ impl Machine<'_> {
     fn miss_module(&mut self, name: &str, end: usize, parent: Option<ModuleId>) -> Value {
         let missing = &name[..end];
         let in_package = parent.filter(|parent| !matches!(self.modules[parent.0].found, Found::Namespace(_)));
-        if self.mode == Mode::Uncertain {
+        if matches!(self.mode, Mode::Uncertain | Mode::Trial) {
             return Value::Unknown;
         }
         if let Some(package) = in_package {
@@ -171,6 +171,10 @@ impl Machine<'_> {
                 }
             }
         }
+        self.add_star(star);
+    }
+
+    pub fn add_star(&mut self, star: Option<ModuleId>) {
         let bindings = self.bindings();
         bindings.names.values_mut().filter(|value| value.is_constant()).for_each(|value| *value = Value::Unknown);
         bindings.stars.push(star);

@@ -21,6 +21,8 @@ pub enum Mode {
     Certain,
     /// It runs inside a `try` that handles failures. Values count, and nothing is needed.
     Guarded,
+    /// It is tried out, to learn whether it is sure to raise. Values count, and nothing is needed.
+    Trial,
     /// It may not run. It only binds names.
     Uncertain,
 }
@@ -81,6 +83,7 @@ pub struct Machine<'a> {
     /// The top-level modules of the user's file that is being walked.
     pub neighbours: Arc<std::collections::BTreeSet<Text>>,
     pub is_optional: bool,
+    pub is_trying_a_hook: bool,
     /// The packages whose NumPy is known, or has been looked for as far as is worth it.
     pub knows_numpy_of: FxHashSet<PackageId>,
     pub walk: Walk,
@@ -128,6 +131,7 @@ impl<'a> Machine<'a> {
             lazy_import_failed: None,
             neighbours: Arc::default(),
             is_optional: false,
+            is_trying_a_hook: false,
             knows_numpy_of: FxHashSet::default(),
             walk: Walk::default(),
             fault: None,

@@ -7,6 +7,7 @@ mod builds;
 mod builtins;
 mod evaluate;
 mod execute;
+mod hooks;
 mod importing;
 mod machine;
 mod names;

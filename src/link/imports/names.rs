@@ -180,9 +180,7 @@ impl Machine<'_> {
         let Some(source) = module.source.clone() else { return Lookup::Perhaps };
         let (mut stars, mut on_show) = (module.typed.stars.clone(), module.typed.names.len());
         let hook = module.bound.names.get("__getattr__").cloned().filter(|_| !source.habits.replaces_itself);
-        if let Some(Value::Function(home, at)) = hook
-            && self.only_raises(home, at, name)
-        {
+        if hook.is_some() && self.hook_refuses(id, name) {
             return Lookup::Absent;
         }
         if source.habits.table.binary_search(&name.into()).is_ok() {
@@ -206,14 +204,6 @@ impl Machine<'_> {
             Lookup::Open => Lookup::Absent,
             found => found,
         }
-    }
-
-    fn only_raises(&mut self, home: ModuleId, function: usize, name: &str) -> bool {
-        let outer = self.raised.take();
-        self.in_mode(Mode::Uncertain, |machine| {
-            machine.enter(home, function, Some((vec![Value::Str(name.into())], Vec::new())))
-        });
-        std::mem::replace(&mut self.raised, outer).is_some()
     }
 
     fn stub(&mut self, id: ModuleId) -> Option<ModuleId> {

@@ -29,6 +29,11 @@ pub trait Code: Send + Sync {
         Ok(Arc::default())
     }
 
+    /// Whether installing it may add modules that are not among its files.
+    fn builds_more(&self) -> bool {
+        false
+    }
+
     /// The modules that its programs start.
     fn scripts(&self) -> Result<Vec<String>> {
         Ok(Vec::new())
@@ -115,6 +120,9 @@ impl<'a> Site<'a> {
                 .find_map(|start| module_file(package, id, start))
             {
                 return Some(found);
+            }
+            if package.code.as_ref().is_some_and(|code| code.builds_more()) {
+                return Some(Found::Opaque(Some(id)));
             }
             // A folder of data, or one that an uninstall left, imports too. Nothing counts on that.
             folders.extend(starting_with(&package.facts, &folder).iter().any(|file| is_code(&file.path)).then_some(id));

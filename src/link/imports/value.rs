@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::rc::Rc;
 
+use super::machine::Names;
 use crate::base::pep::{Specifier, Version};
 use crate::link::plan::PackageId;
 use crate::model::python::{Comparison, Text};
@@ -25,8 +26,11 @@ pub enum Value {
     Str(Text),
     Tuple(Rc<[Value]>),
     Table(Rc<[Text]>),
+    Dictionary(Rc<[(Text, Value)]>),
     Module(ModuleId),
     Function(ModuleId, usize),
+    /// A function that another has made, with the names that it sees there.
+    Closure(ModuleId, usize, Rc<Names>),
     /// A module and a name in it, to be looked up on use.
     Alias(Rc<(Text, Text)>),
     /// Something that no package here has, by its dotted name: mostly from the standard library.
@@ -50,10 +54,18 @@ impl Value {
             Self::Bool(holds, _) => Some(*holds),
             Self::Int(number) => Some(*number != 0),
             Self::Str(text) => Some(!text.is_empty()),
-            Self::Object | Self::Module(_) | Self::Function(..) | Self::VersionText(_) | Self::Version(..) => {
-                Some(true)
-            }
-            Self::Unknown | Self::Tuple(_) | Self::Table(_) | Self::Alias(_) | Self::Outside(_) => None,
+            Self::Object
+            | Self::Module(_)
+            | Self::Function(..)
+            | Self::Closure(..)
+            | Self::VersionText(_)
+            | Self::Version(..) => Some(true),
+            Self::Unknown
+            | Self::Tuple(_)
+            | Self::Table(_)
+            | Self::Dictionary(_)
+            | Self::Alias(_)
+            | Self::Outside(_) => None,
         }
     }
 
@@ -103,8 +115,19 @@ impl Value {
         }
     }
 
-    fn contains(&self, item: &Self) -> Option<bool> {
+    /// The strings that a loop over it would take.
+    pub fn strings(&self) -> Option<Rc<[Text]>> {
         match self {
+            Self::Table(strings) => Some(strings.clone()),
+            Self::Dictionary(entries) => Some(entries.iter().map(|(key, _)| key.clone()).collect()),
+            Self::Tuple(items) => items.iter().map(|item| item.as_str().map(Text::from)).collect(),
+            _ => None,
+        }
+    }
+
+    pub fn contains(&self, item: &Self) -> Option<bool> {
+        match self {
+            Self::Dictionary(entries) => item.as_str().map(|item| entries.iter().any(|(key, _)| key == item)),
             Self::Table(strings) => item.as_str().map(|item| strings.iter().any(|string| string == item)),
             Self::Str(text) => item.as_str().map(|part| text.contains(part)),
             Self::Tuple(items) => items.iter().try_fold(false, |is_in, other| Some(is_in | item.order(other)?.is_eq())),

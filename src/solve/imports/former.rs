@@ -1,4 +1,4 @@
-//! Who brought a module that nothing brings now: the consumer's dependencies, as they were on its day.
+//! Who brings a module that nothing brings now: one of the consumer's dependencies, on its day or since.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -23,8 +23,7 @@ impl Court<'_> {
         stack: &[Package],
     ) -> Result<Option<Arc<Candidate>>> {
         let (day, want) = (self.day_of(consumer)?, Want::Module { module: module.to_owned() });
-        let plain = |name: &str| name.to_lowercase().replace(['_', '.', '-'], "");
-        let is_alike = |release: &&Arc<Candidate>| plain(release.name.as_str()).contains(&plain(module));
+        let is_alike = |release: &&Arc<Candidate>| is_named_like(&release.name, module);
         let is_now_absent = |name: &PackageName| stack.iter().all(|package| package.name != *name);
         let (mut level, mut seen, mut strangers) =
             (consumer.requires.clone(), BTreeSet::from([consumer.name.clone()]), Vec::new());
@@ -51,6 +50,25 @@ impl Court<'_> {
             .map(|(release, _)| release))
     }
 
+    /// A dependency that this release forgot, and that its newest one declares.
+    pub fn later_provider(&self, consumer: &Package, module: &str) -> Result<Option<Arc<Candidate>>> {
+        let history = self.catalog.history(&consumer.name)?;
+        let Some(newest) = history.last().filter(|newest| newest.version > consumer.version) else { return Ok(None) };
+        let (day, want) = (self.day_of(consumer)?, Want::Module { module: module.to_owned() });
+        let markers = self.target.markers()?;
+        let is_it = |wanted: &&Requirement| {
+            !wanted.is_url && wanted.applies(&markers, None) && is_named_like(&wanted.name, module)
+        };
+        for wanted in self.catalog.metadata(newest)?.iter().flat_map(|metadata| &metadata.requires).filter(is_it) {
+            if let Some((release, _)) = self.as_of(wanted, day)?
+                && self.ask_release(&release, &want)? == Presence::Submodule
+            {
+                return Ok(Some(release));
+            }
+        }
+        Ok(None)
+    }
+
     /// What an installer took for a requirement on that day, and what that required. Without a day, the oldest that fits.
     fn as_of(&self, wanted: &Requirement, day: Option<i64>) -> Result<Option<(Arc<Candidate>, Vec<Requirement>)>> {
         let (history, markers) = (self.catalog.history(&wanted.name)?, self.target.markers()?);
@@ -64,4 +82,9 @@ impl Court<'_> {
         };
         Ok(Some((release.clone(), requires.into_iter().filter(applies).collect())))
     }
+}
+
+fn is_named_like(project: &PackageName, module: &str) -> bool {
+    let plain = |name: &str| name.to_lowercase().replace(['_', '.', '-'], "");
+    plain(project.as_str()).contains(&plain(module))
 }

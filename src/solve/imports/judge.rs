@@ -150,7 +150,10 @@ impl<'a> Judge<'a> {
         let preinstalled =
             self.site.knowledge.projects.preinstalled_with(module).and_then(|project| pep::package_name(project).ok());
         let former = match (consumer.zip(self.court), &preinstalled) {
-            (Some((consumer, court)), None) => court.former_provider(consumer, module, self.site.packages)?,
+            (Some((consumer, court)), None) => match court.former_provider(consumer, module, self.site.packages)? {
+                None => court.later_provider(consumer, module)?,
+                former => former,
+            },
             _ => None,
         };
         let project = preinstalled.or(former.as_ref().map(|release| release.name.clone()));
