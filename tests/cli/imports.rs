@@ -35,6 +35,14 @@ fn a_removed_name_holds_its_package_back_and_the_report_tells_the_way_there() {
 }
 
 #[test]
+fn what_an_assignment_reaches_into_is_needed_and_what_it_sets_is_not() {
+    for (code, hub) in [("hub.HfFolder.path = ''", "1.0"), ("hub.HfFolder = 1", "2.1")] {
+        let wheels = with_hubs(app(&format!("import hub\n{code}")));
+        assert_eq!(lock_and_import(&wheels, "", "app = '*'", "app"), format!("app==1.0 hub=={hub}"));
+    }
+}
+
+#[test]
 fn a_name_that_is_not_there_yet_holds_its_user_back() {
     let peft = |version, name| python("peft", version, &format!("from hub import {name}")).requires("hub");
     let wheels = [hubs(), vec![peft("1", "HfFolder"), peft("2", "HfFolder"), peft("3", "HfFolders")]].concat();

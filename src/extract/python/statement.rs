@@ -113,6 +113,7 @@ impl<'a> Lowering<'a> {
                     // Which of two is in force is not known.
                     self.hook = Some(if self.hook.is_none() { lower(value) } else { Expression::Unknown });
                 }
+                add(Statement::Evaluate(each(targets.iter().filter_map(holder))));
                 add(assign(targets, lower(value)));
             }
             Stmt::AnnAssign(assignment) => {
@@ -298,6 +299,16 @@ fn assign(targets: &[Expr], value: Expression) -> Statement {
             targets.iter().for_each(|target| names_in(target, &mut names));
             Statement::Assign { names, value: Expression::Each(vec![value]) }
         }
+    }
+}
+
+/// The `a.b` of `a.b.c = 1` and of `a.b[c] = 1`, which must be there already.
+fn holder(target: &Expr) -> Option<&Expr> {
+    match target {
+        Expr::Attribute(ast::ExprAttribute { value, .. }) | Expr::Subscript(ast::ExprSubscript { value, .. }) => {
+            Some(value)
+        }
+        _ => None,
     }
 }
 
