@@ -32,9 +32,13 @@ fn library(version: &str, code: &str) -> Wheel {
     helpers.file("lib/helpers.py", HELPERS).file("lib/api.py", "__all__ = ['Kept']\nKept = 1")
 }
 
-/// Each text is the code of one release.
 fn assert_locks(releases: &[&str], newest_that_imports: usize) {
-    let app = python("app", "1", "from lib import Name").requires("lib");
+    assert_locks_for(python("app", "1", "from lib import Name"), releases, newest_that_imports);
+}
+
+/// Each text is the code of one release.
+fn assert_locks_for(app: Wheel, releases: &[&str], newest_that_imports: usize) {
+    let app = app.requires("lib");
     let libraries: Vec<Wheel> = releases.iter().zip(1..).map(|(code, at)| library(&at.to_string(), code)).collect();
     let index = Index::new(libraries.iter().chain([&app]));
     let project = Project::new(&index, "app = '*'");
@@ -88,4 +92,16 @@ fn a_loop_that_fills_the_namespace_binds_the_names_that_it_goes_through() {
     assert_locks(&[&listed, &over("api.__all__")], 1);
     assert_locks(&[&listed, &over("'Name Other'.split()")], 2);
     assert_locks(&[&listed, "for name in ['name']:\n name = name.title()\n globals()[name] = int"], 2);
+}
+
+#[test]
+fn a_package_that_walks_its_subpackages_needs_what_they_need() {
+    let loader = "from pkgutil import walk_packages\ndef load(path):\n    for found in walk_packages(path, 'app.'):\n        pass";
+    let app = python("app", "1", "from .loader import load\nload(__path__)")
+        .file("app/loader.py", loader)
+        .file("app/nets/__init__.py", "")
+        .file("app/nets/deep/__init__.py", "import lib\nlib.Name")
+        .file("app/data/unreached/__init__.py", "import lib\nlib.Other")
+        .file("app/plain.py", "import lib\nlib.Other");
+    assert_locks_for(app, &["Name = Other = 1", "Name = 1", ""], 2);
 }

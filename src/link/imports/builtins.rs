@@ -79,6 +79,11 @@ impl Machine<'_> {
         let Value::Outside(function) = callee else { return None };
         let text = |text: &str| Some(Value::Str(text.into()));
         match (function.as_str(), &arguments[..]) {
+            ("pkgutil.walk_packages", _) if self.is_certain() => {
+                let running = self.frames.iter().rfind(|frame| frame.scopes.is_empty()).map(|frame| frame.module);
+                self.self_loading.extend(running.filter(|id| self.modules[id.0].is_package()));
+                None
+            }
             ("platform.system", []) => text("Linux"),
             ("platform.machine", []) => text(self.site.target.arch.name()),
             ("platform.python_implementation", []) => text("CPython"),

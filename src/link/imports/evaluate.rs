@@ -1,9 +1,9 @@
 //! Expressions, and calls of the functions that packages define.
 
 use super::execute::Flow;
-use super::machine::{Frame, Machine, Mode, Names};
+use super::machine::{Frame, Machine, Mode};
 use super::names::Lookup;
-use super::value::{ModuleId, Value};
+use super::value::{ModuleId, Names, Value};
 use crate::model::imports::Want;
 use crate::model::python::{Call, Expression, Text};
 

@@ -1,7 +1,7 @@
 //! Statements: what they bind, and which of them are sure to run.
 
-use super::machine::{Bindings, Machine, Mode, Names};
-use super::value::Value;
+use super::machine::{Bindings, Machine, Mode};
+use super::value::{Names, Value};
 use crate::base::{limits, text};
 use crate::model::imports::Want;
 use crate::model::python::{Block, Expression, Handler, Statement, Text};

@@ -1,7 +1,7 @@
 //! Tries out a module's `__getattr__`, which Python calls for a name that the module lacks.
 
-use super::machine::{Frame, Machine, Mode, Names};
-use super::value::{ModuleId, Value};
+use super::machine::{Frame, Machine, Mode};
+use super::value::{ModuleId, Names, Value};
 use crate::model::python::Expression;
 
 impl Machine<'_> {

@@ -1,10 +1,11 @@
 //! The `import` statement.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::machine::{Frame, Machine, Mode, State};
 use super::names::Lookup;
-use super::site::Found;
+use super::site::{Found, starting_with};
 use super::value::{ModuleId, Value};
 use crate::base::text;
 use crate::model::imports::Want;
@@ -172,6 +173,20 @@ impl Machine<'_> {
             }
         }
         self.add_star(star);
+    }
+
+    /// `pkgutil.walk_packages` imports every folder below that has an `__init__.py`, as have those above it.
+    pub fn import_subpackages(&mut self, id: ModuleId) {
+        let Found::Source(owner, file) = self.modules[id.0].found else { return };
+        let root = text::folder(&file.path);
+        let mut reached = BTreeSet::from([root]);
+        let below = starting_with(&self.site.package(owner).facts, &format!("{root}/"));
+        let folders: BTreeSet<&str> = below.iter().filter_map(|file| file.path.strip_suffix("/__init__.py")).collect();
+        for folder in folders {
+            if reached.contains(text::folder(folder)) && !folder.contains('.') && reached.insert(folder) {
+                self.import(&folder.replace('/', "."));
+            }
+        }
     }
 
     pub fn add_star(&mut self, star: Option<ModuleId>) {

@@ -6,13 +6,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::need::{Need, Walk};
 use super::site::{Found, Site};
-use super::value::{ModuleId, Premise, Value};
+use super::value::{ModuleId, Names, Premise};
 use crate::base::error::{Error, Result};
 use crate::link::plan::PackageId;
 use crate::model::imports::Want;
 use crate::model::python::{Module, Text};
-
-pub type Names = FxHashMap<Text, Value>;
 
 /// How sure it is that the current statement runs.
 #[derive(Clone, Copy, PartialEq)]
@@ -82,6 +80,8 @@ pub struct Machine<'a> {
     pub lazy_import_failed: Option<bool>,
     /// The top-level modules of the user's file that is being walked.
     pub neighbours: Arc<std::collections::BTreeSet<Text>>,
+    /// The packages that go through their own subpackages as they are imported.
+    pub self_loading: Vec<ModuleId>,
     pub is_optional: bool,
     pub is_trying_a_hook: bool,
     /// The packages whose NumPy is known, or has been looked for as far as is worth it.
@@ -130,6 +130,7 @@ impl<'a> Machine<'a> {
             calls: FxHashMap::default(),
             lazy_import_failed: None,
             neighbours: Arc::default(),
+            self_loading: Vec::new(),
             is_optional: false,
             is_trying_a_hook: false,
             knows_numpy_of: FxHashSet::default(),

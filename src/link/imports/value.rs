@@ -3,13 +3,16 @@
 use std::cmp::Ordering;
 use std::rc::Rc;
 
-use super::machine::Names;
+use rustc_hash::FxHashMap;
+
 use crate::base::pep::{Specifier, Version};
 use crate::link::plan::PackageId;
 use crate::model::python::{Comparison, Text};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct ModuleId(pub usize);
+
+pub type Names = FxHashMap<Text, Value>;
 
 /// Versions of a package for which a comparison comes out as it did.
 pub type Premise = (PackageId, Specifier);

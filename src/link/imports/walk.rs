@@ -44,6 +44,10 @@ pub fn walk(site: &Site<'_>, starts: &Starts) -> Result<Walk> {
         machine.neighbours = own.neighbours.clone();
         machine.load(id, Mode::Certain);
     }
+    // These may skip some of their subpackages, or pass over a failure.
+    while let Some(package) = machine.self_loading.pop() {
+        machine.import_subpackages(package);
+    }
     let imported = machine
         .modules
         .iter()
