@@ -13,6 +13,8 @@ pub const TABLE_BYTES: u64 = 128 << 20;
 pub const SYMBOLS: u64 = 2_000_000;
 pub const DYNAMIC_ENTRIES: u64 = 4096;
 pub const PATH_BYTES: u64 = 16 << 10;
+/// Bazel writes long ones: TensorFlow has 23 kB.
+pub const SEARCH_PATH_BYTES: u64 = 1 << 20;
 pub const PTX_BYTES: u64 = 256 << 20;
 pub const MARKER_BRACKETS: usize = 128;
 pub const MARKER_ALTERNATIONS: usize = 16;

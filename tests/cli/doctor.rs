@@ -45,6 +45,16 @@ fn a_system_toolkit_shadows_a_wheels_library() {
 }
 
 #[test]
+fn a_search_path_as_long_as_bazels_is_followed_to_its_end() {
+    let folders: String = (0..2000).map(|at| format!("$ORIGIN/../solib/{at}:")).collect();
+    let helper = Library::new("libhelper.so");
+    let app = extension("app", "1", |module| module.links(&helper).runpath(&format!("{folders}$ORIGIN/lib")));
+    let project = Project::empty();
+    project.install(&[app.library("app/lib", &helper)]);
+    assert_sound(&project, "app");
+}
+
+#[test]
 fn one_wheel_overwrites_anothers_library() {
     let nccl = |name, version, names| {
         Wheel::new(name, version).library("nvidia/nccl/lib", &Library::new("libnccl.so.2").defines(names))

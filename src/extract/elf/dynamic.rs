@@ -43,11 +43,8 @@ pub fn read(image: &mut dyn Image, headers: &Headers, location: Range<u64>) -> R
     let layout = dynamic.layout(image)?;
     let tables = Tables::read(image, layout)?;
     let texts = |tag| dynamic.values(tag).map(|offset| tables.text(offset)).collect::<Result<Vec<String>>>();
-    let paths = |tag| {
-        texts(tag).map(|lists| {
-            lists.iter().flat_map(|list| list.split(':')).filter(|path| !path.is_empty()).map(str::to_owned).collect()
-        })
-    };
+    // Of several, glibc takes the last.
+    let paths = |tag| dynamic.values(tag).last().map_or(Ok(Vec::new()), |offset| tables.search_path(offset));
     Ok(Library {
         soname: texts(elf::DT_SONAME)?.pop(),
         needed: texts(elf::DT_NEEDED)?,

@@ -119,11 +119,17 @@ impl Tables {
             .ok_or_else(|| Error::malformed("a name lies outside the string table"))
     }
 
-    /// A soname, a path list or a version.
+    /// A soname or a version.
     pub fn text(&self, offset: u64) -> Result<String> {
         let name = self.name(offset)?;
-        limits::check(name.len() as u64, limits::PATH_BYTES, "bytes in one library name or search path")?;
+        limits::check(name.len() as u64, limits::PATH_BYTES, "bytes in one library name")?;
         Ok(text::printable_bytes(name))
+    }
+
+    pub fn search_path(&self, offset: u64) -> Result<Vec<String>> {
+        let list = self.name(offset)?;
+        limits::check(list.len() as u64, limits::SEARCH_PATH_BYTES, "bytes in one search path")?;
+        Ok(text::printable_bytes(list).split(':').filter(|path| !path.is_empty()).map(str::to_owned).collect())
     }
 
     /// The offsets of all strings that symbols and versions use.
