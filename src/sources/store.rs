@@ -138,7 +138,7 @@ impl Store {
         self.outlines.get(&file.url, || self.cached_as(Bucket::Facts, file, " files", read))
     }
 
-    /// `None` unless it is small, and holds Python alone.
+    /// `None` unless it is small, and lists its modules.
     pub fn source_code(&self, file: &IndexFile) -> Result<Option<Arc<SourceCode>>> {
         let read = || match self.size(file)? {
             ..=limits::WALKED_ARCHIVE_BYTES => Ok(sdist::python_files(self.open_file(file)?, &file.filename)?
