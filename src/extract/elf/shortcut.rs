@@ -9,7 +9,7 @@ use object::elf;
 
 use super::headers::Headers;
 use super::image::Image;
-use super::symbols::{GnuHash, Layout, Tables};
+use super::symbols::{GnuHash, Layout, Tables, folders_in};
 use crate::base::error::{Kind, Result};
 use crate::model::facts::Library;
 use crate::model::knowledge;
@@ -74,7 +74,7 @@ fn explain_other_strings(tables: &Tables, file_name: &str, may_guess: bool) -> O
         } else if knowledge::system().is_system_library(string) {
             stated.needed.push(string.to_owned());
         } else if string.starts_with(['$', '/']) && !may_hold_soname() {
-            stated.runpath.extend(string.split(':').filter(|path| !path.is_empty()).map(str::to_owned));
+            stated.runpath.extend(folders_in(string));
         } else if !may_guess {
             return None;
         } else if !string.bytes().all(|byte| byte == ERASED) {

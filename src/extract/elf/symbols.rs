@@ -92,6 +92,10 @@ struct RawNeed {
     is_weak: bool,
 }
 
+pub fn folders_in(search_path: &str) -> Vec<String> {
+    search_path.split(':').filter(|path| !path.is_empty()).map(str::to_owned).collect()
+}
+
 impl Tables {
     pub fn read(image: &mut dyn Image, layout: Layout) -> Result<Self> {
         limits::check(
@@ -129,7 +133,7 @@ impl Tables {
     pub fn search_path(&self, offset: u64) -> Result<Vec<String>> {
         let list = self.name(offset)?;
         limits::check(list.len() as u64, limits::SEARCH_PATH_BYTES, "bytes in one search path")?;
-        Ok(text::printable_bytes(list).split(':').filter(|path| !path.is_empty()).map(str::to_owned).collect())
+        Ok(folders_in(&text::printable_bytes(list)))
     }
 
     /// The offsets of all strings that symbols and versions use.
