@@ -6,7 +6,7 @@ use object::LittleEndian as LE;
 use object::elf::{self, Dyn64, DynamicTag, Rela64};
 
 use super::headers::Headers;
-use super::image::{Image, read_range, read_records, records, span};
+use super::image::{Image, Pattern, read_range, read_records, records, span};
 use super::symbols::{GnuHash, Layout, SYMBOL_BYTES, Tables};
 use crate::base::error::{Error, Result};
 use crate::base::limits;
@@ -33,15 +33,16 @@ struct Dynamic<'a> {
     headers: &'a Headers,
 }
 
-pub fn read(image: &mut dyn Image, headers: &Headers, location: Range<u64>) -> Result<Library> {
+/// `known` are the tables that the section headers led to. They count if `.dynamic` leads there too.
+pub fn read(image: &mut dyn Image, headers: &Headers, location: Range<u64>, known: Option<Tables>) -> Result<Library> {
     // The tops of tag and value.
-    let bytes = read_records(image, location, 16, &[4..8, 14..16], u64::MAX)?.unwrap_or_default();
+    let bytes = read_records(image, location, Pattern::new(16, &[4..8, 14..16], &[]), u64::MAX)?.unwrap_or_default();
     let entries = records::<Dyn64<LE>>(&bytes).iter().map(|entry| (entry.d_tag.get(LE), entry.d_val.get(LE)));
     let dynamic = Dynamic { entries: entries.take_while(|(tag, _)| *tag != elf::DT_NULL).collect(), headers };
     limits::check(dynamic.entries.len() as u64, limits::DYNAMIC_ENTRIES, "dynamic entries")?;
 
     let layout = dynamic.layout(image)?;
-    let tables = Tables::read(image, layout)?;
+    let tables = known.filter(|known| known.lie_at(&layout)).map_or_else(|| Tables::read(image, layout), Ok)?;
     let texts = |tag| dynamic.values(tag).map(|offset| tables.text(offset)).collect::<Result<Vec<String>>>();
     // Of several, glibc takes the last.
     let paths = |tag| dynamic.values(tag).last().map_or(Ok(Vec::new()), |offset| tables.search_path(offset));

@@ -5,7 +5,7 @@ use std::ops::Range;
 use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64, ProgramHeader64, SectionHeader64};
 
-use super::image::{Image, read_range, read_records, record_at, records, span};
+use super::image::{Image, Pattern, read_range, read_records, record_at, records, span};
 use crate::base::error::{Error, Result};
 use crate::base::text;
 
@@ -84,7 +84,9 @@ impl Headers {
         }
         // The tops of name, flags, address, offset, size, link, alignment and entry size.
         let high_bytes = [3..4, 12..16, 22..24, 29..32, 37..40, 42..44, 52..56, 60..64];
-        let table = read_records(image, self.section_table.clone(), 64, &high_bytes, budget)?;
+        // Flags and address; info, alignment and entry size.
+        let pattern = Pattern::new(64, &high_bytes, &[8..24, 44..64]);
+        let table = read_records(image, self.section_table.clone(), pattern, budget)?;
         let section = |header: &SectionHeader64<LE>| Section {
             kind: header.sh_type.get(LE),
             range: span(header.sh_offset.get(LE), header.sh_size.get(LE)),
@@ -97,7 +99,7 @@ impl Headers {
     pub fn named_sections(&self, image: &mut dyn Image, budget: u64) -> Result<Option<Vec<(String, Section)>>> {
         let sections = self.sections(image, budget)?.unwrap_or_default();
         let Some(names) = sections.get(self.section_names) else { return Ok(None) };
-        let Some(names) = read_records(image, names.range.clone(), 1, &[], budget)? else { return Ok(None) };
+        let Some(names) = read_records(image, names.range.clone(), Pattern::default(), budget)? else { return Ok(None) };
         let name = |section: &Section| {
             let rest = names.get(section.name as usize..).unwrap_or_default();
             text::printable_bytes(rest[..rest.len().min(64)].split(|byte| *byte == 0).next().unwrap_or_default())

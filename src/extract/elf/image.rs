@@ -13,9 +13,8 @@ pub trait Image {
     /// Reads ranges that lie within the file.
     fn read(&mut self, ranges: &[Range<u64>]) -> Result<Vec<Vec<u8>>>;
 
-    /// Reads one table, unless that takes fetching much more than `budget` bytes. Its byte `i` is zero by
-    /// the format if bit `i % 64` of `zeros` is set, which can spare a long way back into a compressed stream.
-    fn read_within(&mut self, range: Range<u64>, _zeros: u64, _budget: u64) -> Result<Option<Vec<u8>>> {
+    /// Reads one table, unless that takes fetching much more than `budget` bytes.
+    fn read_within(&mut self, range: Range<u64>, _pattern: Pattern, _budget: u64) -> Result<Option<Vec<u8>>> {
         Ok(self.read(&[range])?.pop())
     }
 
@@ -40,6 +39,32 @@ pub trait Image {
     /// It comes as two copies, and a byte is right where they agree.
     fn sample(&mut self, _fraction: f64, _fetched: u64) -> Result<Option<(Vec<u8>, Vec<u8>)>> {
         Ok(None)
+    }
+}
+
+/// The bytes of a table's records that need not be found out, which can spare a long way back into a compressed stream.
+/// Each field has a bit for each of 64 bytes, and repeats from there.
+#[derive(Clone, Copy, Default)]
+pub struct Pattern {
+    zeros: u64,
+    unused: u64,
+}
+
+impl Pattern {
+    /// For records of `length` bytes. `zeros` hold no more than the top of a small number, and nobody reads `unused`.
+    pub(super) fn new(length: u64, zeros: &[Range<u64>], unused: &[Range<u64>]) -> Self {
+        let bits = |fields: &[Range<u64>]| {
+            (0..64).filter(|at| fields.iter().any(|field| field.contains(&(at % length)))).map(|at| 1 << at).sum()
+        };
+        Self { zeros: bits(zeros), unused: bits(unused) }
+    }
+
+    pub fn is_zero(self, at: usize) -> bool {
+        self.zeros >> (at % 64) & 1 == 1
+    }
+
+    pub fn is_unused(self, at: usize) -> bool {
+        self.unused >> (at % 64) & 1 == 1
     }
 }
 
@@ -69,19 +94,14 @@ pub(super) fn read_ranges<const N: usize>(image: &mut dyn Image, ranges: [Range<
     image.read(&ranges)?.try_into().map_err(|_| Error::malformed("a table is missing"))
 }
 
-/// Reads records of `length` bytes whose `high_bytes` hold no more than the top of a small number.
 pub(super) fn read_records(
     image: &mut dyn Image,
     range: Range<u64>,
-    length: u64,
-    high_bytes: &[Range<u64>],
+    pattern: Pattern,
     budget: u64,
 ) -> Result<Option<Vec<u8>>> {
     checked(image, &range)?;
-    let zeros = (0..64)
-        .filter(|at| high_bytes.iter().any(|field| field.contains(&(at % length))))
-        .fold(0, |bits, at| bits | 1 << at);
-    image.read_within(range, zeros, budget)
+    image.read_within(range, pattern, budget)
 }
 
 pub(super) fn read_range(image: &mut dyn Image, range: Range<u64>) -> Result<Vec<u8>> {

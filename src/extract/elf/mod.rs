@@ -9,7 +9,7 @@ mod symbols;
 
 use headers::Headers;
 pub use headers::Section;
-pub use image::{Image, Plain};
+pub use image::{Image, Pattern, Plain};
 
 use crate::base::error::Result;
 use crate::model::facts::Library;
@@ -37,13 +37,15 @@ pub fn read_library(image: &mut dyn Image, file_name: &str, detail: Detail) -> R
     }
     let Some(location) = headers.dynamic.clone() else { return Ok(None) };
     let may_guess = detail == Detail::Sketch;
-    if detail != Detail::Exact
-        && image.cost(&location) > if may_guess { COSTLY_BYTES / 8 } else { COSTLY_BYTES }
-        && let Some(library) = shortcut::read(image, &headers, file_name, may_guess)?
+    let is_costly = image.cost(&location) > if may_guess { COSTLY_BYTES / 8 } else { COSTLY_BYTES };
+    let tables =
+        if detail != Detail::Exact && is_costly { shortcut::tables(image, &headers, may_guess)? } else { None };
+    if let Some(tables) = &tables
+        && let Some(library) = shortcut::read(tables, &headers, file_name, may_guess)?
     {
         return Ok(Some(library));
     }
-    let library = dynamic::read(image, &headers, location)?;
+    let library = dynamic::read(image, &headers, location, tables)?;
     let is_at_hand = image.cost(&(0..image.size())) == 0;
     let lacks_device_code = matches!(headers.named_sections(image, 0), Ok(Some(sections)) if sections.iter().all(|(name, _)| name != CUDA_SECTION && name != HIP_SECTION));
     let size = image.size();

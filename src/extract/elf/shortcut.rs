@@ -17,16 +17,28 @@ use crate::model::knowledge;
 /// What patchelf writes over a search path that it replaces.
 const ERASED: u8 = b'X';
 
+/// The tables, if the section headers lead to them for less than `.dynamic` costs.
+pub fn tables(image: &mut dyn Image, headers: &Headers, may_guess: bool) -> Result<Option<Tables>> {
+    unless_malformed(find_tables(image, headers, may_guess))
+}
+
 /// `None` means that `.dynamic` has to be read after all.
-pub fn read(image: &mut dyn Image, headers: &Headers, file_name: &str, may_guess: bool) -> Result<Option<Library>> {
-    match attempt(image, headers, file_name, may_guess) {
-        // The loader ignores section headers, so they may be wrong in a library that works.
+pub fn read(tables: &Tables, headers: &Headers, file_name: &str, may_guess: bool) -> Result<Option<Library>> {
+    let Some(Library { soname, needed, runpath, .. }) = explain_other_strings(tables, file_name, may_guess) else {
+        return Ok(None);
+    };
+    unless_malformed(tables.library(headers).map(|library| Some(Library { soname, needed, runpath, ..library })))
+}
+
+/// The loader ignores section headers, so they may be wrong in a library that works.
+fn unless_malformed<T>(outcome: Result<Option<T>>) -> Result<Option<T>> {
+    match outcome {
         Err(error) if error.is(Kind::Malformed) => Ok(None),
         outcome => outcome,
     }
 }
 
-fn attempt(image: &mut dyn Image, headers: &Headers, file_name: &str, may_guess: bool) -> Result<Option<Library>> {
+fn find_tables(image: &mut dyn Image, headers: &Headers, may_guess: bool) -> Result<Option<Tables>> {
     let dynamic_cost = headers.dynamic.as_ref().map_or(0, |location| image.cost(location));
     let sections =
         headers.sections(image, if may_guess { dynamic_cost } else { dynamic_cost / 4 })?.unwrap_or_default();
@@ -45,14 +57,7 @@ fn attempt(image: &mut dyn Image, headers: &Headers, file_name: &str, may_guess:
         needs: range(elf::SHT_GNU_VERNEED),
         gnu_hash: GnuHash::read(image, range(elf::SHT_GNU_HASH))?,
     };
-    let tables = Tables::read(image, layout)?;
-    let Some(stated) = explain_other_strings(&tables, file_name, may_guess) else { return Ok(None) };
-    Ok(Some(Library {
-        soname: stated.soname,
-        needed: stated.needed,
-        runpath: stated.runpath,
-        ..tables.library(headers)?
-    }))
+    Tables::read(image, layout).map(Some)
 }
 
 fn explain_other_strings(tables: &Tables, file_name: &str, may_guess: bool) -> Option<Library> {

@@ -31,6 +31,7 @@ pub struct Layout {
 }
 
 /// The hash of each exported symbol. It gives their number, and lets the names be checked.
+#[derive(PartialEq)]
 pub struct GnuHash {
     first_symbol: u64,
     hashes: Vec<u32>,
@@ -81,7 +82,7 @@ pub struct Tables {
     /// Each version's index and the offset of its name.
     definitions: Vec<(u16, u32)>,
     needs: Vec<RawNeed>,
-    gnu_hash: Option<GnuHash>,
+    layout: Layout,
     _place: Option<Place<'static>>,
 }
 
@@ -104,17 +105,25 @@ impl Tables {
             "symbols in one library",
         )?;
         let _place = (layout.strings.end - layout.strings.start > LARGE_BYTES).then(|| LARGE_TABLES.enter());
-        let [symbols, strings, versions, definitions, needs] =
-            read_ranges(image, [layout.symbols, layout.strings, layout.versions, layout.definitions, layout.needs])?;
+        let ranges = [&layout.symbols, &layout.strings, &layout.versions, &layout.definitions, &layout.needs];
+        let [symbols, strings, versions, definitions, needs] = read_ranges(image, ranges.map(Range::clone))?;
         Ok(Self {
             symbols,
             strings,
             versions,
             definitions: parse_definitions(&definitions)?,
             needs: parse_needs(&needs)?,
-            gnu_hash: layout.gnu_hash,
+            layout,
             _place,
         })
+    }
+
+    /// The version tables end where their own records say.
+    pub fn lie_at(&self, other: &Layout) -> bool {
+        let places = |it: &Layout| {
+            ([&it.symbols, &it.strings, &it.versions].map(Range::clone), it.definitions.start, it.needs.start)
+        };
+        places(&self.layout) == places(other) && self.layout.gnu_hash == other.gnu_hash
     }
 
     fn name(&self, offset: u64) -> Result<&[u8]> {
@@ -173,13 +182,14 @@ impl Tables {
                     version,
                     is_weak: binding == elf::STB_WEAK,
                 });
-            } else if self.gnu_hash.as_ref().is_some_and(|hash| hash.contradicts(index, name)) {
+            } else if self.layout.gnu_hash.as_ref().is_some_and(|hash| hash.contradicts(index, name)) {
                 return Err(Error::malformed("a symbol's name does not match its hash"));
             } else if matches!(symbol.st_visibility(), elf::STV_DEFAULT | elf::STV_PROTECTED) {
                 let weak = if binding == elf::STB_WEAK { Exports::WEAK } else { 0 };
                 exports.push((name, version & !Exports::WEAK | weak));
             }
         }
+        imports.shrink_to_fit();
         let mut versions = Vec::new();
         for (index, name) in &self.definitions {
             versions.resize(versions.len().max(usize::from(*index) + 1), String::new());

@@ -1,78 +1,82 @@
 //! Collects wanted ranges from output that passes by, and tells known bytes from unknown ones.
 
-use std::collections::HashSet;
 use std::ops::Range;
 
-use super::inflate::HISTORY_BYTES;
+use fixedbitset::FixedBitSet;
 
-/// Two stand-ins for the history before a block. They differ at every position, and the two values
-/// of a byte copied from them tell which position that was.
-pub static HISTORIES: [[u8; HISTORY_BYTES]; 2] = {
-    let (mut histories, mut at) = ([[0; HISTORY_BYTES]; 2], 0);
-    while at < HISTORY_BYTES {
-        histories[0][at] = at as u8;
-        histories[1][at] = at as u8 ^ (0x80 | (at >> 8) as u8);
-        at += 1;
-    }
-    histories
-};
+use super::history::{self, History, Wanted};
+use super::inflate::HISTORY_BYTES;
+use crate::extract::elf::Pattern;
 
 pub struct Capture {
-    tables: Vec<(Range<u64>, Vec<u8>)>,
-    /// Byte `i` of the first table is known to be zero if bit `i % 64` is set.
-    zeros: u64,
-    /// Its bytes that came from the history: where each is, and its two values.
-    unknown: Vec<(usize, (u8, u8))>,
+    tables: Vec<Table>,
+    pattern: Pattern,
+}
+
+struct Table {
+    range: Range<u64>,
+    bytes: Vec<u8>,
+    /// The same after the other stand-in, up to the last piece that differs.
+    twin: Vec<u8>,
 }
 
 impl Capture {
-    pub fn new(ranges: impl IntoIterator<Item = Range<u64>>, zeros: u64) -> Self {
-        Self { tables: ranges.into_iter().map(|range| (range, Vec::new())).collect(), zeros, unknown: Vec::new() }
+    pub fn new(ranges: impl IntoIterator<Item = Range<u64>>, pattern: Pattern) -> Self {
+        let table = |range| Table { range, bytes: Vec::new(), twin: Vec::new() };
+        Self { tables: ranges.into_iter().map(table).collect(), pattern }
     }
 
     pub fn span(&self) -> Range<u64> {
-        let ranges = || self.tables.iter().map(|(range, _)| range);
+        let ranges = || self.tables.iter().map(|table| &table.range);
         ranges().map(|range| range.start).min().unwrap_or(0)..ranges().map(|range| range.end).max().unwrap_or(0)
     }
 
     pub fn clear(&mut self) {
-        self.tables.iter_mut().for_each(|(_, bytes)| bytes.clear());
-        self.unknown.clear();
+        self.tables.iter_mut().for_each(|table| (table.bytes, table.twin) = Default::default());
     }
 
-    /// Takes both copies of the piece at `offset`. Returns false if a wanted byte cannot be known.
-    pub fn take(&mut self, offset: u64, first: &[u8], second: &[u8]) -> bool {
-        const MOST_UNKNOWN: usize = 1 << 16;
+    /// Takes both copies of the piece at `offset`.
+    pub fn take(&mut self, offset: u64, first: &[u8], second: &[u8]) {
         let position = |at: u64| at.saturating_sub(offset).min(first.len() as u64) as usize;
-        for (range, bytes) in &mut self.tables {
+        for Table { range, bytes, twin } in &mut self.tables {
             let part = position(range.start)..position(range.end);
-            let (first, second) = (&first[part.clone()], &second[part]);
-            if first != second {
-                if self.zeros == 0 || self.unknown.len() > MOST_UNKNOWN {
-                    return false;
-                }
-                let pairs = first.iter().copied().zip(second.iter().copied());
-                self.unknown.extend((bytes.len()..).zip(pairs).filter(|(_, (a, b))| a != b));
+            let (first, second, length) = (&first[part.clone()], &second[part], (range.end - range.start) as usize);
+            if !std::ptr::eq(first, second) && first != second {
+                twin.reserve_exact(length - twin.len());
+                twin.extend_from_slice(&bytes[twin.len()..]);
+                twin.extend_from_slice(second);
             }
             if !first.is_empty() {
-                bytes.reserve_exact((range.end - range.start) as usize - bytes.len());
+                bytes.reserve_exact(length - bytes.len());
                 bytes.extend_from_slice(first);
             }
         }
-        true
     }
 
-    /// Runs of zeros are copied along for ever, so their marks may never fade. But a history byte that
-    /// lands where the format has a zero is zero wherever else it lands. Returns whether that explains all.
-    pub fn settle(&mut self) -> bool {
-        let is_zero_by_format = |at: usize| self.zeros >> (at % 64) & 1 == 1;
-        let zero_sources: HashSet<(u8, u8)> =
-            self.unknown.iter().filter(|(at, _)| is_zero_by_format(*at)).map(|(_, source)| *source).collect();
-        self.unknown.iter().for_each(|(at, _)| self.tables[0].1[*at] = 0);
-        self.unknown.iter().all(|(_, source)| zero_sources.contains(source))
+    /// What must be found out of the history, for the tables to be right.
+    pub fn wanted_history(&self) -> Wanted {
+        let [mut wanted, mut zeros] = [(); 2].map(|()| FixedBitSet::with_capacity(HISTORY_BYTES));
+        for Table { bytes, twin, .. } in &self.tables {
+            for (at, (first, second)) in bytes.iter().zip(twin).enumerate() {
+                match history::position(*first, *second) {
+                    Some(origin) if self.pattern.is_zero(at) => zeros.insert(origin),
+                    Some(origin) if !self.pattern.is_unused(at) => wanted.insert(origin),
+                    _ => {}
+                }
+            }
+        }
+        Wanted { bytes: wanted, zeros }
+    }
+
+    pub fn fill_in(&mut self, history: &History) {
+        for Table { bytes, twin, .. } in &mut self.tables {
+            for (first, second) in bytes.iter_mut().zip(std::mem::take(twin)) {
+                *first = history::position(*first, second).map_or(*first, |origin| history.byte(origin));
+            }
+        }
     }
 
     pub fn into_tables(self) -> impl Iterator<Item = Vec<u8>> {
-        self.tables.into_iter().map(|(_, bytes)| bytes)
+        self.tables.into_iter().map(|table| table.bytes)
     }
 }

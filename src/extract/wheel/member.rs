@@ -12,7 +12,7 @@ use super::inflate::{BUFFER_BYTES, Inflater};
 use super::tail::{self, Tail};
 use crate::base::error::{Error, Result};
 use crate::base::read_at::ReadAt;
-use crate::extract::elf::Image;
+use crate::extract::elf::{Image, Pattern};
 
 const LOCAL_HEADER_BYTES: usize = 30;
 
@@ -153,15 +153,15 @@ impl Image for Member<'_> {
         let mut tables = vec![Vec::new(); ranges.len()];
         let near = if self.head.is_some() { NEAR_BYTES } else { 0 };
         for group in order.chunk_by(|a, b| ranges[*b].start <= ranges[*a].end + near) {
-            let mut capture = Capture::new(group.iter().map(|at| ranges[*at].clone()), 0);
+            let mut capture = Capture::new(group.iter().map(|at| ranges[*at].clone()), Pattern::default());
             self.fill(&mut capture, u64::MAX)?;
             group.iter().zip(capture.into_tables()).for_each(|(at, bytes)| tables[*at] = bytes);
         }
         Ok(tables)
     }
 
-    fn read_within(&mut self, range: Range<u64>, zeros: u64, budget: u64) -> Result<Option<Vec<u8>>> {
-        let mut capture = Capture::new([range], zeros);
+    fn read_within(&mut self, range: Range<u64>, pattern: Pattern, budget: u64) -> Result<Option<Vec<u8>>> {
+        let mut capture = Capture::new([range], pattern);
         let budget = if self.bytes.is_all_fetched() { u64::MAX } else { (budget as f64 * self.ratio()) as u64 };
         Ok(self.fill(&mut capture, budget)?.then(|| capture.into_tables().flatten().collect()))
     }

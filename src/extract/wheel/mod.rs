@@ -5,6 +5,7 @@ mod capture;
 mod compressed;
 mod directory;
 mod finder;
+mod history;
 mod inflate;
 mod member;
 mod sources;

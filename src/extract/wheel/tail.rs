@@ -5,12 +5,14 @@
 //!
 //! To read from such a block, the missing 32 KiB of history is faked twice, differently at every
 //! byte. A byte that comes out the same both times did not come from that history, so it is right.
+//! Any other is followed back, block by block, to where it was first written.
 
 use std::ops::Range;
 
-use super::capture::{self, Capture};
+use super::capture::Capture;
 use super::compressed::{Compressed, LARGEST_FETCH};
 use super::finder;
+use super::history::{History, STAND_INS};
 use super::inflate::{BUFFER_BYTES, HISTORY_BYTES, Inflater, Stop};
 use crate::base::error::Result;
 
@@ -35,6 +37,15 @@ pub struct Tail {
     /// Output bytes per input byte in the latest step.
     ratio: f64,
     smallest_step: u64,
+    /// Tables come in runs of small reads, which enter at the same block.
+    latest: Option<Trail>,
+}
+
+/// The way back from a block that was entered.
+struct Trail {
+    entry: Block,
+    reached: Block,
+    history: History,
 }
 
 impl Tail {
@@ -46,6 +57,7 @@ impl Tail {
             budget: 8 * size + (16 << 20),
             ratio: 10.0,
             smallest_step: SMALLEST_STEP,
+            latest: None,
         }
     }
 
@@ -61,27 +73,58 @@ impl Tail {
     /// Fills `capture`. Returns false if that would take entering before offset `give_up_at`.
     pub fn read(&mut self, bytes: &mut Compressed<'_>, capture: &mut Capture, give_up_at: u64) -> Result<bool> {
         let wanted = capture.span();
-        let mut latest_entry = wanted.start;
-        loop {
-            while self.earliest().offset > latest_entry {
-                if !self.extend(bytes, latest_entry)? {
-                    return Ok(false);
-                }
-            }
-            let entry =
-                self.blocks.iter().copied().find(|block| block.offset <= latest_entry).unwrap_or(self.earliest());
-            if !self.spend(wanted.end - entry.offset) {
+        let Some(entry) = self.block_at(bytes, wanted.start)? else { return Ok(false) };
+        capture.clear();
+        if !self.decode(bytes, entry, wanted.end, |offset, pieces| capture.take(offset, pieces[0], pieces[1]))? {
+            return Ok(false);
+        }
+        let wanted = capture.wanted_history();
+        let known = self.latest.take().filter(|trail| trail.entry.bit == entry.bit);
+        let mut trail = known.unwrap_or_else(|| Trail { entry, reached: entry, history: History::default() });
+        while !trail.history.tells(&wanted) {
+            let end = trail.reached.offset;
+            let earlier = if end > give_up_at { self.block_at(bytes, end - 1)? } else { None };
+            let Some(earlier) = earlier else { return Ok(false) };
+            let mut left_behind = History::default();
+            if !self.decode(bytes, earlier, end, |_, pieces| left_behind.append(pieces))? {
                 return Ok(false);
             }
-            if decode_exactly(bytes, entry, wanted.end, capture)? {
-                return Ok(true);
-            }
-            // Unknown bytes die out as the data repeats less of them, so enter earlier.
-            latest_entry = entry.offset.saturating_sub(((wanted.start - entry.offset) / 2).max(HISTORY_BYTES as u64));
-            if latest_entry <= give_up_at {
-                return Ok(false);
+            trail.history.go_back(&left_behind);
+            trail.reached = earlier;
+        }
+        capture.fill_in(&self.latest.insert(trail).history);
+        Ok(true)
+    }
+
+    /// The last block that begins at or before `offset`.
+    fn block_at(&mut self, bytes: &mut Compressed<'_>, offset: u64) -> Result<Option<Block>> {
+        while self.earliest().offset > offset {
+            if !self.extend(bytes, offset)? {
+                return Ok(None);
             }
         }
+        Ok(self.blocks.get(self.blocks.partition_point(|block| block.offset > offset)).copied())
+    }
+
+    /// Passes both copies of all from `entry` to offset `end` to `sink`. Returns false if that fails, or costs too much.
+    fn decode(
+        &mut self,
+        bytes: &mut Compressed<'_>,
+        entry: Block,
+        end: u64,
+        mut sink: impl FnMut(u64, [&[u8]; 2]),
+    ) -> Result<bool> {
+        if !self.spend(end - entry.offset + HISTORY_BYTES as u64) {
+            return Ok(false);
+        }
+        let mut twins = Twins::enter(bytes, entry.bit)?;
+        for offset in (entry.offset..end).step_by(BUFFER_BYTES) {
+            let Some(pieces) = twins.next(bytes, (end - offset).min(BUFFER_BYTES as u64) as usize)? else {
+                return Ok(false);
+            };
+            sink(offset, pieces.into());
+        }
+        Ok(true)
     }
 
     /// Indexes one more window, aimed at `goal`. Returns false if there is no use going on.
@@ -98,7 +141,7 @@ impl Tail {
 
         let (mut inflater, mut scratch) = (Inflater::new()?, vec![0; BUFFER_BYTES]);
         for guess in finder::block_starts(&window) {
-            inflater.enter(bytes, from * 8 + guess, &capture::HISTORIES[0])?;
+            inflater.enter(bytes, from * 8 + guess, &STAND_INS[0])?;
             if let Some(found) = self.walk(bytes, &mut inflater, &mut scratch)? {
                 self.blocks.extend(found.into_iter().rev());
                 if self.earliest().bit < known.bit {
@@ -155,23 +198,6 @@ impl Tail {
     }
 }
 
-/// Decodes from `entry` to offset `end`. Returns false if a wanted byte depends on the missing history.
-fn decode_exactly(bytes: &mut Compressed<'_>, entry: Block, end: u64, capture: &mut Capture) -> Result<bool> {
-    let mut twins = Twins::enter(bytes, entry.bit)?;
-    let mut offset = entry.offset;
-    capture.clear();
-    while offset < end {
-        let Some((first, second)) = twins.next(bytes, (end - offset).min(BUFFER_BYTES as u64) as usize)? else {
-            return Ok(false);
-        };
-        if !capture.take(offset, first, second) {
-            return Ok(false);
-        }
-        offset += first.len() as u64;
-    }
-    Ok(capture.settle())
-}
-
 /// Decodes up to `most` bytes from somewhere in `window`, with both histories.
 pub fn sample(bytes: &mut Compressed<'_>, window: Range<u64>, most: usize) -> Result<(Vec<u8>, Vec<u8>)> {
     const BLOCKS_TO_TRUST: usize = 3;
@@ -180,7 +206,7 @@ pub fn sample(bytes: &mut Compressed<'_>, window: Range<u64>, most: usize) -> Re
     let (mut inflater, mut scratch) = (Inflater::new()?, vec![0; BUFFER_BYTES]);
     let mut sample = (Vec::new(), Vec::new());
     for guess in finder::block_starts(&searched).take(MOST_GUESSES) {
-        inflater.enter(bytes, window.start * 8 + guess, &capture::HISTORIES[0])?;
+        inflater.enter(bytes, window.start * 8 + guess, &STAND_INS[0])?;
         let (mut boundaries, mut produced) = (Vec::new(), 0);
         while boundaries.len() < BLOCKS_TO_TRUST && inflater.input_at < window.end && produced < most {
             let (length, stop) = inflater.step(bytes, &mut scratch, SMALLEST_STEP)?;
@@ -220,7 +246,7 @@ impl Twins {
             inflater.enter(bytes, bit, history)?;
             Ok((inflater, Vec::new()))
         };
-        Ok(Self { first: decoder(&capture::HISTORIES[0])?, second: Some(decoder(&capture::HISTORIES[1])?) })
+        Ok(Self { first: decoder(&STAND_INS[0])?, second: Some(decoder(&STAND_INS[1])?) })
     }
 
     fn next(&mut self, bytes: &mut Compressed<'_>, length: usize) -> Result<Option<(&[u8], &[u8])>> {
@@ -245,6 +271,6 @@ pub fn read_from_tail(stream: &[u8], size: u64, range: Range<u64>) -> Option<Vec
     let mut bytes = Compressed::new(&source, 0..length, bytes::Bytes::new());
     sample(&mut bytes, 0..length, 1 << 16).ok()?;
     let mut tail = Tail { smallest_step: 64, budget: 1 << 20, ..Tail::new(length, size) };
-    let mut capture = Capture::new([range], 0);
+    let mut capture = Capture::new([range], Default::default());
     tail.read(&mut bytes, &mut capture, 0).ok()?.then(|| capture.into_tables().flatten().collect())
 }
