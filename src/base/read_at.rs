@@ -10,6 +10,11 @@ pub trait ReadAt: Send + Sync {
     fn size(&self) -> u64;
     fn read_at(&self, range: Range<u64>) -> Result<Bytes>;
 
+    /// For a range that will be read in many parts.
+    fn bring_near(&self, _range: Range<u64>) -> Result<()> {
+        Ok(())
+    }
+
     /// For after reading what has no checksum. It fails if those bytes turn out to be wrong.
     fn confirm_reads(&self) -> Result<()> {
         Ok(())

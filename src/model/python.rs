@@ -40,20 +40,33 @@ pub struct Function {
     /// Each with its default, where that is a constant.
     pub parameters: Vec<(Text, Expression)>,
     pub positional: usize,
-    /// Few functions are called during an import, so a body stays packed until then.
-    #[serde(with = "serde_bytes")]
-    packed: Vec<u8>,
+    /// Few functions are called during an import.
+    packed: Packed,
     #[serde(skip)]
     body: OnceLock<Block>,
 }
 
 impl Function {
     pub fn new(parameters: Vec<(Text, Expression)>, positional: usize, body: &Block) -> Self {
-        Self { parameters, positional, packed: postcard::to_stdvec(body).unwrap_or_default(), body: OnceLock::new() }
+        Self { parameters, positional, packed: Packed::new(body), body: OnceLock::new() }
     }
 
     pub fn body(&self) -> &Block {
-        self.body.get_or_init(|| postcard::from_bytes(&self.packed).unwrap_or_default())
+        self.body.get_or_init(|| self.packed.unpack())
+    }
+}
+
+/// A block in a tenth of its size.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Packed(#[serde(with = "serde_bytes")] Box<[u8]>);
+
+impl Packed {
+    pub fn new(block: &Block) -> Self {
+        Self(postcard::to_stdvec(block).unwrap_or_default().into())
+    }
+
+    pub fn unpack(&self) -> Block {
+        postcard::from_bytes(&self.0).unwrap_or_default()
     }
 }
 
@@ -94,7 +107,7 @@ pub enum Statement {
     },
     Class {
         name: Text,
-        body: Block,
+        body: Packed,
     },
     /// An `else` has the test `True`.
     If(Vec<(Expression, Block)>),

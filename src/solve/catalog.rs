@@ -43,4 +43,6 @@ pub trait Catalog: Sync {
     fn prefetch_analysis(&self, _candidate: &Arc<Candidate>, _depth: Depth) {}
     /// The Python files that a walk over this stack will ask for.
     fn prefetch_imports(&self, _stack: Vec<Arc<Candidate>>) {}
+    /// From here on, that walk asks for them itself.
+    fn walk_begins(&self) {}
 }

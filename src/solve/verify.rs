@@ -161,6 +161,7 @@ impl Verifier<'_> {
         let (request, stack) = (self.request, &proposal.packages);
         let key = (proposal.fingerprint(), request.imports.packages.clone(), request.tolerated.len());
         if !self.learned.walks.contains_key(&key) {
+            self.catalog.walk_begins();
             let packages: Vec<_> =
                 stack.iter().map(|chosen| chosen.for_imports(self.catalog)).collect::<Result<_>>()?;
             self.learned.walks.insert(key.clone(), Rc::new(imports::judge(&packages, request, Some(self.catalog))?));

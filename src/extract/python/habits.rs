@@ -9,18 +9,22 @@ use super::expression::{is_name, last_name};
 use crate::base::limits;
 use crate::model::python::{Habits, Text};
 
-/// `None` if it is nested past the limits.
-pub fn find(body: &[Stmt]) -> Option<Habits> {
+/// Inside a function, a habit takes one of these words, or a write to an attribute.
+pub const TELLING_WORDS: [&str; 7] = ["global", "globals", "setattr", "meta_path", "__path__", "modules", "import"];
+
+/// With whether it serves names on demand. `None` if it is nested past the limits.
+pub fn find(body: &[Stmt]) -> Option<(Habits, bool)> {
     let mut finder = Finder::default();
     finder.visit_body(body);
     let Finder { mut habits, is_too_deep, is_lazy, hands_out_name, strings, imported, set_on, .. } = finder;
-    if is_lazy || habits.replaces_itself {
+    let serves_on_demand = is_lazy || habits.replaces_itself;
+    if serves_on_demand {
         habits.table = BTreeSet::from_iter(strings).into_iter().map(Text::from).collect();
     }
-    habits.computes_names |= hands_out_name && !is_lazy && !habits.replaces_itself;
+    habits.computes_names |= hands_out_name && !serves_on_demand;
     let patches = set_on.into_iter().filter(|(base, _)| imported.contains(base)).map(|(_, name)| name);
     habits.patches.extend(BTreeSet::from_iter(patches).into_iter().map(Text::from));
-    (!is_too_deep).then_some(habits)
+    (!is_too_deep).then_some((habits, serves_on_demand))
 }
 
 #[derive(Default)]

@@ -16,27 +16,24 @@ const NUMPY_2: &str = "numpy._core";
 const NUMPY_1: [&str; 2] = ["numpy.core.multiarray failed to import", "module compiled against ABI version"];
 /// Names are not collected from a larger file.
 const MOST_BYTES_FOR_NAMES: u64 = 16 << 20;
-const OVERLAP: usize = 64;
+const LONGEST_NAME: usize = 199;
 
 pub fn marks(image: &mut dyn Image, file_name: &str) -> Result<Marks> {
     let (size, mut held, mut numpy) = (image.size(), Vec::new(), None);
-    let keeps_all = size <= MOST_BYTES_FOR_NAMES;
+    let (wants_names, mut names, mut is_cython) = (size <= MOST_BYTES_FOR_NAMES, String::new(), false);
     image.stream(0..size, &mut |_, piece| {
-        let start = held.len().saturating_sub(OVERLAP);
+        let carried = held.len();
         held.extend_from_slice(piece);
-        let has = |mark: &&str| memmem::find(&held[start..], mark.as_bytes()).is_some();
+        let has = |mark: &&str| memmem::find(&held, mark.as_bytes()).is_some();
         numpy = numpy.max(if has(&NUMPY_2) { Some(2) } else { NUMPY_1.iter().any(has).then_some(1) });
-        if !keeps_all {
-            held.drain(..held.len().saturating_sub(OVERLAP));
+        is_cython |= has(&"__pyx");
+        for end in memchr::memchr_iter(0, piece).filter(|_| wants_names) {
+            name_at_end(&held[..carried + end]).inspect(|name| names.extend([name, " "]));
         }
-        if numpy == Some(2) && !keeps_all { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        held.drain(..held.len().saturating_sub(LONGEST_NAME + 1));
+        if numpy == Some(2) && !wants_names { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })?;
-    let is_dotted_name = |bytes: &&[u8]| {
-        (2..200).contains(&bytes.len()) && bytes.iter().all(|byte| byte.is_ascii_alphanumeric() || b"._".contains(byte))
-    };
-    let strings =
-        || held.split(|byte| *byte == 0).filter(is_dotted_name).filter_map(|bytes| std::str::from_utf8(bytes).ok());
-    let (infix, is_cython) = (format!(".{}.", text::stem(file_name)), memmem::find(&held, b"__pyx").is_some());
+    let (strings, infix) = (|| names.split_terminator(' '), format!(".{}.", text::stem(file_name)));
     let in_module = strings()
         .filter(|_| is_cython)
         .filter_map(|string| Some(format!(".{string}").split_once(&infix)?.1.split('.').next()?.into()));
@@ -44,4 +41,12 @@ pub fn marks(image: &mut dyn Image, file_name: &str) -> Result<Marks> {
     let words: BTreeSet<Text> =
         strings().filter(|string| !functions.is_empty() && !string.contains('.')).map(Into::into).collect();
     Ok(Marks { numpy, functions: Vec::from_iter(functions), words: Vec::from_iter(words) })
+}
+
+/// The string that `bytes` end with, if it is a dotted name.
+fn name_at_end(bytes: &[u8]) -> Option<&str> {
+    let is_in_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b"._".contains(byte);
+    let length = bytes.iter().rev().take(LONGEST_NAME).take_while(is_in_name).count();
+    let (before, name) = bytes.split_at(bytes.len() - length);
+    (length >= 2 && before.last() == Some(&0)).then(|| std::str::from_utf8(name).ok())?
 }

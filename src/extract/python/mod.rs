@@ -3,25 +3,42 @@
 mod declarations;
 mod expression;
 mod habits;
+mod lines;
 mod marks;
 mod statement;
+mod trim;
 
 pub use declarations::declarations;
 pub use marks::marks;
 use ruff_python_ast::PySourceType;
 
 use crate::base::limits;
+use crate::base::sync::Gate;
 use crate::model::python::Module;
+
+/// A syntax tree is dozens of times the size of its source, and parsing waits for nothing.
+static PARSERS: Gate = Gate::new(3);
 
 /// The module, or why it is not checked.
 pub fn read(bytes: &[u8]) -> Result<Module, String> {
     if bytes.len() as u64 > limits::PYTHON_BYTES {
         return Err(too_large());
     }
+    let module = PARSERS.pass(|| match trim::without_idle_bodies(bytes).map(|trimmed| parse(&trimmed)) {
+        // Any string of a module that serves names on demand may be such a name.
+        Some(Ok((module, false))) => Ok(module),
+        _ => parse(bytes).map(|(module, _)| module),
+    })?;
+    // A copy has no spare room in its lists, and thousands of modules are kept.
+    Ok(postcard::to_stdvec(&module).and_then(|packed| postcard::from_bytes(&packed)).unwrap_or(module))
+}
+
+/// With whether it serves names on demand.
+fn parse(bytes: &[u8]) -> Result<(Module, bool), String> {
     // Another encoding shows only in strings and comments.
     let source = String::from_utf8_lossy(bytes);
     let parsed = ruff_python_parser::parse_unchecked_source(&source, PySourceType::Python);
-    let Some(habits) = habits::find(parsed.suite()) else {
+    let Some((habits, serves_on_demand)) = habits::find(parsed.suite()) else {
         // Freeing a tree recurses as deep as the tree is.
         std::mem::forget(parsed);
         return Err("it is nested too deeply".to_owned());
@@ -30,7 +47,8 @@ pub fn read(bytes: &[u8]) -> Result<Module, String> {
     if let Some(error) = parsed.errors().first() {
         return Err(format!("line {} is not valid Python", lowering.line(error.location.start())));
     }
-    Ok(Module { body: lowering.block(parsed.suite()), functions: lowering.functions, hook: lowering.hook, habits })
+    let body = lowering.block(parsed.suite());
+    Ok((Module { body, functions: lowering.functions, hook: lowering.hook, habits }, serves_on_demand))
 }
 
 pub fn too_large() -> String {

@@ -6,11 +6,11 @@ use ruff_text_size::{Ranged, TextSize};
 
 use super::expression::{each, is_name, last_name, lower};
 use super::habits::binding_of_each_item;
-use crate::model::python::{Block, Expression, Function, Handler, Statement, Text};
+use crate::model::python::{Block, Expression, Function, Handler, Packed, Statement, Text};
 
 /// A longer function is real work, and no helper for importing.
-const LONGEST_FUNCTION: u32 = 12_000;
-const TRANSPARENT_DECORATORS: [&str; 2] = ["lru_cache", "cache"];
+pub const LONGEST_FUNCTION: u32 = 12_000;
+pub const TRANSPARENT_DECORATORS: [&str; 2] = ["lru_cache", "cache"];
 /// Any other context manager may swallow an exception.
 const TRANSPARENT_CONTEXTS: [&str; 2] = ["catch_warnings", "open"];
 const MUTATORS: [&str; 10] =
@@ -105,7 +105,7 @@ impl<'a> Lowering<'a> {
                 )));
                 add(Statement::Class {
                     name: class.name.as_str().into(),
-                    body: self.within(Scope::Class, &class.body),
+                    body: Packed::new(&self.within(Scope::Class, &class.body)),
                 });
             }
             Stmt::Assign(ast::StmtAssign { targets, value, .. }) => {

@@ -71,18 +71,8 @@ impl Wheel {
     /// A whole member, checked against its CRC.
     pub fn contents(&self, entry: &Entry, limit: u64) -> Result<Vec<u8>> {
         limits::check(entry.size, limit, "bytes").map_err(|error| error.context(&entry.name))?;
-        self.unpack(entry, None)
-    }
-
-    pub(super) fn read_at(&self, range: std::ops::Range<u64>) -> Result<Bytes> {
-        self.source.read_at(range)
-    }
-
-    /// `held` is the member as it lies in the file, if that has been fetched.
-    pub(super) fn unpack(&self, entry: &Entry, held: Option<Bytes>) -> Result<Vec<u8>> {
         let read = || {
-            let open = |bytes| Member::open(&*self.source, entry, bytes, Strategy::Streaming);
-            let mut member = held.map_or_else(|| self.member(entry, Strategy::Streaming), open)?;
+            let mut member = self.member(entry, Strategy::Streaming)?;
             let bytes = member.read(std::slice::from_ref(&(0..entry.size)))?.pop().unwrap_or_default();
             if crc32fast::hash(&bytes) == entry.crc32 {
                 Ok(bytes)
@@ -91,6 +81,10 @@ impl Wheel {
             }
         };
         read().map_err(|error| error.context(&entry.name))
+    }
+
+    pub(super) fn bring_near(&self, range: std::ops::Range<u64>) -> Result<()> {
+        self.source.bring_near(range)
     }
 
     pub fn check_members(&self) -> Result<()> {
@@ -122,6 +116,7 @@ impl Wheel {
         let installed = |entry: &Entry| Some(InstalledFile { path: entry.installed_path()?, crc32: entry.crc32 });
         let mut files: Vec<InstalledFile> = self.entries.iter().filter_map(installed).collect();
         files.sort_by(|a, b| a.path.cmp(&b.path));
+        files.shrink_to_fit();
         WheelFacts { size: self.source.size(), files, ..WheelFacts::default() }
     }
 

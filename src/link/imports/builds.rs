@@ -1,12 +1,13 @@
 //! What a package was built with and must find again, though no symbol or Python name says so.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::machine::Machine;
 use super::need::{Need, Presence};
 use super::site::{Package, Site};
 use super::value::Value;
 use crate::base::error::Result;
+use crate::base::sync::parallel_map;
 use crate::base::text;
 use crate::link::plan::PackageId;
 use crate::model::accelerator::Claim;
@@ -22,9 +23,14 @@ const ASSERTIONS_OF_ONE_LIBRARY: usize = 3;
 pub fn needs(machine: &mut Machine<'_>, imported: &BTreeSet<PackageId>) -> Result<Vec<Need>> {
     let site = machine.site;
     let mut needs = Vec::from_iter(compilers(site));
+    let has_libraries = |id: &PackageId| !site.package(*id).facts.libraries.is_empty();
+    let (compiled, uses) = (Vec::from_iter(imported.iter().copied().filter(has_libraries)), &machine.walk.uses);
+    let of_headers = parallel_map(&compiled, 8, |&id| {
+        Ok((id, Vec::from_iter(headers(site, id, uses)?.into_iter().chain(cython_functions(site, id)?))))
+    })?;
+    let mut of_headers = BTreeMap::from_iter(of_headers);
     for &id in imported {
-        needs.extend(headers(site, id, &machine.walk.uses)?);
-        needs.extend(cython_functions(site, id)?);
+        needs.extend(of_headers.remove(&id).unwrap_or_default());
         needs.extend(cuda_minor(machine, id));
     }
     Ok(needs)

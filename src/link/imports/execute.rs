@@ -92,7 +92,7 @@ impl Machine<'_> {
             Statement::Class { name, body } => {
                 if self.mode != Mode::Uncertain {
                     self.frame().scopes.push(Names::default());
-                    self.in_mode(self.mode, |machine| machine.execute(body));
+                    self.in_mode(self.mode, |machine| machine.execute(&body.unpack()));
                     self.frame().scopes.pop();
                     self.doubt();
                 }

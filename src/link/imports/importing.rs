@@ -103,7 +103,9 @@ impl Machine<'_> {
     }
 
     pub fn load(&mut self, id: ModuleId, mode: Mode) {
-        if let Found::Source(owner, file) = self.modules[id.0].found {
+        if let Found::Source(owner, file) = self.modules[id.0].found
+            && !(self.site.is_called_off)()
+        {
             let read = self.site.package(owner).code.as_ref().map(|code| code.module(file, mode == Mode::Certain));
             match read.and_then(|read| self.unless_faulty(read)) {
                 Some(Ok(source)) => self.modules[id.0].source = Some(source),
@@ -180,7 +182,7 @@ impl Machine<'_> {
         let Found::Source(owner, file) = self.modules[id.0].found else { return };
         let root = text::folder(&file.path);
         let mut reached = BTreeSet::from([root]);
-        let below = starting_with(&self.site.package(owner).facts, &format!("{root}/"));
+        let below = starting_with(&self.site.package(owner).facts.files, &format!("{root}/"));
         let folders: BTreeSet<&str> = below.iter().filter_map(|file| file.path.strip_suffix("/__init__.py")).collect();
         for folder in folders {
             if reached.contains(text::folder(folder)) && !folder.contains('.') && reached.insert(folder) {

@@ -188,7 +188,6 @@ impl Machine<'_> {
         }
         let plain = name.to_lowercase().replace('_', "");
         stars.sort_by_cached_key(|star| star.map(|star| likeness(&self.modules[star.0].name, &plain)));
-        let skipped = if search.is_thorough { 0 } else { stars.len().saturating_sub(STARS_AT_A_GLANCE) };
         on_show += SMALLEST_TABLE * stars.len();
         let stub = self.stub(id).map(|stub| &self.modules[stub.0].bound.names);
         if let Some(value) = stub.and_then(|names| names.get(name)) {
@@ -197,7 +196,16 @@ impl Machine<'_> {
         on_show += stub.map_or(0, |names| names.len());
         // A hand-written hook's strings are often only the exceptions to a rule.
         on_show += if matches!(hook, Some(Value::Function(..))) { 0 } else { source.habits.table.len() / 2 };
-        match self.search_stars(stars.split_off(skipped), search, true) {
+        let mut found = self.search_stars(stars.split_off(stars.len().saturating_sub(STARS_AT_A_GLANCE)), search, true);
+        if search.is_thorough && matches!(found, Lookup::Absent | Lookup::Open) {
+            for star in stars.iter().rev().flatten() {
+                if let Found::Source(owner, file) = self.modules[star.0].found {
+                    self.site.package(owner).code.iter().for_each(|code| code.expect_search(file));
+                }
+            }
+            found = self.search_stars(stars, search, true);
+        }
+        match found {
             Lookup::Absent | Lookup::Open if on_show < SMALLEST_TABLE || matches!(hook, Some(Value::Alias(_))) => {
                 Lookup::Perhaps
             }

@@ -21,7 +21,7 @@ const OLD_CONSTRUCTORS: [&str; 4] = ["Descriptor", "FieldDescriptor", "EnumDescr
 
 /// NumPy 2 has moved its core, and left a Python file in the old place.
 pub fn has_numpy_2(facts: &WheelFacts) -> bool {
-    starting_with(facts, "numpy/_core/_multiarray_umath.").iter().any(|file| file.path.ends_with(".so"))
+    starting_with(&facts.files, "numpy/_core/_multiarray_umath.").iter().any(|file| file.path.ends_with(".so"))
 }
 
 impl Machine<'_> {

@@ -19,6 +19,9 @@ pub trait Code: Send + Sync {
     /// The module, or why it is not checked. With `will_run`, what it imports will be asked for next.
     fn module(&self, file: &InstalledFile, will_run: bool) -> Result<Result<Arc<Module>, String>>;
 
+    /// A hint: a name will be searched for in this module, and in all that it imports `*` from.
+    fn expect_search(&self, _file: &InstalledFile) {}
+
     /// `None` if that would take fetching more than `budget` bytes.
     fn marks(&self, _path: &str, _budget: u64) -> Result<Option<Arc<Marks>>> {
         Ok(None)
@@ -58,7 +61,11 @@ pub struct Site<'a> {
     pub knowledge: &'a Knowledge,
     /// Whether other packages are taken to be there too, unseen.
     pub is_partial: bool,
+    /// Once this holds, no further module is read, and what a walk finds is of no use.
+    pub is_called_off: &'a (dyn Fn() -> bool + Sync),
     by_top_name: FxHashMap<&'a str, Vec<PackageId>>,
+    /// The packages with a `.pth` file.
+    path_extenders: Vec<PackageId>,
 }
 
 #[derive(Clone, Copy)]
@@ -74,17 +81,26 @@ pub enum Found<'a> {
 impl<'a> Site<'a> {
     pub fn new(packages: &'a [Package], target: &'a Target, knowledge: &'a Knowledge) -> Self {
         let mut by_top_name: FxHashMap<&str, Vec<PackageId>> = FxHashMap::default();
+        let mut path_extenders = Vec::new();
         for (package, id) in packages.iter().zip((0..).map(PackageId)) {
             let mut rest = &package.facts.files[..];
             while let Some(file) = rest.first() {
                 let owners = by_top_name.entry(file.path.split(['/', '.']).next().unwrap_or_default()).or_default();
                 owners.extend((owners.last() != Some(&id)).then_some(id));
                 let folder = file.path.find('/').map(|end| &file.path[..=end]);
+                // setuptools has such a file for distutils alone, and many private copies.
+                if folder.is_none() && file.path.ends_with(".pth") && package.name.as_str() != "setuptools" {
+                    path_extenders.push(id);
+                }
                 rest = &rest
                     [folder.map_or(1, |folder| rest.partition_point(|other| other.path.starts_with(folder))).max(1)..];
             }
         }
-        Self { packages, target, knowledge, is_partial: false, by_top_name }
+        Self { packages, target, knowledge, is_partial: false, is_called_off: &|| false, by_top_name, path_extenders }
+    }
+
+    pub fn until(self, is_called_off: &'a (dyn Fn() -> bool + Sync)) -> Self {
+        Self { is_called_off, ..self }
     }
 
     /// One package, without those that it needs.
@@ -109,23 +125,22 @@ impl<'a> Site<'a> {
 
     pub fn find(&self, module: &str) -> Option<Found<'a>> {
         let (path, mut folders) = (module.replace('.', "/"), Vec::new());
+        let [folder, as_package, as_module] = ["/", "/__init__.", "."].map(|end| [&path, end].concat());
         for &id in self.by_top_name.get(text::stem(module)).into_iter().flatten() {
             let package = self.package(id);
             if package.code.is_none() {
                 return Some(Found::Opaque(Some(id)));
             }
-            let folder = format!("{path}/");
-            if let Some(found) = [format!("{folder}__init__."), format!("{path}.")]
-                .iter()
-                .find_map(|start| module_file(package, id, start))
-            {
+            // One search among all files serves for the three that follow.
+            let near = starting_with(&package.facts.files, &path);
+            if let Some(found) = [&as_package, &as_module].iter().find_map(|start| module_file(near, id, start)) {
                 return Some(found);
             }
             if package.code.as_ref().is_some_and(|code| code.builds_more()) {
                 return Some(Found::Opaque(Some(id)));
             }
             // A folder of data, or one that an uninstall left, imports too. Nothing counts on that.
-            folders.extend(starting_with(&package.facts, &folder).iter().any(|file| is_code(&file.path)).then_some(id));
+            folders.extend(starting_with(near, &folder).iter().any(|file| is_code(&file.path)).then_some(id));
         }
         match folders[..] {
             [] => self.built_later(module).map(|id| Found::Opaque(Some(id))),
@@ -156,17 +171,11 @@ impl<'a> Site<'a> {
     pub fn may_uncover(&self, module: &str, consumer: Option<PackageId>) -> bool {
         let stem = format!("/{}", module.replace('.', "/"));
         let starts = ["/", ".py", ".cpython-", ".abi3.so"].map(|end| format!("{stem}{end}"));
-        let is_it = |path: &str| path.contains(&stem) && starts.iter().any(|start| path.contains(start));
-        let has_it = |package: &Package| package.facts.files.iter().any(|file| is_it(&file.path));
-        let extends_path = |package: &Package| {
-            package.facts.files.iter().any(|file| file.path.ends_with(".pth") && !file.path.contains('/'))
-        };
-        // setuptools has such a file for distutils alone, and many private copies.
-        let may_show = |(at, package): &(usize, &Package)| {
-            consumer == Some(PackageId(*at)) || package.name.as_str() != "setuptools" && extends_path(package)
-        };
+        let finder = memchr::memmem::Finder::new(&stem);
+        let is_it = |path: &str| finder.find(path.as_bytes()).is_some() && starts.iter().any(|it| path.contains(it));
+        let has_it = |id: &PackageId| self.package(*id).facts.files.iter().any(|file| is_it(&file.path));
         module == "distutils" && self.find("_distutils_hack").is_some()
-            || self.packages.iter().enumerate().filter(may_show).any(|(_, package)| has_it(package))
+            || consumer.iter().chain(&self.path_extenders).any(has_it)
     }
 }
 
@@ -174,14 +183,18 @@ fn is_code(path: &str) -> bool {
     [".py", ".so", ".pyc"].iter().any(|end| path.ends_with(end))
 }
 
-pub fn starting_with<'a>(facts: &'a WheelFacts, start: &str) -> &'a [InstalledFile] {
-    let rest = &facts.files[facts.files.partition_point(|file| file.path.as_str() < start)..];
-    &rest[..rest.partition_point(|file| file.path.starts_with(start))]
+/// `files` are sorted.
+pub fn starting_with<'a>(files: &'a [InstalledFile], start: &str) -> &'a [InstalledFile] {
+    let rest = &files[files.partition_point(|file| file.path.as_str() < start)..];
+    // Mostly there are few.
+    let is_past = |at: &usize| rest.get(*at).is_none_or(|file| !file.path.starts_with(start));
+    let bound = (0..usize::BITS).map(|power| 1 << power).find(is_past).unwrap_or(usize::MAX);
+    &rest[..rest[..bound.min(rest.len())].partition_point(|file| file.path.starts_with(start))]
 }
 
 /// As in Python, an extension goes before the source.
-fn module_file<'a>(package: &'a Package, id: PackageId, start: &str) -> Option<Found<'a>> {
-    let files = starting_with(&package.facts, start);
+fn module_file<'a>(files: &'a [InstalledFile], id: PackageId, start: &str) -> Option<Found<'a>> {
+    let files = starting_with(files, start);
     let ending = |test: fn(&str) -> bool| files.iter().find(|file| test(&file.path[start.len()..]));
     let extension =
         ending(|end| end == "so" || end.ends_with(".so") && !end.contains('/')).map(|file| Found::Extension(id, file));

@@ -164,5 +164,5 @@ fn pack_names(symbols: &[(&[u8], u16)]) -> std::io::Result<Vec<u8>> {
     for (name, version) in symbols {
         [&version.to_le_bytes(), *name, &[0]].iter().try_for_each(|part| writer.write_all(part))?;
     }
-    writer.into_inner()?.finish()
+    Ok(writer.into_inner()?.finish()?.into_boxed_slice().into_vec())
 }

@@ -30,7 +30,7 @@ pub enum Depth {
     Whole,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct InstalledFile {
     pub path: String,
     pub crc32: u32,

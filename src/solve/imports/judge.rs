@@ -7,6 +7,7 @@ use super::witness::Court;
 use crate::base::error::Error;
 use crate::base::error::Result;
 use crate::base::pep::{self, PackageName, Specifier, Version};
+use crate::base::sync::parallel_map;
 use crate::base::text;
 use crate::link::imports::{self, Need, Package, Presence, Site};
 use crate::link::{Answer, Fault, Grounds, PackageId, Question};
@@ -59,7 +60,11 @@ pub fn judge(packages: &[Package], request: &Request, catalog: Option<&dyn Catal
         worst: BTreeMap::new(),
         judgement: Judgement { uses: walk.uses, ..Judgement::default() },
     };
-    walk.needs.iter().try_for_each(|need| judge.weigh(need))?;
+    let hearings = parallel_map(&walk.needs, 16, |need| {
+        let provider = need.provider.filter(|_| takes_a_witness(&need.want));
+        provider.map(|provider| hear(&site, court, need, provider, None)).transpose()
+    })?;
+    walk.needs.iter().zip(hearings).try_for_each(|(need, hearing)| judge.weigh(need, hearing))?;
     for (need, missing) in std::mem::take(&mut judge.worst).into_values() {
         judge.fail_on_evidence(need, missing);
     }
@@ -69,6 +74,34 @@ pub fn judge(packages: &[Package], request: &Request, catalog: Option<&dyn Catal
     let unread: Vec<Finding> = unread.collect();
     judge.judgement.findings.extend(unread);
     Ok(judge.judgement)
+}
+
+/// What a provider shows of a need, and another release of it that has what it lacks.
+struct Hearing {
+    seen: Presence,
+    witness: Option<Arc<Candidate>>,
+}
+
+fn takes_a_witness(want: &Want) -> bool {
+    !matches!(want, Want::NumPy1 | Want::OtherVersion { .. } | Want::SameCuda { .. } | Want::Compiler { .. })
+}
+
+/// `known` is a witness that has been found already.
+fn hear(
+    site: &Site<'_>,
+    court: Option<Court<'_>>,
+    need: &Need,
+    provider: PackageId,
+    known: Option<Arc<Candidate>>,
+) -> Result<Hearing> {
+    let (provider, consumer) = (site.package(provider), need.consumer.map(|id| site.package(id)));
+    let seen = imports::Probe::new(&Site::alone(provider, site.target, site.knowledge)).ask(&need.want)?;
+    let witness = match court.filter(|_| matches!(seen, Presence::Absent | Presence::Open)) {
+        Some(_) if known.is_some() => known,
+        Some(court) => court.witness(consumer, provider, &need.want, seen)?,
+        None => None,
+    };
+    Ok(Hearing { seen, witness })
 }
 
 struct Judge<'a> {
@@ -94,7 +127,7 @@ struct Missing {
 }
 
 impl<'a> Judge<'a> {
-    fn weigh(&mut self, need: &'a Need) -> Result<()> {
+    fn weigh(&mut self, need: &'a Need, hearing: Option<Hearing>) -> Result<()> {
         match (&need.want, need.provider) {
             (Want::NumPy1, Some(numpy)) => self.fail(need, Some(numpy), None, Specifier::at_least(&Version::new([2]))),
             (Want::OtherVersion { refused }, Some(provider)) => self.fail(need, Some(provider), None, refused.clone()),
@@ -105,28 +138,18 @@ impl<'a> Judge<'a> {
                 self.fail(need, Some(provider), None, format!("!={cuda}.*").parse().map_err(Error::input)?)
             }
             (Want::Module { module }, None) => self.find_provider(need, module)?,
-            (_, Some(provider)) => self.call_witness(need, provider, None)?,
+            (_, Some(provider)) => hearing.map_or(Ok(()), |hearing| self.weigh_hearing(need, provider, hearing))?,
             (_, None) => {}
         }
         Ok(())
     }
 
-    fn call_witness(&mut self, need: &'a Need, id: PackageId, known: Option<Arc<Candidate>>) -> Result<()> {
-        let (provider, consumer) = (self.site.package(id), need.consumer.map(|id| self.site.package(id)));
-        let ask = |want| imports::Probe::new(&Site::alone(provider, self.site.target, self.site.knowledge)).ask(want);
-        let Some(court) = self.court else {
-            if ask(&need.want)? == Presence::Absent && !matches!(need.want, Want::CythonFunction { .. }) {
+    fn weigh_hearing(&mut self, need: &'a Need, id: PackageId, Hearing { seen, witness }: Hearing) -> Result<()> {
+        let provider = self.site.package(id);
+        let Some((court, mut witness)) = self.court.zip(witness) else {
+            if self.court.is_none() && seen == Presence::Absent && !matches!(need.want, Want::CythonFunction { .. }) {
                 self.suspect(need, Some(id));
             }
-            return Ok(());
-        };
-        let seen = ask(&need.want)?;
-        if !matches!(seen, Presence::Absent | Presence::Open) {
-            return Ok(());
-        }
-        let Some(mut witness) =
-            known.map_or_else(|| court.witness(consumer, provider, &need.want, seen), |known| Ok(Some(known)))?
-        else {
             return Ok(());
         };
         let is_removed = witness.version < provider.version;
@@ -158,7 +181,9 @@ impl<'a> Judge<'a> {
         };
         let project = preinstalled.or(former.as_ref().map(|release| release.name.clone()));
         match project.as_ref().map(|project| (project, self.site.named(project.as_str()))) {
-            Some((_, Some(provider))) => return self.call_witness(need, provider, former),
+            Some((_, Some(provider))) => {
+                return self.weigh_hearing(need, provider, hear(self.site, self.court, need, provider, former)?);
+            }
             Some((project, None)) if consumer.is_some() && !self.request.excluded.contains(project) => {
                 self.infer(need, module, project)
             }

@@ -99,11 +99,12 @@ impl Court<'_> {
         if !is_removed {
             way.reverse();
         }
-        let (mut nearest, mut rest) = (witness, &way[..]);
-        while let Some(middle) = rest.get(rest.len() / 2) {
-            match is_lacking(self.ask_release(middle, want)?, seen) {
-                true => rest = &rest[..rest.len() / 2],
-                false => (nearest, rest) = (middle, &rest[rest.len() / 2 + 1..]),
+        let (mut nearest, mut rest, mut lacking) = (witness, &way[..], lacking);
+        while !rest.is_empty() {
+            let at = likeliest_change(&nearest.version, rest, lacking).saturating_sub(1);
+            match is_lacking(self.ask_release(rest[at], want)?, seen) {
+                true => (lacking, rest) = (&rest[at].version, &rest[..at]),
+                false => (nearest, rest) = (rest[at], &rest[at + 1..]),
             }
         }
         Ok(nearest.clone())
@@ -122,6 +123,17 @@ impl Court<'_> {
         (strsim::normalized_levenshtein(&name.to_lowercase(), &near.to_lowercase()) >= 0.7)
             .then(|| format!("{module}.{near}"))
     }
+}
+
+/// How many of the releases between two others come before the largest step in version numbers, and of several the
+/// middle one. Names mostly come and go there, and proving that a release lacks one can take reading all of it.
+fn likeliest_change(first: &Version, between: &[&Arc<Candidate>], last: &Version) -> usize {
+    let all = Vec::from_iter([first].into_iter().chain(between.iter().map(|it| &it.version)).chain([last]));
+    let shared = |a: &Version, b: &Version| a.release().iter().zip(b.release().iter()).take_while(|(a, b)| a == b).count();
+    let steps = Vec::from_iter(all.array_windows().map(|[a, b]| shared(a, b)));
+    let least = steps.iter().min();
+    let largest = Vec::from_iter((0..steps.len()).filter(|at| Some(&steps[*at]) == least));
+    largest[largest.len() / 2]
 }
 
 /// Where names are made at run time, only a file of its own is proof.

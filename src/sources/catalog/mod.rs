@@ -5,11 +5,11 @@ mod prefetch;
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use super::backend::{self, Build};
-use super::code::{self, KnownModules, WheelCode};
+use super::code::{self, KnownModules, ReadAhead, WheelCode};
 use super::given::{Base, Trees};
 use super::index::{Filter, Indexes};
 use super::store::Store;
@@ -54,13 +54,14 @@ struct Shared {
     analyses: Memo<(String, Depth), Result<Arc<Analysis>>>,
     followed: Mutex<HashSet<Requirement>>,
     pins: Mutex<HashMap<PackageName, Specifier>>,
-    has_rehearsed: AtomicBool,
+    /// Counts the stacks whose imports were prefetched, and the walks. Only the latest is worth going on with.
+    walks: AtomicUsize,
     /// Each run of the solver repeats its hints, and a thread for each would cost more than the run.
     hinted_metadata: Mutex<HashSet<String>>,
     histories: Memo<PackageName, Result<Arc<Vec<Arc<Candidate>>>>>,
     code: Mutex<HashMap<String, Arc<WheelCode>>>,
     modules: Memo<String, Arc<KnownModules>>,
-    reading_ahead: Arc<Pool>,
+    reading_ahead: Arc<ReadAhead>,
     light_work: Pool,
     heavy_work: Pool,
 }
@@ -81,6 +82,7 @@ impl IndexCatalog {
             markers: target.markers()?,
             light_work: Pool::new(threads(&store, 48)),
             heavy_work: Pool::new(threads(&store, 24)),
+            reading_ahead: ReadAhead::new(threads(&store, 24)),
             store,
             indexes,
             trees,
@@ -93,10 +95,9 @@ impl IndexCatalog {
             histories: Memo::default(),
             code: Mutex::default(),
             modules: Memo::default(),
-            reading_ahead: Arc::new(Pool::new(8)),
             followed: Mutex::default(),
             pins: Mutex::default(),
-            has_rehearsed: AtomicBool::new(false),
+            walks: AtomicUsize::new(0),
             hinted_metadata: Mutex::default(),
         })))
     }
@@ -106,7 +107,7 @@ impl Drop for IndexCatalog {
     fn drop(&mut self) {
         self.0.light_work.clear();
         self.0.heavy_work.clear();
-        self.0.reading_ahead.clear();
+        self.0.reading_ahead.pool.clear();
         locked(&self.0.code).values().for_each(|code| code.save());
     }
 }
@@ -195,6 +196,10 @@ impl Catalog for IndexCatalog {
 
     fn prefetch_imports(&self, stack: Vec<Arc<Candidate>>) {
         self.0.prefetch_imports(stack);
+    }
+
+    fn walk_begins(&self) {
+        self.0.walks.fetch_add(1, Relaxed);
     }
 }
 
@@ -303,14 +308,16 @@ impl Shared {
         Ok(Metadata { source: Some(Source { origin: Some(Origin::Build), ..source.clone() }), ..built })
     }
 
-    fn code(&self, Candidate { name, file, given, .. }: &Candidate) -> Result<Option<Arc<dyn Code>>> {
+    fn code(&self, candidate: &Candidate) -> Result<Option<Arc<dyn Code>>> {
+        Ok(match candidate {
+            Candidate { given: Some(_), .. } => None,
+            Candidate { file, .. } if file.is_wheel() => Some(self.wheel_code(candidate)?),
+            Candidate { file, .. } => self.store.source_code(file)?.map(|code| code as _),
+        })
+    }
+
+    fn wheel_code(&self, Candidate { name, file, .. }: &Candidate) -> Result<Arc<WheelCode>> {
         let Self { store, code, modules, reading_ahead, .. } = self;
-        if given.is_some() {
-            return Ok(None);
-        }
-        if !file.is_wheel() {
-            return Ok(store.source_code(file)?.map(|code| code as _));
-        }
         let (to_open, to_list) = ((store.clone(), file.clone()), (store.clone(), file.clone()));
         let origin = code::Origin {
             open: Box::new(move || to_open.0.open_wheel(&to_open.1).map(Sources::new)),
@@ -319,7 +326,7 @@ impl Shared {
             known: modules.get(&format!("{} {name}", file.parsed_url()?.authority()), Arc::default),
             ahead: reading_ahead.clone(),
         };
-        Ok(Some(locked(code).entry(file.url.clone()).or_insert_with(|| WheelCode::new(origin)).clone()))
+        Ok(locked(code).entry(file.url.clone()).or_insert_with(|| WheelCode::new(origin)).clone())
     }
 
     fn analysis(&self, candidate: &Candidate, depth: Depth) -> Result<Arc<Analysis>> {

@@ -15,27 +15,35 @@ use crate::solve::Request;
 
 impl Shared {
     /// A walk waits for one file after another, so a rehearsal of it runs while the libraries are read.
-    /// Later stacks share most of their files with the first.
     pub(super) fn prefetch_imports(self: &Arc<Self>, stack: Vec<Arc<Candidate>>) {
-        if self.request.imports.check != Check::Off && !self.has_rehearsed.swap(true, Relaxed) {
-            let shared = self.clone();
-            self.light_work.spawn(move || drop(shared.rehearse_walk(&stack)));
+        if self.request.imports.check != Check::Off {
+            let (shared, turn) = (self.clone(), self.walks.fetch_add(1, Relaxed));
+            self.light_work.spawn(move || drop(shared.rehearse_walk(&stack, turn)));
         }
     }
 
-    fn rehearse_walk(&self, stack: &[Arc<Candidate>]) -> Result<()> {
+    fn rehearse_walk(&self, stack: &[Arc<Candidate>], turn: usize) -> Result<()> {
+        let Request { imports, knowledge, .. } = &self.request;
         let wheels: Vec<_> = stack.iter().filter(|it| it.file.is_wheel() && it.given.is_none()).collect();
-        let packages = parallel_map(&wheels, threads(&self.store, 8), |wheel| {
-            Ok(Package {
-                name: wheel.name.clone(),
-                version: wheel.version.clone(),
-                requires: Vec::new(),
-                uploaded: wheel.file.uploaded,
-                facts: self.store.files_at_hand(&wheel.file)?,
-                code: self.code(wheel)?,
-            })
-        })?;
-        imports::walk(&Site::new(&packages, &self.target, &self.request.knowledge), &self.request.imports).map(drop)
+        let open = |wheel: &&Arc<Candidate>| Ok((self.wheel_code(wheel)?, self.store.files_at_hand(&wheel.file)?));
+        let opened = parallel_map(&wheels, threads(&self.store, 8), open)?;
+        let started = wheels.iter().zip(&opened).filter(|(wheel, _)| imports.packages.contains(&wheel.name));
+        let starts = started.filter_map(|(wheel, (_, facts))| facts.main_module(wheel.name.as_str()));
+        self.reading_ahead.begin(&opened, &Vec::from_iter(starts));
+        // Later stacks share most of their files with the first.
+        if turn > 0 {
+            return Ok(());
+        }
+        let packages = Vec::from_iter(wheels.iter().zip(opened).map(|(wheel, (code, facts))| Package {
+            name: wheel.name.clone(),
+            version: wheel.version.clone(),
+            requires: Vec::new(),
+            uploaded: wheel.file.uploaded,
+            facts,
+            code: Some(code),
+        }));
+        let is_called_off = || self.walks.load(Relaxed) > 1;
+        imports::walk(&Site::new(&packages, &self.target, knowledge).until(&is_called_off), imports).map(drop)
     }
 
     pub(super) fn prefetch_analysis(self: &Arc<Self>, candidate: &Arc<Candidate>, depth: Depth) {

@@ -13,6 +13,7 @@ use url::Url;
 use super::auth::Keyring;
 use super::connection::{Connection, root_cause};
 use super::retry::{Fault, Retries};
+use super::shelf;
 use crate::base::error::{Error, Kind, Result};
 use crate::model::address::Credentials;
 
@@ -36,6 +37,7 @@ pub struct Client {
     timeout: Duration,
     cancelled: AtomicBool,
     pub(super) retries: Retries,
+    pub(super) shelves: shelf::Storage,
     pub offline: bool,
     pub traffic: Arc<Traffic>,
 }
@@ -54,6 +56,7 @@ impl Client {
             timeout: seconds("STACKLOCK_HTTP_TIMEOUT", 30.0)?,
             cancelled: AtomicBool::new(false),
             retries,
+            shelves: shelf::Storage::default(),
             offline,
             traffic: Arc::default(),
         })

@@ -73,3 +73,8 @@ impl ReadAt for LocalFile {
         Ok(bytes.into())
     }
 }
+
+/// In the cache, which tends to have more room than the folder for temporary files, unless that is read-only.
+pub(super) fn unnamed_file(cache: &Path) -> std::io::Result<File> {
+    std::fs::create_dir_all(cache).and_then(|()| tempfile::tempfile_in(cache)).or_else(|_| tempfile::tempfile())
+}

@@ -11,7 +11,7 @@ use url::Url;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::client::{Client, refusal, shown};
-use super::local::{Identity, LocalFile};
+use super::local::{Identity, LocalFile, unnamed_file};
 use super::response::{hides_total_size, total_size, validator};
 use super::retry::Fault;
 use super::shelf::Shelf;
@@ -29,7 +29,8 @@ const CHEAP_BYTES: u64 = 1 << 20;
 /// Up to this, a file whose server gives it two names is downloaded, so that its hash can tell.
 const MOST_BYTES_TO_SETTLE: u64 = 16 << 20;
 const LARGEST_OPENING: u64 = 64 << 10;
-const SHELVED_FROM_BYTES: u64 = 48 << 20;
+/// What is read of a file of this size is kept on disk for a second look.
+pub const SHELVED_FROM_BYTES: u64 = 48 << 20;
 
 /// What an index says of a file.
 #[derive(Clone, Default)]
@@ -70,7 +71,7 @@ impl RemoteFile {
             redirected: Mutex::new(None),
             whole: Mutex::new(None),
             opening: OnceLock::new(),
-            shelf: Mutex::default(),
+            shelf: Mutex::new(Shelf::new(client.shelves.clone())),
         };
         if let Some(path) = local_path(url) {
             let local = LocalFile::open(&path)?;
@@ -124,14 +125,14 @@ impl RemoteFile {
         }
     }
 
-    fn fetch_once(&self, range: Range<u64>) -> Result<Option<Bytes>> {
+    fn fetch_once(&self, range: Range<u64>, is_wanted_again: bool) -> Result<Option<Bytes>> {
         if let Some(kept) = locked(&self.shelf).get(&range) {
             return Ok(Some(kept));
         }
         Ok(self.fetch(range.clone())?.inspect(|bytes| {
             self.note(&range, bytes);
-            if self.size() >= SHELVED_FROM_BYTES {
-                locked(&self.shelf).put(range, bytes, &self.spool_folder);
+            if is_wanted_again {
+                locked(&self.shelf).put(range.start, bytes, &self.spool_folder);
             }
         }))
     }
@@ -216,11 +217,8 @@ impl RemoteFile {
     }
 
     fn download(&self, started: Option<Response>) -> Result<Arc<LocalFile>> {
-        let in_cache =
-            std::fs::create_dir_all(&self.spool_folder).and_then(|()| tempfile::tempfile_in(&self.spool_folder));
-        let mut file = in_cache
-            .or_else(|_| tempfile::tempfile())
-            .map_err(|cause| Error::io("write to", &self.spool_folder, cause))?;
+        let mut file =
+            unnamed_file(&self.spool_folder).map_err(|cause| Error::io("write to", &self.spool_folder, cause))?;
         let size = self.listed.size.or(self.identity.get().map(|identity| identity.size));
         let identity = self.client.download_from(&self.url, &mut file, size, started)?;
         self.check_identity(identity.clone())?;
@@ -306,7 +304,15 @@ impl ReadAt for RemoteFile {
             (Some(start), Some(_)) if range.end > start => {
                 Ok([self.read_at(range.start..start)?, self.read_at(start..range.end)?].concat().into())
             }
-            _ => self.fetch_once(range.clone())?.map_or_else(|| self.read_at(range), Ok),
+            _ => {
+                let fetched = self.fetch_once(range.clone(), self.size() >= SHELVED_FROM_BYTES)?;
+                fetched.map_or_else(|| self.read_at(range), Ok)
+            }
         }
+    }
+
+    fn bring_near(&self, range: Range<u64>) -> Result<()> {
+        let range = range.start..range.end.min(self.fetched_from().unwrap_or(self.size()));
+        if range.is_empty() || self.is_on_disk() { Ok(()) } else { self.fetch_once(range, true).map(drop) }
     }
 }

@@ -1,35 +1,58 @@
 //! A wheel's Python facts, read as they are asked for, and cached as one entry for the wheel.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use super::cache::{Bucket, Cache};
+use super::ahead::{Reach, ReadAhead, Reader};
 use crate::base::error::{Error, Result};
-use crate::base::sync::{Memo, Pool, locked};
+use crate::base::sync::{Memo, locked};
 use crate::base::{limits, text};
 use crate::extract::python;
-use crate::extract::sdist::PythonFiles;
-use crate::extract::wheel::{Sources, Wheel};
+use crate::extract::wheel::{Entry, Sources, Wheel};
 use crate::link::imports::Code;
 use crate::model::facts::{InstalledFile, WheelFacts};
-use crate::model::python::Declaration;
-use crate::model::python::{Marks, Module, Statement};
+use crate::model::python::{Declaration, Marks, Module};
+use crate::sources::cache::{Bucket, Cache};
 
-type Read = Result<Arc<Module>, String>;
+pub(super) type Read = Result<Arc<Module>, String>;
 
 #[derive(Default, Serialize, Deserialize)]
 struct Stored {
-    /// Each is packed on its own, since a walk takes only some.
-    modules: BTreeMap<String, ByteBuf>,
+    modules: BTreeMap<String, Slot>,
     /// With the size of the file in the wheel. Absent if it was not read.
     marks: BTreeMap<String, (u64, Option<Arc<Marks>>)>,
     scripts: Option<Vec<String>>,
     headers: BTreeMap<String, Arc<Vec<Declaration>>>,
     #[serde(skip)]
     has_news: bool,
+}
+
+/// In the cache each module is packed on its own, since a walk takes only some.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(from = "ByteBuf", into = "ByteBuf")]
+enum Slot {
+    Packed(ByteBuf),
+    Cached(Read),
+    /// What it leads to is not in the cache either.
+    New(Read),
+}
+
+impl From<ByteBuf> for Slot {
+    fn from(packed: ByteBuf) -> Self {
+        Self::Packed(packed)
+    }
+}
+
+impl From<Slot> for ByteBuf {
+    fn from(slot: Slot) -> Self {
+        match slot {
+            Slot::Packed(packed) => packed,
+            Slot::Cached(read) | Slot::New(read) => postcard::to_stdvec(&read).unwrap_or_default().into(),
+        }
+    }
 }
 
 /// What the wheels of one project on one server share. Most files stay the same from one release to the next.
@@ -43,14 +66,15 @@ pub struct Origin {
     /// With the wheel's key there.
     pub cache: Option<(Arc<Cache>, String)>,
     pub known: Arc<KnownModules>,
-    pub ahead: Arc<Pool>,
+    pub ahead: Arc<ReadAhead>,
 }
 
 pub struct WheelCode {
     origin: Origin,
     sources: OnceLock<Result<Sources>>,
     stored: OnceLock<Mutex<Stored>>,
-    read_ahead: Mutex<std::collections::HashSet<String>>,
+    /// The modules that have been handed to the threads that read ahead.
+    expected: Mutex<HashSet<(String, Reach)>>,
     itself: Weak<Self>,
 }
 
@@ -60,7 +84,7 @@ impl WheelCode {
             origin,
             sources: OnceLock::new(),
             stored: OnceLock::new(),
-            read_ahead: Mutex::default(),
+            expected: Mutex::default(),
             itself: itself.clone(),
         })
     }
@@ -73,7 +97,7 @@ impl WheelCode {
             outline: Box::new(move || Ok(outline.clone())),
             cache: None,
             known: Arc::default(),
-            ahead: Arc::new(Pool::new(4)),
+            ahead: ReadAhead::new(4),
         })
     }
 
@@ -112,33 +136,61 @@ impl WheelCode {
         })
     }
 
-    /// The walk takes one module at a time, and each may cost a round trip.
-    fn fetch_ahead(&self, path: &str, module: &Module) {
-        let Ok(outline) = (self.origin.outline)() else { return };
-        for file in imported_paths(path, module).iter().filter_map(|path| outline.file(path)) {
-            if locked(&self.read_ahead).insert(file.path.clone()) {
-                let (code, file) = (self.itself.clone(), InstalledFile { path: file.path.clone(), crc32: file.crc32 });
-                self.origin.ahead.spawn(move || drop(code.upgrade().map(|code| code.module(&file, true))));
-            }
+    /// With whether it is new to the cache.
+    fn read(&self, file: &InstalledFile) -> Result<(Read, bool)> {
+        let packed = match self.stored().modules.get(&file.path).cloned() {
+            Some(Slot::Cached(read)) => return Ok((read, false)),
+            Some(Slot::New(read)) => return Ok((read, true)),
+            Some(Slot::Packed(packed)) => Some(packed),
+            None => None,
+        };
+        let unpack = || packed.as_ref().and_then(|packed| postcard::from_bytes(packed).ok());
+        let (key, is_new) = ((file.path.clone(), file.crc32), packed.is_none());
+        let read = self.origin.known.0.get(&key, || unpack().map_or_else(|| self.parse(&file.path), Ok))?;
+        let mut stored = self.stored();
+        stored.modules.insert(key.0, if is_new { Slot::New(read.clone()) } else { Slot::Cached(read.clone()) });
+        stored.has_news |= is_new;
+        Ok((read, is_new))
+    }
+}
+
+impl Reader for WheelCode {
+    fn files(&self) -> Result<Arc<WheelFacts>> {
+        (self.origin.outline)()
+    }
+
+    fn read_ahead(&self, file: &InstalledFile, reach: Reach) {
+        if !locked(&self.expected).insert((file.path.clone(), reach)) {
+            return;
         }
+        let (itself, file) = (self.itself.clone(), file.clone());
+        self.origin.ahead.pool.spawn(move || {
+            if let Some(code) = itself.upgrade()
+                && let Ok((Ok(module), true)) = code.read(&file)
+            {
+                code.origin.ahead.follow(&*code, &file.path, &module, reach);
+            }
+        });
     }
 }
 
 impl Code for WheelCode {
     fn module(&self, file: &InstalledFile, will_run: bool) -> Result<Read> {
-        let packed = self.stored().modules.get(&file.path).cloned();
-        let unpack = || packed.as_ref().and_then(|packed| postcard::from_bytes(packed).ok());
-        let read = self
-            .origin
-            .known
-            .0
-            .get(&(file.path.clone(), file.crc32), || unpack().map_or_else(|| self.parse(&file.path), Ok))?;
-        if packed.is_none() {
-            let packed = postcard::to_stdvec(&read).unwrap_or_default();
-            self.keep(|stored| drop(stored.modules.insert(file.path.clone(), packed.into())));
-            read.iter().filter(|_| will_run).for_each(|module| self.fetch_ahead(&file.path, module));
+        let (read, is_new) = self.read(file)?;
+        if let Ok(module) = &read
+            && is_new
+            && will_run
+            && locked(&self.expected).insert((file.path.clone(), Reach::Imports))
+        {
+            self.origin.ahead.follow(self, &file.path, module, Reach::Imports);
         }
         Ok(read)
+    }
+
+    fn expect_search(&self, file: &InstalledFile) {
+        if !self.stored().modules.contains_key(&file.path) {
+            self.read_ahead(file, Reach::Stars);
+        }
     }
 
     fn marks(&self, path: &str, budget: u64) -> Result<Option<Arc<Marks>>> {
@@ -160,10 +212,10 @@ impl Code for WheelCode {
         if let Some(known) = self.stored().headers.get(path) {
             return Ok(known.clone());
         }
-        let wheel = &self.sources()?.wheel;
-        let entry =
-            wheel.entries().iter().find(|entry| entry.name.ends_with(path) && entry.size <= limits::PYTHON_BYTES);
-        let text = entry.map(|entry| wheel.contents(entry, limits::PYTHON_BYTES)).transpose()?.unwrap_or_default();
+        let sources = self.sources()?;
+        let is_it = |entry: &&Entry| entry.name.ends_with(path) && entry.size <= limits::PYTHON_BYTES;
+        let entry = sources.wheel.entries().iter().find(is_it);
+        let text = entry.map(|entry| sources.contents(entry)).transpose()?.unwrap_or_default();
         let found = Arc::new(python::declarations(path, &text));
         self.keep(|stored| drop(stored.headers.insert(path.to_owned(), found.clone())));
         Ok(found)
@@ -191,54 +243,5 @@ pub struct NoCode;
 impl Code for NoCode {
     fn module(&self, _: &InstalledFile, _: bool) -> Result<Read> {
         Ok(Ok(Arc::default()))
-    }
-}
-
-/// Where the modules could lie that the one at `path` imports at its top level.
-fn imported_paths(path: &str, module: &Module) -> Vec<String> {
-    let mut stems = Vec::new();
-    for (_, statement) in &module.body {
-        match statement {
-            Statement::Import { module, .. } => stems.push(module.replace('.', "/")),
-            Statement::From { level, module, names } => {
-                let folder = if *level == 0 { "" } else { (0..*level).fold(path, |path, _| text::folder(path)) };
-                let stem = format!("{folder}/{}", module.replace('.', "/")).trim_matches('/').to_owned();
-                stems.extend(names.iter().map(|(name, _)| format!("{stem}/{name}")));
-                stems.push(stem);
-            }
-            _ => {}
-        }
-    }
-    stems.iter().rev().flat_map(|stem| [format!("{stem}.py"), format!("{stem}/__init__.py")]).collect()
-}
-
-/// The modules that a source archive copies.
-#[derive(Serialize, Deserialize)]
-pub struct SourceCode {
-    by_path: BTreeMap<String, Read>,
-    builds_more: bool,
-}
-
-impl SourceCode {
-    pub fn of(PythonFiles { texts, builds_more }: PythonFiles) -> Self {
-        let read = texts.into_iter().map(|(path, text)| (path, python::read(text.as_bytes()).map(Arc::new)));
-        Self { by_path: read.collect(), builds_more }
-    }
-
-    pub fn outline(&self) -> WheelFacts {
-        WheelFacts {
-            files: self.by_path.keys().map(|path| InstalledFile { path: path.clone(), crc32: 0 }).collect(),
-            ..WheelFacts::default()
-        }
-    }
-}
-
-impl Code for SourceCode {
-    fn module(&self, file: &InstalledFile, _: bool) -> Result<Read> {
-        Ok(self.by_path.get(&file.path).cloned().unwrap_or_else(|| Ok(Arc::default())))
-    }
-
-    fn builds_more(&self) -> bool {
-        self.builds_more
     }
 }
