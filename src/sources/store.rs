@@ -26,7 +26,7 @@ use crate::model::release::MetadataOutcome;
 use crate::sources::cache::{Bucket, Cache};
 use crate::sources::index::{Index, Page};
 use crate::sources::net::Listed;
-use crate::sources::net::{Client, Fetched, Identity, RemoteFile, SHELVED_FROM_BYTES, shown};
+use crate::sources::net::{Client, Fetched, Identity, RemoteFile, shown};
 
 /// Files stay open between their metadata and their facts, within these bounds.
 const MOST_OPEN_FILES: usize = 160;
@@ -128,10 +128,8 @@ impl Store {
             let facts = self.open_wheel(file)?.facts(Strategy::HeadAndTail, detail, &known);
             self.wheels_read.fetch_add(1, Relaxed);
             self.listed_files.forget(&file.url);
-            if depth == Depth::Sketch && file.size.is_some_and(|size| size >= SHELVED_FROM_BYTES) {
-                // Most releases that are sketched are not wanted again, and the directory is on the shelf.
-                self.open_wheels.forget(&file.url);
-            }
+            // A large wheel's directory takes megabytes, and it is on the shelf if it is wanted again.
+            self.open_wheels.forget(&file.url);
             facts.map(Arc::new).map_err(|error| about(file, error))
         };
         self.facts.get(&(file.url.clone(), depth), || self.cached_as(Bucket::Facts, file, suffix, read))

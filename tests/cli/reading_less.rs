@@ -95,3 +95,32 @@ fn a_refusal_is_told_before_its_fix_is_found() {
 fn long_work_shows_in_a_log() {
     assert!(said_while_waiting_for("torch-2.9.1", PAIR, "Resolving for").unwrap().contains("fetched"));
 }
+
+#[test]
+fn the_last_release_with_a_name_is_found_wherever_it_is() {
+    let minors = |major| (0..8).map(move |minor| format!("{major}.{minor}"));
+    let versions = Vec::from_iter(minors(1).chain(["1.7.1".to_owned()]).chain(minors(2)));
+    for (last, expected) in versions.iter().enumerate().take(versions.len() - 1) {
+        let hub = |(at, version): (usize, &String)| python("hub", version, if at <= last { "old = 1" } else { "" });
+        let app = python("app", "1", "from hub import old").requires("hub");
+        let index = Index::new(&Vec::from_iter(versions.iter().enumerate().map(hub).chain([app])));
+        let project = Project::new(&index, "app = '*'");
+        project.run("lock").exits(0);
+        assert_eq!(project.pins(), format!("app==1 hub=={expected}"));
+    }
+}
+
+#[test]
+fn modules_come_in_stretches_and_none_comes_twice() {
+    let mut random = fastrand::Rng::with_seed(0);
+    let mut wheel = python("big", "1", &String::from_iter((0..400).map(|at| format!("from . import part{at}\n"))));
+    for at in 0..400 {
+        let noise = String::from_iter((0..8000).map(|_| random.alphanumeric()));
+        wheel = wheel.file(&format!("big/part{at}.py"), format!("key = '{noise}'"));
+    }
+    let index = Index::new([&wheel]);
+    Project::new(&index, "big = '*'").run("lock").exits(0);
+    let log = index.server.take_log();
+    let (requests, bytes) = (log.len(), log.iter().map(|(_, size)| size).sum::<usize>());
+    assert!(requests < 40 && bytes < wheel.build().len() * 11 / 10, "{requests} requests, {bytes} bytes");
+}

@@ -16,6 +16,8 @@ const SAMPLES: [(f64, u64); 5] =
 
 const MOST_FURTHER_SAMPLES: usize = 20;
 const CHEAP_BYTES: u64 = 4 << 20;
+/// After this many samples without GPU code, the sections' names are worth more than `CHEAP_BYTES`.
+const BLIND_SAMPLES: usize = 3;
 
 struct Places {
     loadable: Range<u64>,
@@ -34,7 +36,7 @@ impl Places {
 /// One usable entry proves presence, so the scan ends once `is_enough` holds. Only absence reads everything.
 pub fn scan(image: &mut dyn Image, is_enough: impl Fn(&Coverage) -> bool) -> Result<Coverage> {
     if let Some(places) = find_places(image, CHEAP_BYTES)?.filter(|places| places.is_amds != Some(true)) {
-        let coverage = sample(image, &places, &is_enough)?;
+        let coverage = sample(image, places, &is_enough)?;
         if is_enough(&coverage) {
             return Ok(coverage);
         }
@@ -46,12 +48,17 @@ pub fn scan_whole(image: &mut dyn Image) -> Result<Coverage> {
     scan_in_order(image, |_| false)
 }
 
-fn sample(image: &mut dyn Image, places: &Places, is_enough: impl Fn(&Coverage) -> bool) -> Result<Coverage> {
+fn sample(image: &mut dyn Image, mut places: Places, is_enough: impl Fn(&Coverage) -> bool) -> Result<Coverage> {
     let (mut coverage, mut sightings, mut fruitful) = (Coverage::default(), BTreeMap::<Code, usize>::new(), 0);
     // The golden ratio spreads any number of samples evenly. They end where streaming would cost little more.
     let more = (1..=MOST_FURTHER_SAMPLES).map(|turn| ((turn as f64 * 0.618_034).fract(), 1 << 20));
     let affordable = (image.cost(&(0..image.size() / 2)) / (6 << 20)) as usize;
     for (taken, (position, length)) in SAMPLES.into_iter().chain(more.take(affordable)).enumerate() {
+        if taken == BLIND_SAMPLES && fruitful == 0 && places.is_amds.is_none() {
+            let named = find_places_at_some_cost(image)?.filter(|places| places.is_amds != Some(true));
+            let Some(named) = named else { break };
+            places = named;
+        }
         let offset = places.loadable.start as f64 + (places.loadable.end - places.loadable.start) as f64 * position;
         let Some((first, second)) = image.sample(offset / image.size() as f64, length)? else { break };
         let found: BTreeSet<Code> = fatbin::code_in_sample(&first, &second).collect();
@@ -71,9 +78,7 @@ fn sample(image: &mut dyn Image, places: &Places, is_enough: impl Fn(&Coverage) 
 
 fn scan_in_order(image: &mut dyn Image, is_enough: impl Fn(&Coverage) -> bool) -> Result<Coverage> {
     let mut coverage = Coverage::default();
-    // Section names may lie behind a large string table, but without them all must be read.
-    let budget = (image.cost(&(0..image.size())) / 3).max(CHEAP_BYTES);
-    let Some(places) = find_places(image, budget)? else { return Ok(Coverage { is_complete: true, ..coverage }) };
+    let Some(places) = find_places_at_some_cost(image)? else { return Ok(Coverage { is_complete: true, ..coverage }) };
     if places.is_amds == Some(true) {
         return scan_bundles(image, places.loadable, is_enough);
     }
@@ -116,6 +121,12 @@ pub fn embedded_ptx(image: &mut dyn Image, mut visit: impl FnMut(&[u8])) -> Resu
         visit(&entry.unpack(&payload).unwrap_or_default());
     }
     Ok(())
+}
+
+/// Section names may lie behind a large string table, but without them all must be read.
+fn find_places_at_some_cost(image: &mut dyn Image) -> Result<Option<Places>> {
+    let budget = (image.cost(&(0..image.size())) / 3).max(CHEAP_BYTES);
+    find_places(image, budget)
 }
 
 /// `None` if there is no GPU code. Where the sections cost more than `budget` to read, it may be anywhere.

@@ -61,3 +61,6 @@ pub fn script_modules(entry_points: &str) -> Vec<String> {
     let entries = lines.by_ref().take_while(|line| !line.starts_with('[')).filter_map(|line| line.split_once('='));
     entries.filter_map(|(_, target)| target.split(':').next()).map(|module| module.trim().to_owned()).collect()
 }
+
+#[cfg(test)]
+mod tests;

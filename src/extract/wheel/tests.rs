@@ -162,3 +162,25 @@ fn damage_in_transit_is_an_error_and_never_a_fact() {
     let facts = open(&archive).0.facts(Strategy::HeadAndTail, Detail::Exact, &KnownLibraries::default());
     assert!(facts.unwrap_err().is(Kind::Network));
 }
+
+#[test]
+fn every_true_block_start_is_guessed_and_few_others_are() {
+    let (wheel, source) = open(&pack(&mixed_bytes(&mut Rng::with_seed(1)), 6));
+    let mut bytes = compressed::Compressed::new(&*source, 30 + 11..wheel.entries()[0].end, Bytes::new());
+    let stream = bytes.read(0..bytes.size()).unwrap();
+    let guesses = Vec::from_iter(finder::block_starts(&stream));
+    let (mut inflater, mut scratch, mut found) = (inflate::Inflater::new().unwrap(), vec![0; 1 << 16], 0);
+    loop {
+        match inflater.step(&mut bytes, &mut scratch, u64::MAX).unwrap().1 {
+            inflate::Stop::Boundary(bit) => {
+                let header = u16::from_le_bytes([stream[bit as usize / 8], stream[bit as usize / 8 + 1]]) >> (bit % 8);
+                let is_dynamic_and_not_last = header & 7 == 4;
+                assert!(!is_dynamic_and_not_last || guesses.contains(&bit), "bit {bit}");
+                found += usize::from(is_dynamic_and_not_last);
+            }
+            inflate::Stop::Paused => {}
+            inflate::Stop::End | inflate::Stop::Corrupt => break,
+        }
+    }
+    assert!(found > 10 && guesses.len() < stream.len() / 100, "{found} blocks, {} guesses", guesses.len());
+}

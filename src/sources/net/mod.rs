@@ -16,4 +16,4 @@ pub use client::{Client, shown};
 pub use connection::{Connection, Proxy};
 pub use document::{Document, Fetched};
 pub use local::{Identity, LocalFile};
-pub use remote::{Listed, RemoteFile, SHELVED_FROM_BYTES};
+pub use remote::{Listed, RemoteFile};

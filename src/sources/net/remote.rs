@@ -29,8 +29,6 @@ const CHEAP_BYTES: u64 = 1 << 20;
 /// Up to this, a file whose server gives it two names is downloaded, so that its hash can tell.
 const MOST_BYTES_TO_SETTLE: u64 = 16 << 20;
 const LARGEST_OPENING: u64 = 64 << 10;
-/// What is read of a file of this size is kept on disk for a second look.
-pub const SHELVED_FROM_BYTES: u64 = 48 << 20;
 
 /// What an index says of a file.
 #[derive(Clone, Default)]
@@ -125,15 +123,13 @@ impl RemoteFile {
         }
     }
 
-    fn fetch_once(&self, range: Range<u64>, is_wanted_again: bool) -> Result<Option<Bytes>> {
+    fn fetch_once(&self, range: Range<u64>) -> Result<Option<Bytes>> {
         if let Some(kept) = locked(&self.shelf).get(&range) {
             return Ok(Some(kept));
         }
         Ok(self.fetch(range.clone())?.inspect(|bytes| {
             self.note(&range, bytes);
-            if is_wanted_again {
-                locked(&self.shelf).put(range.start, bytes, &self.spool_folder);
-            }
+            locked(&self.shelf).put(range.start, bytes, &self.spool_folder);
         }))
     }
 
@@ -304,15 +300,12 @@ impl ReadAt for RemoteFile {
             (Some(start), Some(_)) if range.end > start => {
                 Ok([self.read_at(range.start..start)?, self.read_at(start..range.end)?].concat().into())
             }
-            _ => {
-                let fetched = self.fetch_once(range.clone(), self.size() >= SHELVED_FROM_BYTES)?;
-                fetched.map_or_else(|| self.read_at(range), Ok)
-            }
+            _ => self.fetch_once(range.clone())?.map_or_else(|| self.read_at(range), Ok),
         }
     }
 
     fn bring_near(&self, range: Range<u64>) -> Result<()> {
         let range = range.start..range.end.min(self.fetched_from().unwrap_or(self.size()));
-        if range.is_empty() || self.is_on_disk() { Ok(()) } else { self.fetch_once(range, true).map(drop) }
+        if range.is_empty() || self.is_on_disk() { Ok(()) } else { self.fetch_once(range).map(drop) }
     }
 }
