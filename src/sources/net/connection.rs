@@ -1,10 +1,12 @@
 //! Whom to trust, who to be, and which proxy to go through.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use url::Url;
 
+use super::resolver::Resolver;
 use crate::base::error::{Error, Result};
 
 /// Each file comes after the name of the setting that names it.
@@ -43,6 +45,7 @@ impl Connection {
         let mut builder = reqwest::blocking::Client::builder()
             .user_agent(concat!("stacklock/", env!("CARGO_PKG_VERSION")))
             .redirect(reqwest::redirect::Policy::none())
+            .dns_resolver(Arc::new(Resolver::default()))
             .timeout(timeout)
             .tls_danger_accept_invalid_certs(is_unverified)
             .http2_initial_stream_window_size(4 << 20)

@@ -7,6 +7,7 @@ mod document;
 mod download;
 mod local;
 mod remote;
+mod resolver;
 mod response;
 mod retry;
 mod shelf;
