@@ -99,7 +99,9 @@ impl Headers {
     pub fn named_sections(&self, image: &mut dyn Image, budget: u64) -> Result<Option<Vec<(String, Section)>>> {
         let sections = self.sections(image, budget)?.unwrap_or_default();
         let Some(names) = sections.get(self.section_names) else { return Ok(None) };
-        let Some(names) = read_records(image, names.range.clone(), Pattern::default(), budget)? else { return Ok(None) };
+        let Some(names) = read_records(image, names.range.clone(), Pattern::default(), budget)? else {
+            return Ok(None);
+        };
         let name = |section: &Section| {
             let rest = names.get(section.name as usize..).unwrap_or_default();
             text::printable_bytes(rest[..rest.len().min(64)].split(|byte| *byte == 0).next().unwrap_or_default())

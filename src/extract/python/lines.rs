@@ -50,7 +50,8 @@ fn scan(source: &[u8], mut at: usize, is_notable_word: impl Fn(&[u8]) -> bool) -
                 let word = &source[at - 1..at + length];
                 at += length;
                 is_notable |= is_notable_word(word);
-                has_attribute |= depth == 0 && source.get(at) == Some(&b'.') && before != Some(&b'.') && word != b"self";
+                has_attribute |=
+                    depth == 0 && source.get(at) == Some(&b'.') && before != Some(&b'.') && word != b"self";
             }
             _ => {}
         }

@@ -10,7 +10,9 @@ fn assert_same_facts(name: &str, source: &[u8]) {
 }
 
 fn in_a_method(body: &str) -> String {
-    format!("import os, sys\nclass A:\n    def f(self):\n        {body}\n        return 1\n    x = 2\nfrom b import c\n")
+    format!(
+        "import os, sys\nclass A:\n    def f(self):\n        {body}\n        return 1\n    x = 2\nfrom b import c\n"
+    )
 }
 
 #[test]

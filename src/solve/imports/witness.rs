@@ -129,7 +129,8 @@ impl Court<'_> {
 /// middle one. Names mostly come and go there, and proving that a release lacks one can take reading all of it.
 fn likeliest_change(first: &Version, between: &[&Arc<Candidate>], last: &Version) -> usize {
     let all = Vec::from_iter([first].into_iter().chain(between.iter().map(|it| &it.version)).chain([last]));
-    let shared = |a: &Version, b: &Version| a.release().iter().zip(b.release().iter()).take_while(|(a, b)| a == b).count();
+    let shared =
+        |a: &Version, b: &Version| a.release().iter().zip(b.release().iter()).take_while(|(a, b)| a == b).count();
     let steps = Vec::from_iter(all.array_windows().map(|[a, b]| shared(a, b)));
     let least = steps.iter().min();
     let largest = Vec::from_iter((0..steps.len()).filter(|at| Some(&steps[*at]) == least));

@@ -89,7 +89,9 @@ fn add_imported(block: &Block, path: &str, reach: Reach, stems: &mut BTreeSet<St
     for (_, statement) in block {
         match (statement, reach) {
             (Statement::Import { module, .. }, Reach::Imports) => drop(stems.insert(module.replace('.', "/"))),
-            (Statement::From { level, module, names }, _) if reach == Reach::Imports || names.iter().any(|(name, _)| name == "*") => {
+            (Statement::From { level, module, names }, _)
+                if reach == Reach::Imports || names.iter().any(|(name, _)| name == "*") =>
+            {
                 let folder = if *level == 0 { "" } else { (0..*level).fold(path, |path, _| text::folder(path)) };
                 let stem = format!("{folder}/{}", module.replace('.', "/")).trim_matches('/').to_owned();
                 stems.extend(names.iter().map(|(name, _)| format!("{stem}/{name}")));
