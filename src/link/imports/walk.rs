@@ -30,6 +30,10 @@ pub fn walk(site: &Site<'_>, starts: &Starts) -> Result<Walk> {
     for module in &starts.modules {
         machine.import(module);
     }
+    // From here on, a package whose modules were not read would pass for one that does nothing.
+    if (site.is_called_off)() {
+        return Ok(Walk::default());
+    }
     machine.is_optional = true;
     // A package whose own import does next to nothing may be there for its programs, or its generated code.
     for (package, code) in shells {
