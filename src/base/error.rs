@@ -3,6 +3,8 @@
 use std::fmt;
 use std::path::Path;
 
+use super::text;
+
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why stacklock could not give an answer: bad input, a network fault or a file system fault.
@@ -26,7 +28,8 @@ pub(crate) enum Kind {
 
 impl Error {
     pub(crate) fn new(kind: Kind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), hint: None }
+        // A message may quote a line of the user's, with an address in it.
+        Self { kind, message: text::without_secrets(&message.into()), hint: None }
     }
 
     pub(crate) fn input(message: impl Into<String>) -> Self {

@@ -76,6 +76,34 @@ pub fn credentials_length(address: &str) -> Option<usize> {
     start.rfind('@').filter(|at| start[..*at].contains(':'))
 }
 
+/// Blanks the login and the query of every URL in `text`, byte for byte so that positions in it still fit.
+pub fn without_secrets(text: &str) -> String {
+    let mut masked = text.to_owned();
+    let mut blank = |start: usize, length: usize| masked.replace_range(start..start + length, &"*".repeat(length));
+    for (at, separator) in text.match_indices("://") {
+        let start = at + separator.len();
+        let url = text[start..].split(['"', '\'', '`', '\n', ' ']).next().unwrap_or_default();
+        let (place, query) = url.split_once('?').unwrap_or((url, ""));
+        // An `@` before a commit ends no login.
+        let authority = place.split('/').next().unwrap_or_default();
+        let may_have_slash_in_password =
+            authority.split_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err());
+        let login = if may_have_slash_in_password { place.rfind('@') } else { authority.rfind('@') };
+        if let Some(length) = login.filter(|length| &url[..*length] != "git") {
+            blank(start, length);
+        }
+        if !query.is_empty() {
+            blank(start + place.len() + 1, query.len());
+        }
+    }
+    for (at, _) in text.match_indices(['"', '\'']) {
+        if let Some(length) = credentials_length(&text[at + 1..]) {
+            blank(at + 1, length);
+        }
+    }
+    masked
+}
+
 pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }

@@ -192,7 +192,7 @@ fn render(target: &TargetEntry, products: &[(Gpu, String)], manifest: &Manifest)
     // A flat page's links are relative to its final slash, which a lock leaves out.
     let tables = rest.get_mut("index").and_then(Item::as_array_of_tables_mut).into_iter().flat_map(|it| it.iter_mut());
     for (table, index) in tables.zip(&manifest.index).filter(|(_, index)| index.flat && !index.url.is_path()) {
-        table["url"] = toml_edit::value(index.url.url(Path::new("."))?.as_str());
+        table["url"] = toml_edit::value(index.url.with_final_slash());
     }
     if let Some(sources) = rest.get_mut("sources").and_then(Item::as_table_mut) {
         sources.set_implicit(false);

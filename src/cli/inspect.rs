@@ -9,8 +9,9 @@ use crate::base::error::{Error, Result};
 use crate::base::pep::Requirement;
 use crate::base::text;
 use crate::formats::manifest::{DEFAULT, Manifest};
-use crate::model::address::Location;
+use crate::model::address::Address;
 use crate::model::facts;
+use crate::model::location::Location;
 use crate::model::target::Target;
 use crate::model::waiver::FilePattern;
 use crate::ops::inspect::{self, Inspection, LibraryReport, Options, PtxFile, PythonNeeds, Symbol};
@@ -18,7 +19,7 @@ use crate::ops::workspace::Workspace;
 use crate::report;
 use crate::solve::{Catalog, Request};
 use crate::sources::net::Listed;
-use crate::sources::net::{RemoteFile, shown};
+use crate::sources::net::RemoteFile;
 use std::collections::BTreeSet;
 
 #[derive(clap::Args)]
@@ -59,14 +60,16 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
         gpu: args.archs,
         embedded_ptx: args.ptx,
     };
-    let name = text::printable(&percent_encoding::percent_decode_str(text::file_name(url.path())).decode_utf8_lossy())
-        .into_owned();
+    let name = text::printable(
+        &percent_encoding::percent_decode_str(text::file_name(url.expose().path())).decode_utf8_lossy(),
+    )
+    .into_owned();
     let file =
         Arc::new(RemoteFile::open(&workspace.store.client, &url, Listed::default(), workspace.store.cache.root())?);
     let inspection = context
         .ui
         .with_progress("Reading", &workspace.store, None, || inspect::inspect(&name, file, &options))
-        .map_err(|error| error.context(shown(&url)))?;
+        .map_err(|error| error.context(&url))?;
     let has_match =
         inspection.libraries.iter().any(|library| !library.exports.is_empty() || !library.imports.is_empty());
     match &args.symbol {
@@ -83,7 +86,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
     Ok(if args.symbol.is_some() { has_match } else { is_sound && has_member }.into())
 }
 
-fn locate(args: &Args, context: &Context) -> Result<(Workspace, Target, url::Url)> {
+fn locate(args: &Args, context: &Context) -> Result<(Workspace, Target, Address)> {
     let subject = &args.subject;
     if Path::new(subject).is_file()
         || subject.contains('/')
@@ -93,7 +96,7 @@ fn locate(args: &Args, context: &Context) -> Result<(Workspace, Target, url::Url
     {
         let location: Location = subject.parse().map_err(Error::input)?;
         let (workspace, url) =
-            (Workspace::new(Manifest::default(), ".".into(), &context.settings)?, location.url(Path::new("."))?);
+            (Workspace::new(Manifest::default(), ".".into(), &context.settings)?, location.address(Path::new("."))?);
         location
             .credentials
             .into_iter()
@@ -115,7 +118,7 @@ fn locate(args: &Args, context: &Context) -> Result<(Workspace, Target, url::Url
         .preferences
         .best(&listing, fitting, &target)
         .ok_or_else(|| report::no_wheel(requirement, &listing, &target))?;
-    Ok((workspace, target, listing.candidates[best].file.parsed_url()?))
+    Ok((workspace, target, listing.candidates[best].file.address()?))
 }
 
 fn overview(inspection: &Inspection, is_verbose: bool) -> String {

@@ -29,7 +29,7 @@ use context::{Answer, Context};
 use ui::Ui;
 
 use crate::base::error::{Error, Result};
-use crate::model::address::Location;
+use crate::model::location::Location;
 use crate::ops::workspace::Settings;
 
 const AFTER_HELP: &str = "\

@@ -4,17 +4,20 @@ use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::address::Credentials;
+use super::address::{Address, Credentials};
 use crate::base::error::{Error, Result};
 use crate::base::hash;
 
 /// The index name of files that the manifest lists by address.
 pub const URLS: &str = "urls";
+/// What a lock puts before the name of an index that only uv's or pip's settings have.
+pub const EXTRA_PREFIX: &str = "extra/";
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct IndexFile {
     pub filename: String,
-    /// Absolute, without fragment or credentials, and otherwise as the index wrote it.
+    /// Absolute, without fragment or credentials, and otherwise as the index wrote it. It may hold a token, so
+    /// messages show `address`.
     pub url: String,
     /// Every sha256 listed for this URL. Indexes that re-upload leave old ones behind.
     pub hashes: Vec<String>,
@@ -35,6 +38,11 @@ impl IndexFile {
     /// The file behind a link, unless it is no distribution or is unsafe to use.
     pub fn linked(base: &Url, href: &str) -> Option<Self> {
         Self::at(base, href).filter(|file| Self::is_safe_name(&file.filename))
+    }
+
+    /// The file at an address that the user has given.
+    pub fn at_address(address: &Address) -> Option<Self> {
+        Self::linked(address.expose(), address.expose().as_str())
     }
 
     /// A JSON page names each file, so its address need not. It must not name another one.
@@ -81,8 +89,21 @@ impl IndexFile {
         self.filename.ends_with(".whl")
     }
 
-    pub fn parsed_url(&self) -> Result<Url> {
+    pub fn is_signed(&self) -> bool {
+        self.url.contains('?') && self.address().is_ok_and(|address| address.is_signed())
+    }
+
+    /// Its link without any signature, which changes from one day to the next.
+    pub fn unsigned_url(&self) -> &str {
+        match self.url.split_once('?') {
+            Some((unsigned, _)) if self.is_signed() => unsigned,
+            _ => &self.url,
+        }
+    }
+
+    pub fn address(&self) -> Result<Address> {
         Url::parse(&self.url)
+            .map(Address::new)
             .map_err(|cause| Error::input(format!("the address of {} is not a URL: {cause}", self.filename)))
     }
 

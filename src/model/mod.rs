@@ -9,6 +9,7 @@ pub mod finding;
 pub mod imports;
 pub mod index_file;
 pub mod knowledge;
+pub mod location;
 pub mod python;
 pub mod release;
 pub mod source;

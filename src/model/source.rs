@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::address::{Credentials, Location};
+use super::address::Credentials;
+use super::location::Location;
 use crate::base::pep::Version;
 use crate::base::text::{self, written_as_string};
 

@@ -14,6 +14,7 @@ use crate::formats::lock::{Difference, Lock, LockedPackage, LockedTarget};
 use crate::formats::manifest::Variant;
 use crate::link::imports::Code;
 use crate::link::{self, Analysis, Bindings, Context, Trusted, Witnessed};
+use crate::model::address::Address;
 use crate::model::device::Coverage;
 use crate::model::facts;
 use crate::model::facts::WheelFacts;
@@ -25,7 +26,7 @@ use crate::report;
 use crate::solve::imports;
 use crate::sources::code::{NoCode, WheelCode};
 use crate::sources::net::Listed;
-use crate::sources::net::{RemoteFile, shown};
+use crate::sources::net::RemoteFile;
 
 fn about(package: &LockedPackage, kind: &'static str, what: &str) -> Difference {
     Difference::new(
@@ -37,7 +38,7 @@ fn about(package: &LockedPackage, kind: &'static str, what: &str) -> Difference 
 }
 
 /// Opens a file afresh. That it is gone is an answer; any other fault is not.
-fn open(workspace: &Workspace, url: &url::Url) -> Result<Option<RemoteFile>> {
+fn open(workspace: &Workspace, url: &Address) -> Result<Option<RemoteFile>> {
     match RemoteFile::open(&workspace.store.client, url, Listed::default(), workspace.store.cache.root()) {
         Err(error) if error.is(Kind::Gone) => Ok(None),
         opened => opened.map(Some),
@@ -67,7 +68,7 @@ pub fn online(workspace: &Workspace, lock: &Lock) -> Result<Vec<Difference>> {
         let Some(listed) = workspace.listed_file(package)? else {
             return Ok(Some(about(package, "vanished", &format!("is no longer listed by index `{}`", package.index))));
         };
-        let Some(file) = open(workspace, &listed.parsed_url()?)? else {
+        let Some(file) = open(workspace, &listed.address()?)? else {
             return Ok(Some(about(package, "vanished", "is no longer served")));
         };
         // Without one hash from the index, only the bytes can tell.
@@ -161,7 +162,7 @@ fn verify(workspace: &Workspace, package: &LockedPackage, targets: &[&Target]) -
         let code = if has_code { WheelCode::of(Arc::new(wheel)) as Arc<dyn Code> } else { Arc::new(NoCode) };
         Ok(Ok(Verified { facts: Arc::new(facts), coverage, code: Some(code) }))
     };
-    read().map_err(|error: Error| error.context(shown(&url)))
+    read().map_err(|error: Error| error.context(&url))
 }
 
 fn prove(

@@ -60,12 +60,9 @@ impl Editor {
             return Err(Error::input(format!("{flag} does not go with `{}`", line.shown()))
                 .with_hint("add that package on its own"));
         }
-        if source.git.iter().any(|git| git.credentials.is_some())
-            || source.urls.iter().any(|url| url.credentials.is_some())
-        {
-            return Err(
-                Error::input("the address has credentials, which would be committed").with_hint("put them in ~/.netrc")
-            );
+        if source.git.iter().any(|git| git.credentials.is_some()) || source.urls.iter().any(|url| url.has_secret()) {
+            return Err(Error::input("the address has a login or a signed query, which would be committed")
+                .with_hint("put a login in ~/.netrc; or download the file, and add its path"));
         }
         if line.named.is_none() {
             line.named = name_in_repository(&source)?.map(|name| name.to_string());

@@ -38,7 +38,7 @@ fn every_library_of_the_committed_lock_reads_as_readelf_prints_it() {
         let wheel = workspace.store.open_wheel(&file).unwrap();
         let exact = wheel.facts(Strategy::HeadAndTail, Detail::Exact, &KnownLibraries::default()).unwrap();
         let mut whole = tempfile::tempfile_in(&work).unwrap();
-        workspace.store.client.download(&file.parsed_url().unwrap(), &mut whole, None).unwrap();
+        workspace.store.client.download(&file.address().unwrap(), &mut whole, None).unwrap();
         let unpacked = tempfile::tempdir_in(&work).unwrap();
         zip::ZipArchive::new(whole).unwrap().extract(&unpacked).unwrap();
         for path in facts.files.iter().map(|file| &file.path).filter(|path| crate::model::facts::is_library_name(path))

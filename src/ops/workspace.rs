@@ -8,10 +8,11 @@ use crate::base::pep::{self, PackageName};
 use crate::base::sync::Memo;
 use crate::formats::lock::{self, Difference, LockedPackage, Stored};
 use crate::formats::manifest::{self, Manifest, Variant};
-use crate::model::address::Location;
+use crate::model::address::Address;
 use crate::model::imports::{Check, OwnSource};
 use crate::model::index_file::{IndexFile, URLS};
 use crate::model::knowledge::projects;
+use crate::model::location::Location;
 use crate::solve::{Catalog, Request};
 use crate::sources::cache::Cache;
 use crate::sources::catalog::{IndexCatalog, Supplies};
@@ -106,7 +107,7 @@ impl Workspace {
         let client = Arc::new(Client::new(settings.offline, of_installer.connection.clone())?);
         let mut cache = Cache::new(settings.cache_dir.clone());
         if let Some(location) = &settings.shared_cache {
-            let (url, client) = (location.url(Path::new("."))?, client.impatient()?);
+            let (url, client) = (location.address(Path::new("."))?, client.impatient()?);
             location.credentials.iter().for_each(|credentials| client.add_credentials(&url, credentials.clone()));
             cache.read_also_from(url, client);
         }
@@ -172,28 +173,34 @@ impl Workspace {
     /// The locked file as its index lists it today.
     pub fn listed_file(&self, package: &LockedPackage) -> Result<Option<IndexFile>> {
         if package.index == URLS {
-            return self
-                .indexes
-                .direct_file(&package.url.as_deref().unwrap_or_default().parse().map_err(Error::input)?)
-                .map(Some);
+            let locked: Location = package.url.as_deref().unwrap_or_default().parse().map_err(Error::input)?;
+            return self.indexes.direct_file(self.manifest.with_secrets(&locked)).map(Some);
         }
-        let page = self.store.page(&self.indexes.by_name(&package.index)?, &package.name)?;
-        let named = page.iter().flat_map(|page| &page.files).filter(|file| file.filename == package.filename);
-        Ok(named
-            .max_by_key(|file| (package.url.as_ref() == Some(&file.url), file.hashes.contains(&package.sha256)))
-            .map(|file| IndexFile::clone(file)))
+        for index in self.indexes.for_locked(&package.index)? {
+            let Some(page) = self.store.page(&index, &package.name)? else { continue };
+            let named = page.files.iter().filter(|file| file.filename == package.filename);
+            let likeness = |file: &&Arc<IndexFile>| {
+                (package.url.as_ref() == Some(&file.url), file.hashes.contains(&package.sha256))
+            };
+            if let Some(file) = named.max_by_key(likeness) {
+                return Ok(Some(IndexFile::clone(file)));
+            }
+        }
+        Ok(None)
     }
 
     /// Where to download a locked file. A locked address is used as it is: delisted files often stay there.
-    pub fn address(&self, package: &LockedPackage) -> Result<url::Url> {
-        if let Some(url) = package.url.as_deref().and_then(|url| url::Url::parse(url).ok()) {
-            return Ok(url);
+    pub fn address(&self, package: &LockedPackage) -> Result<Address> {
+        if package.index != URLS
+            && let Some(url) = package.url.as_deref().and_then(|url| url::Url::parse(url).ok())
+        {
+            return Ok(Address::new(url));
         }
         let gone = || {
             Error::new(Kind::Gone, format!("index `{}` no longer lists {}", package.index, package.filename))
                 .with_hint(format!("run `stacklock lock --upgrade-package {}`", package.name))
         };
-        self.listed_file(package)?.ok_or_else(gone)?.parsed_url()
+        self.listed_file(package)?.ok_or_else(gone)?.address()
     }
 }
 

@@ -10,11 +10,10 @@ use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use url::Url;
 
 use crate::base::error::{Error, Result};
 use crate::base::hash;
-use crate::base::paths::local_path;
+use crate::model::address::Address;
 use crate::sources::files;
 use crate::sources::net::{Client, Fetched};
 use etcetera::BaseStrategy;
@@ -37,8 +36,8 @@ impl Bucket {
 
     fn folder(self) -> &'static str {
         match self {
-            Self::Pages => "pages-v2",
-            Self::Identities => "identities-v2",
+            Self::Pages => "pages-v3",
+            Self::Identities => "identities-v3",
             Self::Metadata => "metadata-v3",
             Self::Facts => "facts-v4",
             Self::Device => "device-v3",
@@ -59,7 +58,7 @@ pub struct Cache {
 }
 
 struct Published {
-    url: Url,
+    url: Address,
     client: Client,
     has_failed: AtomicBool,
 }
@@ -80,7 +79,7 @@ impl Cache {
     }
 
     /// Also reads from another cache folder, on disk or on a static server.
-    pub fn read_also_from(&mut self, url: Url, client: Client) {
+    pub fn read_also_from(&mut self, url: Address, client: Client) {
         self.published = Some(Published { url, client, has_failed: AtomicBool::new(false) });
     }
 
@@ -172,9 +171,8 @@ impl Usage {
 
 impl Published {
     fn fetch(&self, entry: &str) -> Option<Vec<u8>> {
-        let mut url = self.url.clone();
-        url.path_segments_mut().ok()?.pop_if_empty().extend(entry.split('/'));
-        if let Some(path) = local_path(&url) {
+        let url = self.url.join(entry.split('/'));
+        if let Some(path) = url.local_path() {
             return std::fs::read(path).ok();
         }
         if self.client.offline || self.has_failed.load(Relaxed) {

@@ -11,7 +11,7 @@ use crate::base::pep::{Metadata, PackageName};
 use crate::base::sync::locked;
 use crate::formats::base::Record;
 use crate::formats::manifest::PackageEntry;
-use crate::model::address::Location;
+use crate::model::location::Location;
 use crate::model::release::Given;
 use crate::model::source::{PackageSource, Repository, Revision, Subdirectory};
 

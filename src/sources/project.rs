@@ -7,7 +7,7 @@ use crate::base::error::{Kind, Result};
 use crate::base::hash;
 use crate::formats::base::Record;
 use crate::formats::lock::{self, Stored};
-use crate::model::address::Location;
+use crate::model::location::Location;
 
 /// The nearest folder at or above `start` that holds a file of this name.
 pub fn find(start: &Path, file_name: &str) -> Option<PathBuf> {

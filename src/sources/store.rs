@@ -11,13 +11,13 @@ use super::code::SourceCode;
 use crate::base::error::{Error, Result};
 use crate::base::hash;
 use crate::base::limits;
-use crate::base::paths::local_path;
 use crate::base::pep::{Metadata, PackageName, Version};
 use crate::base::read_at::ReadAt;
 use crate::base::sync::{Memo, locked};
 use crate::extract::elf::Detail;
 use crate::extract::wheel::{KnownLibraries, Strategy, Wheel};
 use crate::extract::{device, sdist};
+use crate::model::address::Address;
 use crate::model::device::Coverage;
 use crate::model::facts::{Depth, WheelFacts};
 use crate::model::index_file::IndexFile;
@@ -26,7 +26,7 @@ use crate::model::release::MetadataOutcome;
 use crate::sources::cache::{Bucket, Cache};
 use crate::sources::index::{Index, Page};
 use crate::sources::net::Listed;
-use crate::sources::net::{Client, Fetched, Identity, RemoteFile, shown};
+use crate::sources::net::{Client, Fetched, Identity, RemoteFile};
 
 /// Files stay open between their metadata and their facts, within these bounds.
 const MOST_OPEN_FILES: usize = 160;
@@ -79,7 +79,7 @@ impl Store {
 
     pub fn page(&self, index: &Index, project: &PackageName) -> Result<Option<Arc<Page>>> {
         let read = || Ok(index.read(project, &self.client, &self.cache, self.refresh)?.map(Arc::new));
-        self.pages.get(&index.page_url(project).into(), read)
+        self.pages.get(&index.page_address(project).expose().to_string(), read)
     }
 
     pub fn metadata(&self, file: &IndexFile, project: &PackageName, version: &Version) -> Result<MetadataOutcome> {
@@ -107,11 +107,12 @@ impl Store {
 
     /// PEP 658. If it is absent or wrong, the wheel itself is asked.
     fn served_metadata(&self, file: &IndexFile) -> Result<Option<Metadata>> {
-        let mut url = file.parsed_url()?;
-        let Some(hash) = file.metadata.as_ref().filter(|_| local_path(&url).is_none()) else { return Ok(None) };
+        let url = file.address()?;
+        let Some(hash) = file.metadata.as_ref().filter(|_| url.local_path().is_none()) else { return Ok(None) };
+        let mut url = url.expose().clone();
         url.set_path(&format!("{}.metadata", url.path()));
         let Fetched::New { document, may_be_cut, .. } =
-            self.client.document(&url, "*/*", None, limits::METADATA_BYTES)?
+            self.client.document(&Address::new(url), "*/*", None, limits::METADATA_BYTES)?
         else {
             return Ok(None);
         };
@@ -124,7 +125,8 @@ impl Store {
             if depth == Depth::Whole { (Detail::ForVerdicts, "") } else { (Detail::Sketch, " sketch") };
         let read = || {
             let project = file.filename.split('-').next().unwrap_or_default();
-            let known = self.libraries.get(&format!("{} {project}", file.parsed_url()?.authority()), Arc::default);
+            let known =
+                self.libraries.get(&format!("{} {project}", file.address()?.expose().authority()), Arc::default);
             let facts = self.open_wheel(file)?.facts(Strategy::HeadAndTail, detail, &known);
             self.wheels_read.fetch_add(1, Relaxed);
             self.listed_files.forget(&file.url);
@@ -205,7 +207,7 @@ impl Store {
         let path = folder.path().join(&file.filename);
         let cannot_write = |cause| Error::io("write", &path, cause);
         self.client.download(
-            &file.parsed_url()?,
+            &file.address()?,
             &mut std::fs::File::create_new(&path).map_err(cannot_write)?,
             file.size,
         )?;
@@ -266,27 +268,33 @@ impl Store {
     /// together with the origin that claimed it.
     pub fn key(&self, file: &IndexFile) -> Result<String> {
         let compute = || {
-            let url = file.parsed_url()?;
+            let url = file.address()?;
             if let Some(claimed) = trusted_hash(file) {
-                return Ok(format!("claimed {} {claimed} {:?}", url.origin().ascii_serialization(), file.size));
+                return Ok(format!(
+                    "claimed {} {claimed} {:?}",
+                    url.expose().origin().ascii_serialization(),
+                    file.size
+                ));
             }
             if let Some(last_seen) = self
                 .client
                 .offline
-                .then(|| self.cache.get(Bucket::Identities, &file.url))
+                .then(|| self.cache.get(Bucket::Identities, file.unsigned_url()))
                 .flatten()
-                .filter(|_| local_path(&url).is_none())
+                .filter(|_| url.local_path().is_none())
             {
                 return Ok(last_seen);
             }
             let opened = self.open_file(file)?;
             let key = match opened.identity() {
                 Identity { size, validator: Some(validator) } => {
-                    format!("validated {} {size} {validator} {:?}", file.url, file.hashes)
+                    // The key itself is kept in the cache, and the address may hold a token.
+                    let place = hash::sha256(file.unsigned_url().as_bytes());
+                    format!("validated {place} {size} {validator} {:?}", file.hashes)
                 }
                 _ => format!("verified {}", self.hash_of(file, &opened)?),
             };
-            self.cache.put(Bucket::Identities, &file.url, &key);
+            self.cache.put(Bucket::Identities, file.unsigned_url(), &key);
             Ok(key)
         };
         self.keys.get(&file.url, compute)
@@ -301,13 +309,13 @@ impl Store {
 
     pub fn open_file(&self, file: &IndexFile) -> Result<Arc<RemoteFile>> {
         self.open_files.get(&file.url, || {
-            let url = file.parsed_url()?;
+            let url = file.address()?;
             let opened = RemoteFile::open(&self.client, &url, Listed::of(file), self.cache.root())?;
-            let spooled = if opened.is_on_disk() && local_path(&url).is_none() { opened.size() } else { 0 };
+            let spooled = if opened.is_on_disk() && url.local_path().is_none() { opened.size() } else { 0 };
             let is_other =
                 file.sha256().is_none() && self.identities.get(&file.url, || opened.identity()) != opened.identity();
             if is_other || file.size.is_some_and(|size| size != opened.size()) {
-                return Err(Error::network(format!("{} is not the file that its index lists", shown(&url)))
+                return Err(Error::network(format!("{} is not the file that its index lists", url))
                     .with_hint("it may have just been replaced; run the command again"));
             }
             if spooled > 0 && file.sha256().is_none() {
@@ -348,6 +356,6 @@ fn check_hash(file: &IndexFile, actual: &str) -> Result<()> {
 
 /// Names the file in an error, unless it does so already.
 pub fn about(file: &IndexFile, error: Error) -> Error {
-    let address = file.parsed_url().map_or(file.filename.clone(), |url| shown(&url));
+    let address = file.address().map_or(file.filename.clone(), |address| address.to_string());
     if error.to_string().contains(&address) { error } else { error.context(address) }
 }

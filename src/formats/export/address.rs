@@ -1,6 +1,7 @@
 //! Addresses that stay one word in any export.
 
 use crate::base::pep::PackageName;
+use crate::model::address::Address;
 use crate::model::source::PackageSource;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
@@ -8,8 +9,8 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 const UNSAFE_IN_REQUIREMENTS: &AsciiSet =
     &CONTROLS.add(b' ').add(b'"').add(b'\'').add(b'#').add(b'$').add(b';').add(b'\\').add(b'`').add(b'{').add(b'}');
 
-pub fn encode(url: &url::Url) -> String {
-    let mut url = url.clone();
+pub fn encode(address: &Address) -> String {
+    let mut url = address.expose().clone();
     url.set_fragment(None);
     utf8_percent_encode(url.as_str(), UNSAFE_IN_REQUIREMENTS).to_string()
 }
@@ -19,7 +20,7 @@ pub fn requirement(name: &PackageName, source: &PackageSource) -> Option<String>
     match source {
         PackageSource::Git { git, commit, subdirectory } => {
             let commit = utf8_percent_encode(commit.as_str(), UNSAFE_IN_REQUIREMENTS);
-            let address = format!("git+{}@{commit}", encode(git.url()).trim_end_matches('/'));
+            let address = format!("git+{}@{commit}", encode(&Address::new(git.url().clone())).trim_end_matches('/'));
             let folder =
                 |lead| subdirectory.as_ref().map(|folder| format!("{lead}subdirectory={folder}")).unwrap_or_default();
             // Older releases of pip take no address without a host after an `@`.

@@ -3,15 +3,14 @@
 use std::path::Path;
 
 use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, value};
-use url::Url;
 
 use crate::base::paths;
-use crate::base::paths::local_path;
 use crate::formats::lock::{LockedPackage, Selected};
+use crate::model::address::Address;
 use crate::model::source::PackageSource;
 
 /// `addresses` are those of the selected files. `folder` is where the document goes.
-pub fn render(selected: &Selected, addresses: &[Url], root: &Path, folder: &Path) -> String {
+pub fn render(selected: &Selected, addresses: &[Address], root: &Path, folder: &Path) -> String {
     let target = &selected.target;
     let mut document = DocumentMut::new();
     document["lock-version"] = value("1.0");
@@ -28,14 +27,14 @@ pub fn render(selected: &Selected, addresses: &[Url], root: &Path, folder: &Path
     document.to_string()
 }
 
-fn entry(package: &LockedPackage, url: &Url, folder: &Path) -> Table {
+fn entry(package: &LockedPackage, url: &Address, folder: &Path) -> Table {
     // pip takes a renamed wheel only as an archive without a version.
     let is_renamed = package.installed_version.is_some();
     let mut file = InlineTable::new();
     if !is_renamed {
         file.insert("name", package.filename.as_str().into());
     }
-    match local_path(url) {
+    match url.local_path() {
         Some(path) => file.insert("path", paths::relative(&path, folder).to_string_lossy().as_ref().into()),
         None => file.insert("url", super::address::encode(url).into()),
     };

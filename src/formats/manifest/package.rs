@@ -12,7 +12,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::values::{Name, Names, is_default};
 use crate::base::pep::{ExtraName, PackageName, Specifier};
-use crate::model::address::Location;
+use crate::model::location::Location;
 use crate::model::source::{Repository, Revision, Subdirectory};
 
 pub type Packages = IndexMap<PackageName, PackageEntry>;

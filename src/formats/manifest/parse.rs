@@ -70,12 +70,12 @@ impl<'a> File<'a> {
     }
 
     fn mistake(&self, span: Option<Range<usize>>, message: &str) -> Error {
-        let (source, message) = (without_passwords(self.source), without_passwords(message));
+        let source = text::without_secrets(self.source);
         let Some(span) = span.filter(|span| source.get(span.clone()).is_some()) else {
             return Error::input(format!("{}: {message}", self.name));
         };
         let snippet = Snippet::source(&source).path(self.name).annotation(AnnotationKind::Primary.span(span));
-        Error::input(Renderer::plain().render(&[Level::ERROR.no_name().primary_title(&message).element(snippet)]))
+        Error::input(Renderer::plain().render(&[Level::ERROR.no_name().primary_title(message).element(snippet)]))
     }
 }
 
@@ -126,22 +126,4 @@ fn reword(message: &str) -> String {
         }
         _ => message.replace("struct ", "a table: "),
     }
-}
-
-/// Blanks the user and password of every URL, byte for byte so that spans still fit.
-fn without_passwords(source: &str) -> String {
-    let mut masked = source.to_owned();
-    for (at, _) in source.match_indices("://") {
-        let rest = &source[at + 3..];
-        let url = &rest[..rest.find(['"', '\'', '\n']).unwrap_or(rest.len())];
-        if let Some(length) = url.rfind('@') {
-            masked.replace_range(at + 3..at + 3 + length, &"*".repeat(length));
-        }
-    }
-    for (at, _) in source.match_indices(['"', '\'']) {
-        if let Some(length) = text::credentials_length(&source[at + 1..]) {
-            masked.replace_range(at + 1..at + 1 + length, &"*".repeat(length));
-        }
-    }
-    masked
 }

@@ -11,10 +11,10 @@ use super::values::{Cutoff, ModuleName, Name, Names, Variable, is_default};
 use crate::base::pep::{
     ExtraName, MarkerEnvironment, Metadata, Origin, PackageName, Requirement, Source, Specifier, Version,
 };
-use crate::model::address::Location;
 use crate::model::family::Family;
 use crate::model::imports::{Check, Starts};
 use crate::model::knowledge::{Knowledge, projects};
+use crate::model::location::Location;
 use crate::model::target::Rocm;
 use crate::model::target::{Arch, CudaConstraint, Driver, Gpu, Os, Platform, Python, SystemVersions, Target};
 use crate::model::waiver::Waiver;
@@ -409,6 +409,11 @@ impl Manifest {
             let lists = [&own.packages].into_iter().chain(own.extras.values()).chain(own.groups.values());
             lists.flatten().chain(&own.sources)
         })
+    }
+
+    /// The manifest's own spelling of a locked location, which has the login or signed query that the lock lacks.
+    pub fn with_secrets<'a>(&'a self, locked: &'a Location) -> &'a Location {
+        self.locations().find(|own| *own == locked).unwrap_or(locked)
     }
 
     pub fn locations(&self) -> impl Iterator<Item = &Location> {

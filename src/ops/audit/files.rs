@@ -5,8 +5,8 @@ use std::sync::Arc;
 use crate::base::error::{Error, Result};
 use crate::base::pep::Specifier;
 use crate::formats::foreign::{Listed, Pinned, Supply};
-use crate::model::address::Location;
 use crate::model::index_file::{IndexFile, valid_hash};
+use crate::model::location::Location;
 use crate::model::release::Candidate;
 use crate::ops::workspace::Workspace;
 use crate::solve::Catalog;
@@ -50,9 +50,9 @@ pub fn pick(workspace: &Workspace, catalog: &dyn Catalog, filter: &Filter, pinne
 
 fn file(workspace: &Workspace, listed: &Listed) -> Result<Option<Arc<IndexFile>>> {
     let location: Location = listed.address.parse().map_err(Error::input)?;
-    let url = location.url(&workspace.root)?;
+    let url = location.address(&workspace.root)?;
     location.credentials.into_iter().for_each(|credentials| workspace.store.client.add_credentials(&url, credentials));
-    Ok(IndexFile::linked(&url, url.as_str()).map(|mut file| {
+    Ok(IndexFile::at_address(&url).map(|mut file| {
         file.hashes = listed.sha256.as_deref().and_then(valid_hash).map_or(file.hashes, |hash| vec![hash]);
         Arc::new(IndexFile { size: listed.size, uploaded: listed.uploaded, ..file })
     }))
@@ -68,7 +68,7 @@ fn offered(
     let (mut files, mut indexes) = (Vec::new(), Vec::new());
     if let Some(address) = address {
         let location: Location = address.parse().map_err(Error::input)?;
-        indexes.push(Index::new(&location.to_string(), location.url(&workspace.root)?, false));
+        indexes.push(Index::new("", location.address(&workspace.root)?, false));
     } else {
         files.extend(catalog.listing(&pinned.name)?.candidates.iter().map(|candidate| candidate.file.clone()));
         for entry in workspace.manifest.index.iter().filter(|entry| !entry.default) {

@@ -8,7 +8,6 @@ pub mod wheelhouse;
 use std::path::Path;
 
 use crate::base::error::{Error, Result};
-use crate::base::paths::local_path;
 use crate::base::sync::parallel_map;
 use crate::base::{paths, text};
 use crate::formats::export::address::encode;
@@ -124,7 +123,7 @@ pub fn script(
         .chain(&workspace.manifest.resolve.mirrors);
     let remote = named
         .filter(|(_, location)| !location.is_path())
-        .filter_map(|(name, location)| Some((name, location.url(project).ok()?)));
+        .filter_map(|(name, location)| Some((name, location.address(project).ok()?)));
     let indexes = text::join(remote.map(|(name, url)| format!("{name}={}", encode(&url))), " ");
     Ok(script::render(
         selected,
@@ -168,7 +167,7 @@ fn requirement_lines(workspace: &Workspace, packages: &[&LockedPackage], has_has
     let is_by_name = |package: &LockedPackage| {
         package.index == DEFAULT
             && package.installed_version.is_none()
-            && named.as_ref().is_none_or(|index| local_path(&index.url).is_none())
+            && named.as_ref().is_none_or(|index| index.address.local_path().is_none())
     };
     let line = |package: &&LockedPackage| {
         let source = if is_by_name(package) {
@@ -188,5 +187,5 @@ fn requirement_lines(workspace: &Workspace, packages: &[&LockedPackage], has_has
 }
 
 fn index_option(index: &Index) -> String {
-    format!("{} {}\n", if index.is_flat { "--no-index\n--find-links" } else { "--index-url" }, encode(&index.url))
+    format!("{} {}\n", if index.is_flat { "--no-index\n--find-links" } else { "--index-url" }, encode(&index.address))
 }

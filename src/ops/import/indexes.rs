@@ -4,8 +4,8 @@ use super::Draft;
 use crate::base::error::{Error, Result};
 use crate::base::pep::PackageName;
 use crate::formats::manifest::{IndexEntry, Name, PackageEntry, PackageTable};
-use crate::model::address::Location;
 use crate::model::knowledge::{self, Vendor};
+use crate::model::location::Location;
 use crate::model::target::Rocm;
 use crate::model::target::{CudaConstraint, CudaVersion};
 

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use crate::base::error::{Error, Result};
-use crate::base::paths::{self, local_path};
+use crate::base::paths;
 use crate::base::pep::{self, Requirement};
 use crate::formats::manifest::{Names, PackageEntry, PackageTable};
-use crate::model::address::Location;
 use crate::model::index_file::IndexFile;
+use crate::model::location::Location;
 use crate::model::release::version_in_filename;
 use crate::sources::folder;
 
@@ -74,13 +74,13 @@ pub fn source_at(address: &str, root: &Path, folder: &Path) -> Option<PackageEnt
         return Some(table.into());
     }
     let location: Location = address.parse().ok()?;
-    let url = location.url(&root.join(folder)).ok()?;
+    let url = location.address(&root.join(folder)).ok()?;
     let from_root = || path_from(root, &folder.join(place));
-    if IndexFile::linked(&url, url.as_str()).is_some() {
+    if IndexFile::at_address(&url).is_some() {
         table.urls = Names([if location.is_path() { from_root()? } else { location }].into());
         return project_of(&table.clone().into(), root).map(|_| table.into());
     }
-    table.path = if location.is_path() { from_root() } else { path_from(root, &local_path(&url)?) };
+    table.path = if location.is_path() { from_root() } else { path_from(root, &url.local_path()?) };
     Some(table.into())
 }
 
@@ -97,8 +97,8 @@ fn project_of(source: &PackageEntry, root: &Path) -> Option<String> {
     if let Some(path) = &source.path {
         return folder::name(&root.join(path.to_string())).map(|name| name.to_string());
     }
-    let url = source.urls.iter().next()?.url(Path::new(".")).ok()?;
-    let filename = IndexFile::linked(&url, url.as_str())?.filename;
+    let url = source.urls.iter().next()?.address(Path::new(".")).ok()?;
+    let filename = IndexFile::at_address(&url)?.filename;
     let name = if filename.ends_with(".whl") { filename.split_once('-')?.0 } else { filename.rsplit_once('-')?.0 };
     version_in_filename(&pep::package_name(name).ok()?, &filename).map(|_| name.to_owned())
 }

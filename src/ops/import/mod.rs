@@ -22,8 +22,8 @@ use crate::formats::foreign::Selection;
 use crate::formats::manifest::{
     DEFAULT, Manifest, Name, Names, PYPROJECT, PackageEntry, PackageTable, Part, unknown_part,
 };
-use crate::model::address::Location;
 use crate::model::knowledge::Vendor;
+use crate::model::location::Location;
 use crate::model::target::CudaConstraint;
 use crate::model::target::Rocm;
 use crate::sources::files;
@@ -194,7 +194,7 @@ impl Draft {
 
     /// Only a file that is written from the draft loses them.
     fn note_credentials(&mut self, source: &PackageEntry) {
-        let of_files = source.urls.iter().filter(|url| url.credentials.is_some()).map(ToString::to_string);
+        let of_files = source.urls.iter().filter(|url| url.has_secret()).map(ToString::to_string);
         let of_git = source.git.iter().filter(|git| git.credentials.is_some()).map(ToString::to_string);
         let note =
             |place| format!("the credentials for {place} were left out; put them in ~/.netrc or the environment");

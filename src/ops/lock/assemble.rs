@@ -14,7 +14,7 @@ use crate::formats::lock::{Dependency, FORMAT_VERSION, Lock, LockedPackage, Lock
 use crate::formats::manifest::{DEFAULT, Manifest, Name, Variant};
 use crate::model::accelerator::Accelerator;
 use crate::model::finding::{Finding, Problem};
-use crate::model::index_file::URLS;
+use crate::model::index_file::{EXTRA_PREFIX, URLS};
 use crate::model::knowledge::projects;
 use crate::model::source::PackageSource;
 use crate::model::target::Rocm;
@@ -227,6 +227,7 @@ fn address(manifest: &Manifest, chosen: &Chosen, indexes: &Indexes) -> Option<St
     let url = &chosen.candidate.file.url;
     match chosen.candidate.index.as_str() {
         DEFAULT => None,
+        name if name.starts_with(EXTRA_PREFIX) => None,
         URLS => manifest
             .locations()
             .find(|listed| indexes.direct_file(listed).is_ok_and(|file| file.url == *url))

@@ -10,6 +10,7 @@ use super::index::Index;
 use crate::base::error::{Error, Result};
 use crate::base::pep::{Metadata, Requirement, Source};
 use crate::base::text;
+use crate::model::address;
 use crate::model::target::Python;
 
 const PREPARE: &str = include_str!("prepare.py");
@@ -73,8 +74,12 @@ impl Build<'_> {
             }
         };
         match &self.index {
-            Some(index) if index.is_flat => command.args(["--no-index", "--find-links", index.url.as_str()]),
-            Some(index) => command.env("UV_DEFAULT_INDEX", index.url.as_str()).env("PIP_INDEX_URL", index.url.as_str()),
+            Some(index) if index.is_flat => {
+                command.args(["--no-index", "--find-links", index.address.expose().as_str()])
+            }
+            Some(index) => command
+                .env("UV_DEFAULT_INDEX", index.address.expose().as_str())
+                .env("PIP_INDEX_URL", index.address.expose().as_str()),
             None => &mut command,
         };
         run(command.args(requirements.iter().map(ToString::to_string)))
@@ -96,8 +101,9 @@ fn run(command: &mut Command) -> Result<()> {
     let output = command.stdin(Stdio::null()).output().map_err(|cause| Error::io("run", program.as_ref(), cause))?;
     let said = String::from_utf8_lossy(&output.stderr);
     let lines: Vec<&str> = said.lines().filter(|line| !line.trim().is_empty()).collect();
-    let last =
-        lines[lines.len().saturating_sub(LINES_SHOWN)..].iter().map(|line| format!("\n  {}", text::printable(line)));
+    let last = lines[lines.len().saturating_sub(LINES_SHOWN)..]
+        .iter()
+        .map(|line| format!("\n  {}", text::printable(&address::redact(line))));
     if output.status.success() {
         Ok(())
     } else {

@@ -323,7 +323,7 @@ impl Shared {
             open: Box::new(move || to_open.0.open_wheel(&to_open.1).map(Sources::new)),
             outline: Box::new(move || to_list.0.files_at_hand(&to_list.1)),
             cache: Some((store.cache.clone(), store.key(file)?)),
-            known: modules.get(&format!("{} {name}", file.parsed_url()?.authority()), Arc::default),
+            known: modules.get(&format!("{} {name}", file.address()?.expose().authority()), Arc::default),
             ahead: reading_ahead.clone(),
         };
         Ok(locked(code).entry(file.url.clone()).or_insert_with(|| WheelCode::new(origin)).clone())

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use crate::base::error::{Error, Result};
-use crate::model::address::Location;
+use crate::model::location::Location;
 use crate::sources::cache::{Bucket, Cache};
 use crate::sources::host::output_of;
 use crate::sources::settings::on_path;

@@ -1,5 +1,6 @@
 //! Package indexes: which ones serve a project, and which files they list.
 
+mod cached;
 mod collector;
 mod configured;
 mod default;

@@ -8,6 +8,7 @@ use super::collector::Collector;
 use super::{html, json};
 use crate::base::error::Result;
 use crate::base::sync::Gate;
+use crate::model::address::Address;
 use crate::model::index_file::IndexFile;
 use crate::sources::net::Document;
 
@@ -28,15 +29,19 @@ impl Page {
             true => json::parse(document, &mut files).map(|()| true),
             false => html::parse(document, &mut files),
         })?;
-        Ok(if is_index_page { Self { files: files.finish(), doubtful: None } } else { Self::doubtful(&document.url) })
+        Ok(if is_index_page {
+            Self { files: files.finish(), doubtful: None }
+        } else {
+            Self::doubtful(&Address::new(document.url.clone()))
+        })
     }
 
     pub fn of(listed: impl IntoIterator<Item = IndexFile>) -> Self {
         Self { files: listed.into_iter().map(Arc::new).collect(), doubtful: None }
     }
 
-    pub fn doubtful(url: &url::Url) -> Self {
-        Self { files: Vec::new(), doubtful: Some(crate::sources::net::shown(url)) }
+    pub fn doubtful(address: &Address) -> Self {
+        Self { files: Vec::new(), doubtful: Some(address.to_string()) }
     }
 }
 

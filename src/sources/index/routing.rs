@@ -9,9 +9,10 @@ use super::source::Index;
 use crate::base::error::{Error, Result};
 use crate::base::pep::PackageName;
 use crate::formats::manifest::{DEFAULT, Manifest};
-use crate::model::address::Location;
-use crate::model::index_file::IndexFile;
+use crate::model::address::Address;
+use crate::model::index_file::{EXTRA_PREFIX, IndexFile};
 use crate::model::knowledge::{self, Route, Vendor};
+use crate::model::location::Location;
 use crate::model::target::Rocm;
 use crate::model::target::{CudaVersion, Target};
 use crate::sources::cache::Cache;
@@ -57,13 +58,13 @@ impl Indexes {
         configured::add_credentials(&settings, &client);
         for location in manifest.locations() {
             if let Some(credentials) = &location.credentials {
-                client.add_credentials(&location.url(root)?, credentials.clone());
+                client.add_credentials(&location.address(root)?, credentials.clone());
             }
         }
         let named = manifest.index.iter().map(|index| (&index.name, &index.url)).chain(&manifest.resolve.mirrors);
         for (name, location) in named {
             if let Some(credentials) = net::credentials_from_environment(name.as_str()) {
-                client.add_credentials(&location.url(root)?, credentials);
+                client.add_credentials(&location.address(root)?, credentials);
             }
         }
         Ok(Self {
@@ -87,36 +88,43 @@ impl Indexes {
         }
     }
 
+    /// The default index, unless nothing names one, so that the installer's own serves.
+    pub fn chosen_default(&self) -> Result<Option<Index>> {
+        if let Some(index) = self.named_default()? {
+            return Ok(Some(index));
+        }
+        match (&self.configured()?.default, &self.settings.no_index) {
+            (Some(index), _) => {
+                // Its name's variables outrank a login in its address, and are known to the client already.
+                let mut location = index.location.clone();
+                location.credentials = None;
+                self.as_default(&location, &index.base, index.is_flat).map(Some)
+            }
+            (None, Some(origin)) => Err(Error::input(format!("{origin} allows no index, and no `find-links` is set"))
+                .with_hint("set one, or pass --default-index URL")),
+            (None, None) => Ok(None),
+        }
+    }
+
     /// Found on first use, so that a stack without default packages needs no installer.
     pub fn default_index(&self) -> Result<Index> {
-        let find = || match self.named_default()? {
+        let find = || match self.chosen_default()? {
             Some(index) => Ok(index),
-            None => match (&self.configured()?.default, &self.settings.no_index) {
-                (Some(index), _) => {
-                    // Its name's variables outrank a login in its address, and are known to the client already.
-                    let mut location = index.location.clone();
-                    location.credentials = None;
-                    self.as_default(&location, &index.base, index.is_flat)
-                }
-                (None, Some(origin)) => {
-                    Err(Error::input(format!("{origin} allows no index, and no `find-links` is set"))
-                        .with_hint("set one, or pass --default-index URL"))
-                }
-                (None, None) => self.as_default(&installers_own(&self.cache)?, Path::new("."), false),
-            },
+            None => self.as_default(&installers_own(&self.cache)?, Path::new("."), false),
         };
         self.default.get_or_init(find).clone()
     }
 
+    /// The indexes that only the installer's settings name.
+    pub fn extras(&self) -> Result<&[Index]> {
+        Ok(&self.configured()?.extras)
+    }
+
     fn configured(&self) -> Result<&Configured> {
-        let is_known = |url: &url::Url| {
-            let is_it = |location: &Location| {
-                location
-                    .url(&self.root)
-                    .is_ok_and(|own| own.as_str().trim_end_matches('/') == url.as_str().trim_end_matches('/'))
-            };
+        let is_known = |address: &Address| {
+            let is_it = |location: &Location| location.address(&self.root).is_ok_and(|own| own.is_same_place(address));
             self.manifest.index.iter().any(|entry| is_it(&entry.url))
-                || self.vendors().any(|vendor| url.as_str().starts_with(&vendor.url))
+                || self.vendors().any(|vendor| address.expose().as_str().starts_with(&vendor.url))
         };
         let read = || Configured::new(self.settings.unless_faulty()?, is_known);
         self.configured.get_or_init(read).as_ref().map_err(Clone::clone)
@@ -133,7 +141,7 @@ impl Indexes {
     }
 
     fn as_default(&self, location: &Location, base: &Path, is_flat: bool) -> Result<Index> {
-        let url = location.url(base)?;
+        let url = location.address(base)?;
         if let Some(credentials) = net::credentials_from_environment(DEFAULT).or_else(|| location.credentials.clone()) {
             self.client.add_credentials(&url, credentials);
         }
@@ -201,18 +209,28 @@ impl Indexes {
             || target.cuda.allows_no_cuda() && limits.any(|specifier| specifier.to_string().contains("+cpu"))
     }
 
-    /// The index that a lock's `index` stands for.
+    /// Where to look for a file that a lock has from the index `name`.
+    ///
+    /// Each machine names the indexes of its settings in its own way, and a file is known by its hash. So any of them
+    /// may stand in for the one that the lock names.
+    pub fn for_locked(&self, name: &str) -> Result<Vec<Index>> {
+        let Some(setting) = name.strip_prefix(EXTRA_PREFIX) else { return Ok(vec![self.by_name(name)?]) };
+        let mut extras = self.extras()?.to_vec();
+        if extras.is_empty() {
+            let message = format!("the lock uses index `{setting}`, which uv's and pip's settings here do not have");
+            return Err(Error::input(message)
+                .with_hint("set UV_INDEX to its address, or name it in the manifest as an [[index]]"));
+        }
+        extras.sort_by_key(|index| index.name != name);
+        Ok(extras)
+    }
+
+    /// An index of the manifest, the default one, or a preset's folder such as `pytorch/cu130`.
     pub fn by_name(&self, name: &str) -> Result<Index> {
         match self.manifest.index.iter().find(|entry| entry.name.as_str() == name) {
-            Some(entry) if !entry.default => return Ok(Index::new(name, entry.url.url(&self.root)?, entry.flat)),
+            Some(entry) if !entry.default => return Ok(Index::new(name, entry.url.address(&self.root)?, entry.flat)),
             None if name != DEFAULT => {}
             _ => return self.default_index(),
-        }
-        if name.starts_with(configured::PREFIX) {
-            return self.configured()?.extras.iter().find(|index| index.name == name).cloned().ok_or_else(|| {
-                Error::input(format!("the lock uses index `{name}`, which uv's and pip's settings here do not have"))
-                    .with_hint("set it as where the lock was made, or name it in the manifest as an [[index]]")
-            });
         }
         let (preset, folder) = name.split_once('/').unwrap_or((name, ""));
         let vendor = knowledge::vendors().iter().find(|vendor| vendor.name == preset);
@@ -221,10 +239,7 @@ impl Indexes {
         let mirror = self.manifest.resolve.mirrors.iter().find(|(name, _)| name.as_str() == preset);
         let location =
             mirror.map_or_else(|| vendor.url.parse().map_err(Error::input), |(_, mirror)| Ok(mirror.clone()))?;
-        let mut url = location.url(&self.root)?;
-        if let Ok(mut path) = url.path_segments_mut() {
-            path.pop_if_empty().push(folder);
-        }
+        let url = location.address(&self.root)?.join([folder]);
         Ok(Index {
             forbidden_means_absent: vendor.forbidden_means_absent,
             ..Index::new(name, url, folder.ends_with(".html"))
@@ -232,9 +247,9 @@ impl Indexes {
     }
 
     pub fn direct_file(&self, location: &Location) -> Result<IndexFile> {
-        let url = location.url(&self.root)?;
-        IndexFile::linked(&url, url.as_str()).ok_or_else(|| {
-            Error::input(format!("`{location}` does not name a wheel or a source archive"))
+        let url = location.address(&self.root)?;
+        IndexFile::at_address(&url).ok_or_else(|| {
+            Error::input(format!("`{url}` does not name a wheel or a source archive"))
                 .with_hint("list files that end in .whl, under their original names")
         })
     }

@@ -3,19 +3,19 @@
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::cached::CachedPage;
 use super::page::Page;
 use crate::base::error::{Error, Result};
 use crate::base::limits;
-use crate::base::paths::local_path;
 use crate::base::pep::PackageName;
+use crate::model::address::Address;
 use crate::model::index_file::IndexFile;
 use crate::model::knowledge;
 use crate::sources::cache::{Bucket, Cache};
 use crate::sources::files;
-use crate::sources::net::{Client, Document, Fetched, shown};
+use crate::sources::net::{Client, Document, Fetched};
 
 const ACCEPT: &str = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.1";
 
@@ -23,67 +23,54 @@ const ACCEPT: &str = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.
 pub struct Index {
     /// What the lock calls it: `default`, `corp`, `pytorch/cu130`.
     pub name: String,
-    pub url: Url,
+    pub address: Address,
     pub is_flat: bool,
     pub forbidden_means_absent: bool,
     /// Whether the indexes that are searched after it are not asked for a project that it has.
     pub hides_later: bool,
 }
 
-#[derive(Serialize, Deserialize)]
-struct CachedPage {
-    page: Option<Page>,
-    etag: Option<String>,
-    fresh_until: u64,
-}
-
 impl Index {
     fn is_preset(&self) -> bool {
-        crate::model::knowledge::vendors().iter().any(|vendor| self.name.split('/').next() == Some(&vendor.name))
+        knowledge::vendors().iter().any(|vendor| self.name.split('/').next() == Some(&vendor.name))
     }
 
-    pub fn new(name: &str, url: Url, is_flat: bool) -> Self {
+    pub fn new(name: &str, address: Address, is_flat: bool) -> Self {
         // People also name a vendor's folder directly, as an [[index]].
-        let is_vendor_bucket = knowledge::vendors()
-            .iter()
-            .any(|vendor| vendor.forbidden_means_absent && url.as_str().starts_with(&vendor.url));
-        Self { name: name.to_owned(), url, is_flat, forbidden_means_absent: is_vendor_bucket, hides_later: !is_flat }
+        let forbidden_means_absent = address.vendor().is_some_and(|vendor| vendor.forbidden_means_absent);
+        Self { name: name.to_owned(), address, is_flat, forbidden_means_absent, hides_later: !is_flat }
     }
 
-    pub fn page_url(&self, project: &PackageName) -> Url {
-        let mut url = self.url.clone();
-        if !self.is_flat
-            && let Ok(mut path) = url.path_segments_mut()
-        {
-            path.pop_if_empty().extend([project.as_str(), ""]);
-        }
-        url
+    pub fn page_address(&self, project: &PackageName) -> Address {
+        if self.is_flat { self.address.clone() } else { self.address.join([project.as_str(), ""]) }
     }
 
     /// The page that would list `project`, or `None` if the index does not know it.
     /// With `refresh`, a cached page is revalidated even while the server calls it fresh.
     pub fn read(&self, project: &PackageName, client: &Client, cache: &Cache, refresh: bool) -> Result<Option<Page>> {
-        let url = self.page_url(project);
-        if let (Some(root), Some(path)) = (local_path(&self.url), local_path(&url)) {
+        let url = self.page_address(project);
+        if let (Some(root), Some(path)) = (self.address.local_path(), url.local_path()) {
             if !root.exists() {
                 return Err(Error::input(format!("the index folder {} does not exist", root.display()))
                     .with_hint("correct its path"));
             }
-            return read_local(&path, url);
+            return read_local(&path, url.expose().clone());
         }
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
-        let cached: Option<CachedPage> = match cache.get(Bucket::Pages, url.as_str()) {
-            Some(CachedPage { page, fresh_until, .. }) if client.offline || !refresh && now < fresh_until => {
-                return Ok(page);
+        let cached: Option<CachedPage> = match cache.get::<CachedPage>(Bucket::Pages, url.expose().as_str()) {
+            Some(cached) if client.offline || !refresh && now < cached.fresh_until => {
+                return Ok(cached.into_page(&self.address));
             }
             stale => stale,
         };
         let etag = cached.as_ref().and_then(|cached| cached.etag.clone());
         let (page, etag, max_age) = match client.document(&url, ACCEPT, etag.as_deref(), limits::DOCUMENT_BYTES)? {
-            Fetched::Unchanged { max_age: 0 } => return Ok(cached.and_then(|cached| cached.page)),
-            Fetched::Unchanged { max_age } => (cached.and_then(|cached| cached.page), etag, max_age),
+            Fetched::Unchanged { max_age: 0 } => return Ok(cached.and_then(|cached| cached.into_page(&self.address))),
+            Fetched::Unchanged { max_age } => {
+                (cached.and_then(|cached| cached.into_page(&self.address)), etag, max_age)
+            }
             Fetched::New { document, may_be_cut, .. } if super::html::is_unfinished(&document.body, may_be_cut) => {
-                return Err(Error::network(format!("{} broke off before its end", shown(&url))).with_hint("try again"));
+                return Err(Error::network(format!("{} broke off before its end", url)).with_hint("try again"));
             }
             // A vendor's page is bare anchors, and may have none.
             Fetched::New { document, etag, max_age, may_be_cut: false }
@@ -92,7 +79,7 @@ impl Index {
                 (None, etag, max_age)
             }
             Fetched::New { document, etag, max_age, .. } => {
-                (Some(Page::parse(&document).map_err(|error| error.context(shown(&url)))?), etag, max_age)
+                (Some(Page::parse(&document).map_err(|error| error.context(&url))?), etag, max_age)
             }
             Fetched::Refused { status: 404 | 410, is_elsewhere: true, .. } if !self.is_flat => {
                 (Some(Page::doubtful(&url)), None, 0)
@@ -105,17 +92,14 @@ impl Index {
             }
             Fetched::Refused { error, .. } => return Err(error),
         };
-        let logins = page
-            .iter()
-            .flat_map(|page| &page.files)
-            .filter_map(|file| file.credentials.clone().and_then(|login| Some((file.parsed_url().ok()?, login))));
-        // Neither a login nor a doubt can be taken from the cache.
-        let must_be_fetched = logins.map(|(url, credentials)| client.add_credentials(&url, credentials)).count() > 0
-            || page.as_ref().is_some_and(|page| page.doubtful.is_some());
-        let (etag, max_age) = if must_be_fetched { (None, 0) } else { (etag, max_age) };
-        let entry = CachedPage { page, etag, fresh_until: now.saturating_add(max_age) };
-        cache.put(Bucket::Pages, url.as_str(), &entry);
-        Ok(entry.page)
+        for file in page.iter().flat_map(|page| &page.files) {
+            if let Some(credentials) = &file.credentials {
+                client.add_credentials(&file.address()?, credentials.clone());
+            }
+        }
+        let entry = CachedPage::new(page.as_ref(), &self.address, etag, now.saturating_add(max_age));
+        cache.put(Bucket::Pages, url.expose().as_str(), &entry);
+        Ok(page)
     }
 }
 

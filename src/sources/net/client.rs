@@ -8,14 +8,13 @@ use std::time::{Duration, Instant};
 use reqwest::StatusCode;
 use reqwest::blocking::Response;
 use reqwest::header::{self, HeaderName};
-use url::Url;
 
 use super::auth::Keyring;
 use super::connection::{Connection, root_cause};
 use super::retry::{Fault, Retries};
 use super::shelf;
 use crate::base::error::{Error, Kind, Result};
-use crate::model::address::Credentials;
+use crate::model::address::{Address, Credentials};
 
 const MOST_REDIRECTS: usize = 10;
 /// One of dozens of transfers on a slow line still gets more than this.
@@ -72,8 +71,13 @@ impl Client {
         })
     }
 
-    pub fn add_credentials(&self, url: &Url, credentials: Credentials) {
-        self.keyring.add(url, credentials);
+    pub fn add_credentials(&self, url: &Address, credentials: Credentials) {
+        self.keyring.add(url.expose(), credentials);
+    }
+
+    /// The login that a request to `url` would carry.
+    pub fn credentials_for(&self, url: &Address) -> Option<Credentials> {
+        self.keyring.for_url(url.expose())
     }
 
     /// Makes prefetches that nobody waits for any more end early.
@@ -82,13 +86,13 @@ impl Client {
     }
 
     /// Sends a GET and follows redirects. Statuses that may pass (429, 5xx) are faults; all others are returned.
-    pub(super) fn get(&self, url: &Url, headers: &[(HeaderName, &str)]) -> Result<Response, Fault> {
+    pub(super) fn get(&self, url: &Address, headers: &[(HeaderName, &str)]) -> Result<Response, Fault> {
         if self.offline {
-            let message = format!("{} is not in the cache", shown(url));
+            let message = format!("{} is not in the cache", url);
             return Err(Error::network(message).with_hint("run the command once without --offline").into());
         }
 
-        let mut current = url.clone();
+        let mut current = url.expose().clone();
         for _ in 0..=MOST_REDIRECTS {
             self.check_cancelled()?;
             let is_unverified = self.connection.is_unverified(&current);
@@ -97,14 +101,14 @@ impl Client {
                 .clone()?;
             let mut request =
                 headers.iter().fold(http.get(current.clone()), |request, (name, value)| request.header(name, *value));
-            let is_downgrade = url.scheme() == "https" && current.scheme() != "https";
+            let is_downgrade = url.expose().scheme() == "https" && current.scheme() != "https";
             if let Some(credentials) = self.keyring.for_url(&current).filter(|_| !is_downgrade) {
                 request = request.basic_auth(credentials.user, credentials.password);
             }
             self.traffic.requests.fetch_add(1, Relaxed);
             let response = request.send().map_err(|cause| match root_cause(&cause.without_url()) {
                 cause if cause.contains("invalid peer certificate") => {
-                    Error::network(format!("cannot fetch {}: {cause}", shown(url)))
+                    Error::network(format!("cannot fetch {}: {cause}", url))
                         .with_hint(self.connection.hint_on_certificates())
                         .into()
                 }
@@ -123,9 +127,9 @@ impl Client {
             };
             let next = current.join(&location).ok().filter(|next| matches!(next.scheme(), "http" | "https"));
             current =
-                next.ok_or_else(|| Error::network(format!("{} redirects to an address that is not HTTP", shown(url))))?;
+                next.ok_or_else(|| Error::network(format!("{} redirects to an address that is not HTTP", url)))?;
         }
-        Err(Error::network(format!("{} redirects in a loop, or over {MOST_REDIRECTS} times", shown(url)))
+        Err(Error::network(format!("{} redirects in a loop, or over {MOST_REDIRECTS} times", url))
             .with_hint("check the address and its credentials")
             .into())
     }
@@ -133,7 +137,7 @@ impl Client {
     /// Passes the body to `sink` piece by piece.
     pub(super) fn drain(&self, mut response: Response, mut sink: impl FnMut(&[u8]) -> Result<()>) -> Result<(), Fault> {
         let mut buffer = vec![0; response.content_length().unwrap_or(u64::MAX).clamp(1024, 1 << 17) as usize];
-        let (mut deadline, url) = (Instant::now() + 2 * self.timeout, shown(response.url()));
+        let (mut deadline, url) = (Instant::now() + 2 * self.timeout, Address::new(response.url().clone()));
         loop {
             self.check_cancelled()?;
             if Instant::now() > deadline {
@@ -155,21 +159,12 @@ impl Client {
     }
 }
 
-/// A URL fit to print: a query may hold a signature or a token.
-pub fn shown(url: &Url) -> String {
-    let mut url = url.clone();
-    Credentials::take_from(&mut url);
-    url.set_query(None);
-    url.set_fragment(None);
-    url.into()
-}
-
 pub(super) fn header_text(response: &Response, name: HeaderName) -> Option<String> {
     Some(response.headers().get(name)?.to_str().ok()?.to_owned())
 }
 
-pub(super) fn refusal(url: &Url, status: StatusCode) -> Error {
-    let message = format!("{} answered {status}", shown(url));
+pub(super) fn refusal(url: &Address, status: StatusCode) -> Error {
+    let message = format!("{} answered {status}", url);
     match status.as_u16() {
         404 | 410 => Error::new(Kind::Gone, message),
         401 | 403 => Error::network(message).with_hint(

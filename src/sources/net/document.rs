@@ -5,10 +5,11 @@ use std::io::Read;
 use reqwest::header;
 use url::Url;
 
-use super::client::{Client, header_text, refusal, shown};
+use super::client::{Client, header_text, refusal};
 use super::retry::Fault;
 use crate::base::error::{Error, Result};
 use crate::base::limits;
+use crate::model::address::Address;
 
 pub struct Document {
     /// After redirects. Relative links start here.
@@ -38,24 +39,24 @@ pub enum Fetched {
 
 impl Client {
     /// Fetches `url`, or learns that the copy with `etag` is still current.
-    pub fn document(&self, url: &Url, accept: &str, etag: Option<&str>, most_bytes: u64) -> Result<Fetched> {
+    pub fn document(&self, url: &Address, accept: &str, etag: Option<&str>, most_bytes: u64) -> Result<Fetched> {
         let mut headers = vec![(header::ACCEPT, accept), (header::ACCEPT_ENCODING, "gzip")];
         headers.extend(etag.map(|etag| (header::IF_NONE_MATCH, etag)));
-        self.retries.run(&shown(url), || {
+        self.retries.run(url, || {
             let response = self.get(url, &headers)?;
             let max_age = max_age(&header_text(&response, header::CACHE_CONTROL).unwrap_or_default());
             match response.status().as_u16() {
                 200 => {}
                 304 if etag.is_some() => return Ok(Fetched::Unchanged { max_age }),
                 // That a login page is missing says nothing of what was asked for.
-                status if is_login(response.url()) && !is_login(url) => {
-                    let message = format!("{} redirects to a login page, which answers {status}", shown(url));
+                status if is_login(response.url()) && !is_login(url.expose()) => {
+                    let message = format!("{} redirects to a login page, which answers {status}", url);
                     return Err(Error::network(message)
                         .with_hint("check the index's credentials and any proxy")
                         .into());
                 }
                 status => {
-                    let is_elsewhere = last_name(response.url()) != last_name(url);
+                    let is_elsewhere = last_name(response.url()) != last_name(url.expose());
                     return Ok(Fetched::Refused { status, error: refusal(url, response.status()), is_elsewhere });
                 }
             }
@@ -96,8 +97,8 @@ fn last_name(url: &Url) -> String {
     crate::base::text::file_name(url.path().trim_end_matches('/')).to_lowercase().replace(['_', '.'], "-")
 }
 
-fn within_limit(url: &Url, body: &[u8], most_bytes: u64) -> Result<()> {
-    limits::check(body.len() as u64, most_bytes, "bytes").map_err(|error| error.context(shown(url)))
+fn within_limit(url: &Address, body: &[u8], most_bytes: u64) -> Result<()> {
+    limits::check(body.len() as u64, most_bytes, "bytes").map_err(|error| error.context(url))
 }
 
 fn max_age(cache_control: &str) -> u64 {

@@ -5,21 +5,20 @@ use std::io::{Seek, SeekFrom, Write};
 
 use reqwest::blocking::Response;
 use reqwest::header;
-use url::Url;
 
-use super::client::{Client, refusal, shown};
+use super::client::{Client, refusal};
 use super::local::{Identity, LocalFile};
 use super::response::{total_size, validator};
 use super::retry::Fault;
 use crate::base::error::{Error, Kind, Result};
 use crate::base::limits;
-use crate::base::paths::local_path;
+use crate::model::address::Address;
 
 impl Client {
     /// Completes `file` from `url`, keeping the bytes it already has if the server allows.
     /// It stops as soon as there is more than `listed_size`, which the caller's checks then find.
-    pub fn download(&self, url: &Url, file: &mut File, listed_size: Option<u64>) -> Result<()> {
-        let Some(path) = local_path(url) else {
+    pub fn download(&self, url: &Address, file: &mut File, listed_size: Option<u64>) -> Result<()> {
+        let Some(path) = url.local_path() else {
             return self.download_from(url, file, listed_size, None).map(drop);
         };
         LocalFile::open(&path)?
@@ -31,15 +30,15 @@ impl Client {
 
     pub(super) fn download_from(
         &self,
-        url: &Url,
+        url: &Address,
         file: &mut File,
         listed_size: Option<u64>,
         mut started: Option<Response>,
     ) -> Result<Identity> {
-        let io_error = |cause: std::io::Error| Error::new(Kind::Io, format!("cannot store {}: {cause}", shown(url)));
+        let io_error = |cause: std::io::Error| Error::new(Kind::Io, format!("cannot store {}: {cause}", url));
         let is_too_long = |size: u64| listed_size.is_some_and(|listed| size > listed);
         let mut earlier_validator = None;
-        self.retries.run(&shown(url), || {
+        self.retries.run(url, || {
             let had = file.seek(SeekFrom::End(0)).map_err(io_error)?;
             let range = format!("bytes={had}-");
             let headers = [(header::ACCEPT_ENCODING, "identity"), (header::RANGE, range.as_str())];
@@ -60,11 +59,11 @@ impl Client {
             let outcome = self.drain(response, |piece| {
                 // Some servers call every file text/html, so the bytes must tell.
                 if size == 0 && piece.trim_ascii_start().starts_with(b"<") {
-                    let message = format!("{} answered with a web page in place of the file", shown(url));
+                    let message = format!("{} answered with a web page in place of the file", url);
                     return Err(Error::network(message).with_hint("a proxy or the index may want a login"));
                 }
                 size += piece.len() as u64;
-                limits::check(size, limits::FILE_BYTES, "bytes").map_err(|error| error.context(shown(url)))?;
+                limits::check(size, limits::FILE_BYTES, "bytes").map_err(|error| error.context(url))?;
                 file.write_all(piece).map_err(io_error)?;
                 if is_too_long(size) { Err(Error::network("it is too long")) } else { Ok(()) }
             });

@@ -13,7 +13,7 @@ mod retry;
 mod shelf;
 
 pub use auth::credentials_from_environment;
-pub use client::{Client, shown};
+pub use client::Client;
 pub use connection::{Connection, Proxy};
 pub use document::{Document, Fetched};
 pub use local::{Identity, LocalFile};

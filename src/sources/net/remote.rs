@@ -7,10 +7,9 @@ use std::sync::{Arc, Mutex, OnceLock};
 use bytes::Bytes;
 use reqwest::blocking::Response;
 use reqwest::header;
-use url::Url;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::client::{Client, refusal, shown};
+use super::client::{Client, refusal};
 use super::local::{Identity, LocalFile, unnamed_file};
 use super::response::{hides_total_size, total_size, validator};
 use super::retry::Fault;
@@ -18,10 +17,10 @@ use super::shelf::Shelf;
 use crate::base::error::{Error, Result};
 use crate::base::hash;
 use crate::base::limits;
-use crate::base::paths::local_path;
 use crate::base::read_at::{ReadAt, within};
 use crate::base::sync::{locked, parallel_map};
 use crate::extract;
+use crate::model::address::Address;
 use crate::model::index_file::IndexFile;
 
 /// Up to this, reading something twice costs less than the round trip.
@@ -44,11 +43,11 @@ pub struct RemoteFile {
     /// The ranges that nothing has vouched for yet, each with a digest of what arrived.
     unconfirmed: Mutex<Vec<(Range<u64>, u64)>>,
     client: Arc<Client>,
-    url: Url,
+    url: Address,
     spool_folder: PathBuf,
     identity: OnceLock<Identity>,
     /// Where the last redirect led. Signed addresses expire, so it is dropped on any refusal.
-    redirected: Mutex<Option<Url>>,
+    redirected: Mutex<Option<Address>>,
     /// The file on disk: its own path, or the one download from a server without ranges.
     whole: Mutex<Option<Arc<LocalFile>>>,
     /// The end of the file, if it came with the first request.
@@ -58,7 +57,7 @@ pub struct RemoteFile {
 
 impl RemoteFile {
     /// Opens `url` with one request. HEAD and suffix ranges are never used: many servers refuse them.
-    pub fn open(client: &Arc<Client>, url: &Url, listed: Listed, spool_folder: &Path) -> Result<Self> {
+    pub fn open(client: &Arc<Client>, url: &Address, listed: Listed, spool_folder: &Path) -> Result<Self> {
         let file = Self {
             listed,
             unconfirmed: Mutex::default(),
@@ -71,7 +70,7 @@ impl RemoteFile {
             opening: OnceLock::new(),
             shelf: Mutex::new(Shelf::new(client.shelves.clone())),
         };
-        if let Some(path) = local_path(url) {
+        if let Some(path) = url.local_path() {
             let local = LocalFile::open(&path)?;
             file.identity.get_or_init(|| local.identity.clone());
             *locked(&file.whole) = Some(Arc::new(local));
@@ -89,7 +88,7 @@ impl RemoteFile {
                 file.opening.get_or_init(|| (range.start, bytes));
             }
         }
-        limits::check(file.size(), limits::FILE_BYTES, "bytes").map_err(|error| error.context(shown(url)))?;
+        limits::check(file.size(), limits::FILE_BYTES, "bytes").map_err(|error| error.context(url))?;
         Ok(file)
     }
 
@@ -137,7 +136,7 @@ impl RemoteFile {
     fn fetch(&self, range: Range<u64>) -> Result<Option<Bytes>> {
         let wanted = (range.end - range.start) as usize;
         let mut bytes = Vec::with_capacity(wanted);
-        self.client.retries.run(&shown(&self.url), || {
+        self.client.retries.run(&self.url, || {
             let (had, start) = (bytes.len(), range.start + bytes.len() as u64);
             let response = self.request(start..range.end)?;
             let seen = total_size(&response, start).map(|size| Identity { size, validator: validator(&response) });
@@ -157,7 +156,7 @@ impl RemoteFile {
             let outcome = self.client.drain(response, |piece| {
                 bytes.extend_from_slice(piece);
                 if bytes.len() > wanted {
-                    Err(Error::network(format!("{} sent more than the range asked for", shown(&self.url))))
+                    Err(Error::network(format!("{} sent more than the range asked for", &self.url)))
                 } else {
                     Ok(())
                 }
@@ -185,8 +184,10 @@ impl RemoteFile {
         if response.status() == 401 {
             return Err(refusal(&self.url, response.status()).into());
         }
-        let is_redirected = response.url() != &self.url && response.url().scheme() == self.url.scheme();
-        *locked(&self.redirected) = (is_redirected && response.status() == 206).then(|| response.url().clone());
+        let is_redirected =
+            response.url() != self.url.expose() && response.url().scheme() == self.url.expose().scheme();
+        *locked(&self.redirected) =
+            (is_redirected && response.status() == 206).then(|| Address::new(response.url().clone()));
         Ok(response)
     }
 
@@ -197,9 +198,9 @@ impl RemoteFile {
         if self.listed.sha256.is_some() {
             self.check_hash(&file.sha256()?)?;
         } else if let Some(name) = &self.listed.archive_name {
-            extract::check_archive(file.clone(), name).map_err(|error| error.context(shown(&self.url)))?;
+            extract::check_archive(file.clone(), name).map_err(|error| error.context(&self.url))?;
             // Those checksums leave an archive's headers out.
-            let is_guarded = self.url.scheme() == "https" || file.size() > CHEAP_BYTES;
+            let is_guarded = self.url.expose().scheme() == "https" || file.size() > CHEAP_BYTES;
             if !is_guarded && self.download(None)?.sha256()? != file.sha256()? {
                 return Err(self.changed());
             }
@@ -218,7 +219,7 @@ impl RemoteFile {
         let size = self.listed.size.or(self.identity.get().map(|identity| identity.size));
         let identity = self.client.download_from(&self.url, &mut file, size, started)?;
         self.check_identity(identity.clone())?;
-        Ok(Arc::new(LocalFile::new(file, shown(&self.url), identity)))
+        Ok(Arc::new(LocalFile::new(file, self.url.to_string(), identity)))
     }
 
     fn has_other_validator(&self, seen: &Identity) -> bool {
@@ -229,7 +230,7 @@ impl RemoteFile {
     /// The servers behind one address may each give a file an ETag of their own. With a hash, that is no matter.
     fn check_identity(&self, seen: Identity) -> Result<()> {
         if self.listed.size.is_some_and(|size| size != seen.size) {
-            return Err(Error::network(format!("{} is not the file that its index lists", shown(&self.url)))
+            return Err(Error::network(format!("{} is not the file that its index lists", &self.url))
                 .with_hint("it may have just been replaced; run the command again"));
         }
         let first = self.identity.get_or_init(|| seen.clone());
@@ -238,12 +239,11 @@ impl RemoteFile {
     }
 
     fn check_hash(&self, actual: &str) -> Result<()> {
-        self.listed.check_hash(actual).map_err(|error| error.context(shown(&self.url)))
+        self.listed.check_hash(actual).map_err(|error| error.context(&self.url))
     }
 
     fn changed(&self) -> Error {
-        Error::network(format!("{} changed while it was being read", shown(&self.url)))
-            .with_hint("run the command again")
+        Error::network(format!("{} changed while it was being read", &self.url)).with_hint("run the command again")
     }
 }
 
@@ -268,7 +268,7 @@ impl ReadAt for RemoteFile {
     /// TLS does, and damage at the source would only come back the same.
     fn confirm_reads(&self) -> Result<()> {
         let reads = std::mem::take(&mut *locked(&self.unconfirmed));
-        if self.url.scheme() == "https"
+        if self.url.expose().scheme() == "https"
             || reads.iter().map(|(range, _)| range.end - range.start).sum::<u64>() > CHEAP_BYTES
         {
             *locked(&self.unconfirmed) = reads;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::base::error::{Error, Result};
+use crate::model::address::Address;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
@@ -35,7 +36,7 @@ pub(super) struct Retries {
 }
 
 impl Retries {
-    pub fn run<T>(self, url: &str, mut attempt: impl FnMut() -> Result<T, Fault>) -> Result<T> {
+    pub fn run<T>(self, url: &Address, mut attempt: impl FnMut() -> Result<T, Fault>) -> Result<T> {
         const MOST_RESUMES: u32 = 200;
         let (mut failures, mut resumes) = (0, 0);
         loop {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::base::error::{Error, Result};
-use crate::model::address::Location;
+use crate::model::location::Location;
 use crate::sources::net::Connection;
 
 #[derive(Default)]
