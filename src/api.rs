@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use crate::base::error::{Error, Result};
 use crate::formats::lock;
+use crate::ops;
 use crate::ops::lock::{self as locking, Upgrade, Verdict};
 use crate::ops::workspace::{Settings, Workspace};
-use crate::sources::{files, project};
-use crate::{ops, report};
+use crate::sources::project_files::ProjectFiles;
+use crate::sources::transaction;
 
 /// A folder with a `stack.toml` or a `pyproject.toml`, and how to solve it.
 #[derive(Debug, Clone)]
@@ -84,10 +85,8 @@ impl Project {
     /// Solves the manifest, and writes nothing but the cache. It blocks, so keep it off async executors.
     pub fn solve(&self) -> Result<Resolution> {
         let workspace = Workspace::find(&self.root, &self.settings)?;
-        match locking::lock(&workspace, &project::read_lock(&self.root)?, &self.upgrade, |_, _| ())? {
-            Verdict::Refused(no) => {
-                Ok(Resolution::Refused(report::refused(&no.refusal, no.fix.as_ref(), &no.target, &workspace.manifest)))
-            }
+        match locking::resolve(&workspace, &workspace.read_lock()?, &self.upgrade, |_, _| ())? {
+            Verdict::Refused(no) => Ok(Resolution::Refused(no.in_full(&workspace.manifest))),
             Verdict::Locked(locked) => {
                 let package = |package: &lock::LockedPackage| Package {
                     name: package.name.to_string(),
@@ -106,12 +105,13 @@ impl Project {
 
     /// Replaces `stack.lock` in one step.
     pub fn write(&self, lock: &Lock) -> Result<(), Error> {
-        files::write_atomically(&self.root.join(lock::FILE_NAME), lock.text.as_bytes())
+        transaction::save(&self.root, &ProjectFiles::default(), Some(&lock.text)).map(drop)
     }
 
     /// How `stack.lock` is stale or damaged, a sentence each. Empty if it is fresh. Needs no network.
     pub fn check(&self) -> Result<Vec<String>> {
-        let differences = lock::differences(&project::read_lock(&self.root)?, Some(&ops::project::read(&self.root)?.0));
+        let workspace = Workspace::find(&self.root, &self.settings)?;
+        let differences = workspace.differences(&workspace.read_lock()?)?;
         Ok(differences.into_iter().map(|difference| difference.message).collect())
     }
 }

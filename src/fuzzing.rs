@@ -73,7 +73,8 @@ pub fn index_page(input: &[u8]) {
     for content_type in ["text/html", "application/json"] {
         let url = "https://wheels.example.com/simple/a/".parse().expect("this is a URL");
         let document = Document { url, content_type: content_type.into(), body: input.into() };
-        for file in crate::sources::index::Page::parse(&document).unwrap_or_default().files {
+        let address = crate::model::address::Address::new(document.url.clone());
+        for file in crate::sources::index::Page::parse(&document, &address).unwrap_or_default().files {
             assert!(file.url.starts_with("http") && !file.filename.contains(['/', '\\', '\n']), "{file:?}");
             crate::model::release::version_in_filename(&"a".parse().expect("this is a name"), &file.filename);
             file.requires_python

@@ -35,6 +35,7 @@
 mod api;
 mod base;
 mod cli;
+mod console;
 mod extract;
 mod formats;
 #[cfg(any(test, fuzzing))]

@@ -2,8 +2,6 @@
 
 use std::path::PathBuf;
 
-use serde_json::json;
-
 use super::annotation;
 use super::context::{Answer, Context};
 use super::wish::WishArgs;
@@ -68,7 +66,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
         differences = further_checks(args, context, &workspace, lock)?;
     }
     if args.json {
-        context.ui.json(&json!({ "ok": differences.is_empty(), "problems": differences }))?;
+        context.ui.json(&report::differences_as_json(&differences))?;
     } else if differences.is_empty() {
         let packages = text::count(stored.lock().map_or(0, |lock| lock.packages.len()), "package");
         let done = [
@@ -132,7 +130,7 @@ fn further_checks(args: &Args, context: &Context, workspace: &Workspace, lock: &
 }
 
 fn annotation(workspace: &Workspace, difference: &Difference) -> String {
-    let name = if difference.kind == "manifest-changed" { workspace.manifest.file_name() } else { lock::FILE_NAME };
+    let name = if difference.is_about_manifest() { workspace.manifest.file_name() } else { lock::FILE_NAME };
     let message = format!("{}; run `{}`", difference.message, difference.fix);
     annotation::error(&workspace.root.join(name), difference.package.as_ref(), &message)
 }

@@ -6,12 +6,10 @@ use serde_json::json;
 
 use super::context::{Answer, Context};
 use super::wish::WishArgs;
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::text;
-use crate::formats::{lock, manifest};
 use crate::ops::export::wheelhouse::{self, Status};
 use crate::ops::export::{self, Format};
-use crate::sources::files;
 
 #[derive(clap::Args)]
 #[command(
@@ -27,6 +25,9 @@ pub struct ExportArgs {
     /// Leave hashes out of a requirements file; pip takes none beside a folder or a repository
     #[arg(long)]
     no_hashes: bool,
+    /// Replace the file even if it is no export of stacklock's
+    #[arg(long, requires = "output")]
+    force: bool,
     #[command(flatten)]
     selection: WishArgs,
 }
@@ -34,26 +35,16 @@ pub struct ExportArgs {
 pub fn export(args: &ExportArgs, context: &Context) -> Result<Answer> {
     let Some((workspace, lock)) = context.fresh_lock(false)? else { return Ok(Answer::No) };
     let output = args.output.as_deref().filter(|path| *path != Path::new("-"));
-    if output
-        .and_then(Path::file_name)
-        .is_some_and(|name| name == manifest::FILE_NAME || name == lock::FILE_NAME || name == "pyproject.toml")
-    {
-        return Err(Error::input("that would overwrite a project file")
-            .with_hint("export to install.sh, requirements.txt or pylock.toml"));
-    }
     let format = args.format.unwrap_or(Format::of(output.unwrap_or(Path::new(""))));
     let selected = lock.select(&args.selection.wish())?;
-    let text = export::export(&workspace, &selected, format, output, !args.no_hashes)?;
-    export::cautions(&selected, format, output).iter().for_each(|line| context.ui.status(&format!("warning: {line}")));
-    if text.contains(" @ file://") {
-        context
-            .ui
-            .status("note: local files are named by absolute path; to install elsewhere, use `stacklock download`");
-    }
+    let export = export::export(&workspace, &selected, format, output, !args.no_hashes)?;
     match output {
-        Some(path) => files::write_atomically(path, text.as_bytes())
-            .inspect(|()| context.ui.status(&format!("Wrote {}", path.display())))?,
-        None => context.ui.result(&text)?,
+        Some(path) => export::write(&workspace, path, &export.text, args.force)?,
+        None => context.ui.result(&export.text)?,
+    }
+    context.ui.status(&export.remarks.join("\n"));
+    if let Some(path) = output {
+        context.ui.status(&format!("Wrote {}", path.display()));
     }
     Ok(Answer::Yes)
 }
@@ -64,7 +55,9 @@ pub struct DownloadArgs {
     /// The folder to fill. Verified files are kept, and partial ones resumed
     #[arg(value_name = "DIR")]
     folder: PathBuf,
-
+    /// Replace files that have a locked file's name, and other contents
+    #[arg(long)]
+    force: bool,
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
@@ -83,10 +76,12 @@ pub fn download(args: &DownloadArgs, context: &Context) -> Result<Answer> {
             text::join(&tree.source, "")
         ));
     }
-    wheelhouse::check_room(&lock, &packages, &args.folder)?;
+    if !args.force {
+        wheelhouse::check_room(&lock, &packages, &args.folder)?;
+    }
     let missing = wheelhouse::missing_bytes(&packages, &args.folder);
     let statuses = context.ui.with_progress("Downloading", &workspace.store, Some(missing), || {
-        wheelhouse::download(&workspace, &packages, &args.folder)
+        wheelhouse::download(&workspace, &packages, &args.folder, args.force)
     })?;
     for source in packages.iter().filter(|package| !package.is_wheel()) {
         context.ui.status(&format!(

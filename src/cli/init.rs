@@ -1,6 +1,5 @@
 //! `stacklock init`
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use toml_edit::{DocumentMut, Item, Value};
@@ -16,6 +15,7 @@ use crate::model::target::{CudaConstraint, Gpu};
 use crate::ops::audit::Subject;
 use crate::ops::import::{self, Draft};
 use crate::ops::project;
+use crate::sources::output::Output;
 use crate::sources::{files, host};
 
 /// Beside the manifest, so that editors need no network and the schema matches this stacklock.
@@ -57,6 +57,11 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
     args.requirements.iter().try_for_each(|written| draft.add(written))?;
     if let Some(url) = &context.settings.default_index {
         draft.add_index(Some(DEFAULT), url.clone(), false, true)?;
+        if url.has_secret() {
+            draft.notes.push(
+                "the credentials of --default-index were left out; put them in ~/.netrc or the environment".to_owned(),
+            );
+        }
     }
     draft.finish()?;
     draft.notes.extend(hides_pyproject.then(|| {
@@ -87,18 +92,18 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
     let text = render(&target, &detected.gpus, &draft.manifest)?;
     manifest::parse(&text)?;
     let path = Path::new(manifest::FILE_NAME);
-    let write = || {
-        let mut file = files::temporary_beside(path)?;
-        file.write_all(text.as_bytes())?;
-        file.persist_noclobber(path).map_err(|failure| failure.error)
-    };
+    let write = || files::stage(path, text.as_bytes())?.persist_noclobber(path).map_err(|failure| failure.error);
     write().map_err(|cause| match cause.kind() {
         std::io::ErrorKind::AlreadyExists => {
             Error::input("stack.toml already exists").with_hint("edit it, or move it away first")
         }
         _ => Error::io("write", path, cause),
     })?;
-    files::write_atomically(Path::new(SCHEMA_FILE), schema::of::<Manifest>().as_bytes())?;
+    let is_schema = |old: &Path| files::read_text(old).is_ok_and(|old| old.contains("\"title\": \"stack.toml\""));
+    let output = Output { inputs: &[], is_ours: &is_schema, force: false };
+    if let Err(error) = output.write(Path::new(SCHEMA_FILE), schema::of::<Manifest>().as_bytes()) {
+        draft.notes.push(format!("the schema for editors was not written: {error}"));
+    }
     draft.notes.iter().for_each(|note| context.ui.status(&format!("warning: {note}")));
     context.ui.status(&format!(
         "Wrote stack.toml with {}; next, run `stacklock lock`",

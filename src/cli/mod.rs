@@ -12,12 +12,10 @@ mod init;
 mod inspect;
 mod lock;
 mod matrix;
-mod progress;
 mod record;
 mod sync;
 mod target;
 mod tree;
-mod ui;
 mod why;
 mod wish;
 
@@ -26,9 +24,9 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use context::{Answer, Context};
-use ui::Ui;
 
 use crate::base::error::{Error, Result};
+use crate::console::Ui;
 use crate::model::location::Location;
 use crate::ops::workspace::Settings;
 

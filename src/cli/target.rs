@@ -88,7 +88,7 @@ impl TargetArgs {
             ));
         };
         // These commands judge binaries, whatever the project lets pass.
-        let manifest = Manifest { waiver: Vec::new(), ..project::read(&root)?.0 };
+        let manifest = Manifest { waiver: Vec::new(), ..project::read(&root, &Default::default())?.manifest };
         let entries: Vec<(&str, &TargetEntry)> = manifest.target_entries().collect();
         let (name, entry) = entries[pick_target(&entries.iter().map(|(name, _)| *name).collect::<Vec<_>>(), name)?];
         let (target, manifest) = (checked(&self.over(Some(entry)), name)?, manifest.flat(name, &Default::default())?);

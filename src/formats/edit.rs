@@ -121,11 +121,13 @@ impl Document {
         }
         let value = match (source, source.and_then(|source| source.urls.iter().next())) {
             _ if is_member => InlineTable::from_iter([("workspace", true)]).into(),
-            (_, Some(file)) => {
-                InlineTable::from_iter([(if file.is_path() { "path" } else { "url" }, file.to_string())]).into()
+            (Some(source), Some(file)) => {
+                let place = (if file.is_path() { "path" } else { "url" }, file.to_string());
+                let folder = source.subdirectory.as_ref().map(|folder| ("subdirectory", folder.to_string()));
+                InlineTable::from_iter([place].into_iter().chain(folder)).into()
             }
             (Some(source), None) => inline(source)?,
-            (None, None) => return Ok(()),
+            (None, _) => return Ok(()),
         };
         let sources = self.table(&["tool", "uv", "sources"])?;
         set(sources, new.name.as_str(), value);

@@ -5,6 +5,7 @@ use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
+use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::address::{Address, Credentials};
@@ -33,6 +34,15 @@ impl Location {
     /// Whether it was written with something that is left out when it is written again.
     pub fn has_secret(&self) -> bool {
         self.credentials.is_some() || self.signed_query.is_some()
+    }
+
+    pub fn file_name(&self) -> String {
+        let place = self.written.split(['?', '#']).next().unwrap_or_default();
+        percent_decode_str(text::file_name(place)).decode_utf8_lossy().into_owned()
+    }
+
+    pub fn is_source_archive(&self) -> bool {
+        [".zip", ".tar.gz", ".tgz"].iter().any(|ending| self.file_name().ends_with(ending))
     }
 
     /// As `to_string`, with any final slash.

@@ -49,7 +49,10 @@ impl Candidate {
 pub enum Exclusion {
     OtherPlatform,
     NeedsPython(String),
-    TooNew,
+    /// Each of these three names the setting that rules it out.
+    Banned(String),
+    Undated(String),
+    TooNew(String),
     Yanked,
 }
 

@@ -1,4 +1,4 @@
-//! Packages that are no file on an index: a commit, a folder, or a part of the base image.
+//! Packages that are no file on an index: a commit, a folder, an archive, or a part of the base image.
 
 use std::fmt;
 use std::str::FromStr;
@@ -27,6 +27,13 @@ pub enum PackageSource {
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         editable: bool,
     },
+    /// One that is no release, such as a repository's `main.zip`.
+    Archive {
+        archive: Location,
+        sha256: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        subdirectory: Option<Subdirectory>,
+    },
     Base {
         /// The file that records the image.
         base: Location,
@@ -43,6 +50,11 @@ impl PackageSource {
         matches!(self, Self::Base { .. })
     }
 
+    /// An editable folder, or the project itself.
+    pub fn is_own_code(&self) -> bool {
+        matches!(self, Self::Folder { path, editable } if *editable || path.to_string() == ".")
+    }
+
     pub fn hides(&self, version: &Version) -> bool {
         !self.is_base() && *version == unknown_version()
     }
@@ -57,6 +69,7 @@ impl fmt::Display for PackageSource {
                 write!(f, "git+{git}@{commit}#subdirectory={folder}")
             }
             Self::Folder { path, .. } => write!(f, "folder {path}"),
+            Self::Archive { archive, .. } => write!(f, "archive {archive}"),
             Self::Base { base } => write!(f, "base image {base}"),
         }
     }
@@ -153,7 +166,7 @@ impl fmt::Display for Revision {
 
 written_as_string!(Revision, { "type": "string", "examples": ["main", "v1.2"] });
 
-/// A folder inside a repository.
+/// A folder inside a repository or an archive.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Subdirectory(String);
 
@@ -166,7 +179,9 @@ impl FromStr for Subdirectory {
             |part: &str| !matches!(part, "" | "..") && part.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
         match path.split('/').all(is_plain) {
             true => Ok(Self(path.to_owned())),
-            false => Err(format!("`{written}` is not a folder inside the repository; write one like \"libs/core\"")),
+            false => Err(format!(
+                "`{written}` is not a folder inside the repository or archive; write one like \"libs/core\""
+            )),
         }
     }
 }

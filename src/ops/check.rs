@@ -32,7 +32,7 @@ fn about(package: &LockedPackage, kind: &'static str, what: &str) -> Difference 
     Difference::new(
         kind,
         Some(&package.name),
-        format!("{} {what}", package.filename),
+        format!("{} {what}", package.file_name()),
         format!("stacklock lock --upgrade-package {}", package.name),
     )
 }
@@ -62,11 +62,27 @@ fn replaced(package: &LockedPackage, size: u64, sha256: &str) -> Option<Differen
     })
 }
 
+/// Only its bytes can tell of an archive that is on no index.
+fn changed_archive(workspace: &Workspace, package: &LockedPackage) -> Result<Option<Difference>> {
+    let Some(file) = open(workspace, &workspace.address(package)?)? else {
+        return Ok(Some(about(package, "vanished", "is no longer served")));
+    };
+    let is_replaced = file.sha256()? != package.identity();
+    Ok(is_replaced.then(|| about(package, "replaced", "was replaced: it has another sha256 than the lock says")))
+}
+
 /// Is every file still listed, served and not yanked, with the same hash and size?
 pub fn online(workspace: &Workspace, lock: &Lock) -> Result<Vec<Difference>> {
     let check = |package: &LockedPackage| {
+        if !package.is_file() {
+            return changed_archive(workspace, package);
+        }
         let Some(listed) = workspace.listed_file(package)? else {
-            return Ok(Some(about(package, "vanished", &format!("is no longer listed by index `{}`", package.index))));
+            return Ok(Some(about(
+                package,
+                "vanished",
+                &format!("is no longer listed by index `{}`", package.index_in_words()),
+            )));
         };
         let Some(file) = open(workspace, &listed.address()?)? else {
             return Ok(Some(about(package, "vanished", "is no longer served")));
@@ -88,7 +104,7 @@ pub fn online(workspace: &Workspace, lock: &Lock) -> Result<Vec<Difference>> {
         }
         Ok(replaced(package, file.size(), &sha256).or_else(|| listed.is_yanked.then(|| about(package, "yanked", what))))
     };
-    let files: Vec<&LockedPackage> = lock.packages.iter().filter(|package| package.is_file()).collect();
+    let files: Vec<&LockedPackage> = lock.packages.iter().filter(|package| package.is_download()).collect();
     Ok(parallel_map(&files, 16, |package| check(package))?.into_iter().flatten().collect())
 }
 
@@ -110,6 +126,11 @@ pub fn deep(workspace: &Workspace, lock: &Lock) -> Result<Vec<Difference>> {
         if package.is_file() {
             return verify(workspace, package, &users.collect::<Vec<_>>());
         }
+        if package.is_download()
+            && let Some(difference) = changed_archive(workspace, package)?
+        {
+            return Ok(Err(difference));
+        }
         let machine = lock.targets.iter().find(|target| package.is_in_base() && package.targets.contains(&target.name));
         let base = machine.map(|target| workspace.base(target.machine())).transpose()?.flatten();
         let recorded = base.map(|base| base.package(&package.name)).transpose()?.flatten();
@@ -128,7 +149,11 @@ pub fn deep(workspace: &Workspace, lock: &Lock) -> Result<Vec<Difference>> {
 fn verify(workspace: &Workspace, package: &LockedPackage, targets: &[&Target]) -> Result<Result<Verified, Difference>> {
     let url = match workspace.address(package) {
         Err(error) if error.is(Kind::Gone) => {
-            return Ok(Err(about(package, "vanished", &format!("is no longer listed by index `{}`", package.index))));
+            return Ok(Err(about(
+                package,
+                "vanished",
+                &format!("is no longer listed by index `{}`", package.index_in_words()),
+            )));
         }
         url => url?,
     };

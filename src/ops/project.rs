@@ -1,14 +1,19 @@
 //! Finds a project's manifest, and reads it with all that it refers to.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::import::{self, Draft};
 use crate::base::error::{Error, Result};
+use crate::base::hash;
+use crate::base::pep::PackageName;
 use crate::formats::lock;
 use crate::formats::lock::Wish;
 use crate::formats::manifest::{self, FILE_NAME, Manifest, Names, PYPROJECT, Part, TargetEntry};
 use crate::model::target::{CudaConstraint, Python};
-use crate::sources::{files, folder, host, project};
+use crate::sources::project_files::ProjectFiles;
+use crate::sources::{files, folder, host, project, transaction};
 
 /// The nearest folder that has chosen stacklock: with a `stack.toml`, or with a `pyproject.toml` and a lock or settings.
 pub fn find_adopted(start: &Path) -> Option<PathBuf> {
@@ -21,7 +26,8 @@ pub fn find_adopted(start: &Path) -> Option<PathBuf> {
 }
 
 pub fn is_locked_from_pyproject(folder: &Path) -> bool {
-    project::read_lock(folder).is_ok_and(|stored| stored.lock().is_some_and(|lock| lock.inputs.derived.from_pyproject))
+    project::read_lock(&ProjectFiles::default(), folder)
+        .is_ok_and(|stored| stored.lock().is_some_and(|lock| lock.inputs.derived.from_pyproject))
 }
 
 /// Whether the folder has a `pyproject.toml` that could be its manifest.
@@ -55,21 +61,47 @@ pub fn has_lost_its_manifest(root: &Path, stored: &lock::Stored) -> bool {
     !root.join(FILE_NAME).is_file() && (is_for_stack_toml || !root.join(PYPROJECT).is_file())
 }
 
-/// The manifest, and what was left out of it.
-pub fn read(root: &Path) -> Result<(Manifest, Vec<String>)> {
-    let (mut manifest, notes) = match root.join(FILE_NAME).is_file() {
-        true => (manifest::parse(&files::read_text(&root.join(FILE_NAME))?)?, Vec::new()),
-        false => read_pyproject(root)?,
+/// A project's manifest, and what was left out of it.
+#[derive(Default)]
+pub struct ProjectManifest {
+    pub manifest: Manifest,
+    pub notes: Vec<String>,
+    /// Packages that the project does not list, and whose source cannot be followed.
+    pub unfollowed: BTreeMap<PackageName, Error>,
+}
+
+/// Puts in place the lock of an `add` or `remove` that was killed after it had saved the manifest.
+pub fn finish_interrupted_edit(root: &Path) -> Result<()> {
+    transaction::recover(root, |pending| {
+        let manifest = read(root, &Arc::default())?.manifest;
+        Ok(lock::differences(&lock::parse(pending)?, Some(&manifest)).is_empty())
+    })
+}
+
+pub fn read(root: &Path, files: &Arc<ProjectFiles>) -> Result<ProjectManifest> {
+    let mut read = if root.join(FILE_NAME).is_file() {
+        let manifest = manifest::parse(&files.read_text(&root.join(FILE_NAME))?)?;
+        ProjectManifest { manifest, ..ProjectManifest::default() }
+    } else {
+        read_pyproject(root, files)?
     };
-    let folders = manifest.entries().filter_map(|(name, entry)| Some((name, entry.path.as_ref()?.to_string())));
-    // One that cannot be read is told of if the solver needs it.
-    let digests: Vec<_> =
-        folders.map(|(name, path)| (folder::digest(&root.join(&path), name).unwrap_or_default(), path)).collect();
+    let manifest = &mut read.manifest;
+    // A folder or an archive that cannot be read is told of if the solver needs it.
+    let mut digests = BTreeMap::new();
+    for (name, entry) in manifest.entries() {
+        if let Some(path) = entry.path.as_ref().map(ToString::to_string) {
+            let digest = folder::digest(files, &root.join(&path), name);
+            digests.insert(path, digest.unwrap_or_default());
+        } else if let Some(path) = entry.archive(name).filter(|archive| archive.is_path()).map(ToString::to_string) {
+            let digest = std::fs::File::open(root.join(&path)).and_then(hash::sha256_of_reader);
+            digests.insert(path, digest.unwrap_or_default());
+        }
+    }
     let derived = &mut manifest.derived;
-    derived.digests.extend(digests.into_iter().map(|(digest, path)| (path, digest)));
+    derived.digests.extend(digests);
     for target in manifest.target.iter_mut().chain(manifest.targets.values_mut()) {
         let Some(file) = &target.base else { continue };
-        let (record, digest) = project::read_base(root, file)?;
+        let (record, digest) = project::read_base(files, root, file)?;
         if record.python.series() != target.python.series() {
             return Err(Error::input(format!(
                 "{file} has Python {}, and its target has {}",
@@ -80,7 +112,7 @@ pub fn read(root: &Path) -> Result<(Manifest, Vec<String>)> {
         target.platform = target.platform.or(Some(record.platform).filter(|_| target.os.is_none()));
         derived.digests.insert(file.to_string(), digest);
     }
-    Ok((manifest, notes))
+    Ok(read)
 }
 
 /// `[tool.stacklock]` of the `pyproject.toml` in a folder.
@@ -97,22 +129,26 @@ pub fn python(folder: &Path, otherwise: impl FnOnce() -> Python) -> Python {
 }
 
 /// Markers make it a manifest of its own for each target. Mostly those are all alike.
-fn read_pyproject(root: &Path) -> Result<(Manifest, Vec<String>)> {
+fn read_pyproject(root: &Path, files: &Arc<ProjectFiles>) -> Result<ProjectManifest> {
+    files.note_input(&root.join(PYPROJECT));
     let mut settings = settings(root)?;
     settings.derived.from_pyproject = true;
     if settings.target_entries().next().is_none() {
-        (settings.target, settings.derived.target_is_implied) = (Some(implied_target(root)), true);
+        (settings.target, settings.derived.target_is_implied) = (Some(implied_target(root, files)), true);
     }
-    let (mut drafts, mut notes) = (Vec::new(), Vec::new());
+    let mut drafts = Vec::new();
+    let mut notes = Vec::new();
+    let mut unfollowed = BTreeMap::new();
     let named = settings.targets.iter_mut().map(|(name, entry)| (name.as_str(), entry));
     for (name, entry) in settings.target.iter_mut().map(|entry| (manifest::DEFAULT, entry)).chain(named) {
         if import::python_for(&root.join(PYPROJECT), entry.python) != entry.python {
             return Err(Error::input(format!("the project's requires-python rules out Python {}", entry.python))
                 .with_hint("change one of the two"));
         }
-        let draft = Draft::of_project(root, entry.named(name).markers()?)?;
+        let draft = Draft::of_project(root, files.clone(), entry.named(name).markers()?)?;
         entry.cuda = draft.cuda.filter(|_| entry.cuda.is_any()).unwrap_or(entry.cuda.clone());
         notes.extend(draft.notes.into_iter().filter(|note| !notes.contains(note)).collect::<Vec<_>>());
+        unfollowed.extend(draft.unfollowed);
         drafts.push((name.to_owned(), draft.manifest));
     }
     let mut whole = drafts[0].1.clone();
@@ -133,12 +169,13 @@ fn read_pyproject(root: &Path) -> Result<(Manifest, Vec<String>)> {
             whole.derived.per_target.insert(name, own);
         }
     }
-    Ok((whole.overlaid(&settings), notes))
+    Ok(ProjectManifest { manifest: whole.overlaid(&settings), notes, unfollowed })
 }
 
 /// Once locked, it is the lock's, so that every machine finds the lock fresh.
-fn implied_target(root: &Path) -> TargetEntry {
-    let stored = project::read_lock(root).ok();
+fn implied_target(root: &Path, files: &ProjectFiles) -> TargetEntry {
+    files.note_input(&root.join(".python-version"));
+    let stored = project::read_lock(files, root).ok();
     let inputs = stored.as_ref().and_then(lock::Stored::lock).map(|lock| &lock.inputs);
     let locked = inputs.filter(|inputs| inputs.derived.target_is_implied).and_then(|inputs| inputs.target.as_ref());
     TargetEntry {

@@ -8,7 +8,6 @@ use crate::extract::wheel::{KnownLibraries, Strategy};
 use crate::model::facts::Depth;
 use crate::model::facts::{Library, WheelFacts};
 use crate::ops::workspace::{Settings, Workspace};
-use crate::sources::project;
 use crate::test_support::readelf;
 
 fn lines(library: &Library) -> Vec<String> {
@@ -32,7 +31,7 @@ fn every_library_of_the_committed_lock_reads_as_readelf_prints_it() {
     let settings = Settings { cache_dir: Some(work.path().join("cache")), ..Settings::default() };
     let workspace = Workspace::find(root, &settings).unwrap();
     let mut compared = 0;
-    for package in &project::read_lock(root).unwrap().lock().unwrap().packages {
+    for package in &workspace.read_lock().unwrap().lock().unwrap().packages {
         let file = workspace.listed_file(package).unwrap().unwrap();
         let facts = workspace.store.facts(&file, Depth::Whole).unwrap();
         let wheel = workspace.store.open_wheel(&file).unwrap();

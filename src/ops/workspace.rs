@@ -1,8 +1,10 @@
 //! A manifest together with the network, cache and indexes that serve it.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::project::ProjectManifest;
 use crate::base::error::{Error, Kind, Result};
 use crate::base::pep::{self, PackageName};
 use crate::base::sync::Memo;
@@ -13,15 +15,19 @@ use crate::model::imports::{Check, OwnSource};
 use crate::model::index_file::{IndexFile, URLS};
 use crate::model::knowledge::projects;
 use crate::model::location::Location;
+use crate::model::release::Exclusion;
+use crate::model::source::PackageSource;
+use crate::report;
 use crate::solve::{Catalog, Request};
 use crate::sources::cache::Cache;
 use crate::sources::catalog::{IndexCatalog, Supplies};
 use crate::sources::given::{Base, Trees};
 use crate::sources::index::Indexes;
 use crate::sources::net::Client;
+use crate::sources::project_files::ProjectFiles;
 use crate::sources::settings::InstallerSettings;
 use crate::sources::store::Store;
-use crate::sources::{own, project};
+use crate::sources::{files, own, project};
 use std::sync::OnceLock;
 
 #[derive(Debug, Clone, Default)]
@@ -46,6 +52,8 @@ pub struct Workspace {
     pub builds_metadata: bool,
     /// What was left out on reading the manifest.
     pub notes: Vec<String>,
+    pub unfollowed: BTreeMap<PackageName, Error>,
+    pub files: Arc<ProjectFiles>,
     bases: Memo<String, Result<Arc<Base>>>,
     own_sources: OnceLock<Arc<Vec<OwnSource>>>,
 }
@@ -53,9 +61,16 @@ pub struct Workspace {
 impl Workspace {
     pub fn find(start: &Path, settings: &Settings) -> Result<Self> {
         let root = super::project::find_root(start)?;
-        let (manifest, notes) = super::project::read(&root)?;
-        let mut workspace = Self::new(manifest, root, settings)?;
+        super::project::finish_interrupted_edit(&root)?;
+        Self::open(root, Arc::default(), settings)
+    }
+
+    /// The project in `root`, as `files` show it.
+    pub fn open(root: PathBuf, files: Arc<ProjectFiles>, settings: &Settings) -> Result<Self> {
+        let ProjectManifest { manifest, notes, unfollowed } = super::project::read(&root, &files)?;
+        let mut workspace = Self::with_files(manifest, root, files, settings)?;
         workspace.notes = notes;
+        workspace.unfollowed = unfollowed;
         Ok(workspace)
     }
 
@@ -70,12 +85,61 @@ impl Workspace {
             .filter(has_own_files)
             .or_else(|| project::find(here, lock::FILE_NAME))
             .map_or(found, Ok)?;
-        let stored = project::read_lock(&root)?;
-        let has_manifest = !super::project::has_lost_its_manifest(&root, &stored);
-        let manifest = has_manifest.then(|| super::project::read(&root)).transpose()?.map(|(manifest, _)| manifest);
-        let differences = lock::differences(&stored, manifest.as_ref());
-        let manifest = manifest.or_else(|| Some(stored.lock()?.inputs.clone())).unwrap_or_default();
-        Ok((Self::new(manifest, root, settings)?, stored, differences))
+        super::project::finish_interrupted_edit(&root)?;
+        let files = Arc::<ProjectFiles>::default();
+        let stored = project::read_lock(&files, &root)?;
+        if super::project::has_lost_its_manifest(&root, &stored) {
+            let inputs = stored.lock().map(|lock| lock.inputs.clone()).unwrap_or_default();
+            let workspace = Self::with_files(inputs, root, files, settings)?;
+            let differences = workspace.or_restricted(&stored, lock::differences(&stored, None))?;
+            return Ok((workspace, stored, differences));
+        }
+        let workspace = Self::open(root, files, settings)?;
+        let differences = workspace.differences(&stored)?;
+        Ok((workspace, stored, differences))
+    }
+
+    pub fn read_lock(&self) -> Result<Stored> {
+        project::read_lock(&self.files, &self.root)
+    }
+
+    /// How a lock is damaged, is not for this manifest, or has something that this machine's settings rule out.
+    pub fn differences(&self, stored: &Stored) -> Result<Vec<Difference>> {
+        self.or_restricted(stored, lock::differences(stored, Some(&self.manifest)))
+    }
+
+    fn or_restricted(&self, stored: &Stored, mut differences: Vec<Difference>) -> Result<Vec<Difference>> {
+        let restrictions = &self.indexes.restrictions;
+        let Some(lock) = stored.lock().filter(|_| !restrictions.is_empty()) else { return Ok(differences) };
+        for package in &lock.packages {
+            let objection = match &package.source {
+                Some(PackageSource::Base { .. }) => None,
+                Some(source) => {
+                    restrictions.ban_on_building(&package.name, source.is_own_code()).map(Exclusion::Banned)
+                }
+                None => {
+                    let uploaded = package.uploaded.map(|uploaded| uploaded.as_microsecond());
+                    self.indexes.rules(&package.name, &package.index)?.objection(package.is_wheel(), uploaded)
+                }
+            };
+            let Some(objection) = objection else { continue };
+            // Formats 1 and 2 have no upload times.
+            if matches!(objection, Exclusion::Undated(_)) && restrictions.is_cutoff_in_manifest(&package.name) {
+                continue;
+            }
+            let message = report::excluded(&package.name, &package.version, &objection);
+            differences.push(Difference::new("restricted", Some(&package.name), message, "stacklock lock"));
+        }
+        Ok(differences)
+    }
+
+    /// The files that this command has read, or that its lock stands on, by real path.
+    pub fn inputs(&self) -> Vec<PathBuf> {
+        let named =
+            self.manifest.entries().flat_map(|(_, entry)| entry.urls.iter()).filter(|location| location.is_path());
+        let named = named.map(|location| self.root.join(location.to_string()));
+        let others = named.chain(self.indexes.settings.files.iter().cloned()).map(|path| files::real_path(&path));
+        self.files.paths().into_iter().chain(others).collect()
     }
 
     /// Each solve that the manifest asks for, with what its base image has.
@@ -98,11 +162,16 @@ impl Workspace {
     pub fn base(&self, machine: &str) -> Result<Option<Arc<Base>>> {
         let entry = self.manifest.target_entries().find(|(name, _)| *name == machine);
         let Some(file) = entry.and_then(|(_, entry)| entry.base.clone()) else { return Ok(None) };
-        let read = || Ok(Arc::new(Base { record: project::read_base(&self.root, &file)?.0, file: file.clone() }));
+        let read =
+            || Ok(Arc::new(Base { record: project::read_base(&self.files, &self.root, &file)?.0, file: file.clone() }));
         self.bases.get(&file.to_string(), read).map(Some)
     }
 
     pub fn new(manifest: Manifest, root: PathBuf, settings: &Settings) -> Result<Self> {
+        Self::with_files(manifest, root, Arc::default(), settings)
+    }
+
+    fn with_files(manifest: Manifest, root: PathBuf, files: Arc<ProjectFiles>, settings: &Settings) -> Result<Self> {
         let of_installer = InstallerSettings::read(&root);
         let client = Arc::new(Client::new(settings.offline, of_installer.connection.clone())?);
         let mut cache = Cache::new(settings.cache_dir.clone());
@@ -120,14 +189,17 @@ impl Workspace {
             client.clone(),
             cache.clone(),
         )?;
+        let store = Arc::new(Store::new(client, cache, settings.refresh));
         Ok(Self {
-            trees: Arc::new(Trees::new(&root, cache.clone(), settings.offline)),
+            trees: Arc::new(Trees::new(&root, files.clone(), store.clone())),
+            files,
+            unfollowed: BTreeMap::new(),
             notes: Vec::new(),
             bases: Memo::default(),
             own_sources: OnceLock::new(),
             root,
             manifest,
-            store: Arc::new(Store::new(client, cache, settings.refresh)),
+            store,
             indexes: Arc::new(indexes),
             builds_metadata: settings.builds_metadata,
         })
@@ -191,13 +263,16 @@ impl Workspace {
 
     /// Where to download a locked file. A locked address is used as it is: delisted files often stay there.
     pub fn address(&self, package: &LockedPackage) -> Result<Address> {
+        if let Some(PackageSource::Archive { archive, .. }) = &package.source {
+            return self.manifest.with_secrets(archive).address(&self.root);
+        }
         if package.index != URLS
             && let Some(url) = package.url.as_deref().and_then(|url| url::Url::parse(url).ok())
         {
             return Ok(Address::new(url));
         }
         let gone = || {
-            Error::new(Kind::Gone, format!("index `{}` no longer lists {}", package.index, package.filename))
+            Error::new(Kind::Gone, format!("index `{}` no longer lists {}", package.index_in_words(), package.filename))
                 .with_hint(format!("run `stacklock lock --upgrade-package {}`", package.name))
         };
         self.listed_file(package)?.ok_or_else(gone)?.address()

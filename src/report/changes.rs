@@ -6,16 +6,18 @@ use std::fmt;
 use serde::Serialize;
 
 use super::finding::summaries;
+use crate::base::error::Error;
 use crate::base::pep::{PackageName, Version};
 use crate::base::text;
-use crate::formats::lock::Lock;
+use crate::formats::lock::{Lock, LockedTarget};
 use crate::formats::manifest::Manifest;
 use crate::link::Question;
 use crate::model::accelerator::Claim;
-use crate::model::finding::Severity;
+use crate::model::finding::{Party, Severity};
 use crate::model::index_file::URLS;
 use crate::model::knowledge::projects;
 use crate::model::source::PackageSource;
+use crate::model::target::Python;
 use crate::solve::{Request, Shortfall, Solution};
 
 /// A package's versions over all targets, before and after.
@@ -118,6 +120,34 @@ pub fn cautions(manifest: &Manifest, request: &Request, solution: &Solution) -> 
         ));
     }
     cautions
+}
+
+/// `fault` is what kept that lock from being read.
+pub fn adopted_pins(file: &str, fault: Option<Error>) -> String {
+    match fault {
+        None => format!("the pins of {file} were kept where they could be"),
+        Some(error) => format!("the pins of {file} were not used: {error}"),
+    }
+}
+
+pub fn passed_over(user: &Party, needed: &PackageName) -> String {
+    format!("{user} was passed over, because no index lists any file of {needed}")
+}
+
+pub fn implied_target(LockedTarget { python, platform, .. }: &LockedTarget) -> String {
+    format!("the lock is for Python {python} on {platform}; to name another machine, add [tool.stacklock.target]")
+}
+
+pub fn idle_waiver(name: &PackageName) -> String {
+    format!("{name} is not in the stack, so its waiver does nothing")
+}
+
+pub fn idle_upgrade(name: &PackageName) -> String {
+    format!("{name} is not in the stack, so it was not upgraded")
+}
+
+pub fn asked_another_python(python: Python, built: &str) -> String {
+    format!("there is no python{} here, so the dependencies of {built} are those for another Python", python.series())
 }
 
 pub fn shortfall(Shortfall { chosen, lacks, passed_over }: &Shortfall<'_>) -> String {

@@ -17,3 +17,7 @@ pub fn differences(differences: &[Difference]) -> String {
     };
     text::join(differences.chunk_by(|a, b| a.fix == b.fix).map(with_fix), "\n")
 }
+
+pub fn differences_as_json(differences: &[Difference]) -> serde_json::Value {
+    serde_json::json!({ "ok": differences.is_empty(), "problems": differences })
+}

@@ -1,7 +1,7 @@
 //! Why packages are older than metadata alone would make them, and the ways out.
 
 use super::layout::indent;
-use super::refusal::{explain, releases};
+use super::refusal::explain;
 use crate::base::text;
 use crate::formats::manifest::DEFAULT;
 use crate::model::finding::{Finding, Problem};
@@ -50,14 +50,4 @@ pub fn ways_out(why: &Refusal, file: &str) -> Vec<String> {
     let kept = why.steps.iter().filter_map(|step| if let Step::Kept { name, .. } = step { Some(name) } else { None });
     ways.extend(kept.map(|name| format!("pin it, and let {name} go back")));
     ways
-}
-
-/// Going back to do without a source archive is allowed, and never passes in silence.
-pub fn avoided_sources(held: &HeldBack) -> Option<String> {
-    let sources = text::join(held.why.unknown_sources().map(releases), " and ");
-    let message = format!(
-        "{} went back to {}, because only a build could tell the dependencies of {sources}",
-        held.name, held.chosen
-    );
-    (!sources.is_empty()).then_some(message)
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::finding::{describe, runtime, sentence};
 use super::indent;
 use crate::base::error::Error;
-use crate::base::pep::{PackageName, Requirement, Specifier};
+use crate::base::pep::{PackageName, Requirement, Specifier, Version};
 use crate::base::text;
 use crate::formats::manifest::{DEFAULT, Manifest, Part};
 use crate::model::accelerator::RuntimeNeed;
@@ -248,6 +248,20 @@ pub fn gist(refusal: &Refusal, target: &Target) -> String {
     }
 }
 
+/// Why a release that the target could install does not count.
+pub fn excluded(name: &PackageName, version: &Version, exclusion: &Exclusion) -> String {
+    match exclusion {
+        Exclusion::TooNew(setting) => format!("{name} {version} was uploaded after {setting}"),
+        Exclusion::Undated(setting) => format!(
+            "{setting} needs the upload time of {name} {version}, which is not known; \
+             to do without, set exclude-newer-package = {{ {name} = false }}"
+        ),
+        Exclusion::Banned(setting) => format!("{setting} rules out what there is of {name} {version}"),
+        Exclusion::Yanked => format!("{name} {version} was yanked; pin it with == to use it anyway"),
+        Exclusion::OtherPlatform | Exclusion::NeedsPython(_) => format!("{name} {version} does not fit the target"),
+    }
+}
+
 fn constrained(constraint: &Option<Specifier>) -> String {
     constraint.as_ref().map(|constraint| format!(" (constrained to {constraint})")).unwrap_or_default()
 }
@@ -267,12 +281,7 @@ fn unusable(who: &str, why: &Unusable, target: &Target) -> String {
                         if takes_a_patch { "; to mean a later patch release, name it in `python`" } else { "" };
                     format!("{name} {version} requires Python {range}, and the target has {}{advice}", target.python)
                 }
-                (Some((version, Exclusion::TooNew)), _) => {
-                    format!("{name} {version} was uploaded after `exclude-newer`")
-                }
-                (Some((version, Exclusion::Yanked)), _) => {
-                    format!("{name} {version} was yanked; pin it with == to use it anyway")
-                }
+                (Some((version, exclusion)), _) => excluded(name, version, exclusion),
                 (None, Some(_)) if constraint.is_some() => "no release satisfies both".to_owned(),
                 (None, Some((oldest, newest))) if oldest == newest => {
                     format!("only {name} {newest} is available for this target")
@@ -353,7 +362,9 @@ fn hints(refusal: &Refusal, manifest: &Manifest) -> Vec<String> {
         overrides.iter().map(|wanted| format!("{wanted} comes from [overrides], in place of what packages declare")),
     );
     if let Some(first) = refusal.unknown_sources().next() {
-        hints.push("run `stacklock lock --build-metadata`, which runs their build code to ask".to_owned());
+        hints.push(
+            "pass --build-metadata to `stacklock lock` or `add`, which then runs their build code to ask".to_owned(),
+        );
         hints.push(format!("or look up each one's dependencies, and declare them:\n  [[{}]]\n  package = \"{}\"\n  requires = [\"...\"]", manifest.table("metadata"), first.name));
     }
     hints.extend(

@@ -49,10 +49,8 @@ impl Solver<'_> {
             why: Unusable::NeedsBuild,
         };
         let steps: Vec<Step> = unknown.map(step).collect();
-        if steps.is_empty() {
-            return Ok(guessed);
-        }
-        Ok(self.solve_by_preference(&Request { scouts: false, ..request.clone() })?.map_err(|_| Refusal { steps }))
+        // An older release that tells its dependencies is no answer: it may be older by years.
+        Ok(if steps.is_empty() { guessed } else { Err(Refusal { steps }) })
     }
 
     fn solve_by_preference(&mut self, request: &Request) -> Result<Answer> {

@@ -1,6 +1,7 @@
 //! Reading and writing the user's files.
 
 use std::io::{Read, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::base::error::{Error, Result};
@@ -21,6 +22,11 @@ pub fn read_text(path: &Path) -> Result<String> {
     })
 }
 
+/// Byte for byte, so that its line ends stay.
+pub fn read_for_editing(path: &Path) -> Result<String> {
+    std::fs::read_to_string(path).map_err(|cause| Error::io("read", path, cause).with_hint("save it as UTF-8"))
+}
+
 fn decode(bytes: &[u8]) -> Option<String> {
     // A BOM outranks this. Format 1 also allows UTF-16 without one.
     let encoding = match bytes {
@@ -29,28 +35,47 @@ fn decode(bytes: &[u8]) -> Option<String> {
         _ => encoding_rs::UTF_8,
     };
     let (text, _, is_malformed) = encoding.decode(bytes);
-    (!is_malformed).then(|| text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+    (!is_malformed).then(|| normalized(&text))
 }
 
-/// Replaces `path` in one step, so that a crash or a full disk leaves the old file whole.
+/// Without a BOM, and with Unix line ends.
+pub fn normalized(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
+}
+
+/// Where a path leads through any links, whether or not there is a file yet.
+pub fn real_path(path: &Path) -> PathBuf {
+    if let Ok(real) = path.canonicalize() {
+        return real;
+    }
+    let target = std::fs::read_link(path).map_or(path.to_owned(), |target| path.with_file_name("").join(target));
+    let folder = Path::new(".").join(target.with_file_name("")).canonicalize();
+    match (folder, target.file_name()) {
+        (Ok(folder), Some(name)) => folder.join(name),
+        _ => target,
+    }
+}
+
+/// Replaces `path` in one step, so that a crash or a full disk leaves the old file whole. A link is written through.
+///
+/// This is for stacklock's own files. One that the user names goes through `output::Output`.
 pub fn write_atomically(path: &Path, contents: &[u8]) -> Result<()> {
-    let write = || {
-        // Write through a symlink rather than over it.
-        let dangling = || std::fs::read_link(path).map(|target| path.with_file_name("").join(target));
-        let path = std::fs::canonicalize(path).or_else(|_| dangling()).unwrap_or_else(|_| path.to_owned());
-        let existing = std::fs::metadata(&path).ok();
-        if existing.as_ref().is_some_and(|old| !old.is_file()) {
-            return std::fs::write(&path, contents);
-        }
-        let mut file = temporary_beside(&path)?;
-        if let Some(old) = existing {
-            file.as_file().set_permissions(old.permissions())?;
-        }
-        file.write_all(contents)?;
-        file.as_file().sync_all()?;
-        file.persist(&path).map(drop).map_err(|failure| failure.error)
-    };
+    let real = real_path(path);
+    let write = || stage(&real, contents)?.persist(&real).map(drop).map_err(|failure| failure.error);
     write().map_err(|cause| Error::io("write", path, cause))
+}
+
+/// The next contents of `path`, safely on its disk and with its permissions. A rename is all that is left to do.
+pub fn stage(path: &Path, contents: &[u8]) -> std::io::Result<tempfile::NamedTempFile> {
+    let mut file = temporary_beside(path)?;
+    if let Ok(old) = std::fs::metadata(path) {
+        file.as_file().set_permissions(old.permissions())?;
+        // Only root may give a file away, and only root's writes would take it from its owner.
+        let _ = std::os::unix::fs::fchown(file.as_file(), Some(old.uid()), Some(old.gid()));
+    }
+    file.write_all(contents)?;
+    file.as_file().sync_all()?;
+    Ok(file)
 }
 
 /// A temporary file that can be renamed to `path`, with the permissions of an ordinary new file.
@@ -60,7 +85,11 @@ pub fn temporary_beside(path: &Path) -> std::io::Result<tempfile::NamedTempFile>
 }
 
 pub fn read_toml<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
-    toml::from_str(&read_text(path)?).map_err(|cause| Error::input(cause.message()).context(path.display()))
+    parse_toml(&read_text(path)?, path)
+}
+
+pub fn parse_toml<T: serde::de::DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
+    toml::from_str(text).map_err(|cause| Error::input(cause.message()).context(path.display()))
 }
 
 pub fn has_extension(path: &Path, wanted: &str) -> bool {

@@ -17,12 +17,15 @@ pub fn output_of(command: &mut Command) -> Option<String> {
 
 /// This machine's platform, or a common one where it is not glibc Linux.
 pub fn platform() -> Platform {
-    let glibc = output_of(Command::new("getconf").arg("GNU_LIBC_VERSION"));
-    let glibc_minor = glibc.and_then(|version| u16::try_from(*text::numbers(&version).get(1)?).ok());
-    match (Arch::this_machine(), glibc_minor) {
+    match (Arch::this_machine(), glibc_minor()) {
         (Some(arch), Some(glibc_minor)) => Platform { arch, glibc_minor },
         _ => Platform { arch: Arch::X86_64, glibc_minor: Platform::DEFAULT_GLIBC_MINOR },
     }
+}
+
+pub fn glibc_minor() -> Option<u16> {
+    let version = output_of(Command::new("getconf").arg("GNU_LIBC_VERSION"))?;
+    u16::try_from(*text::numbers(&version).get(1)?).ok()
 }
 
 /// The series of the `python3` on `PATH`, or 3.12.

@@ -1,9 +1,11 @@
 //! Where bytes come from: the network, the cache and the disk.
 
+mod archive;
 pub mod backend;
 pub mod cache;
 pub mod catalog;
 pub mod code;
+pub mod file_lock;
 pub mod files;
 pub mod folder;
 mod git;
@@ -13,7 +15,11 @@ pub mod index;
 pub mod installed;
 pub mod installer;
 pub mod net;
+pub mod output;
 pub mod own;
 pub mod project;
+pub mod project_files;
 pub mod settings;
 pub mod store;
+pub mod transaction;
+pub mod venv;

@@ -68,7 +68,7 @@ fn a_package_of_the_image_stays_unless_it_is_left_out_of_the_record() {
         .says("9\n");
     project.run("record image").exits(0);
     project.run("check").exits(1).says("what `stack.base` says of itself");
-    project.run("record image -o stack.toml").exits(2).says("is not the record of an image");
+    project.run("record image -o stack.toml").exits(2).says("would overwrite stack.toml");
     project.write("stack.base", "version = 1").run("lock").exits(2).says("not a whole record");
     project.write("stack.base", "version = 99").run("lock").exits(2).says("upgrade stacklock");
 }

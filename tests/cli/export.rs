@@ -112,7 +112,7 @@ fn text_from_an_index_or_a_wheel_stays_text() {
     let soname = "lib'$(touch${IFS}ran)`touch${IFS}ran`\".so";
     let wheel = extension("app", "1", |module| module.needs(soname)).renamed("x");
     let index = Index::new([]);
-    let query = "?a=$(touch ran);b=`touch ran`&c=${HOME}%0A--index-url 'x'\n!END\ntouch ran\\";
+    let query = "?ref=$(touch ran);b=`touch ran`&raw=${HOME}%0A--index-url 'x'\n!END\ntouch ran\\";
     index.anchors("/simple/app/", [format!("{}{query}", index.host(&wheel))]);
     let project = Project::new(&index, "app = '*'");
     project.shell("$SL lock; $SL export -o install.sh; sh install.sh").exits(1).says(soname);

@@ -20,8 +20,8 @@ fn version_1_opens_whole_and_is_left_as_it_is() {
 }
 
 #[test]
-fn version_2_opens_whole_and_is_left_as_it_is() {
-    for project in ["v2", "v2-pyproject"].map(released) {
+fn versions_2_and_3_open_whole_and_are_left_as_they_are() {
+    for project in ["v2", "v2-pyproject", "v3", "v3-pyproject"].map(released) {
         let before = project.read("stack.lock");
         project.run("check --offline").exits(0);
         let answer = project.run("lock --offline --json").exits(0).json();
@@ -45,8 +45,17 @@ fn a_lock_of_version_1_keeps_its_format_until_it_changes() {
     project.replace("stack.toml", "app = '*'", "app = '>0'").run("lock --offline").exits(0);
     assert_eq!(
         (&project.lock()["version"], &project.lock()["target"][0]["finding"][0]["kind"]),
-        (&2.into(), &"unreadable".into())
+        (&3.into(), &"unreadable".into())
     );
+}
+
+#[test]
+fn a_lock_of_version_2_keeps_its_format_until_it_changes_and_still_shows_an_edit() {
+    let project = released("v2-pyproject");
+    assert_eq!(project.run("lock --upgrade --offline --json").exits(0).json()["written"], false);
+    project.replace("stack.lock", "size = 626", "size = 627").run("check --offline").exits(1).says("checksum");
+    project.run("lock --offline").exits(0);
+    assert_eq!(project.lock()["version"], 3);
 }
 
 #[test]

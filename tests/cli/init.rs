@@ -72,7 +72,7 @@ fn what_cannot_be_locked_is_left_out_by_name() {
     let project = Project::empty();
     project.write(
         "r.txt",
-        "https://example.com/archive/main.zip\nfoo @ https://example.com/archive/main.zip\n\
+        "https://example.com/archive/main.zip\nfoo @ hg+https://example.com/foo\n\
         git+https://example.com/flash-attention.git@v1#egg=b\nwheels/my-tool-1.0.tar.gz\n",
     );
     project.write(

@@ -103,9 +103,11 @@ fn a_workspaces_members_come_from_their_folders_and_their_edits_are_noticed() {
     let index = with_setuptools(&[plain("core", "9"), plain("dep", "1"), plain("other", "1")]);
     let project = Project::with_pyproject(&index, "[tool.uv.workspace]\nmembers = ['libs/*']");
     let tool = pyproject("tool", "dependencies = ['core>=1']\n[tool.uv.sources]\ncore.workspace = true");
-    let core = pyproject("core", "dependencies = ['dep']").replace("version = '1.0'", "dynamic = ['version']");
+    let core = pyproject("core", "dependencies = ['dep']\n[tool.setuptools.dynamic]\nversion.file = 'VERSION'")
+        .replace("version = '1.0'", "dynamic = ['version']");
     project.write("libs/tool/pyproject.toml", tool).write("libs/tool/tool.py", "import core");
     project.write("libs/the $core/pyproject.toml", core).write("libs/the $core/core.py", "import dep");
+    project.write("libs/the $core/VERSION", "1");
     project.shell("cd libs/tool; $SL run python -c 'import tool'").exits(0).says("Added core (folder libs/the $core)");
     assert_eq!(project.locked("core")["source"], json!({ "path": "libs/the $core", "editable": true }));
     project.shell("cd libs/tool; $SL add other; grep other pyproject.toml; $SL check --env ../../.venv").exits(0);

@@ -22,7 +22,7 @@ fn only_settings_for_reaching_the_index_pass_through() {
     project
         .write("pyproject.toml", format!("[tool.uv]\nindex = [{{ url = '{url}' }}]\npip.exclude-newer = '2001-01-01'"));
     let settings = format!(
-        "UV_EXTRA_INDEX_URL={url} UV_CONSTRAINT=limits.txt UV_TORCH_BACKEND=cpu UV_EXCLUDE_NEWER=2001-01-01 \
+        "UV_EXTRA_INDEX_URL={url} UV_CONSTRAINT=limits.txt UV_TORCH_BACKEND=cpu \
         PIP_CONSTRAINT=limits.txt PIP_USER=1 PIP_CONFIG_FILE=pip.conf"
     );
     // Should a setting get through after all, the request stays on loopback.

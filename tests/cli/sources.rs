@@ -79,13 +79,15 @@ fn a_build_for_metadata_gets_torch_and_a_failing_one_shows_its_error() {
 }
 
 #[test]
-fn going_back_to_do_without_a_build_is_a_warning() {
-    let index = Index::new(&[Wheel::new("app", "1"), Wheel::new("app", "2").requires("opaque")]);
-    publish(&index, "opaque", "1", &[("setup.py", "")]);
-    let output = Project::new(&index, "app = '*'").run("lock").exits(0).says("note: app 1 was chosen over 2");
-    output
-        .says("warning: app went back to 1, because only a build could tell the dependencies of opaque 1")
-        .says("--build-metadata");
+fn nothing_goes_back_to_do_without_a_build() {
+    let index =
+        Index::new(&[Wheel::new("app", "1"), Wheel::new("app", "2").requires("opaque"), Wheel::new("opaque", "0.1")]);
+    publish(&index, "opaque", "9", &[("setup.py", "")]);
+    for name in ["app", "opaque"] {
+        let project = Project::new(&index, "");
+        project.run(&format!("add {name}")).exits(1).says("opaque 9 has no wheel").says("--build-metadata");
+        assert!(!project.path("stack.lock").exists());
+    }
 }
 
 #[test]

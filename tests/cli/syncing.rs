@@ -28,7 +28,7 @@ fn daily_work(prepare: impl Fn(Project) -> Project) {
     assert_eq!((again.stdout.as_str(), again.stderr.as_str()), ("two! first\n", ""));
     project.shell("$SL run python -c 'exit(7)'").exits(7);
 
-    project.run("add more").exits(0).says("Added more v2").says("Installing app, more");
+    project.run("add more").exits(0).says("Added more v2").says("Installing more").says("Installing app");
     assert!(project.read("pyproject.toml").contains("[\n  'lib',  # ours\n  \"more>=2\",\n]"));
     assert_eq!(project.locked("lib")["source"]["commit"], commit);
 
@@ -91,7 +91,8 @@ fn a_failed_import_test_is_not_forgotten() {
     let index = Index::new(&[plain("fine", "1"), plain("broken", "1").file("broken/__init__.py", "raise SystemError")]);
     let project = Project::new(&index, "fine = '*'");
     project.run("sync").exits(0);
-    project.run("add broken").exits(1).says("the import test failed");
+    project.run("add broken").exits(1).says("the import test failed").says("is as it was");
+    project.shell("$SL add broken --no-sync; $SL sync").exits(1).says("the import test failed");
     project.run("run true").exits(1).says("the import test failed");
     project.run("run --skip-host-checks true").exits(0);
     project.run("run --no-sync absent-program").exits(2).says("cannot run absent-program");

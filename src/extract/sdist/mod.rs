@@ -30,6 +30,13 @@ pub fn metadata(
     Ok(describe(&archive::read(source, filename, is_wanted)?, release, projects))
 }
 
+/// The files that describe the project in `folder` of an archive, by their names.
+pub fn settings_in(source: Arc<dyn ReadAt>, filename: &str, folder: &str) -> Result<Files> {
+    let is_wanted = |path: &str| text::folder(path) == folder && TOP_LEVEL.contains(&text::file_name(path));
+    let files = archive::read(source, filename, is_wanted)?;
+    Ok(files.into_iter().map(|(path, contents)| (text::file_name(&path).to_owned(), contents)).collect())
+}
+
 fn is_in_egg_info(path: &str, name: &PackageName) -> bool {
     let project = text::file_name(text::folder(path)).strip_suffix(".egg-info").map(pep::package_name);
     ["PKG-INFO", "requires.txt"].contains(&text::file_name(path))

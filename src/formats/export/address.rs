@@ -1,8 +1,9 @@
 //! Addresses that stay one word in any export.
 
 use crate::base::pep::PackageName;
+use crate::formats::lock::LockedPackage;
 use crate::model::address::Address;
-use crate::model::source::PackageSource;
+use crate::model::source::{PackageSource, Subdirectory};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 /// What a requirements file would read as a separator, an option, a comment or a variable.
@@ -13,6 +14,19 @@ pub fn encode(address: &Address) -> String {
     let mut url = address.expose().clone();
     url.set_fragment(None);
     utf8_percent_encode(url.as_str(), UNSAFE_IN_REQUIREMENTS).to_string()
+}
+
+/// What follows a package's name to ask for its locked version. `==1.0` also matches `1.0+cu128`, which uv would prefer.
+pub fn exact_version(package: &LockedPackage) -> String {
+    let is_spelled_as_locked = package.filename.contains(&format!("-{}-", package.version));
+    let operator = if !package.version.is_local() && is_spelled_as_locked { "===" } else { "==" };
+    format!("{operator}{}", package.version)
+}
+
+/// What follows the address of a source archive in a requirements file.
+pub fn archive_ending(sha256: &str, subdirectory: Option<&Subdirectory>) -> String {
+    let folder = subdirectory.map(|folder| format!("#subdirectory={folder}")).unwrap_or_default();
+    format!("{folder} --hash=sha256:{sha256}")
 }
 
 /// The line of a requirements file that installs a commit or a folder.
@@ -42,6 +56,6 @@ pub fn requirement(name: &PackageName, source: &PackageSource) -> Option<String>
             };
             Some(format!("{}{start}{path}", if *editable { "-e " } else { "" }))
         }
-        PackageSource::Base { .. } => None,
+        PackageSource::Archive { .. } | PackageSource::Base { .. } => None,
     }
 }

@@ -78,7 +78,7 @@ fn component(package: &LockedPackage, target: &LockedTarget) -> Value {
         "version": package.version,
         "properties": properties,
     });
-    if !matches!(package.source, Some(PackageSource::Folder { .. } | PackageSource::Git { .. })) {
+    if package.source.as_ref().is_none_or(PackageSource::is_base) {
         let version = package.version.to_string();
         component["purl"] =
             format!("pkg:pypi/{}@{}", package.name, utf8_percent_encode(&version, RESERVED_IN_PURL)).into();

@@ -11,13 +11,18 @@
 set -eu
 
 # stacklock: values begin
-LOCK_ID='' CPU='' PYTHON_SERIES='' GLIBC='' LIBSTDCXX='' LIBGCC='' ROCM='' DRIVER='' MODULES='' SOURCES='' BASE='' INDEXES='' LENIENCE='' PROJECT='' FRAMEWORKS=''
+LOCK_ID='' CPU='' PYTHON_SERIES='' GLIBC='' LIBSTDCXX='' LIBGCC='' ROCM='' DRIVER='' PACKAGES='' MODULES='' SOURCES='' OTHERS='' BASE='' LENIENCE='' PROJECT='' FRAMEWORKS=''
 check_host_libraries() { need_library soname advice; }
+check_addresses() { need_address variable file; }
 build_sources() { build name how tool; }
+check_versions() { need_version who requirement; }
 requirements() { :; }
 build_index() { :; }
 locked_files() { :; }
+lock_facts() { :; }
 settings_filter() { :; }
+import_test() { :; }
+retire_program() { :; }
 preload_hook() { :; }
 # stacklock: values end
 
@@ -43,6 +48,11 @@ find_library() {
 
 need_library() {
     [ -n "$(find_library "$1")" ] || problem "this machine lacks $1: $2"
+}
+
+# An address that may hold a token is not written into this script.
+need_address() {
+    [ -n "$wheelhouse" ] || printenv "$1" >/dev/null || fail "set $1 to the address of $2, or install from a --wheelhouse"
 }
 
 check_host() {
@@ -107,14 +117,13 @@ sys.exit("%d.%d%s" % (*sys.version_info[:2], threading) != sys.argv[1] or print(
 entries() {
     folder=$1
     shift
-    find "$folder/." ! -name . -prune ! -name lost+found ! -name .stacklock-previous ! -name .stacklock-unfinished "$@"
+    find "$folder/." ! -name . -prune ! -name lost+found ! -name .stacklock-previous ! -name .stacklock-unfinished \
+        ! -name .stacklock-lock ! -name .stacklock-set-aside "$@"
 }
 
-# Whatever is replaced is deleted, so it must be an environment and nothing more.
+# Only an environment is replaced, and no folder that is something else too.
 check_replaceable() {
-    [ -e "$env_dir" ] || return 0
-    [ -d "$env_dir" ] || fail "$env_dir is not a folder"
-    [ -f "$env_dir/pyvenv.cfg" ] || [ -z "$(entries "$env_dir")" ] || fail "$env_dir is not a virtual environment; choose another folder"
+    [ -f "$env_dir/pyvenv.cfg" ] || [ -d "$env_dir/.stacklock-new" ] || [ -z "$(entries "$env_dir")" ] || fail "$env_dir is not a virtual environment; choose another folder"
     for entry in "$env_dir"/* "$env_dir"/.[!.]*; do
         [ -e "$entry" ] || continue
         case ${entry##*/} in
@@ -148,10 +157,11 @@ wheelhouse_requirements() {
 place() { printf '%s\n' "$1" | sed 's|://[^/]*@|://|; s|/$||'; }
 
 # Either installer gets the default index that `stacklock lock` would take here, and nothing that could alter the lock.
-no_index='' more_indexes='' more_links=''
+# It ends the run if the lock breaks one of the user's restrictions, and else leaves in $restrictions the flags for build tools.
+no_index='' more_indexes='' more_links='' restrictions=''
 choose_settings() {
-    # shellcheck disable=SC2086 # a list of words
-    commands=$(set -f; settings_filter | "$python" -I - "$installer" "$scratch/netrc" $INDEXES) || fail "cannot read the settings of $installer"
+    lock_facts >"$scratch/facts"
+    commands=$(settings_filter | "$python" -I - "$installer" "$scratch/netrc" "$scratch/facts") || fail "nothing was installed"
     eval "$commands"
     index=${UV_DEFAULT_INDEX:-}
     named=$({ requirements; build_index; } | sed -n 's/^--index-url //p' | sed 1q)
@@ -160,6 +170,18 @@ choose_settings() {
     [ -z "$named" ] || no_index=''
     unset UV_INDEX_URL UV_DEFAULT_INDEX PIP_INDEX_URL
     [ -z "$index" ] || export UV_DEFAULT_INDEX="$index" PIP_INDEX_URL="$index"
+}
+
+use_other_indexes() {
+    [ -z "$wheelhouse$no_index" ] || return 0
+    [ -z "$more_indexes" ] || export UV_INDEX="$more_indexes" PIP_EXTRA_INDEX_URL="$more_indexes"
+    [ -z "$more_links" ] || UV_FIND_LINKS=$(printf '%s' "$more_links" | tr ' ' ,) PIP_FIND_LINKS=$more_links
+    export UV_FIND_LINKS PIP_FIND_LINKS
+}
+
+check_other_indexes() {
+    [ -z "$OTHERS" ] || [ -n "$wheelhouse$more_indexes$more_links" ] ||
+        fail "the default index is not the source of $OTHERS; set UV_INDEX to the address of the index that is"
 }
 
 make_environment() {
@@ -184,6 +206,12 @@ run_installer() {
         # shellcheck disable=SC2086 # a list of words
         "$env_dir/bin/python" -I -m pip install --disable-pip-version-check --ignore-requires-python $LENIENCE "$@"
     fi
+}
+
+# For whatever is not locked.
+run_restricted() {
+    # shellcheck disable=SC2086 # a list of words
+    run_installer $restrictions "$@"
 }
 
 # The whole lock for this installer, a line for each option or package.
@@ -215,24 +243,24 @@ for it in importlib.metadata.distributions():
 
 # Builds the source package $1, and installs it. The arguments after $2 are the tools that the lock lacks.
 # $2 is `locked` to build against the environment, `isolated` to leave it to the installer, or `either`.
-# For a commit or a folder, $tree is its line in a requirements file.
+# For a commit, a folder or an archive that is no release, $tree is its line in a requirements file.
 tree=''
 build() {
     name=$1 how=$2 tools=$env_dir/.stacklock-build
     shift 2
     say "Building $name"
     # Build tools are not locked, so they may come from any of the user's indexes.
-    if [ -z "$wheelhouse$no_index" ]; then
-        [ -z "$more_indexes" ] || export UV_INDEX="$more_indexes" PIP_EXTRA_INDEX_URL="$more_indexes"
-        [ -z "$more_links" ] || UV_FIND_LINKS=$(printf '%s' "$more_links" | tr ' ' ,) PIP_FIND_LINKS=$more_links
-        export UV_FIND_LINKS PIP_FIND_LINKS
-    fi
+    use_other_indexes
+    case $restrictions in
+        *--uploaded-prior-to*) "$env_dir/bin/python" -I -m pip install --help | grep -q -e --uploaded-prior-to ||
+            fail "this pip cannot keep the build tools of $name to \`exclude-newer\`; install uv" ;;
+    esac
     if [ "$how" != isolated ] && [ $# -gt 0 ]; then
         { [ -n "$wheelhouse" ] || build_index; printf '%s\n' "$@"; } >"$list"
         # The tools' own dependencies would hide the locked ones, so they get the locked versions where they can.
         installed_versions "$FRAMEWORKS" "$@" >"$list.pins"
-        run_installer --quiet --target "$tools" -r "$list" -c "$list.pins" 2>/dev/null ||
-            run_installer --quiet --target "$tools" -r "$list" || say "warning: could not install what building $name needs: $*"
+        run_restricted --quiet --target "$tools" -r "$list" -c "$list.pins" 2>/dev/null ||
+            run_restricted --quiet --target "$tools" -r "$list" || say "warning: could not install what building $name needs: $*"
         rm "$list.pins"
         # A tool may have brought its own torch along.
         for module in $FRAMEWORKS; do rm -rf "${tools:?}/$module" "$tools/$module"-*.dist-info; done
@@ -247,7 +275,7 @@ build() {
     if [ "$how" = isolated ] || ! build_against_environment "$@"; then
         [ "$how" != locked ] || fail "$name did not build; name what it lacks under [build.$name] in the manifest, as \`requires\` or \`env\`"
         [ "$how" = isolated ] || say "$name did not build against the locked packages; trying it apart from them"
-        run_installer "$@"
+        run_restricted "$@"
     fi
     rm -rf "$tools"
 }
@@ -276,40 +304,36 @@ for name in sys.stdin.read().split():
     run_installer --force-reinstall "$@"
 }
 
+# With nowhere to look, an installer succeeds only if what is installed will do.
+need_version() (
+    wheelhouse='' no_index=--no-index
+    unset UV_FIND_LINKS PIP_FIND_LINKS
+    run_installer --quiet --no-deps "$2" 2>/dev/null || fail "$1 needs $2, and its build gave another version"
+)
+
 install_packages() {
     list=$env_dir/.stacklock-requirements.txt
     site=$("$env_dir/bin/python" -I -c 'import sysconfig; print(sysconfig.get_path("platlib"))')
     [ -z "$base_folders" ] || printf '%s\n' "$base_folders" >"$site/_stacklock_base.pth"
     all_requirements >"$list.all"
-    select_packages 0 "$SOURCES"
+    select_packages 0 "$SOURCES $OTHERS"
     ! grep -q '^[^-]' "$list" || install_wheels
+    select_packages 1 "$OTHERS"
+    NAMES=" $SOURCES " awk -F '[ =]' '!/^--no-index/ && !index(ENVIRON["NAMES"], " " $1 " ")' "$list" >"$list.others"
+    mv "$list.others" "$list"
+    ! grep -q '^[^-]' "$list" || (use_other_indexes && install_wheels)
     rm -f "$site/_stacklock_preload.pth" "$site/_stacklock_preload.py"
     if [ -n "$(preload_hook)" ]; then
         preload_hook >"$site/_stacklock_preload.py"
         echo 'import _stacklock_preload' >"$site/_stacklock_preload.pth"
     fi
     build_sources
+    check_versions
     rm "$list" "$list.all"
 }
 
-# What a source package installs is known only once it is built: the modules that are named like it, or its only one.
-built_modules() {
-    [ -z "$SOURCES" ] || "$env_dir/bin/python" -I -c 'import importlib.metadata, sys
-for name in sys.argv[1].split():
-    files = [file.parts for file in importlib.metadata.files(name) or [] if file.suffix in (".py", ".so")]
-    modules = {path[0].split(".")[0] for path in files if len(path) == 1 or len(path) == 2 and path[1].startswith("__init__.")}
-    modules = sorted(filter(str.isidentifier, modules - {"test", "tests", "setup", "docs", "examples"}))
-    name = name.replace("-", "_")
-    print(*[m for m in modules if m.lower() in name or name in m.lower() or len(modules) == 1], end=" ")' "$SOURCES"
-}
-
 test_imports() {
-    [ "$host_checks" = yes ] || return 0
-    modules=$(printf '%s %s' "$MODULES" "$(built_modules)" | awk '{ $1 = $1; print }')
-    [ -n "$modules" ] || return 0
-    "$env_dir/bin/python" -I -c 'import sys; [__import__(name) for name in sys.argv[1].split()]' "$modules" ||
-        fail "the import test failed"
-    say "Imported $modules"
+    [ "$host_checks" = no ] || "$env_dir/bin/python" -I -c "$(import_test)" "$MODULES" "$SOURCES" || fail "the import test failed"
 }
 
 # The lock, the folder's place, its top level and what is installed, for telling whether anything changed since.
@@ -326,8 +350,7 @@ move_entries() { entries "$1" -exec sh -c 'mv -- "$@" "$0"' "$2" {} +; }
 # that folder until all is well. The marker says how far a run got, for a later one if this one is killed.
 roll_back() {
     [ -e "$marker" ] || return 0
-    stage=$(cat "$marker")
-    case $stage in building*) entries "$env_dir" -exec rm -rf {} + ;; esac
+    case $(cat "$marker") in building*) entries "$env_dir" -exec rm -rf {} + ;; esac
     : >"$marker"
     if [ -d "$previous" ]; then
         [ -z "$(entries "$previous")" ] || say "$env_dir is as it was before"
@@ -335,10 +358,34 @@ roll_back() {
         rmdir "$previous"
     fi
     rm "$marker"
-    case $stage in *new) rmdir "$env_dir" ;; esac
 }
 
-env_dir='' wheelhouse='' host_checks=yes
+# A second run, or `stacklock sync`, waits for the first, whose work it would otherwise take for a killed run's. The
+# file is deleted on release, so whoever was waiting for it starts over.
+take_lock() {
+    [ ! -e "$env_dir" ] || [ -d "$env_dir" ] || fail "$env_dir is not a folder"
+    while :; do
+        [ -d "$env_dir" ] || is_folder_new=yes
+        mkdir -p "$env_dir" 2>/dev/null || fail "cannot write to $env_dir; choose a folder that you own"
+        { has flock && [ -w "$env_dir" ]; } || return 0
+        exec 9>>"$env_dir/.stacklock-lock"
+        flock 9 || return 0
+        # shellcheck disable=SC3013 # every shell on Linux has it
+        if [ "$env_dir/.stacklock-lock" -ef /dev/fd/9 ]; then return; fi
+    done
+}
+
+clean_up() {
+    roll_back
+    rm -rf "$scratch" "$env_dir/.stacklock-lock"
+    [ -z "$is_folder_new" ] || rmdir "$env_dir" 2>/dev/null || :
+}
+
+retire_previous() {
+    [ ! -d "$previous" ] || retire_program | "$python" -I - "$previous" "$env_dir" "$PACKAGES"
+}
+
+env_dir='' wheelhouse='' host_checks=yes is_folder_new=''
 while [ $# -gt 0 ]; do
     case $1 in
         --skip-host-checks) host_checks=no ;;
@@ -355,6 +402,7 @@ installer=${INSTALLER:-$(if has uv; then echo uv; else echo pip; fi)}
 [ "$installer" = pip ] || has uv || fail "INSTALLER is uv, which is not installed"
 
 [ "$host_checks" = no ] || check_host
+check_addresses
 find_python
 absolute() { "$python" -I -c 'import os, sys; print(os.path.realpath(sys.argv[1]))' "$1"; }
 env_dir=$(absolute "$env_dir")
@@ -362,36 +410,35 @@ env_dir=$(absolute "$env_dir")
 [ "$installer" = pip ] || uv=$(absolute "$(dirname "$(command -v uv)")")/uv
 previous=$env_dir/.stacklock-previous
 marker=$env_dir/.stacklock-unfinished
-mkdir -p "${env_dir%/*}/"
-# A second run waits for the first, whose work it would otherwise take for a killed run's.
-if has flock && [ -r "${env_dir%/*}/" ]; then exec 9<"${env_dir%/*}/" && { flock 9 || :; }; fi
-roll_back
-base_folders=$(base_hook)
+take_lock
 scratch=$(mktemp -d)
-trap 'roll_back; rm -rf "$scratch"' EXIT
+trap clean_up EXIT
 trap 'exit 130' HUP INT TERM
+roll_back
+retire_previous
+base_folders=$(base_hook)
 [ -z "$wheelhouse" ] || ln -s "$wheelhouse" "$scratch/wheelhouse"
 choose_settings
 
-# From here on, the environment is replaced as a whole.
-if [ -f "$env_dir/.stacklock" ] && [ -x "$env_dir/bin/python" ] && [ "$(grep -v '^\.' "$env_dir/.stacklock")" = "$(state)" ] && (test_imports); then
+# The journal is there while `stacklock sync` is at work, or after it was killed.
+if [ -f "$env_dir/.stacklock" ] && [ ! -e "$env_dir/.stacklock-journal" ] && [ -x "$env_dir/bin/python" ] &&
+    [ "$(grep -v '^\.' "$env_dir/.stacklock")" = "$(state)" ] && (test_imports); then
     say "$env_dir is up to date"
     exit
 fi
 
 check_replaceable
-rm -rf "$previous"
-if [ -e "$env_dir" ]; then stage=building; else stage=building-new; fi
-mkdir -p "$previous" 2>/dev/null || fail "cannot write to $env_dir; choose a folder that you own"
+check_other_indexes
+mkdir "$previous" 2>/dev/null || fail "cannot write to $env_dir; choose a folder that you own"
 : >"$marker"
 move_entries "$env_dir" "$previous"
-echo "$stage" >"$marker"
+echo building >"$marker"
 make_environment
 install_packages
 test_imports
-state >"$env_dir/.stacklock"
 rm "$marker"
-rm -rf "$previous"
+retire_previous
+state >"$env_dir/.stacklock"
 # Hidden entries that packages installed may be replaced too.
 (cd "$env_dir" && printf '%s\n' .[!.]* >>.stacklock)
 say "Installed into $env_dir; to use it: . '$env_dir/bin/activate'"

@@ -1,7 +1,12 @@
 //! Files that install a lock without stacklock.
 
 pub mod address;
+pub mod builds;
 pub mod cyclonedx;
+pub mod plan;
 pub mod pylock;
+pub mod requirements;
 pub mod script;
-pub mod sources;
+mod signature;
+
+pub use signature::is_export;

@@ -9,7 +9,7 @@ use crate::formats::lock::{LockedPackage, Selected};
 use crate::model::address::Address;
 use crate::model::source::PackageSource;
 
-/// `addresses` are those of the selected files. `folder` is where the document goes.
+/// `addresses` are those of the selected downloads. `folder` is where the document goes.
 pub fn render(selected: &Selected, addresses: &[Address], root: &Path, folder: &Path) -> String {
     let target = &selected.target;
     let mut document = DocumentMut::new();
@@ -20,7 +20,7 @@ pub fn render(selected: &Selected, addresses: &[Address], root: &Path, folder: &
     )]));
     document["requires-python"] = value(format!("==3.{}.*", target.python.minor));
     document["created-by"] = value("stacklock");
-    let files = selected.files().into_iter().zip(addresses).map(|(package, url)| entry(package, url, folder));
+    let files = selected.downloads().into_iter().zip(addresses).map(|(package, url)| entry(package, url, folder));
     let entries: ArrayOfTables =
         files.chain(selected.lock.packages.iter().filter_map(|package| tree(package, root, folder))).collect();
     document["packages"] = if entries.is_empty() { value(Array::new()) } else { Item::ArrayOfTables(entries) };
@@ -29,21 +29,27 @@ pub fn render(selected: &Selected, addresses: &[Address], root: &Path, folder: &
 
 fn entry(package: &LockedPackage, url: &Address, folder: &Path) -> Table {
     // pip takes a renamed wheel only as an archive without a version.
-    let is_renamed = package.installed_version.is_some();
+    let is_archive = package.installed_version.is_some() || !package.is_file();
     let mut file = InlineTable::new();
-    if !is_renamed {
+    if !is_archive {
         file.insert("name", package.filename.as_str().into());
     }
     match url.local_path() {
         Some(path) => file.insert("path", paths::relative(&path, folder).to_string_lossy().as_ref().into()),
         None => file.insert("url", super::address::encode(url).into()),
     };
-    file.insert("size", i64::try_from(package.size).unwrap_or(i64::MAX).into());
-    file.insert("hashes", InlineTable::from_iter([("sha256", package.sha256.as_str())]).into());
+    match &package.source {
+        Some(PackageSource::Archive { subdirectory: Some(folder), .. }) => {
+            file.insert("subdirectory", folder.to_string().into())
+        }
+        Some(_) => None,
+        None => file.insert("size", i64::try_from(package.size).unwrap_or(i64::MAX).into()),
+    };
+    file.insert("hashes", InlineTable::from_iter([("sha256", package.identity())]).into());
 
     let mut entry = Table::new();
     entry["name"] = value(package.name.as_str());
-    if is_renamed {
+    if is_archive {
         entry["archive"] = value(file);
         return entry;
     }
@@ -73,7 +79,7 @@ fn tree(package: &LockedPackage, root: &Path, folder: &Path) -> Option<Table> {
             place.insert("editable", (*editable).into());
             ("directory", place)
         }
-        PackageSource::Base { .. } => return None,
+        PackageSource::Archive { .. } | PackageSource::Base { .. } => return None,
     };
     Some(Table::from_iter([("name", value(package.name.as_str())), (key, value(place))]))
 }

@@ -1,19 +1,19 @@
-//! The install script: `install.sh` with the lock's values in place of its marked block.
+//! The install script: `install.sh` with an install plan in place of its marked block.
+
+use serde_json::json;
 
 use super::address;
-use super::sources::{self, SourceBuild};
-use crate::base::pep::PackageName;
+use super::builds::SourceBuild;
+use super::plan::{IMPORT_TEST, InstallPlan};
 use crate::base::text;
-use crate::formats::lock::{LockedPackage, LockedTarget, Selected};
-use crate::model::knowledge::{projects, system};
+use crate::formats::lock::{LockedPackage, Selected};
+use crate::model::knowledge::system;
 use crate::model::source::PackageSource;
 use std::path::Path;
 
 const TEMPLATE: &str = include_str!("install.sh");
-const PRELOAD_HOOK: &str = include_str!("preload.py");
 const SETTINGS_FILTER: &str = include_str!("settings.py");
-const UPDATE: &str = include_str!("update.sh");
-const REPLACING: &str = "# From here on, the environment is replaced as a whole.\n";
+const RETIRE: &str = include_str!("retire.py");
 const BLOCK_START: &str = "# stacklock: values begin\n";
 const BLOCK_END: &str = "# stacklock: values end\n";
 
@@ -23,165 +23,148 @@ pub fn quote(text: &str) -> String {
     if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
+/// What the script needs besides the plan: where the files are.
 pub struct Script<'a> {
+    /// A line for each file, in the form of a requirements file.
     pub requirements: &'a str,
+    /// The same for each source archive that is no release, by its package's name.
+    pub archives: &'a [(&'a LockedPackage, String)],
     /// The lines of a requirements file that lead to the default index, if the project names one.
     pub build_index: &'a str,
-    /// The manifest's indexes as `name=address`, so that their variables can supply a login.
-    pub indexes: &'a str,
+    pub indexes: &'a [ScriptIndex],
+    /// The packages that go by name, and are not on the default index.
+    pub from_other_indexes: &'a [&'a LockedPackage],
+    /// The variables that stand for addresses in those lines, each with the file that it must lead to.
+    pub variables: &'a [(String, String)],
     /// Leads from the script's folder to the project's.
     pub project: &'a Path,
-    /// Absent: the script makes the whole environment anew.
-    pub update: Option<Update<'a>>,
 }
 
-/// Changes to an environment that stays in place.
-#[derive(Clone, Copy)]
-pub struct Update<'a> {
-    pub install: &'a [&'a LockedPackage],
-    pub remove: &'a [PackageName],
+/// An index of the manifest. The script knows it so that its variables can supply a login.
+#[derive(serde::Serialize)]
+pub struct ScriptIndex {
+    pub name: String,
+    pub address: String,
+    pub is_flat: bool,
+    /// Whether a package is to be found there by name.
+    pub is_searched: bool,
 }
 
-pub fn render(
-    selected: &Selected,
-    &Script { requirements, build_index, indexes, project, update }: &Script<'_>,
-) -> String {
-    let Selected { lock, target } = selected;
-    let packages = lock.packages_for(target);
-    // A kernel package may count on its framework being imported first.
-    let (requested, mut builds) = (lock.requested(target), sources::builds(lock, target));
-    builds.retain(|build| update.is_none_or(|update| update.install.contains(&build.package)));
-    let in_base = packages.iter().filter(|package| package.is_in_base());
-    // The user's own code may be half written.
-    let is_tested = |package: &LockedPackage| !matches!(package.source, Some(PackageSource::Folder { .. }));
-    let built_against: Vec<_> =
-        builds.iter().flat_map(|build| sources::needed_by(lock, target, build.package)).collect();
-    let frameworks = packages.iter().filter(|package| projects().is_framework(package.name.as_str()));
-    let is_framework_in_use = |package: &&LockedPackage| {
-        projects().is_framework(package.name.as_str())
-            && (built_against.contains(package)
-                || requested.iter().any(|user| user.name == package.name || user.links.contains(&package.name)))
-    };
-    let mut imported: Vec<_> = packages.iter().copied().filter(is_framework_in_use).collect();
-    imported.extend(requested.iter().copied().filter(|package| !is_framework_in_use(package)));
+pub fn render(plan: &InstallPlan<'_>, script: &Script<'_>) -> String {
+    let Selected { lock, target } = plan.selected;
+    let names = |packages: &[&LockedPackage]| text::join(packages.iter().map(|package| &package.name), " ");
+    let base = plan.base_packages.iter().map(|package| format!(" {}=={}", package.name, package.version));
     let variables = [
-        ("LOCK_ID", format!("{}-{}", lock.checksum, target.name)),
+        ("LOCK_ID", plan.selected.digest()),
         ("CPU", target.platform.arch.name().to_owned()),
         ("PYTHON_SERIES", target.python.series()),
         ("GLIBC", target.glibc.clone()),
         ("LIBSTDCXX", target.libstdcxx.join(" ")),
         ("LIBGCC", text::join(&target.libgcc, "")),
         ("ROCM", text::join(target.rocm, "")),
-        ("DRIVER", target.driver.map(|driver| driver.to_string()).unwrap_or_default()),
-        (
-            "MODULES",
-            text::join(
-                imported
-                    .iter()
-                    .filter_map(|package| package.module.clone())
-                    .chain(lock.inputs.imports.modules.iter().map(ToString::to_string)),
-                " ",
-            ),
-        ),
-        (
-            "SOURCES",
-            text::join(
-                builds
-                    .iter()
-                    .map(|build| build.package)
-                    .filter(|package| is_tested(package))
-                    .map(|package| &package.name),
-                " ",
-            ),
-        ),
-        (
-            "BASE",
-            text::join(
-                selected
-                    .has_base()
-                    .then(|| "image".to_owned())
-                    .into_iter()
-                    .chain(in_base.map(|it| format!("{}=={}", it.name, it.version))),
-                " ",
-            ),
-        ),
-        ("INDEXES", indexes.to_owned()),
+        ("DRIVER", text::join(target.driver, "")),
+        ("PACKAGES", text::join(lock.packages.iter().map(|package| &package.name), " ")),
+        ("MODULES", plan.modules.join(" ")),
+        ("SOURCES", plan.tested_builds.join(" ")),
+        ("OTHERS", names(script.from_other_indexes)),
+        ("BASE", if plan.selected.has_base() { format!("image{}", text::join(base, "")) } else { String::new() }),
         ("LENIENCE", text::join(lock.pip_flags(), " ")),
-        ("PROJECT", project.to_string_lossy().into_owned()),
-        (
-            "FRAMEWORKS",
-            text::join(
-                frameworks.filter_map(|package| package.module.as_ref()).filter(|module| !module.contains(['.', '/'])),
-                " ",
-            ),
-        ),
+        ("PROJECT", script.project.to_string_lossy().into_owned()),
+        ("FRAMEWORKS", plan.frameworks.join(" ")),
     ];
     let mut block: String = variables.iter().map(|(name, value)| format!("{name}={}\n", quote(value))).collect();
 
-    let host_checks = target.host_libraries.iter().map(|soname| {
-        format!(
-            "    need_library {} {}\n",
-            quote(&text::printable(soname)),
-            quote(&text::printable(&system().how_to_install(soname)))
-        )
-    });
-    block += &format!("\ncheck_host_libraries() {{\n{}    :\n}}\n", host_checks.collect::<String>());
-    block += &format!("\nbuild_sources() {{\n{}    :\n}}\n", builds.iter().map(build_line).collect::<String>());
-    block += &printer("requirements", requirements);
-    block += &printer("build_index", build_index);
-    block += &printer(
-        "locked_files",
-        &selected
-            .files()
-            .iter()
-            .map(|package| format!("{} {} {}\n", package.name, package.sha256, package.filename))
-            .collect::<String>(),
-    );
+    let libraries =
+        target.host_libraries.iter().map(|soname| call("need_library", &[soname, &system().how_to_install(soname)]));
+    block += &function("check_host_libraries", libraries);
+    let addresses = script.variables.iter().map(|(variable, file)| call("need_address", &[variable, file]));
+    block += &function("check_addresses", addresses);
+    block += &function("build_sources", plan.builds.iter().map(|build| build_line(build, script)));
+    let limits = plan
+        .version_limits
+        .iter()
+        .map(|(who, wanted)| call("need_version", &[who, &format!("{}{}", wanted.name, wanted.specifier)]));
+    block += &function("check_versions", limits);
+    block += &printer("requirements", script.requirements);
+    block += &printer("build_index", script.build_index);
+    let files = plan.selected.files().into_iter().map(|it| format!("{} {} {}\n", it.name, it.sha256, it.filename));
+    block += &printer("locked_files", &files.collect::<String>());
+    block += &printer("lock_facts", &format!("{}\n", facts(plan, script)));
     block += &printer("settings_filter", SETTINGS_FILTER);
-    block += &printer("preload_hook", &preload_hook(target));
+    block += &printer("preload_hook", plan.preload_hook.as_deref().unwrap_or_default());
+    block += &printer("import_test", IMPORT_TEST);
+    block += &printer("retire_program", RETIRE);
 
     let (head, rest) = TEMPLATE.split_once(BLOCK_START).unwrap_or_default();
-    let rest = rest.split_once(BLOCK_END).unwrap_or_default().1;
-    match update {
-        None => format!("{head}{block}{rest}"),
-        Some(Update { remove, .. }) => {
-            let shared = rest.split_once(REPLACING).unwrap_or_default().0;
-            format!("{head}{block}{shared}{UPDATE}update_environment {}\n", text::join(remove, " "))
-        }
-    }
+    let (_, tail) = rest.split_once(BLOCK_END).unwrap_or_default();
+    format!("{head}{block}{tail}")
+}
+
+/// What `settings.py` holds the settings of the installing machine against.
+fn facts(plan: &InstallPlan<'_>, script: &Script<'_>) -> serde_json::Value {
+    let lock = &plan.selected.lock;
+    let installed = lock.packages.iter().filter(|package| !package.is_in_base());
+    let packages = installed.map(|package| {
+        json!({
+            "name": package.name,
+            "index": package.index_in_words(),
+            "is_wheel": package.is_wheel(),
+            "is_own_code": package.source.as_ref().is_some_and(PackageSource::is_own_code),
+            "uploaded": package.uploaded,
+        })
+    });
+    let resolve = &lock.inputs.resolve;
+    json!({
+        "indexes": script.indexes,
+        "packages": packages.collect::<Vec<_>>(),
+        "has_upload_times": plan.has_upload_times(),
+        "manifest": {
+            "exclude-newer": resolve.exclude_newer,
+            "exclude-newer-package": resolve.exclude_newer_package,
+            "no-build": resolve.no_build,
+            "no-build-package": resolve.no_build_package,
+            "no-binary": resolve.no_binary,
+            "no-binary-package": resolve.no_binary_package,
+        },
+    })
 }
 
 /// In a subshell, so that one build's variables do not reach the next.
-fn build_line(SourceBuild { package, how, tools, variables }: &SourceBuild<'_>) -> String {
+fn build_line(SourceBuild { package, isolation, tools, variables }: &SourceBuild<'_>, script: &Script<'_>) -> String {
     let exports: String = variables.iter().map(|(name, value)| format!("export {name}={}; ", quote(value))).collect();
-    let tools: String =
-        tools.iter().map(|tool| format!(" {}", quote(&text::printable(&tool.without_marker().to_string())))).collect();
     let tree = match &package.source {
         Some(PackageSource::Folder { path, editable }) => {
             let start = if *editable { "--editable".to_owned() } else { format!("{} @", package.name) };
             format!("tree=\"{start} $(in_project {})\"; ", quote(&path.to_string()))
         }
-        source => text::join(
-            source
-                .iter()
-                .filter_map(|source| address::requirement(&package.name, source))
-                .map(|line| format!("tree={}; ", quote(&line))),
-            "",
-        ),
+        Some(PackageSource::Archive { archive, sha256, subdirectory }) if archive.is_path() => {
+            let ending = address::archive_ending(sha256, subdirectory.as_ref());
+            format!("tree=\"{} @ $(in_project {})\"{}; ", package.name, quote(&archive.to_string()), quote(&ending))
+        }
+        Some(source) => {
+            let of_archive =
+                script.archives.iter().find(|(archive, _)| archive == package).map(|(_, line)| line.clone());
+            format!("tree={}; ", quote(&of_archive.or(address::requirement(&package.name, source)).unwrap_or_default()))
+        }
+        None => String::new(),
     };
-    format!("    ({exports}{tree}build {} {how}{tools})\n", package.name)
+    let tools: Vec<String> = tools.iter().map(|tool| tool.without_marker().to_string()).collect();
+    let mut arguments = vec![package.name.as_str(), isolation.name()];
+    arguments.extend(tools.iter().map(String::as_str));
+    format!("({exports}{tree}{})", call("build", &arguments))
+}
+
+fn call(function: &str, arguments: &[&str]) -> String {
+    format!("{function} {}", text::join(arguments.iter().map(|argument| quote(&text::printable(argument))), " "))
+}
+
+fn function(name: &str, lines: impl Iterator<Item = String>) -> String {
+    let body: String = lines.map(|line| format!("    {line}\n")).collect();
+    format!("\n{name}() {{\n{body}    :\n}}\n")
 }
 
 /// A function that prints `lines`. The delimiter is quoted, so nothing in them is expanded, and no line
-/// can equal it: it is neither a requirement, a list entry nor Python.
+/// can equal it: it is neither a requirement, a list entry, JSON nor Python.
 fn printer(name: &str, lines: &str) -> String {
     format!("\n{name}() {{\n    cat <<'!END'\n{lines}!END\n}}\n")
-}
-
-fn preload_hook(target: &LockedTarget) -> String {
-    if target.preload.is_empty() {
-        return String::new();
-    }
-    // JSON strings and lists are Python literals too.
-    format!("{PRELOAD_HOOK}\n\ninstall({})\n", serde_json::to_string_pretty(&target.preload).unwrap_or_default())
 }

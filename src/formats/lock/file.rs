@@ -4,10 +4,13 @@ use serde::Deserialize;
 use toml_edit::visit_mut::{self, VisitMut};
 use toml_edit::{Array, DocumentMut, Item, KeyMut, Value};
 
+use super::checksum::{self, Checksums};
 use super::{FORMAT_VERSION, Lock};
 use crate::base::error::{Error, Result};
+use crate::base::pep::PackageName;
 use crate::base::{hash, text};
 use crate::model::index_file::IndexFile;
+use crate::model::source::PackageSource;
 
 pub const FILE_NAME: &str = "stack.lock";
 const HEADER: &str = "# Written by `stacklock lock`. Do not edit.\n";
@@ -16,18 +19,23 @@ pub enum Stored {
     Absent,
     /// As stacklock wrote it.
     Whole(Lock),
-    /// It parses, but its checksum does not match.
-    Edited(Lock),
+    /// It parses, but a checksum does not match. The names are those of the packages whose entries fail theirs.
+    Edited(Lock, Vec<PackageName>),
     /// It holds merge conflict markers. Our side is kept if that parses.
     Conflicted(Option<Lock>),
     Unreadable(String),
 }
 
 impl Stored {
+    /// Whether the file holds just this lock, so that there is nothing to write.
+    pub fn is(&self, lock: &Lock) -> bool {
+        matches!(self, Self::Whole(stored) if stored == lock)
+    }
+
     /// Whatever could be read, for keeping pins.
     pub fn lock(&self) -> Option<&Lock> {
         match self {
-            Self::Whole(lock) | Self::Edited(lock) | Self::Conflicted(Some(lock)) => Some(lock),
+            Self::Whole(lock) | Self::Edited(lock, _) | Self::Conflicted(Some(lock)) => Some(lock),
             _ => None,
         }
     }
@@ -53,15 +61,30 @@ fn parse_whole(source: &str) -> Result<Stored> {
             format!("{FILE_NAME} has format version {version}, and this stacklock reads up to {FORMAT_VERSION}");
         return Err(Error::input(message).with_hint("upgrade stacklock; the file was left untouched"));
     }
-    let expected = checksum(&table);
+    let values = serde_json::to_value(&table).unwrap_or_default();
     Ok(match Lock::deserialize(table) {
         Ok(lock) => match unsafe_value(&lock) {
             Some(value) => Stored::Unreadable(format!("`{value}` is not a value that stacklock writes")),
-            None if lock.checksum == expected => Stored::Whole(lock),
-            None => Stored::Edited(lock),
+            None => verified(lock, &values),
         },
         Err(cause) => unreadable(source, &cause),
     })
+}
+
+fn verified(lock: Lock, values: &serde_json::Value) -> Stored {
+    if lock.version < 3 {
+        let is_whole = values["checksum"] == checksum::of_whole_file(values);
+        return if is_whole { Stored::Whole(lock.with_inferred_marked()) } else { Stored::Edited(lock, Vec::new()) };
+    }
+    let expected = Checksums::of(values);
+    let mut altered = Vec::new();
+    for (package, checksum) in lock.packages.iter().zip(expected.packages) {
+        if package.checksum != checksum {
+            altered.push(package.name.clone());
+        }
+    }
+    let has_whole_targets = lock.targets.iter().map(|target| &target.checksum).eq(&expected.targets);
+    if has_whole_targets && altered.is_empty() { Stored::Whole(lock) } else { Stored::Edited(lock, altered) }
 }
 
 fn unreadable(source: &str, cause: &toml::de::Error) -> Stored {
@@ -93,6 +116,10 @@ fn unsafe_value(lock: &Lock) -> Option<&str> {
         ];
         checks
             .into_iter()
+            .chain(match &package.source {
+                Some(PackageSource::Archive { sha256, .. }) => Some((sha256, hash::is_sha256(sha256))),
+                _ => None,
+            })
             .chain(package.module.iter().map(|module| (module, is_word(module))))
             .chain(package.url.iter().map(|url| (url, !url.contains(text::is_unprintable))))
     });
@@ -102,14 +129,6 @@ fn unsafe_value(lock: &Lock) -> Option<&str> {
         .flat_map(|target| [&target.cuda, &target.glibc].into_iter().chain(&target.libstdcxx))
         .map(|value| (value, is_word(value)));
     of_packages.chain(of_targets).find(|(_, is_safe)| !is_safe).map(|(value, _)| value.as_str())
-}
-
-/// Covers values and not their layout, so line endings and formatters do not matter.
-fn checksum(table: &toml::Table) -> String {
-    let mut values = serde_json::to_value(table).unwrap_or_default();
-    values.as_object_mut().map(|values| values.remove("checksum"));
-    values.sort_all_objects();
-    hash::sha256(values.to_string().as_bytes())
 }
 
 /// The text without the other side of its merge conflicts, if it has any.
@@ -127,8 +146,26 @@ fn our_side(source: &str) -> Option<String> {
 }
 
 impl Lock {
+    /// Marks the packages that the solver has added for no one user, so that they do not count as left over.
+    pub fn with_inferred_marked(mut self) -> Self {
+        let unneeded = self.targets.iter().flat_map(|target| self.unneeded(target));
+        let names: Vec<PackageName> = unneeded.map(|package| package.name.clone()).collect();
+        for package in &mut self.packages {
+            package.inferred |= names.contains(&package.name);
+        }
+        self
+    }
+
+    /// Gives each entry its checksum.
     pub fn seal(mut self) -> Result<Self> {
-        self.checksum = checksum(&toml::Table::try_from(&self).map_err(cannot_write)?);
+        let table = toml::Table::try_from(&self).map_err(cannot_write)?;
+        let checksums = Checksums::of(&serde_json::to_value(table).map_err(cannot_write)?);
+        for (target, checksum) in self.targets.iter_mut().zip(checksums.targets) {
+            target.checksum = checksum;
+        }
+        for (package, checksum) in self.packages.iter_mut().zip(checksums.packages) {
+            package.checksum = checksum;
+        }
         Ok(self)
     }
 }
@@ -157,6 +194,10 @@ impl VisitMut for OneItemPerLine {
             *item = std::mem::take(item).into_value().map_or_else(|item| item, Item::Value);
             key.fmt();
         }
+        // What a part adds is a list that two branches may both add to.
+        if let Some(packages) = item.as_array_mut().filter(|list| key == "packages" && !list.is_empty()) {
+            one_per_line(packages);
+        }
         let step = usize::from(item.is_array_of_tables());
         self.depth += step;
         visit_mut::visit_table_like_kv_mut(self, key, item);
@@ -165,9 +206,15 @@ impl VisitMut for OneItemPerLine {
 
     fn visit_array_mut(&mut self, array: &mut Array) {
         if array.iter().any(Value::is_inline_table) || array.to_string().len() > 60 {
-            array.iter_mut().for_each(|item| item.decor_mut().set_prefix("\n    "));
-            array.set_trailing("\n");
-            array.set_trailing_comma(true);
+            one_per_line(array);
         }
     }
+}
+
+fn one_per_line(array: &mut Array) {
+    for item in array.iter_mut() {
+        item.decor_mut().set_prefix("\n    ");
+    }
+    array.set_trailing("\n");
+    array.set_trailing_comma(true);
 }

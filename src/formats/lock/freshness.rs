@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Lock, LockedTarget, Stored};
+use super::{Lock, Stored};
 use crate::base::pep::{PackageName, Specifier};
 use crate::formats::manifest::{Manifest, Variant};
 use crate::model::release::version_in_filename;
 use crate::model::target::{CudaConstraint, CudaVersion};
 
 const DIGESTS: &str = "derived.digests.";
+const MANIFEST_CHANGED: &str = "manifest-changed";
 const RELOCK: &str = "stacklock lock";
 
 /// One way in which a lock does not hold.
@@ -29,6 +30,10 @@ impl Difference {
     pub fn new(kind: &'static str, package: Option<&PackageName>, message: String, fix: impl Into<String>) -> Self {
         Self { kind, package: package.cloned(), message, fix: fix.into() }
     }
+
+    pub fn is_about_manifest(&self) -> bool {
+        self.kind == MANIFEST_CHANGED
+    }
 }
 
 /// Without a manifest, only the lock's own consistency is checked.
@@ -40,15 +45,25 @@ pub fn differences(stored: &Stored, manifest: Option<&Manifest>) -> Vec<Differen
         Stored::Unreadable(cause) => {
             return only("unreadable", &format!("stack.lock is damaged: {cause}"), "stacklock lock --upgrade");
         }
-        Stored::Whole(lock) | Stored::Edited(lock) => lock,
+        Stored::Whole(lock) | Stored::Edited(lock, _) => lock,
     };
     let mut found = inconsistencies(lock);
-    if found.is_empty() && matches!(stored, Stored::Edited(_)) {
-        found =
-            only("edited", "stack.lock was edited or merged after it was written: its checksum does not match", RELOCK);
+    if let (Stored::Edited(_, altered), true) = (stored, found.is_empty()) {
+        found = edits(altered);
     }
     found.extend(manifest.into_iter().flat_map(|manifest| changed_inputs(&lock.inputs, &manifest.inputs())));
     found
+}
+
+fn edits(altered: &[PackageName]) -> Vec<Difference> {
+    let edit = |package: Option<&PackageName>, whose: String| {
+        let message = format!("stack.lock was edited or merged after it was written: {whose} does not match");
+        Difference::new("edited", package, message, RELOCK)
+    };
+    if altered.is_empty() {
+        return vec![edit(None, "its checksum".to_owned())];
+    }
+    altered.iter().map(|name| edit(Some(name), format!("the checksum of {name}"))).collect()
 }
 
 fn changed_inputs(locked: &Manifest, current: &Manifest) -> Vec<Difference> {
@@ -70,7 +85,7 @@ fn changed_inputs(locked: &Manifest, current: &Manifest) -> Vec<Difference> {
     };
     keys.into_iter()
         .filter_map(describe)
-        .map(|message| Difference::new("manifest-changed", None, message, RELOCK))
+        .map(|message| Difference::new(MANIFEST_CHANGED, None, message, RELOCK))
         .collect()
 }
 
@@ -129,38 +144,34 @@ fn inconsistencies(lock: &Lock) -> Vec<Difference> {
     {
         report(None, "the lock's targets are not those of its inputs".to_owned());
     }
+    for package in &lock.packages {
+        if package.targets.is_empty() || !package.targets.iter().all(|name| locked.iter().any(|it| it.name == *name)) {
+            report(Some(&package.name), format!("{} is locked for a target that the lock lacks", package.name));
+        }
+    }
     for target in locked {
-        for pair in lock.packages_for(target).windows(2).filter(|pair| pair[0].name == pair[1].name) {
-            report(Some(&pair[0].name), format!("{} is locked twice", pair[0].name));
+        let mut names = BTreeSet::new();
+        for package in lock.packages_for(target) {
+            if !names.insert(&package.name) {
+                report(Some(&package.name), format!("{} is locked twice", package.name));
+            }
         }
         let mut told = BTreeSet::new();
-        for (who, name, wanted) in demands(lock, target) {
-            let message = match lock.package(target, &name) {
-                None => format!("{who} needs {name}, which is not in the lock"),
-                Some(package) if !package.satisfies(&wanted) => {
-                    format!("{who} needs {}, but {} is locked", wanted.after(&name), package.version)
+        for (who, wanted) in lock.demands(target) {
+            let message = match lock.package(target, &wanted.name) {
+                None => format!("{who} needs {}, which is not in the lock", wanted.name),
+                Some(package) if !package.satisfies(&wanted.specifier) => {
+                    format!("{who} needs {}, but {} is locked", wanted.specifier.after(&wanted.name), package.version)
                 }
                 Some(_) => continue,
             };
-            if told.insert(name.clone()) {
-                report(Some(&name), message);
+            if told.insert(wanted.name.clone()) {
+                report(Some(&wanted.name), message);
             }
+        }
+        for package in lock.unneeded(target) {
+            report(Some(&package.name), format!("{} is locked, and nothing needs it", package.name));
         }
     }
     found
-}
-
-/// Who needs which package in which versions.
-fn demands(lock: &Lock, target: &LockedTarget) -> Vec<(String, PackageName, Specifier)> {
-    let requested = lock
-        .requirements(target)
-        .into_iter()
-        .map(|requirement| (lock.inputs.file_name().to_owned(), requirement.name, requirement.specifier));
-    let packages = lock.packages_for(target);
-    let declared = packages.iter().flat_map(|package| {
-        package
-            .dependencies_for(target)
-            .map(|dependency| (package.name.to_string(), dependency.name.clone(), dependency.version.clone()))
-    });
-    requested.chain(declared).collect()
 }

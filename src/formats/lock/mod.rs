@@ -1,5 +1,6 @@
 //! `stack.lock`.
 
+mod checksum;
 mod file;
 mod freshness;
 mod select;

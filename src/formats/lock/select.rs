@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::types::{Lock, LockedPackage, LockedTarget, pick_target};
 use crate::base::error::{Error, Result};
-use crate::base::text;
+use crate::base::pep::Requirement;
+use crate::base::{hash, text};
 use crate::formats::manifest::{Choice, Parts};
 use crate::model::source::PackageSource;
 
@@ -51,20 +52,36 @@ impl Lock {
         let host_libraries = whole.host_libraries.iter().chain(chosen().flat_map(|added| &added.host_libraries));
         target.host_libraries = BTreeSet::from_iter(host_libraries.cloned()).into_iter().collect();
         let inputs = self.inputs.flat(whole.machine(), &parts)?;
-        // It names the selection to the install script, so that another selection is never up to date.
-        let mut checksum = self.checksum.clone();
-        checksum.extend(parts.iter().map(|part| format!("-{}.{}", part.kind(), part.name())));
-        checksum.extend(wish.without_project.then_some("-no-project"));
-        Ok(Selected {
-            lock: Self { version: self.version, checksum, inputs, targets: vec![target.clone()], packages },
-            target,
-        })
+        Ok(Selected { lock: Self { version: self.version, inputs, targets: vec![target.clone()], packages }, target })
     }
 }
 
 impl Selected {
+    /// Tells this selection of this lock from any other.
+    pub fn digest(&self) -> String {
+        hash::sha256(&serde_json::to_vec(&self.lock).unwrap_or_default())
+    }
+
     pub fn files(&self) -> Vec<&LockedPackage> {
         self.lock.packages.iter().filter(|package| package.is_file()).collect()
+    }
+
+    pub fn downloads(&self) -> Vec<&LockedPackage> {
+        self.lock.packages.iter().filter(|package| package.is_download()).collect()
+    }
+
+    /// What is asked of the packages whose version only their build tells, each after who asks it.
+    pub fn limits_on_unknown_versions(&self) -> Vec<(String, Requirement)> {
+        let is_unknown =
+            |package: &LockedPackage| package.source.as_ref().is_some_and(|source| source.hides(&package.version));
+        if !self.lock.packages.iter().any(is_unknown) {
+            return Vec::new();
+        }
+        let mut demands = self.lock.demands(&self.target);
+        demands.retain(|(_, wanted)| {
+            !wanted.specifier.is_any() && self.lock.package(&self.target, &wanted.name).is_some_and(is_unknown)
+        });
+        demands
     }
 
     pub fn has_base(&self) -> bool {

@@ -1,20 +1,22 @@
 //! `stack.lock`. The doc comments here become the JSON Schema's descriptions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::base::error::{Error, Result};
 use crate::base::pep::{ExtraName, Origin, PackageName, Requirement, Specifier, Version};
 use crate::base::text;
-use crate::formats::manifest::{DEFAULT, Manifest, Name, Part, is_default};
+use crate::formats::manifest::{DEFAULT, Manifest, Name, Part, Parts, is_default};
 use crate::model::finding::Finding;
+use crate::model::index_file::EXTRA_PREFIX;
 use crate::model::source::PackageSource;
 use crate::model::target::Rocm;
 use crate::model::target::{Driver, Platform, Python};
 
-pub const FORMAT_VERSION: u32 = 2;
+pub const FORMAT_VERSION: u32 = 3;
 
 /// Exact files whose native code links, written by `stacklock lock`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -23,8 +25,6 @@ pub const FORMAT_VERSION: u32 = 2;
 pub struct Lock {
     /// The format's version.
     pub version: u32,
-    /// A sha256 of all the other values, which shows edits and merges.
-    pub checksum: String,
     /// The manifest that this was solved for, without its default index.
     pub inputs: Manifest,
     #[serde(rename = "target")]
@@ -43,6 +43,9 @@ pub struct LockedTarget {
     pub machine: Option<Name>,
     pub python: Python,
     pub platform: Platform,
+    /// Shows an edit of this entry, or of the settings in `inputs`. Formats 1 and 2 have one for the whole file.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub checksum: String,
     /// The solved version: "12.8", "12" if nothing tells the minor, or "none".
     pub cuda: String,
     /// The ROCm version, for a stack that uses it.
@@ -104,7 +107,7 @@ pub struct LockedPart {
 pub struct LockedPackage {
     #[schemars(with = "String")]
     pub name: PackageName,
-    /// "0" for a folder or a commit whose version only a build could tell.
+    /// "0" for a folder, a commit or an archive whose version only a build could tell.
     #[schemars(with = "String")]
     pub version: Version,
     /// For a package that is no file. It has no `index`, `filename`, `sha256` or `size`.
@@ -126,6 +129,16 @@ pub struct LockedPackage {
     pub sha256: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub size: u64,
+    /// When the file was uploaded, if its index says. Cut-off dates are held against this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub uploaded: Option<Timestamp>,
+    /// Shows an edit of this entry, or a merge that changed what it was checked against.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub checksum: String,
+    /// Nothing in the lock depends on it, but a binary needs it when only some extras and groups are installed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inferred: bool,
     /// The module to import, where the wheel makes that plain.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub module: Option<String>,
@@ -183,8 +196,7 @@ impl Objection {
 impl Lock {
     /// What pip needs to install these packages.
     pub fn pip_flags(&self) -> Vec<&'static str> {
-        let objections: std::collections::BTreeSet<_> =
-            self.packages.iter().flat_map(|package| &package.pip_objects_to).collect();
+        let objections: BTreeSet<_> = self.packages.iter().flat_map(|package| &package.pip_objects_to).collect();
         objections.into_iter().map(|objection| objection.pip_flag()).collect()
     }
 
@@ -215,6 +227,40 @@ impl Lock {
         Vec::from_iter(all.collect::<indexmap::IndexSet<_>>())
     }
 
+    /// The packages that nothing leads to: no requirement of the manifest's, and no dependency.
+    pub fn unneeded(&self, target: &LockedTarget) -> Vec<&LockedPackage> {
+        let mut left: BTreeMap<&PackageName, &LockedPackage> =
+            self.packages_for(target).into_iter().map(|package| (&package.name, package)).collect();
+        let inferred = left.values().copied().filter(|package| package.inferred);
+        let mut open: Vec<&PackageName> = inferred.chain(self.requested(target)).map(|package| &package.name).collect();
+        while let Some(name) = open.pop() {
+            if let Some(package) = left.remove(name) {
+                open.extend(package.dependencies_for(target).map(|dependency| &dependency.name));
+            }
+        }
+        left.into_values().collect()
+    }
+
+    /// Each requirement on a target's packages, after the package or the file that has it.
+    pub fn demands(&self, target: &LockedTarget) -> Vec<(String, Requirement)> {
+        let file = self.inputs.file_name();
+        let mut demands: Vec<_> =
+            self.requirements(target).into_iter().map(|wanted| (file.to_owned(), wanted)).collect();
+        for package in self.packages_for(target) {
+            for dependency in package.dependencies_for(target) {
+                let wanted = Requirement::new(dependency.name.clone(), dependency.version.clone());
+                demands.push((package.name.to_string(), wanted));
+            }
+        }
+        let flat = self.inputs.flat(target.machine(), &Parts::new()).unwrap_or_default();
+        for (name, limit) in flat.constraints {
+            if self.package(target, &name).is_some() {
+                demands.push((file.to_owned(), Requirement::new(name, limit)));
+            }
+        }
+        demands
+    }
+
     /// The packages that the manifest names.
     pub fn requested(&self, target: &LockedTarget) -> Vec<&LockedPackage> {
         self.requirements(target).iter().filter_map(|requirement| self.package(target, &requirement.name)).collect()
@@ -235,6 +281,31 @@ impl LockedTarget {
 impl LockedPackage {
     pub fn is_file(&self) -> bool {
         self.source.is_none()
+    }
+
+    /// A file, or a source archive that is no release. Either is known by its sha256.
+    pub fn is_download(&self) -> bool {
+        matches!(self.source, None | Some(PackageSource::Archive { .. }))
+    }
+
+    /// The name of its file or its archive.
+    pub fn file_name(&self) -> String {
+        match &self.source {
+            Some(PackageSource::Archive { archive, .. }) => archive.file_name(),
+            _ => self.filename.clone(),
+        }
+    }
+
+    pub fn is_from_default_index(&self) -> bool {
+        self.index == DEFAULT
+    }
+
+    /// Its index, for messages. Format 2 named an index of the installer's settings by its address, token and all.
+    pub fn index_in_words(&self) -> &str {
+        match self.index.strip_prefix(EXTRA_PREFIX) {
+            Some(name) => name.split('/').next().unwrap_or(name),
+            None => &self.index,
+        }
     }
 
     pub fn is_wheel(&self) -> bool {
@@ -258,6 +329,7 @@ impl LockedPackage {
     pub fn identity(&self) -> String {
         match &self.source {
             Some(source @ PackageSource::Folder { editable: true, .. }) => format!("editable {source}"),
+            Some(PackageSource::Archive { sha256, .. }) => sha256.clone(),
             Some(source) => source.to_string(),
             None => self.sha256.clone(),
         }

@@ -13,6 +13,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::values::{Name, Names, is_default};
 use crate::base::pep::{ExtraName, PackageName, Specifier};
 use crate::model::location::Location;
+use crate::model::release::version_in_filename;
 use crate::model::source::{Repository, Revision, Subdirectory};
 
 pub type Packages = IndexMap<PackageName, PackageEntry>;
@@ -28,7 +29,7 @@ pub struct PackageTable {
     /// The one `[[index]]` to take this package from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub index: Option<Name>,
-    /// Wheel URLs or paths to choose among, in place of an index.
+    /// URLs or paths in place of an index: wheels to choose among, or a source archive.
     #[serde(default, skip_serializing_if = "Names::is_empty")]
     pub urls: Names<Location>,
     /// A git repository to build it from.
@@ -37,7 +38,7 @@ pub struct PackageTable {
     /// The branch, tag or commit in `git`. Absent: its default branch.
     #[serde(default, alias = "branch", alias = "tag", skip_serializing_if = "Option::is_none")]
     pub rev: Option<Revision>,
-    /// The project's folder in `git`.
+    /// The project's folder in `git`, or in a source archive.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subdirectory: Option<Subdirectory>,
     /// A project's folder to build it from, relative to this file.
@@ -122,6 +123,14 @@ impl PackageEntry {
             ..self.0.clone()
         };
         (!is_default(&source)).then_some(Self(source))
+    }
+
+    /// The source archive that it names, if that is no release of `name`: its file name tells no version.
+    pub fn archive(&self, name: &PackageName) -> Option<&Location> {
+        let only = self.urls.0.first().filter(|_| self.urls.0.len() == 1)?;
+        let filename = only.file_name();
+        let is_release = self.subdirectory.is_none() && version_in_filename(name, &filename).is_some();
+        (only.is_source_archive() && !is_release).then_some(only)
     }
 
     /// Replaces those keys.

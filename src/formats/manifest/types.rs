@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::package::{PackageEntry, Packages};
-use super::values::{Cutoff, ModuleName, Name, Names, Variable, is_default};
+use super::values::{Cutoff, CutoffOrNone, ModuleName, Name, Names, Variable, is_default};
 use crate::base::pep::{
     ExtraName, MarkerEnvironment, Metadata, Origin, PackageName, Requirement, Source, Specifier, Version,
 };
@@ -90,7 +90,7 @@ pub struct Derived {
     /// It names no target, so the one here was taken from the machine that first locked it.
     #[serde(skip_serializing_if = "is_default")]
     pub target_is_implied: bool,
-    /// For each folder and base image that the manifest names, a sha256 of what it says of itself.
+    /// For each folder, local archive and base image that the manifest names, a sha256 of what it says of itself.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub digests: BTreeMap<String, String>,
     /// Where markers make targets ask for different things, each target's own manifest.
@@ -157,6 +157,24 @@ pub struct ResolveEntry {
     /// Ignore files uploaded after this day (UTC) or instant.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exclude_newer: Option<Cutoff>,
+    /// Another cut-off for some packages, or `false` for none.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, CutoffOrNone>")]
+    pub exclude_newer_package: BTreeMap<PackageName, CutoffOrNone>,
+    /// Take only wheels, so that no package's build code runs. Editable folders are still built.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub no_build: bool,
+    /// The same for some packages.
+    #[serde(default, skip_serializing_if = "Names::is_empty")]
+    #[schemars(with = "Names<String>")]
+    pub no_build_package: Names<PackageName>,
+    /// Take no wheels, and build every package from its source.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub no_binary: bool,
+    /// The same for some packages.
+    #[serde(default, skip_serializing_if = "Names::is_empty")]
+    #[schemars(with = "Names<String>")]
+    pub no_binary_package: Names<PackageName>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub prerelease: Prerelease,
     /// Run a source package's build back end if nothing else tells its dependencies.
@@ -363,6 +381,10 @@ impl Manifest {
         let resolve = ResolveEntry {
             exclude_newer: resolve.exclude_newer.or(own.exclude_newer),
             prerelease: if is_default(&resolve.prerelease) { own.prerelease } else { resolve.prerelease },
+            no_build: resolve.no_build || own.no_build,
+            no_build_package: Names(&resolve.no_build_package.0 | &own.no_build_package.0),
+            no_binary: resolve.no_binary || own.no_binary,
+            no_binary_package: Names(&resolve.no_binary_package.0 | &own.no_binary_package.0),
             exclude_dependencies: Names(&resolve.exclude_dependencies.0 | &own.exclude_dependencies.0),
             vendor_indexes: Names(&resolve.vendor_indexes.0 | &own.vendor_indexes.0),
             default_groups: resolve.default_groups.or(own.default_groups),

@@ -165,7 +165,7 @@ fn check_entry(manifest: &Manifest, name: &PackageName, entry: &PackageEntry) ->
     }
     let details = [
         ("rev", entry.rev.is_some(), "git"),
-        ("subdirectory", entry.subdirectory.is_some(), "git"),
+        ("subdirectory", entry.subdirectory.is_some() && entry.archive(name).is_none(), "git"),
         ("editable", entry.editable, "path"),
     ];
     if let Some((key, _, place)) = details.into_iter().find(|(_, is_set, place)| *is_set && places != [*place]) {

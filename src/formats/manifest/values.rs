@@ -164,6 +164,43 @@ impl fmt::Display for Cutoff {
 
 written_as_string!(Cutoff, { "type": "string", "examples": ["2026-12-01", "2026-12-01T12:00:00Z", "1 week"] });
 
+/// A cut-off, or `false` for none.
+#[derive(Debug, Clone, PartialEq)]
+pub struct CutoffOrNone(pub Option<Cutoff>);
+
+impl FromStr for CutoffOrNone {
+    type Err = String;
+
+    fn from_str(written: &str) -> Result<Self, String> {
+        if written.trim() == "false" { Ok(Self(None)) } else { written.parse().map(Some).map(Self) }
+    }
+}
+
+impl Serialize for CutoffOrNone {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match &self.0 {
+            Some(cutoff) => cutoff.serialize(serializer),
+            None => serializer.serialize_bool(false),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for CutoffOrNone {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = toml::Value::deserialize(deserializer)?;
+        value.as_str().map_or_else(|| value.to_string(), str::to_owned).parse().map_err(de::Error::custom)
+    }
+}
+
+impl JsonSchema for CutoffOrNone {
+    fn schema_name() -> Cow<'static, str> {
+        "CutoffOrNone".into()
+    }
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "anyOf": [generator.subschema_for::<Cutoff>(), { "const": false }] })
+    }
+}
+
 /// The name of an environment variable.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Variable(String);

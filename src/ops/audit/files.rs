@@ -9,8 +9,9 @@ use crate::model::index_file::{IndexFile, valid_hash};
 use crate::model::location::Location;
 use crate::model::release::Candidate;
 use crate::ops::workspace::Workspace;
-use crate::solve::Catalog;
+use crate::sources::catalog::IndexCatalog;
 use crate::sources::index::{Filter, Index};
+use crate::sources::settings::FileRules;
 
 pub enum Pick {
     Wheel(Arc<Candidate>),
@@ -20,9 +21,11 @@ pub enum Pick {
     Nothing,
 }
 
-pub fn pick(workspace: &Workspace, catalog: &dyn Catalog, filter: &Filter, pinned: &Pinned) -> Result<Pick> {
+pub fn pick(workspace: &Workspace, catalog: &IndexCatalog, filter: &Filter, pinned: &Pinned) -> Result<Pick> {
     let best = |files: &[Arc<IndexFile>]| {
-        let listing = filter.listing(&pinned.name, files.iter().map(|file| ("", file)));
+        // The pins are another tool's, so they are judged whatever this machine would allow.
+        let unrestricted = FileRules::default();
+        let listing = filter.listing(&pinned.name, files.iter().map(|file| ("", &unrestricted, file)));
         let wanted = pinned.version.as_ref().map(Specifier::exactly).unwrap_or_default();
         listing.candidates.into_iter().rfind(|candidate| wanted.contains(&candidate.version))
     };
@@ -61,7 +64,7 @@ fn file(workspace: &Workspace, listed: &Listed) -> Result<Option<Arc<IndexFile>>
 /// Without an address, all of the project's indexes count, as they do for pip.
 fn offered(
     workspace: &Workspace,
-    catalog: &dyn Catalog,
+    catalog: &IndexCatalog,
     pinned: &Pinned,
     address: Option<&str>,
 ) -> Result<Vec<Arc<IndexFile>>> {
@@ -70,7 +73,7 @@ fn offered(
         let location: Location = address.parse().map_err(Error::input)?;
         indexes.push(Index::new("", location.address(&workspace.root)?, false));
     } else {
-        files.extend(catalog.listing(&pinned.name)?.candidates.iter().map(|candidate| candidate.file.clone()));
+        files.extend(catalog.files(&pinned.name)?);
         for entry in workspace.manifest.index.iter().filter(|entry| !entry.default) {
             indexes.push(workspace.indexes.by_name(entry.name.as_str())?);
         }

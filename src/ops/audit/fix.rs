@@ -13,7 +13,7 @@ use crate::model::release::Listing;
 use crate::model::target::Target;
 use crate::ops::workspace::Workspace;
 use crate::solve::{Catalog, Chosen, Refusal, Request, Solution, Solver};
-use crate::sources::files;
+use crate::sources::transaction;
 use std::sync::Arc;
 
 pub struct Change {
@@ -154,22 +154,21 @@ fn start_from(request: &mut Request, audit: &Audit, catalog: &dyn Catalog) -> Re
 pub fn write(subject: &Subject, change: &Change, reason: &str) -> Result<PathBuf> {
     let is_uv_project = subject.kind == Kind::Uv;
     let path = if is_uv_project { subject.pyproject() } else { subject.path.with_file_name("constraints.txt") };
-    // Byte for byte, so that its line ends stay.
-    let read = || std::fs::read_to_string(&path).map_err(|cause| Error::io("read", &path, cause));
-    let before = if is_uv_project || path.exists() { read()? } else { String::new() };
-    let is_news = |constraint: &&Requirement| {
-        let written = constraint.to_string();
-        !before.contains(&format!("    \"{written}\",")) && !before.lines().any(|line| line == written)
-    };
-    let news: Vec<Requirement> = change.constraints.iter().filter(is_news).cloned().collect();
-    if !news.is_empty() {
-        let after = match is_uv_project {
-            true => {
-                constraints::into_pyproject(&before, &news, reason).map_err(|error| error.context(path.display()))?
-            }
-            false => constraints::into_list(&before, &news, reason),
+    transaction::edit_file(&path, |before| {
+        let is_news = |constraint: &&Requirement| {
+            let written = constraint.to_string();
+            !before.contains(&format!("    \"{written}\",")) && !before.lines().any(|line| line == written)
         };
-        files::write_atomically(&path, after.as_bytes())?;
-    }
+        let news: Vec<Requirement> = change.constraints.iter().filter(is_news).cloned().collect();
+        if news.is_empty() {
+            Ok(before.to_owned())
+        } else if !is_uv_project {
+            Ok(constraints::into_list(before, &news, reason))
+        } else if path.exists() {
+            constraints::into_pyproject(before, &news, reason).map_err(|error| error.context(path.display()))
+        } else {
+            Err(Error::io("read", &path, "there is no such file"))
+        }
+    })?;
     Ok(path)
 }

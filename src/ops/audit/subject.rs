@@ -133,6 +133,7 @@ impl Subject {
                 .with_hint("keep one of those lines"));
             }
             let supply = match entry.urls.iter().next() {
+                Some(_) if entry.archive(name).is_some() => Supply::Built(None),
                 Some(location) => Supply::Files(vec![Listed::at(location.address(self.folder())?.expose().as_str())]),
                 None if entry.git.is_some() || entry.path.is_some() => Supply::Built(None),
                 None if version.is_some() => Supply::Index { address: None, filenames: Vec::new() },

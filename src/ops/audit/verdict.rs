@@ -71,7 +71,7 @@ pub fn audit(workspace: &Workspace, subject: &Subject, target: &Target, pins: &[
     let mut request = workspace.manifest.request(target);
     request.requirements.clear();
     let catalog = workspace.catalog(&mut request)?;
-    let filter = Filter { tags: target.tags()?, python: target.python.version(), cutoff: None };
+    let filter = Filter { tags: target.tags()?, python: target.python.version() };
     let read = |pinned: &Pinned| {
         let (name, version) = (pinned.name.clone(), pinned.version.clone().unwrap_or(unknown_version()));
         let mut package = Audited {

@@ -9,6 +9,7 @@ use crate::base::hash;
 use crate::base::sync::parallel_map;
 use crate::formats::lock::{Lock, LockedPackage};
 use crate::ops::workspace::Workspace;
+use crate::sources::output::Output;
 
 #[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -49,9 +50,11 @@ fn has_hash(mut file: &File, package: &LockedPackage) -> bool {
     file.rewind().and_then(|()| hash::sha256_of_reader(file)).is_ok_and(|actual| actual == package.sha256)
 }
 
-pub fn download(workspace: &Workspace, packages: &[&LockedPackage], folder: &Path) -> Result<Vec<Status>> {
+pub fn download(workspace: &Workspace, packages: &[&LockedPackage], folder: &Path, force: bool) -> Result<Vec<Status>> {
+    // A file that has a locked name and another hash may be the user's own build.
+    let output = Output { inputs: &workspace.inputs(), is_ours: &|_| false, force };
     std::fs::create_dir_all(folder).map_err(|cause| Error::io("create", folder, cause))?;
-    parallel_map(packages, 6, |package| match fetch(workspace, package, folder) {
+    parallel_map(packages, 6, |package| match fetch(workspace, package, folder, &output) {
         Err(error) if error.is(Kind::Gone) => Ok(Status::Gone),
         status => status,
     })
@@ -61,11 +64,12 @@ fn partial_name(package: &LockedPackage) -> String {
     format!(".{}.part", package.sha256)
 }
 
-fn fetch(workspace: &Workspace, package: &LockedPackage, folder: &Path) -> Result<Status> {
+fn fetch(workspace: &Workspace, package: &LockedPackage, folder: &Path, output: &Output<'_>) -> Result<Status> {
     let (path, partial) = (folder.join(&package.filename), folder.join(partial_name(package)));
     if is_present(package, folder) {
         return Ok(Status::Present);
     }
+    output.check(&path)?;
     let url = workspace.address(package)?;
     let io_error = |cause| Error::io("write", &partial, cause);
     let mut file =
@@ -79,7 +83,8 @@ fn fetch(workspace: &Workspace, package: &LockedPackage, folder: &Path) -> Resul
     for _ in 0..tries {
         workspace.store.client.download(&url, &mut file, Some(package.size))?;
         if has_hash(&file, package) {
-            std::fs::rename(&partial, &path).map_err(|cause| Error::io("write", &path, cause))?;
+            file.sync_all().map_err(io_error)?;
+            output.rename(&partial, &path)?;
             return Ok(Status::Downloaded);
         }
         file.set_len(0).map_err(io_error)?;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::base::error::{Error, Result};
 use crate::base::paths;
-use crate::base::pep::{self, Requirement};
+use crate::base::pep::{self, MarkerEnvironment, Requirement};
 use crate::formats::manifest::{Names, PackageEntry, PackageTable};
 use crate::model::index_file::IndexFile;
 use crate::model::location::Location;
@@ -27,7 +27,12 @@ impl Line {
             written.split_once(';').map_or((written.trim(), ""), |(body, _)| (body.trim(), &written[body.len()..]));
         let (named, address) = match body.split_once('@').filter(|(name, _)| !name.contains([':', '/'])) {
             Some((name, address)) => (Some(name.trim()), Some(address.trim())),
-            None if body.contains('/') || body.ends_with(".whl") || body.starts_with('.') => (None, Some(body)),
+            None if body.contains('/')
+                || [".whl", ".zip", ".tar.gz"].iter().any(|ending| body.ends_with(ending))
+                || body.starts_with('.') =>
+            {
+                (None, Some(body))
+            }
             None => (Some(body), None),
         };
         let with_extras = address
@@ -48,6 +53,12 @@ impl Line {
     pub fn requirement(&self) -> Result<Option<Requirement>> {
         let named = self.named.as_ref().filter(|_| self.address.is_none() || self.source.is_some());
         named.map(|named| format!("{named}{}", self.extras_and_marker).parse().map_err(Error::input)).transpose()
+    }
+
+    /// Whether its marker, if it has one, may hold on this machine.
+    pub fn applies(&self, markers: &MarkerEnvironment) -> bool {
+        let stand_in = format!("any{}", self.extras_and_marker).parse::<Requirement>();
+        stand_in.ok().is_none_or(|requirement| requirement.applies(markers, None))
     }
 
     /// A short name that holds no password.
@@ -73,12 +84,19 @@ pub fn source_at(address: &str, root: &Path, folder: &Path) -> Option<PackageEnt
         table.subdirectory = fragment(address, "subdirectory").map(str::parse).transpose().ok()?;
         return Some(table.into());
     }
-    let location: Location = address.parse().ok()?;
+    let location: Location = place.parse().ok()?;
     let url = location.address(&root.join(folder)).ok()?;
     let from_root = || path_from(root, &folder.join(place));
-    if IndexFile::at_address(&url).is_some() {
+    if location.is_source_archive() || IndexFile::at_address(&url).is_some() {
+        table.subdirectory = fragment(address, "subdirectory").map(str::parse).transpose().ok()?;
+        // A release keeps the hash in its fragment.
+        let is_release = table.subdirectory.is_none() && release_in(&location.file_name()).is_some();
+        let location = if is_release { address.parse().ok()? } else { location };
+        if !is_release && !location.is_source_archive() {
+            return None;
+        }
         table.urls = Names([if location.is_path() { from_root()? } else { location }].into());
-        return project_of(&table.clone().into(), root).map(|_| table.into());
+        return Some(table.into());
     }
     table.path = if location.is_path() { from_root() } else { path_from(root, &url.local_path()?) };
     Some(table.into())
@@ -97,8 +115,11 @@ fn project_of(source: &PackageEntry, root: &Path) -> Option<String> {
     if let Some(path) = &source.path {
         return folder::name(&root.join(path.to_string())).map(|name| name.to_string());
     }
-    let url = source.urls.iter().next()?.address(Path::new(".")).ok()?;
-    let filename = IndexFile::at_address(&url)?.filename;
+    release_in(&source.urls.iter().next()?.file_name()).map(str::to_owned)
+}
+
+/// The project's name, if this is the name of one of its wheels or sdists.
+fn release_in(filename: &str) -> Option<&str> {
     let name = if filename.ends_with(".whl") { filename.split_once('-')?.0 } else { filename.rsplit_once('-')?.0 };
-    version_in_filename(&pep::package_name(name).ok()?, &filename).map(|_| name.to_owned())
+    version_in_filename(&pep::package_name(name).ok()?, filename).map(|_| name)
 }

@@ -9,8 +9,9 @@ mod sources;
 mod uv;
 mod workspace;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub use line::{Line, path_from};
 pub use pyproject::python_for;
@@ -27,6 +28,7 @@ use crate::model::location::Location;
 use crate::model::target::CudaConstraint;
 use crate::model::target::Rocm;
 use crate::sources::files;
+use crate::sources::project_files::ProjectFiles;
 
 /// A manifest in the making.
 pub struct Draft {
@@ -38,6 +40,9 @@ pub struct Draft {
     pub notes: Vec<String>,
     /// The addresses among that, by name where they have one.
     pub unreleased: Vec<String>,
+    /// Packages that the project does not list, and whose source cannot be followed. None of them may be needed.
+    pub unfollowed: BTreeMap<PackageName, Error>,
+    files: Arc<ProjectFiles>,
     selection: Selection,
     /// The folder that the manifest is for. Relative paths start there.
     root: PathBuf,
@@ -73,6 +78,8 @@ impl Draft {
             rocm: None,
             notes: Vec::new(),
             unreleased: Vec::new(),
+            unfollowed: BTreeMap::new(),
+            files: Arc::default(),
             selection,
             root: PathBuf::new(),
             is_whole: false,
@@ -95,9 +102,9 @@ impl Draft {
     }
 
     /// All of the `pyproject.toml` in `root`, for one machine.
-    pub fn of_project(root: &Path, markers: MarkerEnvironment) -> Result<Self> {
+    pub fn of_project(root: &Path, files: Arc<ProjectFiles>, markers: MarkerEnvironment) -> Result<Self> {
         let selection = Selection { markers, extras: Vec::new(), groups: Vec::new() };
-        let mut draft = Self { root: root.to_owned(), is_whole: true, ..Self::new(selection) };
+        let mut draft = Self { root: root.to_owned(), files, is_whole: true, ..Self::new(selection) };
         draft.add_pyproject(Path::new(PYPROJECT))?;
         draft.settle();
         Ok(draft)
@@ -154,13 +161,17 @@ impl Draft {
 
     fn add_line(&mut self, line: Line, role: Role) -> Result<()> {
         let Some(requirement) = line.requirement()? else {
+            if !line.applies(&self.selection.markers) {
+                return Ok(());
+            }
             let cause = match line.source {
                 Some(_) => "its name is not known; write it as `NAME @ ADDRESS`",
-                None => "only wheels, released source archives, folders and git repositories can be locked",
+                None => {
+                    "only wheels, source archives that end in .zip or .tar.gz, folders and git repositories can be locked"
+                }
             };
-            self.notes.push(format!("`{}` was left out: {cause}", line.shown()));
             self.unreleased.push(line.shown().to_owned());
-            return Ok(());
+            return self.leave_out(&format!("`{}`", line.shown()), cause);
         };
         if Some(&requirement.name) == self.own_name.as_ref() {
             self.notes.push(format!("`{}` was left out: it is the project itself", line.shown()));
@@ -182,13 +193,22 @@ impl Draft {
                 let entry = manifest.packages_mut(self.part.as_ref()).entry(name).or_default();
                 entry.extras.0.extend(requirement.extras);
                 if let Some(source) = line.source {
-                    entry.urls.0.extend(source.urls.iter().cloned());
                     entry.combine(&source);
+                    entry.urls.0.extend(source.urls.iter().cloned());
                 }
                 &mut entry.version
             }
         };
         *specifier = specifier.and(&requirement.specifier);
+        Ok(())
+    }
+
+    /// A lock is whole, or there is none. Only a `stack.toml` that the user is yet to finish may lack something.
+    fn leave_out(&mut self, what: &str, cause: &str) -> Result<()> {
+        if self.is_whole {
+            return Err(Error::input(format!("{what} cannot be locked: {cause}")));
+        }
+        self.notes.push(format!("{what} was left out: {cause}"));
         Ok(())
     }
 
@@ -202,7 +222,7 @@ impl Draft {
     }
 
     fn read_toml(&self, path: &Path) -> Result<toml::Value> {
-        files::read_toml(&self.root.join(path))
+        self.files.read_toml(&self.root.join(path))
     }
 
     fn location(&mut self, address: &str, folder: &Path) -> Result<Location> {

@@ -100,7 +100,7 @@ impl Draft {
         let Some((name, path)) = self.own_name.clone().filter(|_| is_package(file)).zip(".".parse().ok()) else {
             return;
         };
-        if folder::metadata(&self.root, &name).is_ok_and(|metadata| metadata.needs_build()) {
+        if folder::metadata(&self.files, &self.root, &name).is_ok_and(|metadata| metadata.needs_build()) {
             // Its dependencies have just been read.
             self.manifest.metadata.push(DeclaredMetadata {
                 package: name.clone(),

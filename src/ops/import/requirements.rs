@@ -5,8 +5,9 @@ use std::path::Path;
 use super::line::Line;
 use super::{Draft, Role};
 use crate::base::error::{Error, Result};
+use crate::base::pep;
 use crate::formats::manifest::Prerelease;
-use crate::sources::files;
+use crate::sources::settings::format_list;
 
 #[rustfmt::skip]
 const TAKE_A_VALUE: [&str; 21] = [
@@ -24,7 +25,7 @@ impl Draft {
         }
         self.open_files.push(identity);
         let mut statement = String::new();
-        for (line, number) in files::read_text(&self.root.join(path))?.lines().chain([""]).zip(1..) {
+        for (line, number) in self.files.read_text(&self.root.join(path))?.lines().chain([""]).zip(1..) {
             let comment = line.match_indices('#').map(|(at, _)| at).find(|at| starts_word(line, *at));
             let line = line[..comment.unwrap_or(line.len())].trim_end();
             statement.push_str(line.trim_end_matches('\\'));
@@ -46,9 +47,8 @@ impl Draft {
             after_credentials.unwrap_or(statement).split_once("${").and_then(|(_, rest)| rest.split_once('}'))
         {
             let what = if statement.starts_with('-') { "an index or option" } else { "a requirement" };
-            self.notes
-                .push(format!("{what} with `${{{variable}}}` was left out; add it to stack.toml before you lock"));
-            return Ok(());
+            return self
+                .leave_out(&format!("{what} with `${{{variable}}}`"), "write it out in the manifest before you lock");
         }
         // As in pip, the options start at the first word with a dash.
         let start = statement.match_indices('-').map(|(at, _)| at).find(|at| starts_word(statement, *at));
@@ -88,6 +88,18 @@ impl Draft {
                 let mut line = Line::parse(value, &self.root, Path::new(""));
                 line.source.iter_mut().for_each(|source| source.editable = source.path.is_some());
                 self.add_line(line, role)?;
+            }
+            "--only-binary" | "--no-binary" => {
+                let (is_for_all, names) = format_list(value);
+                let resolve = &mut self.manifest.resolve;
+                let (on_all, on_packages) = match option {
+                    "--only-binary" => (&mut resolve.no_build, &mut resolve.no_build_package),
+                    _ => (&mut resolve.no_binary, &mut resolve.no_binary_package),
+                };
+                *on_all |= is_for_all.is_some();
+                for name in names {
+                    on_packages.0.insert(pep::package_name(&name).map_err(Error::input)?);
+                }
             }
             "--no-index" => self.has_no_index = true,
             "--pre" => self.manifest.resolve.prerelease = Prerelease::Allow,

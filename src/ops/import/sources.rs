@@ -81,6 +81,7 @@ impl Draft {
         match self.follow(package, source, folder) {
             Err(error) if !self.is_whole || self.manifest.entries().all(|(name, _)| name != package) => {
                 self.notes.push(format!("`{package}` was left out: {error}"));
+                self.unfollowed.insert(package.clone(), error);
                 self.manifest.resolve.exclude_dependencies.0.insert(package.clone());
                 Ok(None)
             }
@@ -108,9 +109,11 @@ impl Draft {
             let address = setting(source, "url")
                 .or(setting(source, "path"))
                 .and_then(|address| source_at(address, &self.root, folder));
-            entry = address.ok_or_else(|| {
-                unfit("it is no index, wheel, released source archive, folder or git repository".to_owned())
-            })?;
+            entry = address
+                .ok_or_else(|| unfit("it is no index, wheel, source archive, folder or git repository".to_owned()))?;
+            if let Some(folder) = setting(source, "subdirectory").filter(|_| !entry.urls.is_empty()) {
+                entry.subdirectory = Some(folder.parse().map_err(unfit)?);
+            }
             entry.editable = entry.path.is_some() && (is_set(source, "editable") || is_set(source, "develop"));
         }
         if source.get("package").is_some() && !is_set(source, "package") {

@@ -8,17 +8,12 @@ use crate::base::pep;
 use crate::formats::manifest::{Names, Part, Prerelease};
 
 /// These change what uv resolves.
-const UNSUPPORTED: [&str; 12] = [
+const UNSUPPORTED: [&str; 7] = [
     "build-constraint-dependencies",
     "config-settings",
     "config-settings-package",
     "dependency-groups",
     "dependency-metadata",
-    "exclude-newer-package",
-    "no-binary",
-    "no-binary-package",
-    "no-build",
-    "no-build-package",
     "resolution",
     "torch-backend",
 ];
@@ -75,6 +70,10 @@ impl Draft {
             }
         }
         self.add_build_settings(settings)?;
+        // In the project itself they are read with the rest of uv's settings.
+        if !self.is_whole {
+            self.add_restrictions(settings)?;
+        }
         // `uv pip` has the same keys again, and they go first.
         for (table, settings) in [("tool.uv", Some(settings)), ("tool.uv.pip", settings.get("pip"))] {
             let Some(settings) = settings else { continue };
@@ -105,6 +104,27 @@ impl Draft {
                 let url = self.location(address, folder)?;
                 self.add_index(None, url, is_flat, key == "index-url")?;
             }
+        }
+        Ok(())
+    }
+
+    fn add_restrictions(&mut self, settings: &toml::Value) -> Result<()> {
+        let unfit = |cause: toml::de::Error| Error::input(cause.message());
+        let resolve = &mut self.manifest.resolve;
+        resolve.no_build |= is_set(settings, "no-build");
+        resolve.no_binary |= is_set(settings, "no-binary");
+        let lists = [
+            ("no-build-package", &mut resolve.no_build_package),
+            ("no-binary-package", &mut resolve.no_binary_package),
+        ];
+        for (key, packages) in lists {
+            for name in list(settings, key) {
+                packages.0.insert(name.clone().try_into().map_err(unfit)?);
+            }
+        }
+        for (name, cutoff) in entries(settings, "exclude-newer-package") {
+            let name = pep::package_name(name).map_err(Error::input)?;
+            resolve.exclude_newer_package.insert(name, cutoff.clone().try_into().map_err(unfit)?);
         }
         Ok(())
     }

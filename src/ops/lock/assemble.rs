@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
+
 use super::parts::Shares;
 use crate::base::error::{Error, Result};
 use crate::base::pep;
@@ -30,7 +32,14 @@ pub struct Solved {
     pub shares: Shares,
 }
 
-pub fn assemble(manifest: &Manifest, solved: &[Solved], store: &Store, indexes: &Indexes) -> Result<Lock> {
+/// `existing` is the lock before this one, if that can be trusted.
+pub fn assemble(
+    manifest: &Manifest,
+    solved: &[Solved],
+    existing: Option<&Lock>,
+    store: &Store,
+    indexes: &Indexes,
+) -> Result<Lock> {
     let mut packages: Vec<LockedPackage> = Vec::new();
     let mut targets = Vec::new();
     for one in solved {
@@ -55,7 +64,12 @@ pub fn assemble(manifest: &Manifest, solved: &[Solved], store: &Store, indexes: 
             .for_each(|dependency| dependency.targets.clear());
     }
     packages.sort_by(|a, b| (&a.name, &a.version, &a.filename).cmp(&(&b.name, &b.version, &b.filename)));
-    Lock { version: FORMAT_VERSION, checksum: String::new(), inputs: manifest.inputs(), targets, packages }.seal()
+    // Mirrors differ in their upload times, and a file's entry must not change with the mirror.
+    for package in packages.iter_mut().filter(|package| package.is_file()) {
+        let before = existing.iter().flat_map(|lock| &lock.packages).find(|old| old.sha256 == package.sha256);
+        package.uploaded = before.and_then(|old| old.uploaded).into_iter().chain(package.uploaded).min();
+    }
+    Lock { version: FORMAT_VERSION, inputs: manifest.inputs(), targets, packages }.with_inferred_marked().seal()
 }
 
 fn locked_target(Solved { variant, solution, shares }: &Solved) -> Result<LockedTarget> {
@@ -77,6 +91,7 @@ fn locked_target(Solved { variant, solution, shares }: &Solved) -> Result<Locked
         machine: (variant.machine != target.name).then(|| variant.machine.parse()).transpose().map_err(Error::input)?,
         python: target.python,
         platform: target.platform(),
+        checksum: String::new(),
         cuda: solution.accelerator.cuda_in_words(),
         rocm: rocm(solution, target.rocm),
         glibc: format!("2.{}", by_tags.chain(by_symbols).max().unwrap_or(5)),
@@ -201,6 +216,9 @@ fn locked_package(
         url: address(manifest, chosen, indexes),
         sha256,
         size,
+        uploaded: file.uploaded.and_then(|uploaded| Timestamp::from_second(uploaded / 1_000_000).ok()),
+        checksum: String::new(),
+        inferred: false,
         module: chosen.analysis.as_ref().and_then(|wheel| wheel.facts().main_module(name.as_str())),
         metadata_from: source.and_then(|source| source.origin),
         build_requires: source.map(|source| manifest.build_requires(name, source, &markers)).unwrap_or_default(),

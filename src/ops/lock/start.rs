@@ -43,6 +43,9 @@ pub fn request(workspace: &Workspace, variant: &Variant, existing: Option<&Lock>
         {
             workspace.trees.keep(entry, commit);
         }
+        if let Some(PackageSource::Archive { archive, sha256, .. }) = &package.source {
+            workspace.trees.keep_archive(archive, sha256);
+        }
     }
     request.preferences.upgrade = upgraded;
     request

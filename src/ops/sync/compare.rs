@@ -5,6 +5,7 @@ use std::path::Path;
 use crate::base::text;
 use crate::formats::lock::{Difference, LockedPackage, Selected};
 use crate::sources::installed::{Distribution, Environment, SEEDED};
+use crate::sources::venv::Venv;
 
 pub struct Comparison<'a> {
     pub environment: &'a Environment,
@@ -40,6 +41,15 @@ impl<'a> Comparison<'a> {
                 format!("{name} {version} is installed, and the lock has {}", package.version),
             ));
         }
+        if !is_told {
+            let limits = self.selected.limits_on_unknown_versions();
+            if let Some((who, wanted)) =
+                limits.iter().find(|(_, it)| it.name == *name && !it.specifier.contains(version))
+            {
+                let message = format!("{who} needs {}, and its build gave {version}", wanted.specifier.after(name));
+                return Some(("other-version", message));
+            }
+        }
         if let Some(source) = &package.source {
             return (!installed.is_from(source, self.root))
                 .then(|| ("other-source", format!("{name} was not installed from {source}")));
@@ -70,6 +80,10 @@ impl<'a> Comparison<'a> {
 
     pub fn differences(&self, fix: &str) -> Vec<Difference> {
         let mut found = Vec::new();
+        if Venv::is_unfinished(&self.environment.prefix) {
+            let message = "an installation into the environment was cut off, or is still running".to_owned();
+            found.push(Difference::new("unfinished", None, message, fix));
+        }
         if self.has_other_python() {
             let (has, wanted) = (self.environment.python.series(), self.selected.target.python);
             found.push(Difference::new(

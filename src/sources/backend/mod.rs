@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 
 use super::host::{self, output_of};
 use super::index::Index;
+use super::settings::Restrictions;
 use crate::base::error::{Error, Result};
 use crate::base::pep::{Metadata, Requirement, Source};
 use crate::base::text;
@@ -20,9 +21,12 @@ pub struct Build<'a> {
     pub source: &'a Source,
     pub requires: &'a [Requirement],
     pub variables: BTreeMap<&'a str, &'a str>,
+    /// The project's folder in an archive, below the archive's own.
+    pub subdirectory: String,
     pub python: Python,
     /// Absent: the installer's own.
     pub index: Option<Index>,
+    pub restrictions: &'a Restrictions,
     pub is_offline: bool,
 }
 
@@ -46,7 +50,7 @@ impl Build<'_> {
             let mut command = Command::new(&python);
             command
                 .args(["-I", "-c", PREPARE, question])
-                .args([archive, &answer])
+                .args([archive, Path::new(&self.subdirectory), &answer])
                 .arg(&self.source.backend)
                 .args(&self.source.backend_path);
             run(command.env("PATH", path.unwrap_or(inherited)).envs(&self.variables))?;
@@ -73,6 +77,7 @@ impl Build<'_> {
                 command.args(["-I", "-m", "pip", "install", "--quiet"]).args(self.is_offline.then_some("--no-index"))
             }
         };
+        command.args(if has_uv { self.restrictions.uv_flags(true) } else { self.restrictions.pip_flags(true) });
         match &self.index {
             Some(index) if index.is_flat => {
                 command.args(["--no-index", "--find-links", index.address.expose().as_str()])

@@ -1,6 +1,6 @@
 """Calls one hook of a source archive's build back end (PEP 517), and writes its answer to a file.
 
-Usage: prepare.py requires|metadata ARCHIVE|FOLDER ANSWER BACKEND [BACKEND_PATH...]
+Usage: prepare.py requires|metadata ARCHIVE|FOLDER SUBDIRECTORY ANSWER BACKEND [BACKEND_PATH...]
 """
 
 from __future__ import annotations
@@ -14,13 +14,13 @@ import zipfile
 from pathlib import Path
 
 
-def main(question: str, archive: str, answer: str, backend_name: str, *backend_path: str) -> None:
+def main(question: str, archive: str, subdirectory: str, answer: str, backend_name: str, *backend_path: str) -> None:
     unpacked, output = (Path(tempfile.mkdtemp(dir=Path(answer).parent)) for _ in range(2))
     if os.path.isdir(archive):
         os.chdir(archive)
     else:
         shutil.unpack_archive(archive, unpacked)
-        os.chdir(next(entry for entry in unpacked.iterdir() if entry.is_dir()))
+        os.chdir(next(entry for entry in unpacked.iterdir() if entry.is_dir()) / subdirectory)
     sys.path[:0] = [os.path.abspath(folder) for folder in backend_path]
     module, _, attributes = backend_name.partition(":")
     backend = importlib.import_module(module)

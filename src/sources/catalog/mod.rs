@@ -13,7 +13,7 @@ use super::code::{self, KnownModules, ReadAhead, WheelCode};
 use super::given::{Base, Trees};
 use super::index::{Filter, Indexes};
 use super::store::Store;
-use crate::base::error::{Kind, Result};
+use crate::base::error::{Error, Kind, Result};
 use crate::base::pep::{MarkerEnvironment, Metadata, Origin, PackageName, Requirement, Source, Specifier, Version};
 use crate::base::sync::{Memo, Pool, locked};
 use crate::base::text;
@@ -23,6 +23,7 @@ use crate::link::imports::Code;
 use crate::link::{self, Analysis};
 use crate::model::device::{Certainty, Coverage};
 use crate::model::facts::{Depth, WheelFacts};
+use crate::model::index_file::IndexFile;
 use crate::model::release::{Candidate, Given, Listing, MetadataOutcome};
 use crate::model::target::Target;
 use crate::solve::{Catalog, Request};
@@ -74,11 +75,7 @@ impl IndexCatalog {
     ) -> Result<Self> {
         let target = request.target.clone();
         Ok(Self(Arc::new(Shared {
-            filter: Filter {
-                tags: target.tags()?,
-                python: target.python.version(),
-                cutoff: manifest.resolve.exclude_newer.clone(),
-            },
+            filter: Filter { tags: target.tags()?, python: target.python.version() },
             markers: target.markers()?,
             light_work: Pool::new(threads(&store, 48)),
             heavy_work: Pool::new(threads(&store, 24)),
@@ -100,6 +97,13 @@ impl IndexCatalog {
             walks: AtomicUsize::new(0),
             hinted_metadata: Mutex::default(),
         })))
+    }
+}
+
+impl IndexCatalog {
+    /// Every file that the project's indexes list, whether or not it may be installed.
+    pub fn files(&self, name: &PackageName) -> Result<Vec<Arc<IndexFile>>> {
+        Ok(self.0.pages(name)?.iter().flat_map(|(_, page)| page.files.iter().cloned()).collect())
     }
 }
 
@@ -213,8 +217,12 @@ impl Shared {
                 }));
             }
             let pages = self.pages(name)?;
-            let files =
-                pages.iter().flat_map(|(index, page)| page.files.iter().map(move |file| (index.as_str(), file)));
+            let rules: Vec<_> =
+                pages.iter().map(|(index, _)| self.indexes.rules(name, index)).collect::<Result<_>>()?;
+            let files = pages
+                .iter()
+                .zip(&rules)
+                .flat_map(|((index, page), rules)| page.files.iter().map(move |file| (index.as_str(), rules, file)));
             let doubtful_page = pages.iter().find_map(|(_, page)| page.doubtful.clone());
             Ok(Arc::new(Listing { doubtful_page, ..self.filter.listing(name, files) }))
         })
@@ -225,6 +233,12 @@ impl Shared {
         let entry = self.manifest.entry(name).and_then(|entry| entry.source());
         let Some(entry) = entry else { return self.base.as_ref().map_or(Ok(None), |base| base.package(name)) };
         let Some((source, read)) = self.trees.read(name, &entry)? else { return Ok(None) };
+        if let Some(setting) = self.indexes.restrictions.ban_on_building(name, source.is_own_code()) {
+            return Err(Error::input(format!("{name} has to be built from {source}, and {setting} forbids that"))
+                .with_hint(format!(
+                    "take a wheel of it, or allow this one build with no-binary-package = [\"{name}\"]"
+                )));
+        }
         let metadata = match self.declared(name, &read.version) {
             Some(entry) => entry.metadata(&read.version, read.source),
             None if read.needs_build() && self.request.builds_metadata => {
@@ -288,8 +302,10 @@ impl Shared {
             source,
             requires: &requires,
             variables,
+            subdirectory: text::join(self.manifest.entry(name).and_then(|entry| entry.subdirectory.as_ref()), ""),
             python: self.target.python,
             index: self.indexes.named_default()?,
+            restrictions: &self.indexes.restrictions,
             is_offline: self.store.client.offline,
         };
         let setting = format!(

@@ -5,28 +5,27 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use crate::base::pep::{self, BuildTag, PackageName, TagCompatibility, TagPriority, Tags, Version, WheelFilename};
-use crate::formats::manifest::Cutoff;
 use crate::model::index_file::IndexFile;
 use crate::model::release::{Candidate, Exclusion, Listing, version_in_filename};
+use crate::sources::settings::FileRules;
 
 /// What a file must fit.
 pub struct Filter {
     pub tags: Tags,
     pub python: Version,
-    pub cutoff: Option<Cutoff>,
 }
 
 impl Filter {
-    /// Takes each file with its index's name, earlier indexes first.
+    /// Takes each file with its index's name and rules, earlier indexes first.
     pub fn listing<'a>(
         &self,
         name: &PackageName,
-        files: impl Iterator<Item = (&'a str, &'a Arc<IndexFile>)>,
+        files: impl Iterator<Item = (&'a str, &'a FileRules, &'a Arc<IndexFile>)>,
     ) -> Listing {
         let (mut fitting, mut excluded, mut seen) = (Vec::new(), BTreeMap::new(), HashSet::new());
         let (mut last_unfit_release, mut unfit_tags) = ("", HashSet::new());
         let mut python_fits: HashMap<&str, bool> = HashMap::new();
-        for (position, (index, file)) in files.enumerate() {
+        for (position, (index, rules, file)) in files.enumerate() {
             // Most files are for other Pythons, and one of them tells all there is to tell of a release.
             let (release, tags) =
                 file.filename.split_at(file.filename.match_indices('-').nth(1).map_or(0, |(at, _)| at));
@@ -41,18 +40,12 @@ impl Filter {
             let too_old = file.requires_python.as_deref().filter(|range| {
                 !*python_fits.entry(range).or_insert_with(|| pep::python_is_new_enough(range, &self.python))
             });
-            let exclusion = match (fit, too_old) {
-                _ if self
-                    .cutoff
-                    .as_ref()
-                    .zip(file.uploaded)
-                    .is_some_and(|(cutoff, uploaded)| uploaded >= cutoff.instant.as_microsecond()) =>
-                {
-                    Exclusion::TooNew
-                }
-                (_, Some(range)) => Exclusion::NeedsPython(crate::base::text::printable(range).into_owned()),
-                (None, None) => Exclusion::OtherPlatform,
-                (Some(fit), None) => {
+            let exclusion = match (fit, too_old, rules.objection(file.is_wheel(), file.uploaded)) {
+                (_, _, Some(too_new @ Exclusion::TooNew(_))) => too_new,
+                (_, Some(range), _) => Exclusion::NeedsPython(crate::base::text::printable(range).into_owned()),
+                (None, None, _) => Exclusion::OtherPlatform,
+                (Some(_), None, Some(objection)) => objection,
+                (Some(fit), None, None) => {
                     // Vendors list one file in several folders.
                     if seen.insert((&file.filename, file.sha256().unwrap_or(&file.url))) {
                         let candidate = Candidate {
@@ -97,8 +90,10 @@ impl Filter {
         let for_linux = files.filter(|file| file.filename.ends_with("-any.whl") || file.filename.contains("linux"));
         let others = for_linux.filter_map(|file| {
             let version = version_in_filename(name, &file.filename)?;
-            let is_unfit =
-                matches!(listing.excluded.get(&version), Some(Exclusion::OtherPlatform | Exclusion::NeedsPython(_)));
+            let is_unfit = matches!(
+                listing.excluded.get(&version),
+                Some(Exclusion::OtherPlatform | Exclusion::NeedsPython(_) | Exclusion::Banned(_))
+            );
             is_unfit.then(|| {
                 Arc::new(Candidate {
                     name: name.clone(),

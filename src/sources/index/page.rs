@@ -23,17 +23,14 @@ pub struct Page {
 static PARSERS: Gate = Gate::new(4);
 
 impl Page {
-    pub fn parse(document: &Document) -> Result<Self> {
+    /// `address` is the one that was asked, before any redirect.
+    pub fn parse(document: &Document, address: &Address) -> Result<Self> {
         let mut files = Collector::default();
         let is_index_page = PARSERS.pass(|| match document.content_type.contains("json") {
             true => json::parse(document, &mut files).map(|()| true),
             false => html::parse(document, &mut files),
         })?;
-        Ok(if is_index_page {
-            Self { files: files.finish(), doubtful: None }
-        } else {
-            Self::doubtful(&Address::new(document.url.clone()))
-        })
+        Ok(if is_index_page { Self { files: files.finish(), doubtful: None } } else { Self::doubtful(address) })
     }
 
     pub fn of(listed: impl IntoIterator<Item = IndexFile>) -> Self {
@@ -50,8 +47,11 @@ mod tests {
     use super::*;
 
     fn parse(content_type: &str, body: &str) -> Result<Page> {
-        let url = "https://wheels.example.com/simple/a/".parse().unwrap();
-        Page::parse(&Document { url, content_type: content_type.into(), body: body.into() })
+        let url: url::Url = "https://wheels.example.com/simple/a/".parse().unwrap();
+        Page::parse(
+            &Document { url: url.clone(), content_type: content_type.into(), body: body.into() },
+            &Address::new(url),
+        )
     }
 
     #[test]

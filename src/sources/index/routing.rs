@@ -10,14 +10,14 @@ use crate::base::error::{Error, Result};
 use crate::base::pep::PackageName;
 use crate::formats::manifest::{DEFAULT, Manifest};
 use crate::model::address::Address;
-use crate::model::index_file::{EXTRA_PREFIX, IndexFile};
+use crate::model::index_file::{EXTRA_PREFIX, IndexFile, URLS};
 use crate::model::knowledge::{self, Route, Vendor};
 use crate::model::location::Location;
 use crate::model::target::Rocm;
 use crate::model::target::{CudaVersion, Target};
 use crate::sources::cache::Cache;
 use crate::sources::net::{self, Client};
-use crate::sources::settings::InstallerSettings;
+use crate::sources::settings::{FileRules, InstallerSettings, Restrictions};
 
 /// The indexes of one manifest.
 pub struct Indexes {
@@ -25,7 +25,8 @@ pub struct Indexes {
     root: PathBuf,
     given_default: Option<Location>,
     default: OnceLock<Result<Index>>,
-    settings: InstallerSettings,
+    pub settings: InstallerSettings,
+    pub restrictions: Restrictions,
     configured: OnceLock<Result<Configured>>,
     client: Arc<Client>,
     cache: Arc<Cache>,
@@ -72,6 +73,7 @@ impl Indexes {
             root: root.to_owned(),
             given_default,
             default: OnceLock::new(),
+            restrictions: settings.restrictions.clone().with_manifest(manifest),
             settings,
             configured: OnceLock::new(),
             client,
@@ -86,6 +88,10 @@ impl Indexes {
             (None, Some(entry)) => self.as_default(&entry.url, &self.root, entry.flat).map(Some),
             (None, None) => Ok(None),
         }
+    }
+
+    pub fn is_default_in_manifest(&self) -> bool {
+        self.given_default.is_none() && self.manifest.default_index().is_some()
     }
 
     /// The default index, unless nothing names one, so that the installer's own serves.
@@ -209,6 +215,20 @@ impl Indexes {
             || target.cuda.allows_no_cuda() && limits.any(|specifier| specifier.to_string().contains("+cpu"))
     }
 
+    /// The restrictions on a package's files from the index of this name. That index need not be set on this machine.
+    pub fn rules(&self, package: &PackageName, index: &str) -> Result<FileRules> {
+        if self.restrictions.is_empty() {
+            return Ok(FileRules::default());
+        }
+        let known = match index {
+            URLS => return Ok(self.restrictions.for_files(package, None, true)),
+            DEFAULT => self.chosen_default()?,
+            _ => self.for_locked(index).ok().and_then(|indexes| indexes.into_iter().next()),
+        };
+        let is_flat = known.as_ref().is_some_and(|index| index.is_flat);
+        Ok(self.restrictions.for_files(package, known.as_ref().map(|index| &index.address), is_flat))
+    }
+
     /// Where to look for a file that a lock has from the index `name`.
     ///
     /// Each machine names the indexes of its settings in its own way, and a file is known by its hash. So any of them
@@ -217,6 +237,7 @@ impl Indexes {
         let Some(setting) = name.strip_prefix(EXTRA_PREFIX) else { return Ok(vec![self.by_name(name)?]) };
         let mut extras = self.extras()?.to_vec();
         if extras.is_empty() {
+            let setting = setting.split('/').next().unwrap_or(setting);
             let message = format!("the lock uses index `{setting}`, which uv's and pip's settings here do not have");
             return Err(Error::input(message)
                 .with_hint("set UV_INDEX to its address, or name it in the manifest as an [[index]]"));

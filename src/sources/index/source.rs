@@ -79,7 +79,7 @@ impl Index {
                 (None, etag, max_age)
             }
             Fetched::New { document, etag, max_age, .. } => {
-                (Some(Page::parse(&document).map_err(|error| error.context(&url))?), etag, max_age)
+                (Some(Page::parse(&document, &url).map_err(|error| error.context(&url))?), etag, max_age)
             }
             Fetched::Refused { status: 404 | 410, is_elsewhere: true, .. } if !self.is_flat => {
                 (Some(Page::doubtful(&url)), None, 0)
@@ -108,8 +108,9 @@ fn read_local(path: &Path, url: Url) -> Result<Option<Page>> {
     let html = if path.is_dir() { path.join("index.html") } else { path.to_owned() };
     if html.is_file() {
         let url = Url::from_file_path(&html).unwrap_or(url);
-        return Page::parse(&Document { url, content_type: String::new(), body: files::read_text(&html)?.into() })
-            .map(Some);
+        let document =
+            Document { url: url.clone(), content_type: String::new(), body: files::read_text(&html)?.into() };
+        return Page::parse(&document, &Address::new(url)).map(Some);
     }
     if !path.is_dir() {
         return Ok(None);

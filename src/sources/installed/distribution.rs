@@ -74,6 +74,10 @@ impl Distribution {
             PackageSource::Folder { path, editable } => {
                 self.is_editable() == *editable && self.is_from_folder(&root.join(path.to_string()))
             }
+            // uv records no hash, and the last sync's own record tells one archive from the next.
+            PackageSource::Archive { archive, sha256, .. } => self.origin().is_some_and(|(filename, recorded)| {
+                recorded.map_or(filename == archive.file_name(), |recorded| recorded == *sha256)
+            }),
             PackageSource::Base { .. } => true,
         }
     }
@@ -99,6 +103,10 @@ impl Distribution {
         let name = percent_encoding::percent_decode_str(text::file_name(url.path().trim_end_matches('/')));
         let sha256 = origin["archive_info"]["hashes"]["sha256"].as_str().map(str::to_owned);
         Some((name.decode_utf8_lossy().into_owned(), sha256))
+    }
+
+    pub fn has_record(&self) -> bool {
+        self.is_egg() || self.folder.join("RECORD").is_file()
     }
 
     /// System package managers leave RECORD out.

@@ -8,6 +8,7 @@ use crate::base::paths;
 use crate::model::target::Python;
 use crate::sources::files::{children, has_extension};
 use crate::sources::project;
+use crate::sources::settings::variable;
 
 pub struct Environment {
     pub prefix: PathBuf,
@@ -23,8 +24,9 @@ impl Environment {
         let active = ["VIRTUAL_ENV", "CONDA_PREFIX"]
             .into_iter()
             .find_map(|name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from));
+        let of_uv = || Some(project::find(Path::new("."), "pyproject.toml")?.join(variable("UV_PROJECT_ENVIRONMENT")?));
         let nearest = || Some(project::find(Path::new("."), ".venv/pyvenv.cfg")?.join(".venv"));
-        active.or_else(nearest).ok_or_else(|| {
+        active.or_else(of_uv).or_else(nearest).ok_or_else(|| {
             Error::input("no environment is active, and there is no .venv here")
                 .with_hint("name one: stacklock doctor PATH")
         })
@@ -43,13 +45,15 @@ impl Environment {
         let below = children(&folder.join("lib"))
             .into_iter()
             .flat_map(|version| ["site-packages", "dist-packages"].map(|name| version.join(name)));
+        // A change of Python that failed leaves the other one's packages there.
+        let is_current = |python: Python| folder.join(format!("bin/python{}", python.series())).exists();
         // conda links `python3.1` to `python3.12`, which does not parse as a version from 3.6 on.
         let found = [folder.clone()].into_iter().chain(below).filter(|site| {
             site.is_dir() && site.file_name().is_some_and(|name| name.to_string_lossy().ends_with("-packages"))
         });
         let Some((python, site_packages)) = found
             .filter_map(|site| Some((python_of(&site)?, site)))
-            .max_by_key(|(python, site)| (children(site).len(), python.minor))
+            .max_by_key(|(python, site)| (is_current(*python), children(site).len(), python.minor))
         else {
             return Err(Error::input(format!(
                 "{} is not a Python environment: it has no lib/python3.X/site-packages",

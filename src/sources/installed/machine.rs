@@ -23,12 +23,18 @@ pub struct Machine {
 
 impl Machine {
     pub fn new(environment: &Environment, arch: Arch) -> Self {
+        // conda's interpreter has an RPATH to this folder, which serves all that it loads.
+        let program_rpath = Vec::from_iter(environment.is_conda().then(|| conda_folder(environment)));
+        Self::around(&environment.site_packages, program_rpath, arch)
+    }
+
+    /// For an environment that need not be there yet.
+    pub fn around(site_packages: &Path, program_rpath: Vec<String>, arch: Arch) -> Self {
         let preloaded = std::env::var("LD_PRELOAD").unwrap_or_default();
         let mut machine = Self {
             settings: Settings {
-                site_packages: normalize(&environment.site_packages.to_string_lossy()),
-                // conda's interpreter has an RPATH to this folder, which serves all that it loads.
-                program_rpath: Vec::from_iter(environment.is_conda().then(|| conda_folder(environment))),
+                site_packages: normalize(&site_packages.to_string_lossy()),
+                program_rpath,
                 library_path: host::library_path().iter().filter_map(|folder| absolute(folder)).collect(),
                 hwcaps: host::hwcaps(),
                 preloaded: Vec::new(),
@@ -41,6 +47,12 @@ impl Machine {
         machine.settings.preloaded =
             preloaded.split([':', ' ']).filter(|name| !name.is_empty()).filter_map(place).collect();
         machine
+    }
+
+    /// Where the loader would find a library for one that has no search path of its own.
+    pub fn find(&self, soname: &str) -> Option<String> {
+        let mut on_path = self.settings.library_path.iter().map(|folder| format!("{folder}/{soname}"));
+        on_path.find(|path| Path::new(path).exists()).or_else(|| self.system_path(soname))
     }
 
     /// The names that the loader would find with no search path of a library's own.

@@ -1,7 +1,9 @@
 //! The settings that were found, whichever installer they are for.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use super::restrictions::{Keys, Restrictions};
 use crate::base::error::{Error, Result};
 use crate::model::location::Location;
 use crate::sources::net::Connection;
@@ -17,6 +19,12 @@ pub struct InstallerSettings {
     /// pip's, where uv is the installer.
     pub unused: Vec<ConfiguredIndex>,
     pub connection: Connection,
+    pub restrictions: Restrictions,
+    pub uses_pip: bool,
+    /// What the files say of reaching an index and of the installer's cache, as the variables that say the same.
+    pub passed_on: BTreeMap<String, String>,
+    /// The files that were read.
+    pub files: Vec<PathBuf>,
     /// It matters only once an index is needed.
     pub fault: Option<Error>,
 }
@@ -65,6 +73,12 @@ impl InstallerSettings {
                 is_pips: origin.is_pips,
             }),
             Err(cause) => self.fail(Error::input(cause).context(&origin.name)),
+        }
+    }
+
+    pub(super) fn restrict(&mut self, keys: Keys, origin: &str) {
+        if let Err(error) = self.restrictions.add(keys, origin) {
+            self.fault.get_or_insert(error.with_hint("correct that setting, since it limits what may be installed"));
         }
     }
 

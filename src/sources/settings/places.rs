@@ -2,12 +2,17 @@
 
 use std::path::PathBuf;
 
-pub(super) fn variable(name: &str) -> Option<String> {
+pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 
+/// `UV_CACHE_DIR` for uv's `cache-dir`.
+pub fn variable_for(tool: &str, key: &str) -> String {
+    format!("{tool}_{}", key.to_uppercase().replace('-', "_"))
+}
+
 pub(super) fn is_on(value: &str) -> bool {
-    ["1", "true", "yes", "on"].contains(&value.trim().to_lowercase().as_str())
+    ["1", "true", "t", "yes", "y", "on"].contains(&value.trim().to_lowercase().as_str())
 }
 
 pub fn on_path(program: &str) -> Option<PathBuf> {

@@ -5,10 +5,26 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::found::{InstallerSettings, Origin, Role};
-use super::places::{is_on, system_folders, user_folder, variable};
+use super::places::{is_on, system_folders, user_folder, variable, variable_for};
+use super::restrictions::Keys;
 use crate::base::error::Error;
+use crate::model::location::Location;
 use crate::sources::files;
 use crate::sources::net::Proxy;
+
+/// Those that cannot change what is installed, or where.
+pub const HARMLESS_KEYS: [&str; 10] = [
+    "cache-dir",
+    "compile-bytecode",
+    "insecure-host",
+    "keyring-provider",
+    "link-mode",
+    "native-tls",
+    "no-cache",
+    "no-progress",
+    "offline",
+    "system-certs",
+];
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
@@ -24,16 +40,19 @@ pub struct File {
     http_proxy: Option<String>,
     https_proxy: Option<String>,
     pip: Option<Box<File>>,
+    #[serde(flatten)]
+    others: toml::Table,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "kebab-case")]
 struct Entry {
     name: Option<String>,
     url: String,
     default: bool,
     explicit: bool,
     format: String,
+    exclude_newer: Option<toml::Value>,
 }
 
 pub fn read_variables(settings: &mut InstallerSettings) {
@@ -52,6 +71,24 @@ pub fn read_variables(settings: &mut InstallerSettings) {
     let hosts = variable("UV_INSECURE_HOST").unwrap_or_default();
     settings.connection.unverified_hosts.extend(hosts.split_whitespace().map(str::to_owned));
     settings.connection.identity = variable("SSL_CLIENT_CERT").map(|path| ("SSL_CLIENT_CERT".to_owned(), path.into()));
+    read_restricting_variables(settings);
+}
+
+fn read_restricting_variables(settings: &mut InstallerSettings) {
+    let names = ["UV_EXCLUDE_NEWER", "UV_NO_BUILD", "UV_NO_BUILD_PACKAGE", "UV_NO_BINARY", "UV_NO_BINARY_PACKAGE"];
+    for name in names {
+        let Some(value) = variable(name) else { continue };
+        let words = value.split_whitespace().map(str::to_owned).collect();
+        let mut keys = Keys::default();
+        match name {
+            "UV_EXCLUDE_NEWER" => keys.exclude_newer = Some(value.into()),
+            "UV_NO_BUILD" => keys.no_build = Some(is_on(&value)),
+            "UV_NO_BUILD_PACKAGE" => keys.no_build_package = words,
+            "UV_NO_BINARY" => keys.no_binary = Some(is_on(&value)),
+            _ => keys.no_binary_package = words,
+        }
+        settings.restrict(keys, name);
+    }
 }
 
 pub fn read_files(settings: &mut InstallerSettings, project: &Path) {
@@ -62,9 +99,13 @@ pub fn read_files(settings: &mut InstallerSettings, project: &Path) {
             None => files::read_toml(&path),
         };
         match file {
-            Ok(file) => take(settings, &origin, file),
+            Ok(file) => {
+                take_restrictions(settings, &origin, &file);
+                take(settings, &origin, file);
+            }
             Err(error) => settings.fail(error),
         }
+        settings.files.push(path);
     }
 }
 
@@ -91,11 +132,31 @@ fn in_pyproject(path: &Path) -> Option<toml::Value> {
     file.get("tool")?.get("uv").cloned()
 }
 
+/// Those under `pip` are for `uv pip` alone, and `uv sync` does not follow them either.
+fn take_restrictions(settings: &mut InstallerSettings, origin: &Origin, file: &File) {
+    match file.others.clone().try_into() {
+        Ok(keys) => settings.restrict(keys, &origin.name),
+        Err(cause) => settings.fail(Error::input(cause.message()).context(&origin.name)),
+    }
+    for entry in &file.index {
+        let address = entry.url.parse::<Location>().ok().and_then(|location| location.address(&origin.base).ok());
+        if let (Some(address), Some(cutoff)) = (address, &entry.exclude_newer)
+            && let Err(error) = settings.restrictions.add_for_index(address, cutoff, &origin.name)
+        {
+            settings.fail(error);
+        }
+    }
+}
+
 pub fn take(settings: &mut InstallerSettings, origin: &Origin, file: File) {
     if let Some(for_pip_commands) = file.pip {
         take(settings, origin, *for_pip_commands);
     }
-    for Entry { name, url, default, explicit, format } in file.index {
+    for (key, value) in file.others.iter().filter(|(key, _)| HARMLESS_KEYS.contains(&key.as_str())) {
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        settings.passed_on.entry(variable_for("UV", key)).or_insert(text);
+    }
+    for Entry { name, url, default, explicit, format, .. } in file.index {
         let role = match (default, explicit) {
             (true, _) => Role::Default,
             (_, true) => Role::Explicit,

@@ -1,4 +1,4 @@
-//! How the install script builds source packages: in which order, with which tools, and against what.
+//! How source packages are built: in which order, with which tools, and against what.
 
 use crate::base::pep::{Origin, PackageName, Requirement};
 use crate::formats::lock::{Lock, LockedPackage, LockedTarget};
@@ -6,11 +6,32 @@ use crate::model::knowledge::projects;
 
 pub struct SourceBuild<'a> {
     pub package: &'a LockedPackage,
-    /// As `build` in `install.sh` takes it.
-    pub how: &'static str,
+    pub isolation: Isolation,
     /// What the build needs and the lock does not supply.
     pub tools: Vec<&'a Requirement>,
     pub variables: Vec<(&'a str, &'a str)>,
+}
+
+/// Whether a build sees the locked packages, or only tools of its own.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Isolation {
+    /// It is built in the environment, and so against the locked torch.
+    Locked,
+    /// The installer gives it an environment of its own.
+    Isolated,
+    /// In the environment, and apart from it if that fails.
+    Either,
+}
+
+impl Isolation {
+    /// As `build` in `install.sh` takes it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Locked => "locked",
+            Self::Isolated => "isolated",
+            Self::Either => "either",
+        }
+    }
 }
 
 /// Each after the source packages that it needs, at any depth.
@@ -36,9 +57,9 @@ fn build<'a>(
         })
     };
     let is_legacy = package.metadata_from != Some(Origin::Pyproject);
-    let how = match package.metadata_from {
+    let isolation = match package.metadata_from {
         // Locks of stacklock 0.1 do not say what a build needs.
-        None => "isolated",
+        None => Isolation::Isolated,
         // A project's own code mostly has nothing to compile, and many tools that do not work without isolation.
         Some(_)
             if !package.is_file()
@@ -46,18 +67,18 @@ fn build<'a>(
                 && !package.build_requires.iter().any(|tool| projects().is_framework(tool.name.as_str()))
                 && !is_legacy =>
         {
-            "isolated"
+            Isolation::Isolated
         }
         Some(_) if settings.is_some() || needed.iter().any(|other| projects().is_framework(other.name.as_str())) => {
-            "locked"
+            Isolation::Locked
         }
-        Some(_) => "either",
+        Some(_) => Isolation::Either,
     };
     let variables =
         settings.into_iter().flat_map(|settings| &settings.env).map(|(name, value)| (name.as_str(), value.as_str()));
     SourceBuild {
         package,
-        how,
+        isolation,
         tools: package.build_requires.iter().filter(|wanted| !is_supplied(wanted)).collect(),
         variables: variables.collect(),
     }

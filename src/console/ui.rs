@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use crate::base::error::{Error, Kind, Result};
 use crate::base::text;
+use crate::report::Message;
 
 const HIGHLIGHTS: [(&str, AnsiColor); 8] = [
     ("error:", AnsiColor::Red),
@@ -33,6 +34,21 @@ pub struct Ui {
 }
 
 impl Ui {
+    pub fn with_stdout_kept_free(self) -> Self {
+        Self { keeps_stdout_free: true, ..self }
+    }
+
+    pub fn tell(self, messages: impl IntoIterator<Item = Message>) -> Result<()> {
+        for message in messages {
+            match message {
+                Message::Confirmation(text) => self.confirmation(&text)?,
+                Message::Status(text) => self.status(&text),
+                Message::Alert(text) => self.alert(&text),
+            }
+        }
+        Ok(())
+    }
+
     pub fn result(self, text: &str) -> Result<()> {
         if self.keeps_stdout_free {
             self.alert(text);

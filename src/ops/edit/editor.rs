@@ -1,19 +1,22 @@
-//! Adds packages to a manifest, and removes them.
+//! The text of a manifest, with packages added or removed.
 
 use std::path::{Path, PathBuf};
 
-use super::import::{self, Line, path_from};
-use super::project;
 use crate::base::error::{Error, Result};
 use crate::base::pep::{PackageName, Requirement};
 use crate::formats::edit::Document;
 use crate::formats::manifest::{FILE_NAME, PYPROJECT, PackageEntry, Part};
+use crate::ops::import::{self, Line, path_from};
+use crate::ops::project;
 use crate::sources::given::name_in_repository;
+use crate::sources::project_files::ProjectFiles;
 use crate::sources::{self, files};
 
 /// The manifest of the project that one is in. In a workspace, that is the member's own.
 pub struct Editor {
     pub path: PathBuf,
+    /// The folder of the lock.
+    pub root: PathBuf,
     original: String,
 }
 
@@ -24,14 +27,30 @@ pub struct Addition {
 
 impl Editor {
     pub fn open() -> Result<Self> {
-        let (here, root) = (Path::new("."), project::find_root(Path::new("."))?);
-        let member = sources::project::find(here, PYPROJECT).filter(|folder| import::root_of(folder) == root);
-        let path =
-            Some(root.join(FILE_NAME)).filter(|path| path.is_file()).unwrap_or(member.unwrap_or(root).join(PYPROJECT));
-        // Byte for byte, so that its line ends stay.
-        let original = std::fs::read_to_string(&path)
-            .map_err(|cause| Error::io("read", &path, cause).with_hint("save it as UTF-8"))?;
-        Ok(Self { path, original })
+        let root = project::find_root(Path::new("."))?;
+        project::finish_interrupted_edit(&root)?;
+        let path = if root.join(FILE_NAME).is_file() {
+            root.join(FILE_NAME)
+        } else {
+            let member =
+                sources::project::find(Path::new("."), PYPROJECT).filter(|folder| import::root_of(folder) == root);
+            member.unwrap_or(root.clone()).join(PYPROJECT)
+        };
+        Ok(Self { original: files::read_for_editing(&path)?, path, root })
+    }
+
+    /// Whether a folder between here and the manifest's has a `pyproject.toml` that the user may take for the manifest.
+    pub fn passes_over_a_nearer_manifest(&self) -> bool {
+        let nearest = sources::project::find(Path::new("."), PYPROJECT);
+        nearest.is_some_and(|folder| {
+            let is_nearer = folder.starts_with(self.path.with_file_name("")) && folder.join(PYPROJECT) != self.path;
+            is_nearer && (folder != self.root || project::lists_packages(&folder))
+        })
+    }
+
+    /// The project's files as they would be with `text` in the manifest.
+    pub fn files_with(&self, text: String) -> ProjectFiles {
+        ProjectFiles::with_edit(&self.path, &self.original, text)
     }
 
     pub fn is_in_member(&self) -> bool {
@@ -68,8 +87,9 @@ impl Editor {
             line.named = name_in_repository(&source)?.map(|name| name.to_string());
         }
         let requirement = line.requirement()?.ok_or_else(|| {
-            Error::input(format!("cannot tell which package `{}` is", line.shown()))
-                .with_hint("name a wheel, a project's folder or a git repository, as `NAME @ ADDRESS`")
+            Error::input(format!("cannot tell which package `{}` is", line.shown())).with_hint(
+                "name a wheel, a source archive, a project's folder or a git repository, as `NAME @ ADDRESS`",
+            )
         })?;
         if self.is_pyproject()
             && requirement.extras.is_empty()
@@ -86,7 +106,7 @@ impl Editor {
         Ok(Addition { requirement, source: source.source() })
     }
 
-    pub fn add(&self, part: Option<&Part>, additions: &[Addition]) -> Result<()> {
+    pub fn with(&self, part: Option<&Part>, additions: &[Addition]) -> Result<String> {
         let members = import::members(&self.path.with_file_name(""));
         self.change(|document| {
             additions.iter().try_for_each(|Addition { requirement, source }| {
@@ -106,7 +126,7 @@ impl Editor {
         })
     }
 
-    pub fn remove(&self, part: Option<&Part>, names: &[PackageName]) -> Result<()> {
+    pub fn without(&self, part: Option<&Part>, names: &[PackageName]) -> Result<String> {
         let remove = if self.is_pyproject() { Document::remove_requirement } else { Document::remove_entry };
         self.change(|document| {
             for name in names {
@@ -120,15 +140,10 @@ impl Editor {
         })
     }
 
-    /// Each change starts from the file as it was.
-    fn change(&self, edit: impl FnOnce(&mut Document) -> Result<()>) -> Result<()> {
+    fn change(&self, edit: impl FnOnce(&mut Document) -> Result<()>) -> Result<String> {
         let mut document = Document::parse(self.original.trim_start_matches('\u{feff}'))
             .map_err(|error| error.context(self.path.display()))?;
         edit(&mut document)?;
-        files::write_atomically(&self.path, document.render().as_bytes())
-    }
-
-    pub fn undo(&self) -> Result<()> {
-        files::write_atomically(&self.path, self.original.as_bytes())
+        Ok(document.render())
     }
 }

@@ -1,0 +1,6 @@
+//! Adds packages to a manifest, and removes them.
+
+mod command;
+mod editor;
+
+pub use command::{Edit, EditOptions, edit};

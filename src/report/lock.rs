@@ -1,0 +1,189 @@
+//! What `lock` has done, in words and as JSON.
+
+use std::path::Path;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::changes::{changes, in_words};
+use super::finding::{FindingJson, history};
+use super::held_back::{held_back, ways_out};
+use super::message::Message;
+use super::refusal::{advice, refused};
+use crate::base::text;
+use crate::formats::lock::Lock;
+use crate::formats::manifest::Manifest;
+use crate::model::finding::Finding;
+use crate::model::target::Target;
+use crate::solve::{Fix, HeldBack, Refusal};
+
+pub const SHARED_CACHE_FAILED: &str = "note: the shared cache did not answer, so wheels were read from their indexes";
+
+/// A lock, with what is worth telling of how it was found. That is about the search, so it stays out of the file.
+pub struct Locked {
+    pub lock: Lock,
+    pub held_back: Vec<(Target, HeldBack)>,
+    pub cautions: Vec<String>,
+    pub notes: Vec<String>,
+}
+
+/// Why one target has no solution.
+pub struct Refused {
+    pub target: Target,
+    pub refusal: Refusal,
+    pub fix: Option<Fix>,
+    /// The findings whose cause only the search for a fix brought out.
+    pub explained_late: Vec<Finding>,
+}
+
+#[derive(Serialize)]
+pub struct Stats {
+    pub bytes_read: u64,
+    pub wheel_bytes: u64,
+    pub requests: u64,
+}
+
+/// What became of a lock that was solved.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fate {
+    Written,
+    Unchanged,
+    DryRun,
+    /// `--strict` refused its warnings.
+    Rejected,
+}
+
+pub fn traffic(stats: &Stats, cache: &Path) -> String {
+    format!("{} requests, {} read, cache in {}", stats.requests, text::size(stats.bytes_read), cache.display())
+}
+
+pub fn changed_meanwhile(file: &Path) -> String {
+    format!(
+        "note: {} was changed meanwhile, so this starts again from what it now holds",
+        text::file_name(&file.to_string_lossy())
+    )
+}
+
+impl Locked {
+    pub fn warnings(&self) -> Vec<String> {
+        [in_words(&self.lock).per_target(|target| &target.warnings), self.cautions.clone()].concat()
+    }
+
+    pub fn headline(&self, stats: &Stats, took: Duration) -> String {
+        let mut line = format!("Resolved {}", text::count(self.lock.packages.len(), "package"));
+        if let [only] = &self.lock.targets[..] {
+            match only.rocm {
+                Some(rocm) => line += &format!(" for ROCm {rocm}"),
+                None if only.cuda != "none" => line += &format!(" for CUDA {}", only.cuda),
+                None => {}
+            }
+        }
+        line += &format!(" in {:.2}s", took.as_secs_f64());
+        if stats.bytes_read > 0 {
+            line += &format!(" (read {} to lock {})", text::size(stats.bytes_read), text::size(stats.wheel_bytes));
+        }
+        line
+    }
+
+    /// What is unproven is told only when it is new to the lock, unless `is_verbose`.
+    pub fn messages(&self, before: Option<&Lock>, fate: Fate, is_verbose: bool) -> Vec<Message> {
+        let lock = in_words(&self.lock);
+        let mut messages: Vec<Message> =
+            self.notes.iter().map(|note| Message::Status(format!("note: {note}"))).collect();
+        let changes = changes(before, &lock);
+        let lines = changes.iter().map(ToString::to_string).chain(self.held_back_notes());
+        messages.push(Message::Confirmation(text::join(lines, "\n")));
+
+        let host_libraries = lock.per_target(|target| &target.host_libraries);
+        if !host_libraries.is_empty() && !changes.is_empty() {
+            messages.push(Message::Status(format!("note: the host must supply {}", host_libraries.join(", "))));
+        }
+        let known = match before {
+            Some(before) if !is_verbose => in_words(before).per_target(|target| &target.unproven),
+            _ => Vec::new(),
+        };
+        for line in lock.per_target(|target| &target.unproven).iter().filter(|line| !known.contains(line)) {
+            messages.push(Message::Status(format!("unproven: {line}")));
+        }
+        let warnings = self.warnings();
+        let as_message = if fate == Fate::Rejected { Message::Alert } else { Message::Status };
+        messages.extend(warnings.iter().map(|line| as_message(format!("warning: {line}"))));
+        match fate {
+            Fate::Rejected => {
+                let warnings = text::count(warnings.len(), "warning");
+                messages
+                    .push(Message::Alert(format!("error: --strict refuses {warnings}, so stack.lock was not written")));
+            }
+            Fate::DryRun => {
+                messages.push(Message::Status("note: this was a dry run, so stack.lock was not written".to_owned()))
+            }
+            Fate::Written | Fate::Unchanged => {}
+        }
+        messages
+    }
+
+    fn held_back_notes(&self) -> Vec<String> {
+        let mut notes = Vec::new();
+        for (position, (target, held)) in self.held_back.iter().enumerate() {
+            let earlier = self.held_back[..position].iter().filter(|(other, _)| other.name == target.name);
+            let told: Vec<&HeldBack> = earlier.map(|(_, held)| held).collect();
+            notes.push(format!("note: {}", held_back(held, target, &told, self.lock.inputs.file_name())));
+        }
+        notes
+    }
+
+    pub fn as_json(&self, before: Option<&Lock>, fate: Fate, stats: &Stats) -> Value {
+        let lock = in_words(&self.lock);
+        let file = lock.inputs.file_name();
+        let held = self.held_back.iter().map(|(target, held)| {
+            json!({
+                "target": target.name,
+                "name": held.name,
+                "chosen": held.chosen,
+                "newest": held.newest,
+                "message": held_back(held, target, &[], file),
+                "ways_out": ways_out(&held.why, file),
+                "findings": Vec::from_iter(held.why.findings().map(FindingJson::from)),
+            })
+        });
+        json!({
+            "ok": fate != Fate::Rejected,
+            "written": fate == Fate::Written,
+            "targets": lock.targets,
+            "packages": lock.packages,
+            "changes": changes(before, &lock),
+            "held_back": Vec::from_iter(held),
+            "warnings": self.warnings(),
+            "stats": stats,
+        })
+    }
+}
+
+impl Refused {
+    /// What the search for a fix has added to a refusal that is on screen already.
+    pub fn afterword(&self) -> Vec<Message> {
+        let cause = self.explained_late.iter().find_map(history).map(|history| format!("note: {history}"));
+        cause.into_iter().chain(self.fix.as_ref().map(advice)).map(Message::Alert).collect()
+    }
+
+    pub fn in_full(&self, manifest: &Manifest) -> String {
+        refused(&self.refusal, self.fix.as_ref(), &self.target, manifest)
+    }
+
+    pub fn as_json(&self, manifest: &Manifest, stats: &Stats) -> Value {
+        let fix = self.fix.as_ref().map(|fix| match fix {
+            Fix::Allow(name, version) => json!({ "package": name, "version": version }),
+            Fix::AllowCuda(cuda) => json!({ "cuda": cuda }),
+        });
+        json!({
+            "ok": false,
+            "written": false,
+            "target": self.target.name,
+            "message": self.in_full(manifest),
+            "findings": Vec::from_iter(self.refusal.findings().map(FindingJson::from)),
+            "fix": fix,
+            "stats": stats,
+        })
+    }
+}
