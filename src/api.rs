@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::base::error::{Error, Result};
 use crate::formats::lock;
 use crate::ops;
-use crate::ops::lock::{self as locking, Upgrade, Verdict};
+use crate::ops::lock::{self as locking, LockResult, Upgrade};
 use crate::ops::workspace::{Settings, Workspace};
 use crate::sources::project_files::ProjectFiles;
 use crate::sources::transaction;
@@ -86,8 +86,8 @@ impl Project {
     pub fn solve(&self) -> Result<Resolution> {
         let workspace = Workspace::find(&self.root, &self.settings)?;
         match locking::resolve(&workspace, &workspace.read_lock()?, &self.upgrade, |_, _| ())? {
-            Verdict::Refused(no) => Ok(Resolution::Refused(no.in_full(&workspace.manifest))),
-            Verdict::Locked(locked) => {
+            LockResult::Refused(no) => Ok(Resolution::Refused(no.in_full(&workspace.manifest))),
+            LockResult::Locked(locked) => {
                 let package = |package: &lock::LockedPackage| Package {
                     name: package.name.to_string(),
                     version: package.version.to_string(),

@@ -98,22 +98,23 @@ pub fn source_archive(input: &[u8]) {
 
 /// The input is each module of two packages that import each other, and is also scanned as a binary.
 pub fn python(input: &[u8]) {
-    use crate::link::imports::{self, Code, Package, Site};
+    use crate::check::python::{self, Package, Site};
     use crate::model::facts::{InstalledFile, WheelFacts};
-    use crate::model::python::{Marks, Module};
+    use crate::model::python::{ExtensionStrings, Module};
+    use crate::stack::Code;
     struct Same(Result<Arc<Module>, String>);
     impl Code for Same {
         fn module(&self, _: &InstalledFile, _: bool) -> crate::base::error::Result<Result<Arc<Module>, String>> {
             Ok(self.0.clone())
         }
-        fn marks(&self, _: &str, _: u64) -> crate::base::error::Result<Option<Arc<Marks>>> {
+        fn extension_strings(&self, _: &str, _: u64) -> crate::base::error::Result<Option<Arc<ExtensionStrings>>> {
             Ok(None)
         }
         fn scripts(&self) -> crate::base::error::Result<Vec<String>> {
             Ok(Vec::new())
         }
     }
-    let _ = crate::extract::python::marks(&mut Plain(&Bytes::copy_from_slice(input)), "a.so");
+    let _ = crate::extract::python::extension_strings(&mut Plain(&Bytes::copy_from_slice(input)), "a.so");
     let code = Arc::new(Same(crate::extract::python::read(input).map(Arc::new)));
     let packages = ["a", "b"].map(|name| {
         let files = ["__init__.py", "__init__.pyi", "c.py"]
@@ -130,7 +131,7 @@ pub fn python(input: &[u8]) {
     let manifest =
         crate::formats::manifest::parse("target.python = '3.12'\npackages.a = '*'").expect("this is a manifest");
     let request = manifest.request(&manifest.target.as_ref().expect("it has one").named("default"));
-    let _ = imports::walk(&Site::new(&packages, &request.target, &request.knowledge), &request.imports);
+    let _ = python::walk(&Site::new(&packages, &request.target, &request.knowledge), &request.imports);
 }
 
 /// The files of a project besides its lock: `pyproject.toml`, a base image's record, other tools' locks and their settings.

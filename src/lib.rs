@@ -34,6 +34,7 @@
 
 mod api;
 mod base;
+mod check;
 mod cli;
 mod console;
 mod extract;
@@ -41,12 +42,12 @@ mod formats;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzzing;
-mod link;
 mod model;
 mod ops;
 mod report;
 mod solve;
 mod sources;
+mod stack;
 #[cfg(test)]
 mod test_support;
 

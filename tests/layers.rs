@@ -5,12 +5,14 @@ use std::path::Path;
 
 use syn::visit::{self, Visit};
 
-const LAYERS: [&str; 12] =
-    ["base", "model", "extract", "link", "solve", "formats", "sources", "report", "console", "ops", "api", "cli"];
+const LAYERS: [&str; 13] = [
+    "base", "model", "extract", "stack", "check", "solve", "formats", "sources", "report", "console", "ops", "api",
+    "cli",
+];
 const WITH_IO: [&str; 5] = ["sources", "console", "ops", "api", "cli"];
 const IO: [&str; 6] = ["std::fs", "std::net", "std::process", "std::env::var", "std::env::var_os", "reqwest"];
 /// These layers are given their knowledge. Their tests may use the built-in one.
-const GIVEN_KNOWLEDGE: [&str; 2] = ["link", "solve"];
+const GIVEN_KNOWLEDGE: [&str; 3] = ["stack", "check", "solve"];
 
 type Segments = Vec<String>;
 

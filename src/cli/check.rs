@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::annotation;
 use super::context::{Answer, Context};
-use super::wish::WishArgs;
+use super::selection::SelectionArgs;
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::formats::export::script::quote;
@@ -37,7 +37,7 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    selection: WishArgs,
+    selection: SelectionArgs,
 }
 
 impl Args {
@@ -95,14 +95,14 @@ fn further_checks(args: &Args, context: &Context, workspace: &Workspace, lock: &
         let environment = Environment::open(path, Vec::new())?;
         let fix =
             format!("stacklock sync{} --env {}", args.selection.flags(), quote(&environment.prefix.to_string_lossy()));
-        let selected = &lock.select(&args.selection.wish())?;
+        let selected = &lock.select(&args.selection.selection())?;
         differences.extend(
             Comparison { environment: &environment, selected, root: &workspace.root, accepts_project: true }
                 .differences(&fix),
         );
     }
     for path in &args.exports {
-        if !export::is_current(workspace, &lock.select(&args.selection.wish())?, path)? {
+        if !export::is_current(workspace, &lock.select(&args.selection.selection())?, path)? {
             let fix = format!("stacklock export{} -o {}", args.selection.flags(), quote(&path.to_string_lossy()));
             differences.push(Difference::new(
                 "stale-export",

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::context::{Answer, Context};
-use super::wish::WishArgs;
+use super::selection::SelectionArgs;
 use crate::base::error::Result;
 use crate::base::text;
 use crate::ops::export::wheelhouse::{self, Status};
@@ -29,14 +29,14 @@ pub struct ExportArgs {
     #[arg(long, requires = "output")]
     force: bool,
     #[command(flatten)]
-    selection: WishArgs,
+    selection: SelectionArgs,
 }
 
 pub fn export(args: &ExportArgs, context: &Context) -> Result<Answer> {
     let Some((workspace, lock)) = context.fresh_lock(false)? else { return Ok(Answer::No) };
     let output = args.output.as_deref().filter(|path| *path != Path::new("-"));
     let format = args.format.unwrap_or(Format::of(output.unwrap_or(Path::new(""))));
-    let selected = lock.select(&args.selection.wish())?;
+    let selected = lock.select(&args.selection.selection())?;
     let export = export::export(&workspace, &selected, format, output, !args.no_hashes)?;
     match output {
         Some(path) => export::write(&workspace, path, &export.text, args.force)?,
@@ -62,12 +62,12 @@ pub struct DownloadArgs {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    selection: WishArgs,
+    selection: SelectionArgs,
 }
 
 pub fn download(args: &DownloadArgs, context: &Context) -> Result<Answer> {
     let Some((workspace, lock)) = context.fresh_lock(args.json)? else { return Ok(Answer::No) };
-    let selected = lock.select(&args.selection.wish())?;
+    let selected = lock.select(&args.selection.selection())?;
     let packages = selected.files();
     for tree in selected.lock.packages.iter().filter(|package| package.is_built() && !package.is_file()) {
         context.ui.status(&format!(

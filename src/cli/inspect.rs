@@ -1,5 +1,6 @@
 //! `stacklock inspect`
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -8,6 +9,7 @@ use super::target::{TargetArgs, checked};
 use crate::base::error::{Error, Result};
 use crate::base::pep::Requirement;
 use crate::base::text;
+use crate::check::Releases;
 use crate::formats::manifest::{DEFAULT, Manifest};
 use crate::model::address::Address;
 use crate::model::facts;
@@ -17,10 +19,8 @@ use crate::model::waiver::FilePattern;
 use crate::ops::inspect::{self, Inspection, LibraryReport, Options, PtxFile, PythonNeeds, Symbol};
 use crate::ops::workspace::Workspace;
 use crate::report;
-use crate::solve::{Catalog, Request};
-use crate::sources::net::Listed;
-use crate::sources::net::RemoteFile;
-use std::collections::BTreeSet;
+use crate::solve::Request;
+use crate::sources::net::{Listed, RemoteFile};
 
 #[derive(clap::Args)]
 #[command(

@@ -13,11 +13,11 @@ mod inspect;
 mod lock;
 mod matrix;
 mod record;
+mod selection;
 mod sync;
 mod target;
 mod tree;
 mod why;
-mod wish;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

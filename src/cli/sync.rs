@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::builder::FalseyValueParser;
 
 use super::context::{Answer, Context};
-use super::wish::WishArgs;
+use super::selection::SelectionArgs;
 use crate::base::error::Result;
 use crate::base::pep::{self, PackageName};
 use crate::ops::lock::LockPolicy;
@@ -47,7 +47,7 @@ pub struct SyncArgs {
     #[command(flatten)]
     install: InstallArgs,
     #[command(flatten)]
-    selection: WishArgs,
+    selection: SelectionArgs,
 }
 
 #[derive(clap::Args)]
@@ -62,7 +62,7 @@ pub struct RunArgs {
     #[command(flatten)]
     install: InstallArgs,
     #[command(flatten)]
-    selection: WishArgs,
+    selection: SelectionArgs,
 }
 
 impl InstallArgs {
@@ -87,7 +87,7 @@ impl InstallArgs {
 pub fn sync(args: &SyncArgs, context: &Context) -> Result<Answer> {
     let options = SyncOptions {
         install: args.install.options(),
-        selection: args.selection.wish(),
+        selection: args.selection.selection(),
         lock_policy: match args.install.lock_policy() {
             LockPolicy::Update if args.dry_run => LockPolicy::Locked,
             policy => policy,
@@ -103,7 +103,7 @@ pub fn sync(args: &SyncArgs, context: &Context) -> Result<Answer> {
 pub fn run(args: &RunArgs, context: &Context) -> Result<Answer> {
     let options = SyncOptions {
         install: args.install.options(),
-        selection: args.selection.wish(),
+        selection: args.selection.selection(),
         lock_policy: args.install.lock_policy(),
         removal: Removal::nothing(),
         reinstalls: Vec::new(),

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::context::{Answer, Context};
-use super::wish::WishArgs;
+use super::selection::SelectionArgs;
 use crate::base::error::Result;
 use crate::report::tree::Graph;
 
@@ -19,7 +19,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "format")]
     json: bool,
     #[command(flatten)]
-    selection: WishArgs,
+    selection: SelectionArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -32,7 +32,7 @@ enum Format {
 
 pub fn run(args: &Args, context: &Context) -> Result<Answer> {
     let Some((_, lock)) = context.fresh_lock(args.json)? else { return Ok(Answer::No) };
-    let selected = lock.select(&args.selection.wish())?;
+    let selected = lock.select(&args.selection.selection())?;
     let mut graph = Graph::new(&selected.lock, &selected.target);
     if args.links {
         graph.keep_only_links();

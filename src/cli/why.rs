@@ -3,17 +3,18 @@
 use serde_json::json;
 
 use super::context::{Answer, Context};
-use super::wish::WishArgs;
+use super::selection::SelectionArgs;
 use crate::base::error::{Error, Result};
 use crate::base::pep::{Requirement, Specifier, Version};
 use crate::base::text;
+use crate::check::Releases;
 use crate::formats::lock::{Lock, LockedPackage, LockedTarget};
 use crate::model::knowledge::projects;
 use crate::ops::lock::{self as locking, Upgrade};
 use crate::ops::workspace::Workspace;
 use crate::report::tree::{Edge, Graph};
 use crate::report::{self, FindingJson};
-use crate::solve::{Catalog, Floors, Solution, Solver};
+use crate::solve::{Floors, Solution, Solver};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  stacklock why torch\n  stacklock why torch==2.10.0")]
@@ -26,7 +27,7 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    selection: WishArgs,
+    selection: SelectionArgs,
 }
 
 /// What stands between the lock and another version.
@@ -40,7 +41,7 @@ struct Alternative {
 
 pub fn run(args: &Args, context: &Context) -> Result<Answer> {
     let Some((workspace, lock)) = context.fresh_lock(args.json)? else { return Ok(Answer::No) };
-    let (target, file) = (lock.target(&args.selection.wish())?.0, lock.inputs.file_name());
+    let (target, file) = (lock.target(&args.selection.selection())?.0, lock.inputs.file_name());
     let graph = Graph::new(&lock, target);
     let package = lock.package(target, &args.package.name).ok_or_else(|| {
         let near = text::closest(args.package.name.as_str(), graph.packages.keys().map(|name| name.as_str()));

@@ -21,7 +21,7 @@ pub const JETSON_JOINS_SERVERS: CudaVersion = CudaVersion { major: 13, minor: 2 
 pub struct Code {
     pub form: Form,
     pub arch: u32,
-    pub reach: Reach,
+    pub suffix: ArchSuffix,
     pub is_zstd: bool,
 }
 
@@ -33,7 +33,7 @@ pub enum Form {
     },
     /// Link-time IR, or a kind that is not understood. It might run anywhere.
     Other,
-    /// For AMD's GPUs. With `Reach::Family`, `arch` is a generic target's number: 0x103 for `gfx10-3-generic`, 0 for SPIR-V.
+    /// For AMD's GPUs. With `ArchSuffix::Family`, `arch` is a generic target's number: 0x103 for `gfx10-3-generic`, 0 for SPIR-V.
     Amd,
 }
 
@@ -45,7 +45,7 @@ impl Form {
 
 /// The suffix of an architecture.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Reach {
+pub enum ArchSuffix {
     Plain,
     /// `a`: this capability only.
     Specific,
@@ -62,16 +62,20 @@ impl Code {
         let gpu = match gpu {
             _ if gpu.family() != self.family() => return false,
             Gpu::Amd(gfx) => {
-                return if self.reach == Reach::Family { is_in_generic(gfx, self.arch) } else { gfx == self.arch };
+                return if self.suffix == ArchSuffix::Family {
+                    is_in_generic(gfx, self.arch)
+                } else {
+                    gfx == self.arch
+                };
             }
             Gpu::Nvidia(sm) => sm,
         };
         // Thor was renamed from 10.1 to 11.0.
         let [arch, gpu] = [self.arch, gpu].map(|sm| if sm == 101 { 110 } else { sm });
-        match (self.form, self.reach) {
+        match (self.form, self.suffix) {
             (Form::Other, _) => true,
-            (_, Reach::Specific) => gpu == arch,
-            (Form::Ptx { .. }, Reach::Plain) => gpu >= arch,
+            (_, ArchSuffix::Specific) => gpu == arch,
+            (Form::Ptx { .. }, ArchSuffix::Plain) => gpu >= arch,
             _ if TEGRA.contains(&arch) || TEGRA.contains(&gpu) => gpu == arch,
             _ => gpu >= arch && gpu / 10 == arch / 10,
         }
@@ -81,7 +85,7 @@ impl Code {
     pub fn fits_with_later_cuda(self, gpu: Gpu) -> bool {
         let is_of_its_major = |sm: u32| (sm / 10 * 10..sm).contains(&self.arch);
         self.form == Form::Cubin
-            && self.reach == Reach::Plain
+            && self.suffix == ArchSuffix::Plain
             && matches!(gpu, Gpu::Nvidia(sm @ (72 | 87)) if is_of_its_major(sm))
     }
 
@@ -106,12 +110,12 @@ fn is_in_generic(gfx: u32, generic: u32) -> bool {
 impl fmt::Display for Code {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.form == Form::Amd {
-            return write!(f, "gfx{:x}{}", self.arch, if self.reach == Reach::Family { "-generic" } else { "" });
+            return write!(f, "gfx{:x}{}", self.arch, if self.suffix == ArchSuffix::Family { "-generic" } else { "" });
         }
-        let suffix = match self.reach {
-            Reach::Plain => "",
-            Reach::Specific => "a",
-            Reach::Family => "f",
+        let suffix = match self.suffix {
+            ArchSuffix::Plain => "",
+            ArchSuffix::Specific => "a",
+            ArchSuffix::Family => "f",
         };
         write!(f, "sm_{}{suffix}", self.arch)
     }
@@ -157,7 +161,7 @@ impl Coverage {
     /// The distinct architectures of the code that `is_wanted` picks, in order.
     pub fn architectures(&self, is_wanted: impl Fn(Form) -> bool) -> Vec<String> {
         let mut wanted: Vec<&Code> = self.code.iter().filter(|code| is_wanted(code.form)).collect();
-        wanted.sort_by_key(|code| (code.arch, code.reach));
+        wanted.sort_by_key(|code| (code.arch, code.suffix));
         let mut names: Vec<String> = wanted.iter().map(ToString::to_string).collect();
         names.dedup();
         names
@@ -179,24 +183,24 @@ mod tests {
 
     #[test]
     fn which_gpus_run_which_code() {
-        let served = |form, arch, reach| {
+        let served = |form, arch, suffix| {
             [75, 80, 86, 90, 100, 103, 120]
                 .into_iter()
-                .filter(|gpu| Code { form, arch, reach, is_zstd: false }.fits(Gpu::Nvidia(*gpu)))
+                .filter(|gpu| Code { form, arch, suffix, is_zstd: false }.fits(Gpu::Nvidia(*gpu)))
                 .collect::<Vec<_>>()
         };
         let ptx = Form::Ptx { isa: (8, 7) };
-        assert_eq!(served(Form::Cubin, 80, Reach::Plain), [80, 86]);
-        assert_eq!(served(Form::Cubin, 100, Reach::Specific), [100]);
-        assert_eq!(served(Form::Cubin, 100, Reach::Family), [100, 103]);
-        assert_eq!(served(ptx, 90, Reach::Plain), [90, 100, 103, 120]);
-        assert_eq!(served(ptx, 90, Reach::Specific), [90]);
-        assert_eq!(served(ptx, 100, Reach::Family), [100, 103]);
+        assert_eq!(served(Form::Cubin, 80, ArchSuffix::Plain), [80, 86]);
+        assert_eq!(served(Form::Cubin, 100, ArchSuffix::Specific), [100]);
+        assert_eq!(served(Form::Cubin, 100, ArchSuffix::Family), [100, 103]);
+        assert_eq!(served(ptx, 90, ArchSuffix::Plain), [90, 100, 103, 120]);
+        assert_eq!(served(ptx, 90, ArchSuffix::Specific), [90]);
+        assert_eq!(served(ptx, 100, ArchSuffix::Family), [100, 103]);
     }
 
     #[test]
     fn the_driver_limits_ptx_and_compression() {
-        let ptx = Code { form: Form::Ptx { isa: (8, 7) }, arch: 80, reach: Reach::Plain, is_zstd: false };
+        let ptx = Code { form: Form::Ptx { isa: (8, 7) }, arch: 80, suffix: ArchSuffix::Plain, is_zstd: false };
         assert!(ptx.runs_on(Gpu::Nvidia(90), Some(Driver(570))) && !ptx.runs_on(Gpu::Nvidia(90), Some(Driver(565))));
         let packed = Code { form: Form::Cubin, is_zstd: true, ..ptx };
         assert!(

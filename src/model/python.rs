@@ -13,12 +13,12 @@ pub struct Module {
     pub functions: Vec<Function>,
     /// What it assigns to `__getattr__`.
     pub hook: Option<Expression>,
-    pub habits: Habits,
+    pub dynamic_features: DynamicFeatures,
 }
 
 /// What it does anywhere in its text that makes its names hard to know.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Habits {
+pub struct DynamicFeatures {
     /// It writes to `globals()`, or the like.
     pub computes_names: bool,
     /// It touches `__path__`, which can add modules directly below it.
@@ -187,7 +187,7 @@ pub enum Comparison {
 
 /// What the strings in an extension module show.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Marks {
+pub struct ExtensionStrings {
     /// The major version of NumPy that it was built against, if it uses NumPy's C API.
     pub numpy: Option<u8>,
     /// The functions that Cython names for its tracebacks, sorted.

@@ -7,26 +7,24 @@ use crate::base::error::{Error, Kind, Result};
 use crate::base::pep::Requirement;
 use crate::base::read_at::ReadAt;
 use crate::base::sync::parallel_map;
+use crate::check::native::{self, Bindings, Context, Witnessed};
+use crate::check::{imports, python};
 use crate::extract::device;
 use crate::extract::elf::Detail;
 use crate::extract::wheel::{KnownLibraries, Strategy, Wheel};
 use crate::formats::lock::{Difference, Lock, LockedPackage, LockedTarget};
 use crate::formats::manifest::Variant;
-use crate::link::imports::Code;
-use crate::link::{self, Analysis, Bindings, Context, Trusted, Witnessed};
 use crate::model::address::Address;
 use crate::model::device::Coverage;
-use crate::model::facts;
-use crate::model::facts::WheelFacts;
+use crate::model::facts::{self, WheelFacts};
 use crate::model::finding::{Finding, Problem, Severity};
 use crate::model::knowledge::Knowledge;
 use crate::model::target::Target;
 use crate::ops::workspace::Workspace;
 use crate::report;
-use crate::solve::imports;
 use crate::sources::code::{NoCode, WheelCode};
-use crate::sources::net::Listed;
-use crate::sources::net::RemoteFile;
+use crate::sources::net::{Listed, RemoteFile};
+use crate::stack::{Analysis, Code, PackageId, Trusted};
 
 fn about(package: &LockedPackage, kind: &'static str, what: &str) -> Difference {
     Difference::new(
@@ -172,7 +170,7 @@ fn verify(workspace: &Workspace, package: &LockedPackage, targets: &[&Target]) -
             .iter()
             .filter(|file| !file.library.lacks_device_code && targets.iter().any(|target| !target.gpus.is_empty()));
         let is_enough = |coverage: &Coverage| {
-            targets.iter().all(|target| link::is_served(&package.name, coverage, target, &Knowledge::built_in()))
+            targets.iter().all(|target| native::is_served(&package.name, coverage, target, &Knowledge::built_in()))
         };
         let coverage = wanted
             .map(|file| {
@@ -215,7 +213,7 @@ fn prove(
         )
     };
     let prepared: Vec<_> = own.iter().map(prepare).collect();
-    let packages = own.iter().zip(&prepared).map(|((package, _), (analysis, requires))| link::Package {
+    let packages = own.iter().zip(&prepared).map(|((package, _), (analysis, requires))| native::Package {
         name: &package.name,
         version: &package.version,
         analysis: Some(analysis),
@@ -227,7 +225,7 @@ fn prove(
         target,
         knowledge: &knowledge,
         host: &Trusted::new(target),
-        accelerator: link::choose_accelerator(&packages, target, &knowledge, |option| {
+        accelerator: native::choose_accelerator(&packages, target, &knowledge, |option| {
             option.cuda_in_words() == locked.cuda
         }),
         witnessed: &Witnessed::new(),
@@ -235,7 +233,7 @@ fn prove(
         distrusted: None,
         is_given: false,
     };
-    let for_imports = own.iter().zip(&prepared).map(|((package, read), (_, requires))| link::imports::Package {
+    let for_imports = own.iter().zip(&prepared).map(|((package, read), (_, requires))| python::Package {
         name: package.name.clone(),
         version: package.version.clone(),
         requires: requires.clone(),
@@ -244,15 +242,15 @@ fn prove(
         code: read.code.clone(),
     });
     let for_imports: Vec<_> = for_imports.collect();
-    let scan = |id: link::PackageId, path: &str, _| Ok(own[id].1.coverage.get(path).cloned().unwrap_or_default());
+    let scan = |id: PackageId, path: &str, _| Ok(own[id].1.coverage.get(path).cloned().unwrap_or_default());
     let outcome =
-        link::verify(&packages, context, &link::Reader { scan: &scan, python: &|id| Ok(for_imports[id].clone()) })?;
+        native::verify(&packages, context, &native::Reader { scan: &scan, python: &|id| Ok(for_imports[id].clone()) })?;
     let mut request = variant.manifest.request(target);
     let catalog = workspace.catalog_for(variant, &mut request)?;
     request.tolerated.extend(locked.findings.iter().filter_map(|finding| {
         if let Problem::Import(missing) = &finding.problem { Some(missing.want.clone()) } else { None }
     }));
-    let of_imports = imports::judge(&for_imports, &request, Some(&catalog))?.findings;
+    let of_imports = imports::judge(&for_imports, request.policy(), Some(&catalog))?.findings;
     let failures = outcome.findings.iter().chain(&of_imports).filter(|finding| finding.severity == Severity::Failure);
     let broken = |finding: &Finding| {
         Difference::new(

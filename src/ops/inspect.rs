@@ -10,11 +10,11 @@ use crate::base::pep::Metadata;
 use crate::base::read_at::ReadAt;
 use crate::base::sync::parallel_map;
 use crate::base::{limits, text};
+use crate::check::python::{self, Site};
 use crate::extract::device;
 use crate::extract::device::ptx::{self, PtxReport};
 use crate::extract::elf::{self, Detail, Image, Plain};
 use crate::extract::wheel::{KnownLibraries, Strategy, Wheel};
-use crate::link::imports::{self, Site};
 use crate::model::device::Form;
 use crate::model::facts::{Library, VersionNeed, WheelFacts};
 use crate::model::imports::{Starts, Want};
@@ -191,7 +191,7 @@ fn python_needs(
     let Metadata { name, version, requires, .. } = metadata;
     let Some(module) = facts.main_module(name.as_str()) else { return Ok(None) };
     let starts = Starts { packages: vec![name.clone()], ..Starts::default() };
-    let package = imports::Package {
+    let package = python::Package {
         name,
         version,
         requires,
@@ -200,7 +200,7 @@ fn python_needs(
         code: Some(WheelCode::of(wheel.clone())),
     };
     let mut found = PythonNeeds { module, imports: BTreeMap::new(), numpy_1: None };
-    for need in imports::walk(&Site::alone(&package, target, &Knowledge::built_in()), &starts)?.needs {
+    for need in python::walk(&Site::alone(&package, target, &Knowledge::built_in()), &starts)?.needs {
         match need.want {
             _ if need.is_optional => {}
             Want::Module { module } => drop(found.imports.entry(module).or_default()),

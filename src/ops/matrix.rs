@@ -5,7 +5,8 @@ use std::sync::Arc;
 use crate::base::error::{Error, Result};
 use crate::base::pep::{Requirement, Specifier};
 use crate::base::sync::parallel_map;
-use crate::link::Question;
+use crate::check::history::{Pairing, ReleaseHistory};
+use crate::check::{Question, Releases};
 use crate::model::facts::Depth;
 use crate::model::finding::{Finding, Severity};
 use crate::model::imports::Check;
@@ -13,8 +14,7 @@ use crate::model::knowledge::Knowledge;
 use crate::model::release::Candidate;
 use crate::model::target::Target;
 use crate::ops::workspace::Workspace;
-use crate::solve::imports::{Court, Pairing};
-use crate::solve::matrix::{Axis, Cell, Matrix, Verdict};
+use crate::solve::matrix::{Axis, Cell, Compatibility, Matrix};
 use crate::solve::{Catalog, Refusal, Request, Solver};
 
 /// Each cell is a solve of just the pair, so it counts all that the two bring with them.
@@ -25,7 +25,7 @@ pub fn compute(
     most_versions: usize,
 ) -> Result<Matrix> {
     let mut request = workspace.manifest.request(target);
-    (request.scouts, request.imports.check) = (false, Check::Off);
+    (request.verifies_assumptions, request.imports.check) = (false, Check::Off);
     request.requirements = pair.map(Clone::clone).into();
     request.constraints.retain(|name, _| pair.iter().all(|requirement| requirement.name != *name));
     request.ignore_declared = Some((pair[0].name.clone(), pair[1].name.clone()));
@@ -42,8 +42,8 @@ pub fn compute(
 
     let (mut solver, markers) = (Solver::new(&catalog), target.markers()?);
     let mut cells = Vec::new();
-    let court = Court { catalog: &catalog, target, knowledge: &Knowledge::built_in() };
-    for (row, pairings) in row_files.iter().zip(pairings(court, &row_files, &column_files)?) {
+    let history = ReleaseHistory { catalog: &catalog, target, knowledge: &Knowledge::built_in() };
+    for (row, pairings) in row_files.iter().zip(pairings(history, &row_files, &column_files)?) {
         let requires = catalog.metadata(row)?.map(|metadata| metadata.requires.clone()).unwrap_or_default();
         let declared = requires
             .iter()
@@ -59,22 +59,26 @@ pub fn compute(
                 requirement.specifier = Specifier::identical(version);
             }
             let verdict = match has_binaries.then(|| solver.solve(&request)).transpose()? {
-                None => Verdict::Unrelated,
+                None => Compatibility::Unrelated,
                 Some(Ok(solution))
                     if solution.links(&first.name, &second.name) || solution.links(&second.name, &first.name) =>
                 {
                     let is_open = |finding: &Finding| {
                         finding.severity == Severity::Unproven && finding.package.name == first.name
                     };
-                    if solution.outcome.findings.iter().any(is_open) { Verdict::Unproven } else { Verdict::Links }
+                    if solution.outcome.findings.iter().any(is_open) {
+                        Compatibility::Unproven
+                    } else {
+                        Compatibility::Links
+                    }
                 }
-                Some(Ok(_)) => Verdict::Unrelated,
-                Some(Err(refusal)) => Verdict::Fails(refusal),
+                Some(Ok(_)) => Compatibility::Unrelated,
+                Some(Err(refusal)) => Compatibility::Fails(refusal),
             };
             let verdict = match (verdict, pairing) {
-                (fails @ Verdict::Fails(_), _) => fails,
-                (_, Pairing::Fails(finding)) => Verdict::Fails(Refusal::of(*finding)),
-                (Verdict::Unrelated, Pairing::Imports) => Verdict::Links,
+                (fails @ Compatibility::Fails(_), _) => fails,
+                (_, Pairing::Fails(finding)) => Compatibility::Fails(Refusal::of(*finding)),
+                (Compatibility::Unrelated, Pairing::Imports) => Compatibility::Links,
                 (verdict, _) => verdict,
             };
             Ok(Cell { verdict, is_declared: declared.as_ref().map(|specifier| specifier.contains(column)) })
@@ -82,7 +86,7 @@ pub fn compute(
         cells.push(column_files.iter().zip(pairings).map(cell).collect::<Result<Vec<_>>>()?);
     }
     for cell in cells.iter_mut().flatten() {
-        if let Verdict::Fails(refusal) = &mut cell.verdict {
+        if let Compatibility::Fails(refusal) = &mut cell.verdict {
             solver.add_evidence(refusal);
         }
     }
@@ -90,14 +94,18 @@ pub fn compute(
 }
 
 /// What the rows import from the columns, and the other way round if a column declares the rows' package.
-fn pairings(court: Court<'_>, rows: &[Arc<Candidate>], columns: &[Arc<Candidate>]) -> Result<Vec<Vec<Pairing>>> {
+fn pairings(
+    history: ReleaseHistory<'_>,
+    rows: &[Arc<Candidate>],
+    columns: &[Arc<Candidate>],
+) -> Result<Vec<Vec<Pairing>>> {
     let declares = |column: &Arc<Candidate>| {
-        let metadata = court.catalog.metadata(column)?;
+        let metadata = history.catalog.metadata(column)?;
         Ok(metadata.is_ok_and(|metadata| metadata.requires.iter().any(|wanted| wanted.name == rows[0].name)))
     };
-    let mut table = court.pairings(rows, columns)?;
+    let mut table = history.pairings(rows, columns)?;
     if parallel_map(columns, 16, declares)?.contains(&true) {
-        for (column, backwards) in court.pairings(columns, rows)?.into_iter().enumerate() {
+        for (column, backwards) in history.pairings(columns, rows)?.into_iter().enumerate() {
             for (row, pairing) in table.iter_mut().zip(backwards) {
                 if matches!((&row[column], &pairing), (Pairing::Unrelated, _) | (Pairing::Imports, Pairing::Fails(_))) {
                     row[column] = pairing;

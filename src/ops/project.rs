@@ -9,7 +9,7 @@ use crate::base::error::{Error, Result};
 use crate::base::hash;
 use crate::base::pep::PackageName;
 use crate::formats::lock;
-use crate::formats::lock::Wish;
+use crate::formats::lock::InstallSelection;
 use crate::formats::manifest::{self, FILE_NAME, Manifest, Names, PYPROJECT, Part, TargetEntry};
 use crate::model::target::{CudaConstraint, Python};
 use crate::sources::project_files::ProjectFiles;
@@ -191,15 +191,15 @@ fn implied_target(root: &Path, files: &ProjectFiles) -> TargetEntry {
 }
 
 /// In a member's folder, the workspace's members are wanted too.
-pub fn with_members(wish: &Wish, manifest: &Manifest, root: &Path) -> Wish {
+pub fn with_members(selection: &InstallSelection, manifest: &Manifest, root: &Path) -> InstallSelection {
     let is_in_member = project::find(Path::new("."), PYPROJECT)
         .is_some_and(|folder| folder != root && import::root_of(&folder) == root);
-    let mut wish = wish.clone();
-    wish.choice.parts.extend(
+    let mut selection = selection.clone();
+    selection.choice.parts.extend(
         manifest
             .parts()
             .into_iter()
             .filter(|part| is_in_member && matches!(part, Part::Group(name) if name.as_str() == import::MEMBERS_GROUP)),
     );
-    wish
+    selection
 }

@@ -9,11 +9,11 @@ use crate::base::pep::PackageName;
 use crate::base::sync::parallel_map;
 use crate::base::text;
 use crate::formats::base::{Record, RecordedLibrary, RecordedPackage};
-use crate::link::Host;
 use crate::model::facts::{self, Library, LibraryFile};
 use crate::model::knowledge::{projects, system};
 use crate::sources::host;
 use crate::sources::installed::{Distribution, Environment, Machine, read_facts};
+use crate::stack::Host;
 
 /// What the interpreter sees, apart from the packages in `without`.
 pub fn record(python: &Path, without: &[PackageName]) -> Result<Record> {

@@ -8,7 +8,7 @@ use crate::base::pep::Version;
 use crate::base::text;
 use crate::model::target::Target;
 use crate::report::{FindingJson, explain, gist};
-use crate::solve::matrix::{Axis, Cell, Matrix, Verdict};
+use crate::solve::matrix::{Axis, Cell, Compatibility, Matrix};
 
 const PAGE: &str = include_str!("matrix.html");
 
@@ -37,10 +37,10 @@ impl<'a> Grid<'a> {
         let mut reasons: Vec<String> = Vec::new();
         let mut mark = |cell: &'a Cell| {
             let verdict = match &cell.verdict {
-                Verdict::Links => "ok".to_owned(),
-                Verdict::Unproven => "?".to_owned(),
-                Verdict::Unrelated => "-".to_owned(),
-                Verdict::Fails(refusal) => {
+                Compatibility::Links => "ok".to_owned(),
+                Compatibility::Unproven => "?".to_owned(),
+                Compatibility::Unrelated => "-".to_owned(),
+                Compatibility::Fails(refusal) => {
                     let reason = gist(refusal, target);
                     let known = reasons.iter().position(|known| *known == reason);
                     reasons.extend(known.is_none().then_some(reason));
@@ -105,7 +105,7 @@ pub fn as_text(matrix: &Matrix, target: &Target) -> String {
     let legend = grid.legend(matrix).into_iter().map(|(mark, meaning)| format!("{mark:4}{meaning}"));
     // One pair has room for the whole story.
     let story = match matrix.cells.iter().flatten().collect::<Vec<_>>()[..] {
-        [Cell { verdict: Verdict::Fails(refusal), .. }] => format!("\n\n{}", explain(refusal, target)),
+        [Cell { verdict: Compatibility::Fails(refusal), .. }] => format!("\n\n{}", explain(refusal, target)),
         _ => String::new(),
     };
     format!("{}\n\n{}{story}", text::join(table.iter().map(line), "\n"), text::join(legend, "\n"))
@@ -151,9 +151,9 @@ pub fn as_html(matrix: &Matrix, target: &Target) -> String {
     for (versions, marks) in &grid.rows {
         let cell = |Mark { text, cell }: &Mark<'_>| {
             let (class, story) = match &cell.verdict {
-                Verdict::Links => ("links", String::new()),
-                Verdict::Unproven | Verdict::Unrelated => ("unrelated", String::new()),
-                Verdict::Fails(refusal) => {
+                Compatibility::Links => ("links", String::new()),
+                Compatibility::Unproven | Compatibility::Unrelated => ("unrelated", String::new()),
+                Compatibility::Fails(refusal) => {
                     (if refusal.findings().next().is_some() { "fails" } else { "excluded" }, explain(refusal, target))
                 }
             };
@@ -190,10 +190,10 @@ pub fn as_json(matrix: &Matrix, target: &Target) -> Value {
         .flat_map(|(a, row)| columns.versions.iter().zip(row).map(move |(b, cell)| (a, b, cell)));
     let pair = |(a, b, cell): (&Version, &Version, &Cell)| {
         let (verdict, refusal) = match &cell.verdict {
-            Verdict::Links => ("links", None),
-            Verdict::Unproven => ("unproven", None),
-            Verdict::Unrelated => ("unrelated", None),
-            Verdict::Fails(refusal) => ("fails", Some(refusal)),
+            Compatibility::Links => ("links", None),
+            Compatibility::Unproven => ("unproven", None),
+            Compatibility::Unrelated => ("unrelated", None),
+            Compatibility::Fails(refusal) => ("fails", Some(refusal)),
         };
         let findings: Vec<FindingJson> =
             refusal.iter().flat_map(|refusal| refusal.findings()).map(Into::into).collect();

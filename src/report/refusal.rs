@@ -14,7 +14,7 @@ use crate::model::finding::{Finding, Problem};
 use crate::model::knowledge::{self, projects};
 use crate::model::release::{Exclusion, Listing};
 use crate::model::target::{CudaConstraint, CudaVersion, Target};
-use crate::solve::{Fix, Refusal, Releases, Step, Unusable};
+use crate::solve::{Fix, Refusal, Step, Unusable, VersionRuns};
 
 /// Of steps that say much the same about other releases, this many are shown.
 const MOST_ALIKE: usize = 3;
@@ -66,16 +66,16 @@ pub fn explain(refusal: &Refusal, target: &Target) -> String {
     }
     let mut lines = Vec::new();
     for (_, steps) in &mut groups {
-        steps.sort_by_key(|step| std::cmp::Reverse(subjects(step).iter().map(Releases::newest).collect::<Vec<_>>()));
+        steps.sort_by_key(|step| std::cmp::Reverse(subjects(step).iter().map(VersionRuns::newest).collect::<Vec<_>>()));
         lines.extend(steps.iter().take(MOST_ALIKE).enumerate().map(|(at, step)| step_text(step, at == 0, target)));
-        let rest: Vec<&Releases> = steps.iter().skip(MOST_ALIKE).filter_map(|step| subjects(step).first()).collect();
+        let rest: Vec<&VersionRuns> = steps.iter().skip(MOST_ALIKE).filter_map(|step| subjects(step).first()).collect();
         if let Some(first) = rest.first() {
             let named = || rest.iter().flat_map(|who| &who.runs).flat_map(|(oldest, newest)| [oldest, newest]);
             let span = Vec::from_iter(named().min().cloned().zip(named().max().cloned()));
             lines.push(format!(
                 "likewise {} among {}",
                 text::count(rest.len(), "more case"),
-                releases(&Releases { runs: span, ..(*first).clone() })
+                releases(&VersionRuns { runs: span, ..(*first).clone() })
             ));
         }
     }
@@ -98,7 +98,7 @@ pub fn explain(refusal: &Refusal, target: &Target) -> String {
     lines.join("\n")
 }
 
-fn subjects(step: &Step) -> &[Releases] {
+fn subjects(step: &Step) -> &[VersionRuns] {
     match step {
         Step::Requires { who, .. } | Step::Accelerator { who, .. } | Step::Unusable { who: Some(who), .. } => {
             std::slice::from_ref(who)
@@ -124,7 +124,7 @@ fn topic(step: &Step) -> String {
 }
 
 /// "torch 2.9.1", "torch 2.8.0 to 2.9.1, 2.11.0".
-pub fn releases(who: &Releases) -> String {
+pub fn releases(who: &VersionRuns) -> String {
     const MOST_RUNS: usize = 3;
     let run = |(oldest, newest): &(_, _)| {
         if oldest == newest { format!("{newest}") } else { format!("{oldest} to {newest}") }

@@ -121,7 +121,7 @@ impl Solver<'_> {
         name: &PackageName,
         specifier: Specifier,
     ) -> Option<Option<Solution>> {
-        let mut loosened = Request { scouts: false, ..request.clone() };
+        let mut loosened = Request { verifies_assumptions: false, ..request.clone() };
         loosened
             .requirements
             .iter_mut()

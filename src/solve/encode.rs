@@ -18,12 +18,12 @@ use super::learned::Learned;
 use super::lesson::{Escape, Member};
 use super::lookahead::Lookahead;
 use super::node::Node;
-use super::notes::Notes;
+use super::precedence::DecisionPriority;
 use super::priority::{Priority, is_one_release};
 use super::refusal::{Refusal, Unusable};
 use super::request::Request;
+use super::run_state::RunState;
 use super::solution::{Chosen, Proposal};
-use super::turn::Turn;
 use crate::base::error::{Error, Result};
 use crate::base::pep::{Metadata, PackageName, Requirement, Specifier};
 use crate::model::accelerator::{Accelerator, Claim};
@@ -44,7 +44,7 @@ pub fn solve(
     learned: &mut Learned,
     declarations: &mut Declarations<'_>,
 ) -> Result<Attempt> {
-    let state = RefCell::new(State { learned, declarations, notes: Notes::default() });
+    let state = RefCell::new(State { learned, declarations, notes: RunState::default() });
     let run = Run { catalog, request, accelerators: Accelerator::options(&request.target), state };
     let outcome = pubgrub::resolve(&run, Node::Root, 0usize);
     let State { learned, declarations, notes } = run.state.into_inner();
@@ -110,7 +110,7 @@ struct Run<'a, 'd> {
 struct State<'a, 'd> {
     learned: &'a mut Learned,
     declarations: &'a mut Declarations<'d>,
-    notes: Notes,
+    notes: RunState,
 }
 
 type Edges = Vec<(Node, Choices)>;
@@ -121,7 +121,7 @@ impl DependencyProvider for Run<'_, '_> {
     type VS = Choices;
     type M = usize;
     type Err = Error;
-    type Priority = Reverse<Turn>;
+    type Priority = Reverse<DecisionPriority>;
 
     fn prioritize(&self, node: &Node, open: &Choices, _: &PackageResolutionStatistics) -> Self::Priority {
         Reverse(match node {
@@ -134,10 +134,10 @@ impl DependencyProvider for Run<'_, '_> {
                     open,
                 )
             }
-            Node::Lesson(at) if open.count() == Some(1) => Turn::Forced(*at),
-            Node::Lesson(at) => Turn::Lesson(*at),
-            Node::Family(at) => Turn::Family(*at),
-            Node::Root | Node::Accelerator => Turn::Accelerator,
+            Node::Lesson(at) if open.count() == Some(1) => DecisionPriority::Forced(*at),
+            Node::Lesson(at) => DecisionPriority::Lesson(*at),
+            Node::Family(at) => DecisionPriority::Family(*at),
+            Node::Root | Node::Accelerator => DecisionPriority::Accelerator,
         })
     }
 

@@ -9,7 +9,7 @@ use super::choices::Choices;
 use super::declared::Declarations;
 use super::learned::Learned;
 use super::node::Node;
-use super::refusal::{Refusal, Releases, Step, Unusable};
+use super::refusal::{Refusal, Step, Unusable, VersionRuns};
 use super::request::Request;
 use crate::base::error::Result;
 use crate::base::pep::{PackageName, Requirement, Version};
@@ -152,7 +152,7 @@ impl Explainer<'_> {
 
     fn steps(&self) -> Result<Vec<Step>> {
         let mut steps = Vec::new();
-        let mut families = BTreeMap::<usize, Vec<Releases>>::new();
+        let mut families = BTreeMap::<usize, Vec<VersionRuns>>::new();
         let mut lessons = BTreeMap::<usize, BTreeMap<&PackageName, Choices>>::new();
         for (heading, name, ordinals) in &self.tally {
             let who = self.releases(name, ordinals)?;
@@ -216,7 +216,7 @@ impl Explainer<'_> {
         Ok(Step::Link { who, finding: Box::new(finding) })
     }
 
-    fn releases(&self, name: &PackageName, ordinals: &Choices) -> Result<Releases> {
+    fn releases(&self, name: &PackageName, ordinals: &Choices) -> Result<VersionRuns> {
         let listing = self.catalog.listing(name)?;
         let named: BTreeSet<&Version> =
             ordinals.below(listing.candidates.len()).map(|at| &listing.candidates[at].version).collect();
@@ -224,7 +224,7 @@ impl Explainer<'_> {
             .candidates
             .iter()
             .filter(|it| it.file.is_wheel() && !it.file.is_yanked && !it.version.any_prerelease());
-        Ok(Releases::new(name, ordinary.map(|candidate| &candidate.version), &named))
+        Ok(VersionRuns::new(name, ordinary.map(|candidate| &candidate.version), &named))
     }
 }
 

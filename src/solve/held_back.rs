@@ -34,7 +34,7 @@ impl Solver<'_> {
         name: &PackageName,
         specifier: Specifier,
     ) -> Result<Answer> {
-        let mut changed = Request { scouts: false, wants_warnings: false, ..request.clone() };
+        let mut changed = Request { verifies_assumptions: false, wants_warnings: false, ..request.clone() };
         let limits =
             floors.iter().filter(|(other, _)| *other != name).map(|(other, floor)| (other, Specifier::at_least(floor)));
         for (other, limit) in limits.chain([(name, specifier)]) {

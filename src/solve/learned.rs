@@ -1,19 +1,21 @@
 //! What lasts from one run of PubGrub to the next.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::rc::Rc;
 use std::sync::Arc;
 
-use super::imports::Judgement;
 use super::lesson::{Escape, Lesson, Member, Outlook};
 use super::node::Node;
+use super::precedence::{Ranks, Swaps};
 use super::request::Request;
 use super::solution::{Fingerprint, Proposal};
-use super::turn::{Ranks, Swaps};
 use crate::base::pep::{Metadata, PackageName, Requirement};
-use crate::link::{Analysis, Answer, Assumption, Bindings, Fault, Question, Witnessed};
+use crate::check::imports::Judgement;
+use crate::check::native::{Bindings, Witnessed};
+use crate::check::{Answer, Assumption, Fault, Question};
 use crate::model::facts::Depth;
 use crate::model::finding::Finding;
-use std::rc::Rc;
+use crate::stack::Analysis;
 
 /// Something for some candidates, by package and ordinal.
 type ByCandidate<T> = BTreeMap<PackageName, BTreeMap<usize, Arc<T>>>;

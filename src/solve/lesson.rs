@@ -1,4 +1,4 @@
-//! What a failed stack teaches: its grounds, in a form that the solver can test candidates against.
+//! What a failed stack teaches: its evidence, in a form that the solver can test candidates against.
 //!
 //! A lesson is a set of packages, each with questions and their answers. No solution may hold a
 //! candidate of every one of them that answers alike, unless it takes one of the lesson's escapes.
@@ -9,10 +9,11 @@ use super::node::Node;
 use super::request::Request;
 use super::solution::Proposal;
 use crate::base::pep::{ExtraName, PackageName, Requirement, Version};
-use crate::link::{Analysis, Answer, Assumption, Fault, Question};
+use crate::check::{Answer, Assumption, Fault, Question};
 use crate::model::accelerator::Accelerator;
 use crate::model::finding::Finding;
 use crate::model::knowledge::Knowledge;
+use crate::stack::Analysis;
 
 #[derive(Clone)]
 pub struct Lesson {
@@ -62,15 +63,15 @@ pub struct Outlook {
 
 impl Lesson {
     pub fn new(fault: &Fault, failed: &Proposal, request: &Request, outlook: impl Fn(&Assumption) -> Outlook) -> Self {
-        let (grounds, mut answers) = (&fault.grounds, fault.grounds.answers.clone());
+        let (evidence, mut answers) = (&fault.evidence, fault.evidence.answers.clone());
         let assumptions: Vec<_> =
-            grounds.assumptions.iter().map(|assumption| (assumption.clone(), outlook(assumption))).collect();
+            evidence.assumptions.iter().map(|assumption| (assumption.clone(), outlook(assumption))).collect();
         for (assumption, outlook) in &assumptions {
             hold_leads(&mut answers, assumption, outlook, failed, &request.knowledge);
         }
         let (mut members, mut bystanders) = (Vec::new(), Vec::new());
         for (name, answers) in answers {
-            let is_suspect = grounds.suspects.contains(&name);
+            let is_suspect = evidence.suspects.contains(&name);
             let (taken_on_trust, answers): (Vec<_>, Vec<_>) =
                 answers.into_iter().partition(|(question, _)| !is_suspect && question.needs_facts());
             if !taken_on_trust.is_empty() {
@@ -97,10 +98,10 @@ impl Lesson {
         }
         let possible: BTreeSet<Accelerator> =
             Accelerator::options(&request.target).into_iter().map(Accelerator::kind).collect();
-        let other_accelerators = Some(&grounds.spared & &possible).filter(|kinds| !kinds.is_empty()).map(Escape::On);
+        let other_accelerators = Some(&evidence.spared & &possible).filter(|kinds| !kinds.is_empty()).map(Escape::On);
         let escapes = other_accelerators
             .into_iter()
-            .chain(grounds.unless_with.iter().cloned().map(Escape::With))
+            .chain(evidence.unless_with.iter().cloned().map(Escape::With))
             .chain(bystanders)
             .collect();
         Self { members, escapes, cause: fault.finding.clone(), assumptions }

@@ -17,12 +17,12 @@ pub struct Axis {
 }
 
 pub struct Cell {
-    pub verdict: Verdict,
+    pub verdict: Compatibility,
     /// Whether the row's metadata allows the column. `None` if it does not mention that package.
     pub is_declared: Option<bool>,
 }
 
-pub enum Verdict {
+pub enum Compatibility {
     Links,
     /// It links, as far as can be told: some of the first package's binaries or symbols were not judged.
     Unproven,
@@ -34,18 +34,19 @@ pub enum Verdict {
 impl Matrix {
     /// An old release that has nothing to link does not make up for newer ones that fail.
     pub fn any_holds(&self) -> bool {
-        let links = |cell: &Cell| matches!(cell.verdict, Verdict::Links | Verdict::Unproven);
+        let links = |cell: &Cell| matches!(cell.verdict, Compatibility::Links | Compatibility::Unproven);
         self.cells.iter().flatten().any(links) || self.cells.iter().take(1).flatten().any(Cell::holds)
     }
 }
 
 impl Cell {
     pub fn holds(&self) -> bool {
-        !matches!(self.verdict, Verdict::Fails(_))
+        !matches!(self.verdict, Compatibility::Fails(_))
     }
 
     /// Whether metadata and binaries say different things.
     pub fn disagrees(&self) -> bool {
-        !matches!(self.verdict, Verdict::Unrelated) && self.is_declared.is_some_and(|declared| declared != self.holds())
+        !matches!(self.verdict, Compatibility::Unrelated)
+            && self.is_declared.is_some_and(|declared| declared != self.holds())
     }
 }

@@ -1,32 +1,31 @@
 //! Finds versions that satisfy both their metadata and the link check.
 //!
-//! Solve, verify, learn a lesson from the grounds of a failure, and solve again. The solver is
+//! Solve, verify, learn a lesson from the evidence of a failure, and solve again. The solver is
 //! synchronous, and what the catalog prefetches or has cached never changes a decision.
 
 mod advice;
+mod assumptions;
 mod catalog;
 mod choices;
 mod declared;
 mod encode;
 mod explain;
 mod held_back;
-pub mod imports;
 mod learned;
 mod lesson;
 mod lookahead;
 pub mod matrix;
 mod node;
-mod notes;
 mod order;
+mod precedence;
 mod preference;
 mod prereleases;
 mod priority;
 mod refusal;
 mod request;
-mod scout;
+mod run_state;
 mod search;
 mod solution;
-mod turn;
 mod verify;
 
 pub use advice::Fix;
@@ -34,7 +33,7 @@ pub use catalog::Catalog;
 pub use held_back::{Floors, HeldBack};
 pub use order::Preferences;
 pub use preference::Shortfall;
-pub use refusal::{Refusal, Releases, Step, Unusable};
+pub use refusal::{Refusal, Step, Unusable, VersionRuns};
 pub use request::Request;
 pub use search::Solver;
 pub use solution::{Chosen, Solution};

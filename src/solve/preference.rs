@@ -2,15 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use super::refusal::{Refusal, Releases, Step, Unusable};
+use super::refusal::{Refusal, Step, Unusable, VersionRuns};
 use super::request::Request;
 use super::search::{Answer, Solver};
 use super::solution::{Chosen, Solution};
 use crate::base::error::Result;
 use crate::base::pep::{PackageName, Requirement, Specifier, Version};
-use crate::link::{self, Analysis, Question};
+use crate::check::Question;
 use crate::model::family::Family;
 use crate::model::finding::{Excuse, Finding, Problem};
+use crate::stack::Analysis;
 
 /// A chosen file of which less can be checked than of one that was passed over.
 pub struct Shortfall<'s> {
@@ -45,7 +46,7 @@ impl Solver<'_> {
         let unknown =
             guessed.iter().flat_map(|solution| &solution.packages).filter(|chosen| chosen.metadata.needs_build());
         let step = |chosen: &Chosen| Step::Unusable {
-            who: Some(Releases::new(chosen.name(), [].into_iter(), &[chosen.version()].into())),
+            who: Some(VersionRuns::new(chosen.name(), [].into_iter(), &[chosen.version()].into())),
             why: Unusable::NeedsBuild,
         };
         let steps: Vec<Step> = unknown.map(step).collect();
@@ -76,7 +77,7 @@ impl Solver<'_> {
         if parties.is_empty() {
             return Ok(solution);
         }
-        let mut request = Request { scouts: false, ..request.clone() };
+        let mut request = Request { verifies_assumptions: false, ..request.clone() };
         for chosen in &solution.packages {
             let name = chosen.name();
             let follows = |party: &&PackageName| {
@@ -113,7 +114,7 @@ impl Solver<'_> {
         if held.is_empty() {
             return Ok((raised, solution));
         }
-        let mut afresh = Request { scouts: false, ..request.clone() };
+        let mut afresh = Request { verifies_assumptions: false, ..request.clone() };
         afresh.preferences.pins.clear();
         let Ok(fresh) = self.solve_in_full(&afresh)?.0 else { return Ok((raised, solution)) };
         for (name, newer) in held {
@@ -154,7 +155,7 @@ impl Solver<'_> {
             }
             _ => None,
         });
-        let mut request = Request { scouts: false, ..request.clone() };
+        let mut request = Request { verifies_assumptions: false, ..request.clone() };
         for names in vouched.collect::<BTreeSet<_>>() {
             let requested: Vec<PackageName> = request.requirements.iter().map(|wanted| wanted.name.clone()).collect();
             for chosen in names.iter().chain(&requested).filter_map(|name| best.get(name)) {
@@ -246,7 +247,7 @@ fn merits(request: &Request, solution: &Solution, chosen: &Chosen) -> Vec<Questi
     let follows_framework = solution.packages.iter().any(|other| {
         request.knowledge.projects.is_framework(other.name().as_str())
             && solution.links(chosen.name(), other.name())
-            && for_cuda.ask(&other.for_link(), &request.knowledge) == Some(link::Answer::No)
+            && for_cuda.ask(&other.for_link(), &request.knowledge) == Some(crate::check::Answer::No)
     });
     let could_use_cuda = request.target.cuda_versions().next().is_some() && !follows_framework;
     let families = solution.accelerator.family().into_iter().chain(could_use_cuda.then_some(Family::Cuda));

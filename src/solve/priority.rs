@@ -5,20 +5,26 @@ use pubgrub::VersionSet;
 use super::choices::Choices;
 use super::learned::Learned;
 use super::node::Node;
-use super::notes::Notes;
+use super::precedence::{CONFLICTS_BEFORE_SWAP, DecisionPriority, Standing};
 use super::request::Request;
-use super::turn::{CONFLICTS_BEFORE_SWAP, Standing, Turn};
+use super::run_state::RunState;
 use crate::base::pep::PackageName;
 use crate::model::release::Listing;
 
 pub struct Priority<'a> {
     pub request: &'a Request,
     pub learned: &'a mut Learned,
-    pub notes: &'a mut Notes,
+    pub notes: &'a mut RunState,
 }
 
 impl Priority<'_> {
-    pub fn turn_of(&mut self, name: &PackageName, is_base: bool, listing: &Listing, open: &Choices) -> Turn {
+    pub fn turn_of(
+        &mut self,
+        name: &PackageName,
+        is_base: bool,
+        listing: &Listing,
+        open: &Choices,
+    ) -> DecisionPriority {
         let Self { request, learned, notes } = self;
         let preferences = &request.preferences;
         if is_base {
@@ -28,7 +34,7 @@ impl Priority<'_> {
             && open.below(listing.candidates.len()).any(|at| preferences.is_pinned_release(&listing.candidates[at]));
         let is_requested = request.requirement(name).is_some();
         let is_prominent = is_prominent(request, learned, name);
-        Turn::Package {
+        DecisionPriority::Package {
             standing: match () {
                 () if is_one_release(listing, open) => Standing::OneChoice,
                 () if preferences.upgrade.contains(name) => Standing::Upgraded,

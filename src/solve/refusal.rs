@@ -15,7 +15,7 @@ pub struct Refusal {
 
 /// Some versions of one package.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Releases {
+pub struct VersionRuns {
     pub name: PackageName,
     /// Runs of neighbouring versions, oldest first.
     pub runs: Vec<(Version, Version)>,
@@ -34,26 +34,26 @@ pub enum Step {
         version: Version,
     },
     Requires {
-        who: Releases,
+        who: VersionRuns,
         requirement: Requirement,
     },
     /// `who` is absent for the manifest itself.
     Unusable {
-        who: Option<Releases>,
+        who: Option<VersionRuns>,
         why: Unusable,
     },
     /// These releases cannot stand together, or not without a project. The first has the finding's library.
     Link {
-        who: Vec<Releases>,
+        who: Vec<VersionRuns>,
         finding: Box<Finding>,
     },
     Accelerator {
-        who: Releases,
+        who: VersionRuns,
         stated: Option<CudaVersion>,
         need: Option<RuntimeNeed>,
     },
     Family {
-        who: Vec<Releases>,
+        who: Vec<VersionRuns>,
     },
 }
 
@@ -81,7 +81,8 @@ impl Refusal {
     /// For a pair that needs no search.
     pub fn of(finding: Finding) -> Self {
         let parties = [&finding.package].into_iter().chain(finding.counterpart());
-        let who = parties.map(|party| Releases::new(&party.name, [].into_iter(), &[&party.version].into())).collect();
+        let who =
+            parties.map(|party| VersionRuns::new(&party.name, [].into_iter(), &[&party.version].into())).collect();
         Self { steps: vec![Step::Link { who, finding: Box::new(finding) }] }
     }
 
@@ -102,7 +103,7 @@ impl Refusal {
     }
 
     /// The source archives that only a build could tell the dependencies of.
-    pub fn unknown_sources(&self) -> impl Iterator<Item = &Releases> {
+    pub fn unknown_sources(&self) -> impl Iterator<Item = &VersionRuns> {
         self.steps.iter().filter_map(|step| match step {
             Step::Unusable { who, why: Unusable::NeedsBuild } => who.as_ref(),
             _ => None,
@@ -122,7 +123,7 @@ impl Refusal {
     }
 }
 
-impl Releases {
+impl VersionRuns {
     /// `named` among `all`, which decides what neighbours what.
     pub fn new<'a>(name: &PackageName, all: impl Iterator<Item = &'a Version>, named: &BTreeSet<&'a Version>) -> Self {
         let all: Vec<&Version> = all.chain(named.iter().copied()).collect::<BTreeSet<_>>().into_iter().collect();

@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use super::order::Preferences;
 use crate::base::pep::{Metadata, PackageName, Requirement, Specifier};
-use crate::link::{Analysis, Answer, Question};
+use crate::check::Answer;
+use crate::check::{Policy, Question};
 use crate::model::facts::Depth;
 use crate::model::family::Family;
 use crate::model::imports::{Starts, Want};
 use crate::model::knowledge::Knowledge;
 use crate::model::target::Target;
 use crate::model::waiver::Waiver;
+use crate::stack::Analysis;
 
 /// What to solve for one target.
 #[derive(Clone)]
@@ -39,7 +41,7 @@ pub struct Request {
     /// A package whose failures no pin excuses.
     pub distrusted: Option<PackageName>,
     /// Whether to look, before refusing, at releases that the search had no cause to try.
-    pub scouts: bool,
+    pub verifies_assumptions: bool,
     /// Whether to read what can give no more than a warning.
     pub wants_warnings: bool,
     /// For judging binaries alone: the first package's declared dependencies give way to the second, unpinned.
@@ -64,9 +66,20 @@ impl Request {
             takes_unknown_sources: false,
             demands: Vec::new(),
             distrusted: None,
-            scouts: true,
+            verifies_assumptions: true,
             wants_warnings: true,
             ignore_declared: None,
+        }
+    }
+
+    pub fn policy(&self) -> Policy<'_> {
+        Policy {
+            target: &self.target,
+            knowledge: &self.knowledge,
+            imports: &self.imports,
+            waivers: &self.waivers,
+            excluded: &self.excluded,
+            tolerated: &self.tolerated,
         }
     }
 

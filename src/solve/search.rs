@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use super::assumptions::AssumptionVerifier;
 use super::catalog::Catalog;
 use super::declared::Declarations;
 use super::encode::{self, Attempt};
 use super::learned::Learned;
 use super::refusal::Refusal;
 use super::request::Request;
-use super::scout::Scout;
 use super::solution::{Fingerprint, Solution};
 use super::verify::Verifier;
 use crate::base::error::{Error, Result};
@@ -30,7 +30,7 @@ impl<'a> Solver<'a> {
     /// The first solution that verifies.
     pub(super) fn search(&mut self, request: &Request) -> Result<Answer> {
         let (mut declarations, mut scout) =
-            (Declarations::new(self.catalog, request)?, Scout::new(self.catalog, request));
+            (Declarations::new(self.catalog, request)?, AssumptionVerifier::new(self.catalog, request));
         let mut request = request.clone();
         let mut verified: Option<(Fingerprint, Solution)> = None;
         let (mut failed, mut tried_cudas) = (HashSet::new(), BTreeSet::new());
@@ -42,7 +42,9 @@ impl<'a> Solver<'a> {
             }
             let proposal = match attempt {
                 Attempt::Solved(proposal) => proposal,
-                Attempt::Refused(_, lessons) if request.scouts && scout.finds_news(&mut self.learned, &lessons)? => {
+                Attempt::Refused(_, lessons)
+                    if request.verifies_assumptions && scout.finds_news(&mut self.learned, &lessons)? =>
+                {
                     continue;
                 }
                 Attempt::Refused(refusal, _) => return Ok(Err(refusal)),

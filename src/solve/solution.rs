@@ -7,9 +7,11 @@ use super::catalog::Catalog;
 use super::request::Request;
 use crate::base::error::Result;
 use crate::base::pep::{ExtraName, Metadata, PackageName, Requirement, Version};
-use crate::link::{Analysis, Outcome, Package, PackageId, imports};
+use crate::check::native::Package;
+use crate::check::{Report, python};
 use crate::model::accelerator::Accelerator;
 use crate::model::release::Candidate;
+use crate::stack::{Analysis, PackageId};
 
 #[derive(Clone)]
 pub struct Chosen {
@@ -37,13 +39,13 @@ impl Chosen {
         self.analysis.as_ref().is_some_and(|wheel| !wheel.is_sketch())
     }
 
-    pub fn for_imports(&self, catalog: &dyn Catalog) -> Result<imports::Package> {
+    pub fn for_imports(&self, catalog: &dyn Catalog) -> Result<python::Package> {
         let code = catalog.code(&self.candidate)?;
         let facts = match &self.analysis {
             _ if code.is_some() && !self.candidate.file.is_wheel() => catalog.outline(&self.candidate)?,
             wheel => wheel.as_ref().map(|wheel| wheel.facts().clone()).unwrap_or_default(),
         };
-        Ok(imports::Package {
+        Ok(python::Package {
             name: self.name().clone(),
             version: self.version().clone(),
             requires: self.requires.clone(),
@@ -92,7 +94,7 @@ pub struct Solution {
     /// Sorted by name. `outcome` refers to them by position.
     pub packages: Vec<Chosen>,
     pub accelerator: Accelerator,
-    pub outcome: Outcome,
+    pub outcome: Report,
 }
 
 impl Solution {

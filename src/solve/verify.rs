@@ -2,9 +2,9 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use super::catalog::Catalog;
-use super::imports::{self, Judgement};
 use super::learned::Learned;
 use super::lesson::Escape;
 use super::lookahead::down_to_likeliest;
@@ -13,12 +13,14 @@ use super::solution::{Chosen, Proposal, Solution};
 use crate::base::error::Result;
 use crate::base::limits;
 use crate::base::pep::{PackageName, Requirement};
-use crate::link::Reader;
-use crate::link::{self, Answer, Context, Doubt, Fault, Outcome, Question, Trusted};
+use crate::check::imports::{self, Judgement};
+use crate::check::native::Reader;
+use crate::check::native::{self, Context};
+use crate::check::{Answer, Doubt, Fault, Question, Report};
 use crate::model::device::Coverage;
 use crate::model::facts::Depth;
 use crate::model::finding::Problem;
-use std::rc::Rc;
+use crate::stack::Trusted;
 
 pub struct Verifier<'a> {
     pub catalog: &'a dyn Catalog,
@@ -132,7 +134,7 @@ impl Verifier<'_> {
         }
     }
 
-    fn check(&self, Proposal { packages, accelerator }: &Proposal) -> Result<Outcome> {
+    fn check(&self, Proposal { packages, accelerator }: &Proposal) -> Result<Report> {
         let (request, catalog) = (self.request, self.catalog);
         let context = Context {
             target: &request.target,
@@ -153,18 +155,20 @@ impl Verifier<'_> {
             },
             python: &|id| packages[id].for_imports(catalog),
         };
-        link::verify(&for_link, context, &reader)
+        native::verify(&for_link, context, &reader)
     }
 
     /// Adds what the walk over imports finds to the outcome of the link check.
-    fn check_imports(&mut self, proposal: &Proposal, outcome: &mut Outcome) -> Result<Rc<Judgement>> {
+    fn check_imports(&mut self, proposal: &Proposal, outcome: &mut Report) -> Result<Rc<Judgement>> {
         let (request, stack) = (self.request, &proposal.packages);
         let key = (proposal.fingerprint(), request.imports.packages.clone(), request.tolerated.len());
         if !self.learned.walks.contains_key(&key) {
             self.catalog.walk_begins();
             let packages: Vec<_> =
                 stack.iter().map(|chosen| chosen.for_imports(self.catalog)).collect::<Result<_>>()?;
-            self.learned.walks.insert(key.clone(), Rc::new(imports::judge(&packages, request, Some(self.catalog))?));
+            self.learned
+                .walks
+                .insert(key.clone(), Rc::new(imports::judge(&packages, request.policy(), Some(self.catalog))?));
         }
         let judgement = self.learned.walks[&key].clone();
         outcome.findings.extend(judgement.findings.iter().cloned());
@@ -191,7 +195,7 @@ impl Verifier<'_> {
         let minded = judgement.preferences.iter().filter(|_| self.learned.minds_builds);
         let faults: Vec<_> = judgement.faults.iter().chain(minded).collect();
         for (fault, way) in &faults {
-            for [user, provider] in way.array_windows().filter(|_| fault.grounds.unless_with.is_empty()) {
+            for [user, provider] in way.array_windows().filter(|_| fault.evidence.unless_with.is_empty()) {
                 self.learned.ranks.record(user, provider, &self.request.knowledge.projects);
             }
             self.learned.add(fault, proposal, self.request);
@@ -199,7 +203,7 @@ impl Verifier<'_> {
         !faults.is_empty()
     }
 
-    fn learn(&mut self, proposal: &Proposal, outcome: &Outcome) {
+    fn learn(&mut self, proposal: &Proposal, outcome: &Report) {
         let (stack, projects) = (&proposal.packages, &self.request.knowledge.projects);
         for (user, about) in stack.iter().zip(&outcome.packages).filter(|(user, _)| user.is_read_whole()) {
             about
@@ -209,7 +213,7 @@ impl Verifier<'_> {
         }
         // One conflict is enough to go back on. What only adds a project or narrows the accelerator is all learned at once.
         let is_conflict = |fault: &&Fault| {
-            fault.grounds.unless_with.is_empty() && !matches!(fault.finding.problem, Problem::OtherAccelerator { .. })
+            fault.evidence.unless_with.is_empty() && !matches!(fault.finding.problem, Problem::OtherAccelerator { .. })
         };
         let conflict = outcome.faults.iter().find(is_conflict);
         let mut learned = BTreeSet::new();
@@ -217,14 +221,14 @@ impl Verifier<'_> {
             if let Problem::NotShipped { provider, .. } = &fault.finding.problem {
                 self.learned.ranks.record(&fault.finding.package.name, &provider.name, projects);
             }
-            if learned.insert((&fault.finding.package.name, &fault.grounds.unless_with)) {
+            if learned.insert((&fault.finding.package.name, &fault.evidence.unless_with)) {
                 self.learned.add(fault, proposal, self.request);
             }
         }
     }
 
     /// A library that was left to the host is a dependency's if another release of that has it.
-    fn finds_witness(&mut self, proposal: &Proposal, outcome: &Outcome) -> Result<bool> {
+    fn finds_witness(&mut self, proposal: &Proposal, outcome: &Report) -> Result<bool> {
         let before = self.learned.witnessed.len();
         for Doubt { soname, user, dependency } in &outcome.doubts {
             let (user, dependency) = (&proposal.packages[*user], &proposal.packages[*dependency]);

@@ -130,7 +130,7 @@ impl Store {
             let facts = self.open_wheel(file)?.facts(Strategy::HeadAndTail, detail, &known);
             self.wheels_read.fetch_add(1, Relaxed);
             self.listed_files.forget(&file.url);
-            // A large wheel's directory takes megabytes, and it is on the shelf if it is wanted again.
+            // A large wheel's directory takes megabytes, and it is in the range cache if it is wanted again.
             self.open_wheels.forget(&file.url);
             facts.map(Arc::new).map_err(|error| about(file, error))
         };

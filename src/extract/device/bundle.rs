@@ -4,7 +4,7 @@ use std::io::Read;
 
 use memchr::memmem;
 
-use crate::model::device::{Code, Form, Reach};
+use crate::model::device::{ArchSuffix, Code, Form};
 use crate::model::target::Gpu;
 
 const PLAIN: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
@@ -64,16 +64,16 @@ fn entries(bundle: &[u8]) -> Vec<Code> {
 }
 
 fn code(name: &str) -> Option<Code> {
-    let code = |arch, reach| Some(Code { form: Form::Amd, arch, reach, is_zstd: false });
+    let code = |arch, suffix| Some(Code { form: Form::Amd, arch, suffix, is_zstd: false });
     if name.ends_with("amdgcnspirv") {
-        return code(0, Reach::Family);
+        return code(0, ArchSuffix::Family);
     }
     let target = &name[name.find("gfx")?..];
     match (target.split_once("-generic"), Gpu::from_gfx(target)) {
         (Some((generic, _)), _) => {
-            code(u32::from_str_radix(&generic["gfx".len()..].replace('-', ""), 16).ok()?, Reach::Family)
+            code(u32::from_str_radix(&generic["gfx".len()..].replace('-', ""), 16).ok()?, ArchSuffix::Family)
         }
-        (None, Some(Gpu::Amd(gfx))) => code(gfx, Reach::Plain),
+        (None, Some(Gpu::Amd(gfx))) => code(gfx, ArchSuffix::Plain),
         _ => None,
     }
 }

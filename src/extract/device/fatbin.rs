@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use crate::base::limits;
-use crate::model::device::{Code, Form, Reach};
+use crate::model::device::{ArchSuffix, Code, Form};
 
 /// The magic number, version 1, and a header size of 16.
 const CONTAINER_START: [u8; 8] = [0x50, 0xed, 0x55, 0xba, 1, 0, 16, 0];
@@ -162,12 +162,12 @@ fn code(header: &[u8]) -> Code {
         KIND_CUBIN => Form::Cubin,
         _ => Form::Other,
     };
-    let reach = match (flags & FLAG_SPECIFIC, flags & FLAG_FAMILY) {
-        (0, 0) => Reach::Plain,
-        (0, _) => Reach::Family,
-        _ => Reach::Specific,
+    let suffix = match (flags & FLAG_SPECIFIC, flags & FLAG_FAMILY) {
+        (0, 0) => ArchSuffix::Plain,
+        (0, _) => ArchSuffix::Family,
+        _ => ArchSuffix::Specific,
     };
-    Code { form, arch: field(header, 28, 4) as u32, reach, is_zstd: flags & FLAG_ZSTD != 0 }
+    Code { form, arch: field(header, 28, 4) as u32, suffix, is_zstd: flags & FLAG_ZSTD != 0 }
 }
 
 /// A little-endian number, or 0 past the end.

@@ -1,6 +1,6 @@
 //! The GPU code that a build asked nvcc for, where its wheel records the flags.
 
-use crate::model::device::{Code, Coverage, Form, Reach};
+use crate::model::device::{ArchSuffix, Code, Coverage, Form};
 
 /// Flags tell neither the PTX version nor the compression, so the result is on the generous side.
 pub fn coverage_by_flags(text: &str) -> Coverage {
@@ -15,12 +15,12 @@ fn code(name: &str) -> Option<Code> {
         ("compute", arch) => (Form::Ptx { isa: (0, 0) }, arch),
         (_, arch) => (Form::Other, arch),
     };
-    let (arch, reach) = match arch.split_at_checked(arch.len().checked_sub(1)?)? {
-        (number, "a") => (number, Reach::Specific),
-        (number, "f") => (number, Reach::Family),
-        _ => (arch, Reach::Plain),
+    let (arch, suffix) = match arch.split_at_checked(arch.len().checked_sub(1)?)? {
+        (number, "a") => (number, ArchSuffix::Specific),
+        (number, "f") => (number, ArchSuffix::Family),
+        _ => (arch, ArchSuffix::Plain),
     };
-    Some(Code { form, arch: arch.parse().ok()?, reach, is_zstd: false })
+    Some(Code { form, arch: arch.parse().ok()?, suffix, is_zstd: false })
 }
 
 #[cfg(test)]

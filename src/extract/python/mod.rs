@@ -1,15 +1,15 @@
 //! From Python source to facts, with Ruff's parser. None of it is run.
 
 mod declarations;
+mod dynamic_features;
 mod expression;
-mod habits;
+mod extension_strings;
 mod lines;
-mod marks;
 mod statement;
 mod trim;
 
 pub use declarations::declarations;
-pub use marks::marks;
+pub use extension_strings::extension_strings;
 use ruff_python_ast::PySourceType;
 
 use crate::base::limits;
@@ -38,7 +38,7 @@ fn parse(bytes: &[u8]) -> Result<(Module, bool), String> {
     // Another encoding shows only in strings and comments.
     let source = String::from_utf8_lossy(bytes);
     let parsed = ruff_python_parser::parse_unchecked_source(&source, PySourceType::Python);
-    let Some((habits, serves_on_demand)) = habits::find(parsed.suite()) else {
+    let Some((dynamic_features, serves_on_demand)) = dynamic_features::find(parsed.suite()) else {
         // Freeing a tree recurses as deep as the tree is.
         std::mem::forget(parsed);
         return Err("it is nested too deeply".to_owned());
@@ -48,7 +48,7 @@ fn parse(bytes: &[u8]) -> Result<(Module, bool), String> {
         return Err(format!("line {} is not valid Python", lowering.line(error.location.start())));
     }
     let body = lowering.block(parsed.suite());
-    Ok((Module { body, functions: lowering.functions, hook: lowering.hook, habits }, serves_on_demand))
+    Ok((Module { body, functions: lowering.functions, hook: lowering.hook, dynamic_features }, serves_on_demand))
 }
 
 pub fn too_large() -> String {

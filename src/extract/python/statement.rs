@@ -4,8 +4,8 @@ use ruff_python_ast::helpers::any_over_expr;
 use ruff_python_ast::{self as ast, Expr, Stmt};
 use ruff_text_size::{Ranged, TextSize};
 
+use super::dynamic_features::binding_of_each_item;
 use super::expression::{each, is_name, last_name, lower};
-use super::habits::binding_of_each_item;
 use crate::model::python::{Block, Expression, Function, Handler, Packed, Statement, Text};
 
 /// A longer function is real work, and no helper for importing.

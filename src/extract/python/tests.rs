@@ -42,7 +42,7 @@ fn a_body_is_blanked_unless_it_can_change_a_module() {
 #[test]
 fn a_module_that_serves_names_on_demand_keeps_the_strings_of_its_methods() {
     let source = in_a_method("serve('late')") + "def __getattr__(name):\n    return A().f()\n";
-    assert!(read(source.as_bytes()).unwrap().habits.table.contains(&"late".into()));
+    assert!(read(source.as_bytes()).unwrap().dynamic_features.table.contains(&"late".into()));
 }
 
 #[test]

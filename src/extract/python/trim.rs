@@ -2,7 +2,7 @@
 
 use memchr::memmem;
 
-use super::habits::TELLING_WORDS;
+use super::dynamic_features::TELLING_WORDS;
 use super::lines::{self, Line};
 use super::statement::{LONGEST_FUNCTION, TRANSPARENT_DECORATORS};
 

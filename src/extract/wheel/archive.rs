@@ -161,7 +161,7 @@ impl Wheel {
         strategy: Strategy,
         detail: Detail,
         known: &KnownLibraries,
-    ) -> Result<Outcome> {
+    ) -> Result<Report> {
         let read = || {
             let member = bytes.map_or_else(
                 || self.member(entry, strategy),
@@ -181,7 +181,7 @@ impl Wheel {
 /// Libraries by checksum and size. Wheels cannot hold symlinks, so they repeat a library under each of
 /// its names, and a rebuilt wheel often differs from the last only in its metadata.
 #[derive(Default)]
-pub struct KnownLibraries(Memo<((u32, u64), bool), Result<Outcome>>);
+pub struct KnownLibraries(Memo<((u32, u64), bool), Result<Report>>);
 
 /// A small library is read exactly, whatever is asked for.
 fn key(entry: &Entry, detail: Detail) -> ((u32, u64), bool) {
@@ -189,9 +189,9 @@ fn key(entry: &Entry, detail: Detail) -> ((u32, u64), bool) {
 }
 
 /// A library, no library at all, or what is wrong with it.
-type Outcome = Result<Option<Arc<Library>>, String>;
+type Report = Result<Option<Arc<Library>>, String>;
 
-fn read_library(mut member: Member<'_>, entry: &Entry, detail: Detail) -> Result<Outcome> {
+fn read_library(mut member: Member<'_>, entry: &Entry, detail: Detail) -> Result<Report> {
     let name = text::file_name(&entry.name);
     if let Some(whole) = member.verified_if_at_hand()? {
         return as_outcome(elf::read_library(&mut Plain(&whole), name, detail));
@@ -207,7 +207,7 @@ fn read_library(mut member: Member<'_>, entry: &Entry, detail: Detail) -> Result
     as_outcome(outcome)
 }
 
-fn as_outcome(read: Result<Option<Library>>) -> Result<Outcome> {
+fn as_outcome(read: Result<Option<Library>>) -> Result<Report> {
     match read {
         Err(error) if error.is(Kind::Malformed) => Ok(Err(error.to_string())),
         outcome => outcome.map(|library| Ok(library.map(Arc::new))),

@@ -11,7 +11,7 @@ use crate::model::source::PackageSource;
 
 /// Which machine, which extras and groups, and whether the project itself.
 #[derive(Clone, Default)]
-pub struct Wish {
+pub struct InstallSelection {
     pub machine: Option<String>,
     pub choice: Choice,
     pub without_project: bool,
@@ -24,12 +24,12 @@ pub struct Selected {
 }
 
 impl Lock {
-    /// The solve that covers a wish, and the parts that the wish comes to.
-    pub fn target(&self, wish: &Wish) -> Result<(&LockedTarget, Parts)> {
+    /// The solve that covers a selection, and the parts that the selection comes to.
+    pub fn target(&self, selection: &InstallSelection) -> Result<(&LockedTarget, Parts)> {
         let mut machines: Vec<&str> = self.targets.iter().map(LockedTarget::machine).collect();
         machines.dedup();
-        let machine = machines[pick_target(&machines, wish.machine.as_deref())?];
-        let parts = self.inputs.chosen_parts(&wish.choice)?;
+        let machine = machines[pick_target(&machines, selection.machine.as_deref())?];
+        let parts = self.inputs.chosen_parts(&selection.choice)?;
         let covers = |target: &&LockedTarget| {
             target.machine() == machine && parts.iter().all(|part| target.parts().any(|(own, _)| own == *part))
         };
@@ -40,14 +40,15 @@ impl Lock {
         Ok((self.targets.iter().find(covers).ok_or_else(lacking)?, parts))
     }
 
-    pub fn select(&self, wish: &Wish) -> Result<Selected> {
-        let (whole, parts) = self.target(wish)?;
+    pub fn select(&self, selection: &InstallSelection) -> Result<Selected> {
+        let (whole, parts) = self.target(selection)?;
         let chosen = || whole.parts().filter(|(part, _)| parts.contains(part)).map(|(_, added)| added);
         let mut left_out: BTreeSet<_> = whole.parts().flat_map(|(_, added)| &added.packages).collect();
         left_out.retain(|name| chosen().all(|added| !added.packages.contains(name)));
         let is_project = |package: &LockedPackage| matches!(&package.source, Some(PackageSource::Folder { path, .. }) if path.to_string() == ".");
         let mut packages: Vec<LockedPackage> = self.packages_for(whole).into_iter().cloned().collect();
-        packages.retain(|package| !(left_out.contains(&package.name) || wish.without_project && is_project(package)));
+        packages
+            .retain(|package| !(left_out.contains(&package.name) || selection.without_project && is_project(package)));
         let mut target = LockedTarget { extras: Default::default(), groups: Default::default(), ..whole.clone() };
         let host_libraries = whole.host_libraries.iter().chain(chosen().flat_map(|added| &added.host_libraries));
         target.host_libraries = BTreeSet::from_iter(host_libraries.cloned()).into_iter().collect();

@@ -56,7 +56,7 @@ pub fn propose(
     let is_new = |chosen: &&Chosen| !request.preferences.is_pinned(&chosen.candidate);
     let cost = |solution: &Solution| solution.packages.iter().filter(is_new).count();
     for (name, (version, _)) in request.preferences.pins.iter().filter(|(name, _)| at_fault.contains(name)).take(3) {
-        let mut keeping = Request { scouts: false, ..request.clone() };
+        let mut keeping = Request { verifies_assumptions: false, ..request.clone() };
         keeping.constrain(name, &Specifier::exactly(version));
         solver.stay_near_pins(&mut keeping, at_fault.iter().copied())?;
         if let Ok(other) = solver.solve(&keeping)?

@@ -8,17 +8,19 @@ use super::subject::{Kind, Subject};
 use crate::base::error::{Error, Result};
 use crate::base::pep::{ExtraName, Metadata, PackageName, Requirement, Version};
 use crate::base::sync::parallel_map;
+use crate::check::native::{self, Bindings, Context, Witnessed};
+use crate::check::{Releases, Report, imports, python};
 use crate::formats::foreign::Pinned;
-use crate::link::{self, Analysis, Bindings, Context, Outcome, PackageId, Trusted, Witnessed};
 use crate::model::finding::{Finding, Severity};
 use crate::model::imports::Starts;
 use crate::model::release::Candidate;
 use crate::model::source::unknown_version;
 use crate::model::target::Target;
 use crate::ops::workspace::Workspace;
-use crate::solve::{Catalog, Request, imports};
+use crate::solve::{Catalog, Request};
 use crate::sources::index::Filter;
 use crate::sources::installed::SEEDED;
+use crate::stack::{Analysis, PackageId, Trusted};
 
 pub struct Audit {
     /// `outcome` refers to them by position.
@@ -26,7 +28,7 @@ pub struct Audit {
     /// Those of which the target can install no file.
     pub uninstallable: Vec<(PackageName, Version)>,
     pub cuda: String,
-    pub outcome: Outcome,
+    pub outcome: Report,
     /// Where the walk over its imports began.
     pub starts: Starts,
 }
@@ -43,14 +45,14 @@ pub struct Audited {
 }
 
 impl Audited {
-    fn for_imports(&self, catalog: &dyn Catalog) -> Result<link::imports::Package> {
+    fn for_imports(&self, catalog: &dyn Catalog) -> Result<python::Package> {
         let file = self.wheel.as_ref().map(|(wheel, _)| wheel).or(self.archive.as_ref());
         let code = file.map(|file| catalog.code(file)).transpose()?.flatten();
         let facts = match &self.archive {
             Some(archive) if code.is_some() => catalog.outline(archive)?,
             _ => self.analysis.as_ref().map(|wheel| wheel.facts().clone()).unwrap_or_default(),
         };
-        Ok(link::imports::Package {
+        Ok(python::Package {
             name: self.name.clone(),
             version: self.version.clone(),
             requires: self.requires.clone(),
@@ -123,7 +125,7 @@ pub fn audit(workspace: &Workspace, subject: &Subject, target: &Target, pins: &[
             packages,
             uninstallable,
             cuda: "none".to_owned(),
-            outcome: Outcome::default(),
+            outcome: Report::default(),
             starts: request.imports,
         });
     }
@@ -153,7 +155,7 @@ pub fn audit(workspace: &Workspace, subject: &Subject, target: &Target, pins: &[
     }
     request.imports.sources = workspace.own_sources();
     let for_imports: Vec<_> = packages.iter().map(|package| package.for_imports(&catalog)).collect::<Result<_>>()?;
-    outcome.findings.extend(imports::judge(&for_imports, &request, Some(&catalog))?.of_a_given_stack());
+    outcome.findings.extend(imports::judge(&for_imports, request.policy(), Some(&catalog))?.of_a_given_stack());
     Ok(Audit { packages, uninstallable, cuda, outcome, starts: request.imports })
 }
 
@@ -186,10 +188,10 @@ fn verify(
     packages: &[Audited],
     Request { target, knowledge, .. }: &Request,
     catalog: &dyn Catalog,
-) -> Result<(String, Outcome)> {
+) -> Result<(String, Report)> {
     let for_link: Vec<_> = packages
         .iter()
-        .map(|package| link::Package {
+        .map(|package| native::Package {
             name: &package.name,
             version: &package.version,
             analysis: package.analysis.as_deref(),
@@ -197,7 +199,7 @@ fn verify(
             archive: package.wheel.is_none().then_some("its source"),
         })
         .collect();
-    let accelerator = link::choose_accelerator(&for_link, target, knowledge, |_| true);
+    let accelerator = native::choose_accelerator(&for_link, target, knowledge, |_| true);
     let context = Context {
         target,
         knowledge,
@@ -216,10 +218,10 @@ fn verify(
     };
     Ok((
         accelerator.cuda_in_words(),
-        link::verify(
+        native::verify(
             &for_link,
             context,
-            &link::Reader { scan: &scan, python: &|id| packages[id.0].for_imports(catalog) },
+            &native::Reader { scan: &scan, python: &|id| packages[id.0].for_imports(catalog) },
         )?,
     ))
 }

@@ -7,22 +7,21 @@ use crate::base::error::Result;
 use crate::base::pep::{PackageName, Requirement};
 use crate::base::sync::parallel_map;
 use crate::base::text;
+use crate::check::native::{self, Bindings, Context, Witnessed};
+use crate::check::{imports, python};
 use crate::extract::device;
 use crate::extract::elf::Plain;
-use crate::link::{self, Analysis, Bindings, Context, Witnessed};
 use crate::model::family::Family;
 use crate::model::finding::{Finding, Problem, Severity};
 use crate::model::imports::Starts;
 use crate::model::knowledge::Knowledge;
-use crate::model::target::Rocm;
-use crate::model::target::{CudaConstraint, Driver, SystemVersions, Target};
+use crate::model::target::{CudaConstraint, Driver, Rocm, SystemVersions, Target};
 use crate::ops::workspace::Workspace;
-use crate::solve::imports;
 use crate::sources::host;
-use crate::sources::installed::RecordEntry;
 use crate::sources::installed::damage::{self, Damage};
-use crate::sources::installed::{Distribution, Environment, Machine, SEEDED, read_facts};
+use crate::sources::installed::{Distribution, Environment, Machine, RecordEntry, SEEDED, read_facts};
 use crate::sources::net::LocalFile;
+use crate::stack::{Analysis, PackageId};
 
 pub struct Diagnosis {
     pub target: Target,
@@ -81,7 +80,7 @@ pub fn diagnose(environment: &Environment, workspace: &Workspace) -> Result<Diag
     };
     let prepared = parallel_map(&(0..records.len()).collect::<Vec<_>>(), threads, prepare)?;
     let packages =
-        environment.distributions.iter().zip(&prepared).map(|(installed, (analysis, requires))| link::Package {
+        environment.distributions.iter().zip(&prepared).map(|(installed, (analysis, requires))| native::Package {
             name: &installed.metadata.name,
             version: &installed.metadata.version,
             analysis: analysis.as_ref(),
@@ -92,7 +91,7 @@ pub fn diagnose(environment: &Environment, workspace: &Workspace) -> Result<Diag
 
     // What is installed tells the accelerator, whether or not this machine can run it.
     let any_machine = Target { driver: None, gpus: Vec::new(), ..target.clone() };
-    let accelerator = link::choose_accelerator(&packages, &any_machine, &knowledge, |_| true);
+    let accelerator = native::choose_accelerator(&packages, &any_machine, &knowledge, |_| true);
     let cuda_major = accelerator.cuda_major();
     if accelerator.family() == Some(Family::Rocm) {
         (target.cuda, target.rocm) = (CudaConstraint::NoCuda, Some(Rocm { major: accelerator.major(), minor: None }));
@@ -115,12 +114,12 @@ pub fn diagnose(environment: &Environment, workspace: &Workspace) -> Result<Diag
         },
     );
     let for_imports: Vec<_> = for_imports.collect();
-    let scan = |id: link::PackageId, path: &str, _| {
+    let scan = |id: PackageId, path: &str, _| {
         let file = LocalFile::open(&environment.site_packages.join(path))?;
-        device::scan(&mut Plain(&file), |coverage| link::is_served(packages[id].name, coverage, &target, &knowledge))
+        device::scan(&mut Plain(&file), |coverage| native::is_served(packages[id].name, coverage, &target, &knowledge))
     };
     let mut outcome =
-        link::verify(&packages, context, &link::Reader { scan: &scan, python: &|id| Ok(for_imports[id].clone()) })?;
+        native::verify(&packages, context, &native::Reader { scan: &scan, python: &|id| Ok(for_imports[id].clone()) })?;
     let hook = environment.preload_hook();
     outcome.findings.retain(|finding| {
         !matches!(&finding.problem, Problem::NotOnMachine { installed_at: Some(path), .. } if hook.contains(path))
@@ -172,7 +171,7 @@ fn mentions(environment: &Environment, record: &[RecordEntry], folder: &str) -> 
 
 /// The diagnosis must not depend on an index, so without one a suspicion stays a warning.
 fn check_imports(
-    packages: &[link::imports::Package],
+    packages: &[python::Package],
     target: &Target,
     workspace: &Workspace,
 ) -> Result<(Vec<PackageName>, Vec<Finding>)> {
@@ -180,7 +179,7 @@ fn check_imports(
     let catalog = workspace.catalog(&mut request)?;
     request.imports.packages = Starts::leaves(packages.iter().map(|package| (&package.name, &package.requires[..])));
     request.imports.packages.retain(|name| !SEEDED.contains(&name.as_str()));
-    let judgement =
-        imports::judge(packages, &request, Some(&catalog)).or_else(|_| imports::judge(packages, &request, None))?;
+    let judgement = imports::judge(packages, request.policy(), Some(&catalog))
+        .or_else(|_| imports::judge(packages, request.policy(), None))?;
     Ok((request.imports.packages, judgement.of_a_given_stack()))
 }

@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use super::diagnosis::Diagnosis;
 use crate::base::error::Result;
 use crate::base::pep::{PackageName, Requirement, Specifier, Version, same_release};
+use crate::check::Releases;
 use crate::model::finding::{Finding, Problem, Severity};
 use crate::model::knowledge::projects;
 use crate::ops::workspace::Workspace;
-use crate::solve::{Catalog, Solver};
+use crate::solve::Solver;
 use crate::sources::installed::Environment;
 
 /// Versions to install, or `None` if changing packages would not help.

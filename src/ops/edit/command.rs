@@ -12,9 +12,9 @@ use super::editor::{Addition, Editor};
 use crate::base::error::{Error, Result};
 use crate::base::pep::{PackageName, Specifier};
 use crate::console::Ui;
-use crate::formats::lock::{self, Lock, Selected, Stored, Wish};
+use crate::formats::lock::{self, InstallSelection, Lock, Selected, Stored};
 use crate::formats::manifest::{Choice, PackageEntry, Part};
-use crate::ops::lock::{self as locking, LockOptions, LockPolicy, MOST_ATTEMPTS, Upgrade, Verdict};
+use crate::ops::lock::{self as locking, LockOptions, LockPolicy, LockResult, MOST_ATTEMPTS, Upgrade};
 use crate::ops::project;
 use crate::ops::sync::{InstallOptions, Removal, Session};
 use crate::ops::workspace::{Settings, Workspace};
@@ -162,7 +162,7 @@ impl Transaction<'_> {
         let stored = workspace.read_lock()?;
         let solve = || locking::resolve(&workspace, &stored, &Upgrade::Nothing, |_, _| ());
         // A refusal is told when the edit itself is solved.
-        let Verdict::Locked(locked) = self.ui.with_progress("Resolving", &workspace.store, None, solve)? else {
+        let LockResult::Locked(locked) = self.ui.with_progress("Resolving", &workspace.store, None, solve)? else {
             return Ok(());
         };
         for Addition { requirement, .. } in additions.iter_mut().filter(|addition| is_bare(addition)) {
@@ -184,8 +184,8 @@ impl Transaction<'_> {
         if let Edit::Add(..) = self.edit {
             choice.parts.extend(self.options.part.clone().filter(|part| lock.inputs.parts().contains(part)));
         }
-        let wish = Wish { machine: self.options.target.clone(), choice, without_project: false };
-        lock.select(&project::with_members(&wish, &lock.inputs, &workspace.root))
+        let selection = InstallSelection { machine: self.options.target.clone(), choice, without_project: false };
+        lock.select(&project::with_members(&selection, &lock.inputs, &workspace.root))
     }
 
     fn save(&self, workspace: &Workspace, lock: Option<&Lock>) -> Result<Attempt> {
@@ -201,8 +201,8 @@ impl Transaction<'_> {
         let restore = || {
             let Stored::Whole(old) = stored else { return Ok(false) };
             let workspace = Workspace::find(&self.editor.root, self.settings)?;
-            let wish = Wish { machine: self.options.target.clone(), ..Wish::default() };
-            let selected = old.select(&project::with_members(&wish, &old.inputs, &workspace.root))?;
+            let selection = InstallSelection { machine: self.options.target.clone(), ..InstallSelection::default() };
+            let selected = old.select(&project::with_members(&selection, &old.inputs, &workspace.root))?;
             let mut added: BTreeSet<PackageName> = session.installed().into_iter().collect();
             added.retain(|name| !installed_before.contains(name));
             if installed_before.is_empty() && added.is_empty() || !workspace.differences(stored)?.is_empty() {

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use super::resolve::{Verdict, resolve};
+use super::resolve::{LockResult, resolve};
 use super::start::Upgrade;
 use crate::base::error::{Error, Result};
 use crate::console::Ui;
@@ -99,11 +99,11 @@ pub fn resolve_aloud(ui: Ui, workspace: &Workspace, stored: &Stored, options: &L
     }
     ui.detail(&report::lock::traffic(&stats(workspace, None), workspace.store.cache.root()));
     match verdict {
-        Verdict::Locked(locked) => {
+        LockResult::Locked(locked) => {
             ui.status(&locked.headline(&stats(workspace, Some(&locked.lock)), started.elapsed()));
             Ok(Some(*locked))
         }
-        Verdict::Refused(refused) => {
+        LockResult::Refused(refused) => {
             if options.as_json {
                 ui.json(&refused.as_json(&workspace.manifest, &stats(workspace, None)))?;
             } else {

@@ -9,5 +9,5 @@ mod start;
 pub use command::{
     LockOptions, LockPolicy, MOST_ATTEMPTS, fresh_lock, never_settles, resolve_aloud, update, usable_lock,
 };
-pub use resolve::{Verdict, resolve};
+pub use resolve::{LockResult, resolve};
 pub use start::{Upgrade, request};

@@ -55,7 +55,7 @@ pub fn solve(
 }
 
 fn within(request: &Request, whole: &Solution, requirements: Vec<Requirement>) -> Request {
-    let mut request = Request { requirements, scouts: false, ..request.clone() };
+    let mut request = Request { requirements, verifies_assumptions: false, ..request.clone() };
     request.preferences.upgrade.clear();
     for chosen in &whole.packages {
         request.constrain(chosen.name(), &Specifier::identical(chosen.version()));

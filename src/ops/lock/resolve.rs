@@ -18,7 +18,7 @@ use crate::report::lock::{Locked, Refused};
 use crate::solve::{Chosen, Refusal, Solution, Solver};
 use crate::sources::backend;
 
-pub enum Verdict {
+pub enum LockResult {
     Locked(Box<Locked>),
     Refused(Box<Refused>),
 }
@@ -29,12 +29,12 @@ pub fn resolve(
     stored: &Stored,
     upgrade: &Upgrade,
     on_refusal: impl Fn(&Refusal, &Target),
-) -> Result<Verdict> {
+) -> Result<LockResult> {
     let fresh = if workspace.differences(stored)?.is_empty() { stored.lock() } else { None };
     if let (Some(lock), Upgrade::Nothing) = (fresh, upgrade) {
         let locked =
             Locked { lock: lock.clone(), held_back: Vec::new(), cautions: workspace.notes.clone(), notes: Vec::new() };
-        return Ok(Verdict::Locked(Box::new(locked)));
+        return Ok(LockResult::Locked(Box::new(locked)));
     }
     if let (Stored::Unreadable(cause), Upgrade::Nothing | Upgrade::Packages(_)) = (stored, upgrade) {
         return Err(Error::input(format!("stack.lock is damaged: {cause}"))
@@ -65,7 +65,7 @@ pub fn resolve(
                 on_refusal(&refusal, &target);
                 let fix = solver.find_fix(&request, &refusal);
                 let explained_late = solver.add_evidence(&mut refusal);
-                return Ok(Verdict::Refused(Box::new(Refused { target, refusal, fix, explained_late })));
+                return Ok(LockResult::Refused(Box::new(Refused { target, refusal, fix, explained_late })));
             }
         };
         check_nothing_is_left_out(workspace, &target, &solution)?;
@@ -94,7 +94,7 @@ pub fn resolve(
         cautions.extend(names.iter().filter(is_absent).map(report::idle_upgrade));
     }
     let locked = Locked { lock, held_back, cautions: Vec::from_iter(cautions), notes: Vec::from_iter(notes) };
-    Ok(Verdict::Locked(Box::new(locked)))
+    Ok(LockResult::Locked(Box::new(locked)))
 }
 
 /// A package whose source cannot be followed is kept out of the solve, since the one of that name on an index is a

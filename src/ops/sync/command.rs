@@ -12,7 +12,7 @@ use crate::base::error::{Error, Result};
 use crate::base::pep::PackageName;
 use crate::console::Ui;
 use crate::formats::export::plan::InstallPlan;
-use crate::formats::lock::{LockedPackage, Selected, Wish};
+use crate::formats::lock::{InstallSelection, LockedPackage, Selected};
 use crate::model::source::PackageSource;
 use crate::ops::lock::{self, LockPolicy, MOST_ATTEMPTS};
 use crate::ops::project;
@@ -34,7 +34,7 @@ pub struct InstallOptions {
 
 pub struct SyncOptions {
     pub install: InstallOptions,
-    pub selection: Wish,
+    pub selection: InstallSelection,
     pub lock_policy: LockPolicy,
     pub removal: Removal,
     pub reinstalls: Vec<PackageName>,

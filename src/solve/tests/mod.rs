@@ -11,18 +11,20 @@ use world::{NAMES, Release, World, describe, library, requirement, some};
 use super::{Chosen, Request, Solver, Step, Unusable};
 use crate::base::pep::{ExtraName, MarkerEnvironment, Requirement, Specifier};
 use crate::base::text;
-use crate::link::{self, Bindings, Context, Outcome, Trusted, Witnessed};
+use crate::check::Report;
+use crate::check::native::{self, Bindings, Context, Witnessed};
 use crate::model::accelerator::{Accelerator, Claim};
 use crate::model::device::Coverage;
 use crate::model::knowledge::Knowledge;
 use crate::model::target::Target;
+use crate::stack::Trusted;
 
 fn check(
-    packages: &[link::Package<'_>],
+    packages: &[native::Package<'_>],
     request: &Request,
     accelerator: Accelerator,
     witnessed: &Witnessed,
-) -> Outcome {
+) -> Report {
     let host = Trusted::new(&request.target);
     let context = Context {
         target: &request.target,
@@ -34,10 +36,10 @@ fn check(
         distrusted: None,
         is_given: false,
     };
-    link::verify(
+    native::verify(
         packages,
         context,
-        &link::Reader { scan: &|_, _, _| Ok(Coverage::default()), python: &|_| unreachable!("no GPU is named") },
+        &native::Reader { scan: &|_, _, _| Ok(Coverage::default()), python: &|_| unreachable!("no GPU is named") },
     )
     .unwrap()
 }
@@ -84,7 +86,7 @@ impl<'a> BruteForce<'a> {
         stack.sort_by_key(|(release, _)| &release.candidate.name);
         let requires: Vec<_> = stack.iter().map(|entry| self.requires(entry)).collect();
         let packages =
-            stack.iter().zip(&requires).map(|((Release { candidate, analysis, .. }, _), requires)| link::Package {
+            stack.iter().zip(&requires).map(|((Release { candidate, analysis, .. }, _), requires)| native::Package {
                 name: &candidate.name,
                 version: &candidate.version,
                 analysis: Some(analysis),
@@ -97,7 +99,7 @@ impl<'a> BruteForce<'a> {
             .filter_map(|package| Claim::of(package.name, package.version, &self.request.knowledge.projects));
         claims.all(|claim| claim.allows(self.accelerator, &self.request.target)).then_some(())?;
         let outcome = check(&packages, self.request, self.accelerator, &self.witnessed);
-        let projects: BTreeSet<_> = outcome.faults.iter().flat_map(|fault| &fault.grounds.unless_with).collect();
+        let projects: BTreeSet<_> = outcome.faults.iter().flat_map(|fault| &fault.evidence.unless_with).collect();
         let with =
             |project: &_| self.complete(&stack, vec![Requirement::new(Clone::clone(project), Specifier::default())]);
         if outcome.faults.is_empty() { Some(stack) } else { projects.into_iter().find_map(with) }

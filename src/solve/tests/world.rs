@@ -8,12 +8,13 @@ use fastrand::Rng;
 use crate::base::error::Result;
 use crate::base::pep::{Metadata, PackageName, Requirement, Version};
 use crate::base::text;
-use crate::link::Analysis;
+use crate::check::Releases;
 use crate::model::device::{Certainty, Coverage};
 use crate::model::facts::{Exports, Import, InstalledFile, Library, LibraryFile, WheelFacts};
 use crate::model::index_file::IndexFile;
 use crate::model::release::{Candidate, Listing, MetadataOutcome};
 use crate::solve::{Catalog, Request};
+use crate::stack::Analysis;
 
 /// Each may require those after it, up to the known providers.
 pub const NAMES: [&str; 10] = [
@@ -98,7 +99,9 @@ impl World {
     }
 }
 
-impl Catalog for World {
+impl Catalog for World {}
+
+impl Releases for World {
     fn listing(&self, name: &PackageName) -> Result<Arc<Listing>> {
         let candidates = self.0.get(name).into_iter().flatten().map(|release| release.candidate.clone()).collect();
         Ok(Arc::new(Listing { candidates, ..Listing::default() }))

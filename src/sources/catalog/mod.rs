@@ -17,16 +17,16 @@ use crate::base::error::{Error, Kind, Result};
 use crate::base::pep::{MarkerEnvironment, Metadata, Origin, PackageName, Requirement, Source, Specifier, Version};
 use crate::base::sync::{Memo, Pool, locked};
 use crate::base::text;
+use crate::check::{Releases, native};
 use crate::extract::wheel::Sources;
 use crate::formats::manifest::{DeclaredMetadata, Manifest};
-use crate::link::imports::Code;
-use crate::link::{self, Analysis};
 use crate::model::device::{Certainty, Coverage};
 use crate::model::facts::{Depth, WheelFacts};
 use crate::model::index_file::IndexFile;
 use crate::model::release::{Candidate, Given, Listing, MetadataOutcome};
 use crate::model::target::Target;
 use crate::solve::{Catalog, Request};
+use crate::stack::{Analysis, Code};
 
 /// The catalog of a manifest's indexes, for one target.
 pub struct IndexCatalog(Arc<Shared>);
@@ -117,6 +117,34 @@ impl Drop for IndexCatalog {
 }
 
 impl Catalog for IndexCatalog {
+    fn analysis_at(&self, candidate: &Candidate, depth: Depth) -> Result<Arc<Analysis>> {
+        self.0.analysis(
+            candidate,
+            if candidate.given.is_none() && candidate.file.is_wheel() { depth } else { Depth::Whole },
+        )
+    }
+
+    fn prefetch_requirements(&self, requirements: &[Requirement]) {
+        requirements.iter().for_each(|requirement| self.0.follow(requirement));
+    }
+
+    fn prefetch_metadata(&self, candidate: &Arc<Candidate>) {
+        if locked(&self.0.hinted_metadata).insert(candidate.file.url.clone()) {
+            let (shared, candidate) = (self.0.clone(), candidate.clone());
+            self.0.light_work.spawn(move || drop(shared.metadata(&candidate)));
+        }
+    }
+
+    fn prefetch_analysis(&self, candidate: &Arc<Candidate>, depth: Depth) {
+        self.0.prefetch_analysis(candidate, depth);
+    }
+
+    fn prefetch_imports(&self, stack: Vec<Arc<Candidate>>) {
+        self.0.prefetch_imports(stack);
+    }
+}
+
+impl Releases for IndexCatalog {
     fn listing(&self, name: &PackageName) -> Result<Arc<Listing>> {
         self.0.listing(name)
     }
@@ -139,16 +167,9 @@ impl Catalog for IndexCatalog {
         self.0.analysis(candidate, Depth::Whole)
     }
 
-    fn analysis_at(&self, candidate: &Candidate, depth: Depth) -> Result<Arc<Analysis>> {
-        self.0.analysis(
-            candidate,
-            if candidate.given.is_none() && candidate.file.is_wheel() { depth } else { Depth::Whole },
-        )
-    }
-
     fn coverage(&self, Candidate { name, file, .. }: &Candidate, path: &str, certainty: Certainty) -> Result<Coverage> {
         let Shared { store, target, request: Request { knowledge, .. }, .. } = &*self.0;
-        let is_served = |coverage: &Coverage| link::is_served(name, coverage, target, knowledge);
+        let is_served = |coverage: &Coverage| native::is_served(name, coverage, target, knowledge);
         let recorded = knowledge.projects.record_of_flags(path).map(|record| store.coverage_by_flags(file, record));
         // Flags do not tell which drivers can load the code.
         let settles_it =
@@ -181,25 +202,6 @@ impl Catalog for IndexCatalog {
             return self.0.store.outline(&candidate.file);
         }
         Ok(Arc::new(self.0.store.source_code(&candidate.file)?.map(|code| code.outline()).unwrap_or_default()))
-    }
-
-    fn prefetch_requirements(&self, requirements: &[Requirement]) {
-        requirements.iter().for_each(|requirement| self.0.follow(requirement));
-    }
-
-    fn prefetch_metadata(&self, candidate: &Arc<Candidate>) {
-        if locked(&self.0.hinted_metadata).insert(candidate.file.url.clone()) {
-            let (shared, candidate) = (self.0.clone(), candidate.clone());
-            self.0.light_work.spawn(move || drop(shared.metadata(&candidate)));
-        }
-    }
-
-    fn prefetch_analysis(&self, candidate: &Arc<Candidate>, depth: Depth) {
-        self.0.prefetch_analysis(candidate, depth);
-    }
-
-    fn prefetch_imports(&self, stack: Vec<Arc<Candidate>>) {
-        self.0.prefetch_imports(stack);
     }
 
     fn walk_begins(&self) {

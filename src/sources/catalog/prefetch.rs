@@ -7,7 +7,7 @@ use super::{Shared, threads};
 use crate::base::error::Result;
 use crate::base::pep::{Requirement, Specifier};
 use crate::base::sync::{locked, parallel_map};
-use crate::link::imports::{self, Package, Site};
+use crate::check::python::{self, Package, Site};
 use crate::model::facts::Depth;
 use crate::model::imports::Check;
 use crate::model::release::Candidate;
@@ -43,7 +43,7 @@ impl Shared {
             code: Some(code),
         }));
         let is_called_off = || self.walks.load(Relaxed) > 1;
-        imports::walk(&Site::new(&packages, &self.target, knowledge).until(&is_called_off), imports).map(drop)
+        python::walk(&Site::new(&packages, &self.target, knowledge).until(&is_called_off), imports).map(drop)
     }
 
     pub(super) fn prefetch_analysis(self: &Arc<Self>, candidate: &Arc<Candidate>, depth: Depth) {

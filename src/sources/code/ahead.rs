@@ -11,7 +11,7 @@ use crate::model::python::{Block, Module, Statement};
 
 /// Which of a module's imports to follow.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Reach {
+pub enum Follow {
     /// Those that are sure to run.
     Imports,
     /// Those of `*`, where a search for a name goes.
@@ -21,7 +21,7 @@ pub enum Reach {
 pub trait Reader: Send + Sync {
     fn files(&self) -> Result<Arc<WheelFacts>>;
     /// Reads a module in the background, and follows it.
-    fn read_ahead(&self, file: &InstalledFile, reach: Reach);
+    fn read_ahead(&self, file: &InstalledFile, follow: Follow);
 }
 
 pub struct ReadAhead {
@@ -44,40 +44,40 @@ impl ReadAhead {
             }
         }
         *locked(&self.stack) = stack;
-        self.read(None, starts.iter().map(|module| module.replace('.', "/")).collect(), Reach::Imports);
+        self.read(None, starts.iter().map(|module| module.replace('.', "/")).collect(), Follow::Imports);
     }
 
-    pub(super) fn follow(&self, wheel: &dyn Reader, path: &str, module: &Module, reach: Reach) {
+    pub(super) fn follow(&self, wheel: &dyn Reader, path: &str, module: &Module, follow: Follow) {
         let mut stems = BTreeSet::new();
-        add_imported(&module.body, path, reach, &mut stems);
-        self.read(Some((wheel, top_name(path))), stems, reach);
+        add_imported(&module.body, path, follow, &mut stems);
+        self.read(Some((wheel, top_name(path))), stems, follow);
     }
 
     /// `stems` are paths without their ending. `own` is the wheel that names them, with its top-level name.
-    fn read(&self, own: Option<(&dyn Reader, &str)>, stems: BTreeSet<String>, reach: Reach) {
+    fn read(&self, own: Option<(&dyn Reader, &str)>, stems: BTreeSet<String>, follow: Follow) {
         let stems = Vec::from_iter(stems);
         for stems in stems.chunk_by(|a, b| top_name(a) == top_name(b)) {
             let top = top_name(&stems[0]);
             match own {
-                Some((wheel, own_top)) if own_top == top => read_from(wheel, stems, reach),
-                _ if reach == Reach::Stars => {}
+                Some((wheel, own_top)) if own_top == top => read_from(wheel, stems, follow),
+                _ if follow == Follow::Stars => {}
                 _ => {
                     let wheels = locked(&self.stack).get(top).cloned().unwrap_or_default();
-                    wheels.iter().filter_map(Weak::upgrade).for_each(|wheel| read_from(&*wheel, stems, reach));
+                    wheels.iter().filter_map(Weak::upgrade).for_each(|wheel| read_from(&*wheel, stems, follow));
                 }
             }
         }
     }
 }
 
-fn read_from(wheel: &dyn Reader, stems: &[String], reach: Reach) {
+fn read_from(wheel: &dyn Reader, stems: &[String], follow: Follow) {
     let Ok(facts) = wheel.files() else { return };
     for stem in stems {
         // An import runs the packages that its module lies in.
-        let outer = stem.match_indices('/').map(|(end, _)| &stem[..end]).filter(|_| reach == Reach::Imports);
+        let outer = stem.match_indices('/').map(|(end, _)| &stem[..end]).filter(|_| follow == Follow::Imports);
         let packages = outer.chain([stem.as_str()]).map(|folder| format!("{folder}/__init__.py"));
         let paths = packages.chain([format!("{stem}.py")]);
-        paths.filter_map(|path| facts.file(&path)).for_each(|file| wheel.read_ahead(file, reach));
+        paths.filter_map(|path| facts.file(&path)).for_each(|file| wheel.read_ahead(file, follow));
     }
 }
 
@@ -85,19 +85,19 @@ fn top_name(path: &str) -> &str {
     path.split(['/', '.']).next().unwrap_or_default()
 }
 
-fn add_imported(block: &Block, path: &str, reach: Reach, stems: &mut BTreeSet<String>) {
+fn add_imported(block: &Block, path: &str, follow: Follow, stems: &mut BTreeSet<String>) {
     for (_, statement) in block {
-        match (statement, reach) {
-            (Statement::Import { module, .. }, Reach::Imports) => drop(stems.insert(module.replace('.', "/"))),
+        match (statement, follow) {
+            (Statement::Import { module, .. }, Follow::Imports) => drop(stems.insert(module.replace('.', "/"))),
             (Statement::From { level, module, names }, _)
-                if reach == Reach::Imports || names.iter().any(|(name, _)| name == "*") =>
+                if follow == Follow::Imports || names.iter().any(|(name, _)| name == "*") =>
             {
                 let folder = if *level == 0 { "" } else { (0..*level).fold(path, |path, _| text::folder(path)) };
                 let stem = format!("{folder}/{}", module.replace('.', "/")).trim_matches('/').to_owned();
                 stems.extend(names.iter().map(|(name, _)| format!("{stem}/{name}")));
                 stems.insert(stem);
             }
-            (Statement::TypeChecking { typed, .. }, Reach::Stars) => add_imported(typed, path, reach, stems),
+            (Statement::TypeChecking { typed, .. }, Follow::Stars) => add_imported(typed, path, follow, stems),
             _ => {}
         }
     }

@@ -9,8 +9,8 @@ use super::wheel::Read;
 use crate::base::error::Result;
 use crate::extract::python;
 use crate::extract::sdist::PythonFiles;
-use crate::link::imports::Code;
 use crate::model::facts::{InstalledFile, WheelFacts};
+use crate::stack::Code;
 
 /// The modules that a source archive copies.
 #[derive(Serialize, Deserialize)]

@@ -6,16 +6,16 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use super::ahead::{Reach, ReadAhead, Reader};
+use super::ahead::{Follow, ReadAhead, Reader};
 use crate::base::error::{Error, Result};
 use crate::base::sync::{Memo, locked};
 use crate::base::{limits, text};
 use crate::extract::python;
 use crate::extract::wheel::{Entry, Sources, Wheel};
-use crate::link::imports::Code;
 use crate::model::facts::{InstalledFile, WheelFacts};
-use crate::model::python::{Declaration, Marks, Module};
+use crate::model::python::{Declaration, ExtensionStrings, Module};
 use crate::sources::cache::{Bucket, Cache};
+use crate::stack::Code;
 
 pub(super) type Read = Result<Arc<Module>, String>;
 
@@ -23,7 +23,7 @@ pub(super) type Read = Result<Arc<Module>, String>;
 struct Stored {
     modules: BTreeMap<String, Slot>,
     /// With the size of the file in the wheel. Absent if it was not read.
-    marks: BTreeMap<String, (u64, Option<Arc<Marks>>)>,
+    extension_strings: BTreeMap<String, (u64, Option<Arc<ExtensionStrings>>)>,
     scripts: Option<Vec<String>>,
     headers: BTreeMap<String, Arc<Vec<Declaration>>>,
     #[serde(skip)]
@@ -74,7 +74,7 @@ pub struct WheelCode {
     sources: OnceLock<Result<Sources>>,
     stored: OnceLock<Mutex<Stored>>,
     /// The modules that have been handed to the threads that read ahead.
-    expected: Mutex<HashSet<(String, Reach)>>,
+    expected: Mutex<HashSet<(String, Follow)>>,
     itself: Weak<Self>,
 }
 
@@ -159,8 +159,8 @@ impl Reader for WheelCode {
         (self.origin.outline)()
     }
 
-    fn read_ahead(&self, file: &InstalledFile, reach: Reach) {
-        if !locked(&self.expected).insert((file.path.clone(), reach)) {
+    fn read_ahead(&self, file: &InstalledFile, follow: Follow) {
+        if !locked(&self.expected).insert((file.path.clone(), follow)) {
             return;
         }
         let (itself, file) = (self.itself.clone(), file.clone());
@@ -168,7 +168,7 @@ impl Reader for WheelCode {
             if let Some(code) = itself.upgrade()
                 && let Ok((Ok(module), true)) = code.read(&file)
             {
-                code.origin.ahead.follow(&*code, &file.path, &module, reach);
+                code.origin.ahead.follow(&*code, &file.path, &module, follow);
             }
         });
     }
@@ -180,32 +180,36 @@ impl Code for WheelCode {
         if let Ok(module) = &read
             && is_new
             && will_run
-            && locked(&self.expected).insert((file.path.clone(), Reach::Imports))
+            && locked(&self.expected).insert((file.path.clone(), Follow::Imports))
         {
-            self.origin.ahead.follow(self, &file.path, module, Reach::Imports);
+            self.origin.ahead.follow(self, &file.path, module, Follow::Imports);
         }
         Ok(read)
     }
 
     fn expect_search(&self, file: &InstalledFile) {
         if !self.stored().modules.contains_key(&file.path) {
-            self.read_ahead(file, Reach::Stars);
+            self.read_ahead(file, Follow::Stars);
         }
     }
 
-    fn marks(&self, path: &str, budget: u64) -> Result<Option<Arc<Marks>>> {
-        match self.stored().marks.get(path) {
+    fn extension_strings(&self, path: &str, budget: u64) -> Result<Option<Arc<ExtensionStrings>>> {
+        match self.stored().extension_strings.get(path) {
             Some((size, _)) if *size > budget => return Ok(None),
-            Some((_, Some(marks))) => return Ok(Some(marks.clone())),
+            Some((_, Some(extension_strings))) => return Ok(Some(extension_strings.clone())),
             _ => {}
         }
         let sources = self.sources()?;
         let size = sources.entry(path).map_or(u64::MAX, |entry| entry.compressed_size);
-        let scan =
-            || sources.wheel.with_library(path, |image| python::marks(image, text::file_name(path))).map(Arc::new);
-        let marks = (size <= budget).then(scan).transpose()?;
-        self.keep(|stored| drop(stored.marks.insert(path.to_owned(), (size, marks.clone()))));
-        Ok(marks)
+        let scan = || {
+            sources
+                .wheel
+                .with_library(path, |image| python::extension_strings(image, text::file_name(path)))
+                .map(Arc::new)
+        };
+        let extension_strings = (size <= budget).then(scan).transpose()?;
+        self.keep(|stored| drop(stored.extension_strings.insert(path.to_owned(), (size, extension_strings.clone()))));
+        Ok(extension_strings)
     }
 
     fn declarations(&self, path: &str) -> Result<Arc<Vec<Declaration>>> {

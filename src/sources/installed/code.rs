@@ -7,11 +7,10 @@ use crate::base::error::Result;
 use crate::base::{limits, text};
 use crate::extract::elf::Plain;
 use crate::extract::python;
-use crate::link::imports::Code;
 use crate::model::facts::InstalledFile;
-use crate::model::python::Declaration;
-use crate::model::python::{Marks, Module};
+use crate::model::python::{Declaration, ExtensionStrings, Module};
 use crate::sources::net::LocalFile;
+use crate::stack::Code;
 
 pub struct InstalledCode {
     pub site: PathBuf,
@@ -31,10 +30,10 @@ impl Code for InstalledCode {
         })
     }
 
-    fn marks(&self, path: &str, _: u64) -> Result<Option<Arc<Marks>>> {
-        let marks = LocalFile::open(&self.site.join(path))
-            .and_then(|file| python::marks(&mut Plain(&file), text::file_name(path)));
-        Ok(marks.ok().map(Arc::new))
+    fn extension_strings(&self, path: &str, _: u64) -> Result<Option<Arc<ExtensionStrings>>> {
+        let extension_strings = LocalFile::open(&self.site.join(path))
+            .and_then(|file| python::extension_strings(&mut Plain(&file), text::file_name(path)));
+        Ok(extension_strings.ok().map(Arc::new))
     }
 
     fn declarations(&self, path: &str) -> Result<Arc<Vec<Declaration>>> {

@@ -8,7 +8,7 @@ use super::record::{self, RecordEntry};
 use crate::base::error::{Error, Result};
 use crate::base::pep::{Metadata, Requirement};
 use crate::base::{paths, text};
-use crate::link::imports;
+use crate::check::python;
 use crate::model::facts::{InstalledFile, LibraryFile, WheelFacts, is_library_name};
 use crate::model::source::PackageSource;
 use crate::sources::files::{children, has_extension};
@@ -190,7 +190,7 @@ impl Distribution {
         record: &[RecordEntry],
         libraries: &[LibraryFile],
         requires: Vec<Requirement>,
-    ) -> imports::Package {
+    ) -> python::Package {
         let mut files: Vec<_> = record
             .iter()
             .map(|entry| InstalledFile { path: self.without_route(&entry.path).to_owned(), crc32: 0 })
@@ -200,7 +200,7 @@ impl Distribution {
             .iter()
             .map(|file| LibraryFile { path: self.without_route(&file.path).to_owned(), library: file.library.clone() });
         let code = InstalledCode { site: self.folder.with_file_name(""), entry_points: self.text("entry_points.txt") };
-        imports::Package {
+        python::Package {
             name: self.metadata.name.clone(),
             version: self.metadata.version.clone(),
             requires,

@@ -9,13 +9,13 @@ use super::libraries::read_library;
 use crate::base::paths::normalize;
 use crate::base::sync::Memo;
 use crate::base::text;
-use crate::link::{Host, Settings};
 use crate::model::facts::Library;
 use crate::model::target::Arch;
 use crate::sources::host;
+use crate::stack::{Host, LoaderSettings};
 
 pub struct Machine {
-    settings: Settings,
+    settings: LoaderSettings,
     arch: Arch,
     cached: HashMap<String, Vec<String>>,
     libraries: Memo<String, Option<Arc<Library>>>,
@@ -32,7 +32,7 @@ impl Machine {
     pub fn around(site_packages: &Path, program_rpath: Vec<String>, arch: Arch) -> Self {
         let preloaded = std::env::var("LD_PRELOAD").unwrap_or_default();
         let mut machine = Self {
-            settings: Settings {
+            settings: LoaderSettings {
                 site_packages: normalize(&site_packages.to_string_lossy()),
                 program_rpath,
                 library_path: host::library_path().iter().filter_map(|folder| absolute(folder)).collect(),
@@ -68,7 +68,7 @@ fn conda_folder(environment: &Environment) -> String {
 }
 
 impl Host for Machine {
-    fn settings(&self) -> &Settings {
+    fn settings(&self) -> &LoaderSettings {
         &self.settings
     }
 

@@ -11,8 +11,8 @@ use reqwest::header::{self, HeaderName};
 
 use super::auth::Keyring;
 use super::connection::{Connection, root_cause};
+use super::range_cache;
 use super::retry::{Fault, Retries};
-use super::shelf;
 use crate::base::error::{Error, Kind, Result};
 use crate::model::address::{Address, Credentials};
 
@@ -36,7 +36,7 @@ pub struct Client {
     timeout: Duration,
     cancelled: AtomicBool,
     pub(super) retries: Retries,
-    pub(super) shelves: shelf::Storage,
+    pub(super) shelves: range_cache::Storage,
     pub offline: bool,
     pub traffic: Arc<Traffic>,
 }
@@ -55,7 +55,7 @@ impl Client {
             timeout: seconds("STACKLOCK_HTTP_TIMEOUT", 30.0)?,
             cancelled: AtomicBool::new(false),
             retries,
-            shelves: shelf::Storage::default(),
+            shelves: range_cache::Storage::default(),
             offline,
             traffic: Arc::default(),
         })

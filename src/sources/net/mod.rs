@@ -6,11 +6,11 @@ mod connection;
 mod document;
 mod download;
 mod local;
+mod range_cache;
 mod remote;
 mod resolver;
 mod response;
 mod retry;
-mod shelf;
 
 pub use auth::credentials_from_environment;
 pub use client::Client;

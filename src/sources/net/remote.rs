@@ -11,9 +11,9 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::client::{Client, refusal};
 use super::local::{Identity, LocalFile, unnamed_file};
+use super::range_cache::RangeCache;
 use super::response::{hides_total_size, total_size, validator};
 use super::retry::Fault;
-use super::shelf::Shelf;
 use crate::base::error::{Error, Result};
 use crate::base::hash;
 use crate::base::limits;
@@ -52,7 +52,7 @@ pub struct RemoteFile {
     whole: Mutex<Option<Arc<LocalFile>>>,
     /// The end of the file, if it came with the first request.
     opening: OnceLock<(u64, Bytes)>,
-    shelf: Mutex<Shelf>,
+    range_cache: Mutex<RangeCache>,
 }
 
 impl RemoteFile {
@@ -68,7 +68,7 @@ impl RemoteFile {
             redirected: Mutex::new(None),
             whole: Mutex::new(None),
             opening: OnceLock::new(),
-            shelf: Mutex::new(Shelf::new(client.shelves.clone())),
+            range_cache: Mutex::new(RangeCache::new(client.shelves.clone())),
         };
         if let Some(path) = url.local_path() {
             let local = LocalFile::open(&path)?;
@@ -123,12 +123,12 @@ impl RemoteFile {
     }
 
     fn fetch_once(&self, range: Range<u64>) -> Result<Option<Bytes>> {
-        if let Some(kept) = locked(&self.shelf).get(&range) {
+        if let Some(kept) = locked(&self.range_cache).get(&range) {
             return Ok(Some(kept));
         }
         Ok(self.fetch(range.clone())?.inspect(|bytes| {
             self.note(&range, bytes);
-            locked(&self.shelf).put(range.start, bytes, &self.spool_folder);
+            locked(&self.range_cache).put(range.start, bytes, &self.spool_folder);
         }))
     }
 

@@ -1,0 +1,87 @@
+//! What lies outside the wheels.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::base::{paths, text};
+use crate::model::facts::Library;
+use crate::model::target::Target;
+
+pub trait Host {
+    fn settings(&self) -> &LoaderSettings;
+
+    /// The library at an absolute path, if it is for this CPU.
+    fn library_at(&self, path: &str) -> Option<Arc<Library>>;
+
+    /// Where `ld.so.cache` or the default folders have a soname.
+    fn system_path(&self, soname: &str) -> Option<String>;
+
+    /// Whether a library that it does not find is missing, and not merely unknown.
+    fn is_real(&self) -> bool;
+}
+
+/// How the interpreter is started. All paths are absolute.
+#[derive(Default)]
+pub struct LoaderSettings {
+    pub site_packages: String,
+    /// The interpreter's own `DT_RPATH`.
+    pub program_rpath: Vec<String>,
+    /// `LD_LIBRARY_PATH`.
+    pub library_path: Vec<String>,
+    /// The folders under `glibc-hwcaps` that the loader tries first in each place, best first.
+    pub hwcaps: Vec<String>,
+    /// `LD_PRELOAD`.
+    pub preloaded: Vec<String>,
+}
+
+impl LoaderSettings {
+    /// Where the loader looks for a soname when it is sent to a folder.
+    pub fn places_in(&self, folder: &str, soname: &str) -> Vec<String> {
+        let tuned = self.hwcaps.iter().map(|level| format!("{folder}/glibc-hwcaps/{level}/{soname}"));
+        tuned.chain([format!("{folder}/{soname}")]).collect()
+    }
+}
+
+/// A target machine, which is not at hand. It is trusted to have what neither a wheel nor its base image has.
+pub struct Trusted {
+    settings: LoaderSettings,
+    recorded: Arc<BTreeMap<String, Arc<Library>>>,
+}
+
+const RECORDED_FOLDER: &str = "/base image/";
+
+impl Trusted {
+    pub fn new(target: &Target) -> Self {
+        let site_packages = format!("/env/lib/python{}/site-packages", target.python.series());
+        Self {
+            settings: LoaderSettings { site_packages, ..LoaderSettings::default() },
+            recorded: target.libraries.clone(),
+        }
+    }
+}
+
+impl Host for Trusted {
+    fn settings(&self) -> &LoaderSettings {
+        &self.settings
+    }
+
+    fn library_at(&self, path: &str) -> Option<Arc<Library>> {
+        self.recorded.get(path.strip_prefix(RECORDED_FOLDER)?).cloned()
+    }
+
+    fn system_path(&self, soname: &str) -> Option<String> {
+        self.recorded.contains_key(soname).then(|| format!("{RECORDED_FOLDER}{soname}"))
+    }
+
+    fn is_real(&self) -> bool {
+        false
+    }
+}
+
+/// The absolute paths that entries of a search path stand for, in the library at `origin`.
+pub fn expand<'p>(entries: impl IntoIterator<Item = &'p String>, origin: &str) -> Vec<String> {
+    let expanded = entries
+        .into_iter()
+        .map(|entry| entry.replace("${ORIGIN}", "$ORIGIN").replace("$ORIGIN", &format!("{}/", text::folder(origin))));
+    expanded.filter(|path| path.starts_with('/')).map(|path| paths::normalize(&path)).collect()
+}
