@@ -56,7 +56,10 @@ impl Project {
     pub fn find(folder: impl AsRef<Path>) -> Result<Self> {
         Ok(Self {
             root: ops::project::find_root(folder.as_ref())?,
-            settings: Settings { refresh: true, ..Settings::default() },
+            settings: Settings {
+                refresh: true,
+                ..Settings::default()
+            },
             upgrade: Upgrade::Nothing,
         })
     }
@@ -85,7 +88,12 @@ impl Project {
     /// Solves the manifest, and writes nothing but the cache. It blocks, so keep it off async executors.
     pub fn solve(&self) -> Result<Resolution> {
         let workspace = Workspace::find(&self.root, &self.settings)?;
-        match locking::resolve(&workspace, &workspace.read_lock()?, &self.upgrade, |_, _| ())? {
+        match locking::resolve(
+            &workspace,
+            &workspace.read_lock()?,
+            &self.upgrade,
+            |_, _| (),
+        )? {
             LockResult::Refused(no) => Ok(Resolution::Refused(no.in_full(&workspace.manifest))),
             LockResult::Locked(locked) => {
                 let package = |package: &lock::LockedPackage| Package {
@@ -112,7 +120,10 @@ impl Project {
     pub fn check(&self) -> Result<Vec<String>> {
         let workspace = Workspace::find(&self.root, &self.settings)?;
         let differences = workspace.differences(&workspace.read_lock()?)?;
-        Ok(differences.into_iter().map(|difference| difference.message).collect())
+        Ok(differences
+            .into_iter()
+            .map(|difference| difference.message)
+            .collect())
     }
 }
 

@@ -9,10 +9,15 @@ use crate::support::{Index, Project};
 const VERSIONS: usize = 2000;
 
 pub fn run() {
-    println!("| Versions | Run | Time | uv's | Ratio | Memory | uv's |\n|--:|---|--:|--:|--:|--:|--:|");
+    println!(
+        "| Versions | Run | Time | uv's | Ratio | Memory | uv's |\n|--:|---|--:|--:|--:|--:|--:|"
+    );
     let index = Index::new([]);
     for version in (1..=VERSIONS).map(|number| number.to_string()) {
-        for wheel in [plain("client", &version).requires(&format!("core=={version}")), plain("core", &version)] {
+        for wheel in [
+            plain("client", &version).requires(&format!("core=={version}")),
+            plain("core", &version),
+        ] {
             index.publish_with(&wheel, json!({ "core-metadata": true }));
         }
     }
@@ -24,10 +29,22 @@ pub fn run() {
             if flag.is_empty() {
                 project.forget_cache();
             }
-            let ours = Sample::take(&project, STACKLOCK, &format!("lock --upgrade --json {flag}"));
-            [ours, Sample::take(&project, "uv", &format!("{compile} {flag}"))]
+            let ours = Sample::take(
+                &project,
+                STACKLOCK,
+                &format!("lock --upgrade --json {flag}"),
+            );
+            [
+                ours,
+                Sample::take(&project, "uv", &format!("{compile} {flag}")),
+            ]
         });
         assert_eq!(project.pins(), "client==1 core==1");
-        println!("| {VERSIONS} | {run} | {} | {} MB | {} MB |", ours.beside(&uv), ours.megabytes, uv.megabytes);
+        println!(
+            "| {VERSIONS} | {run} | {} | {} MB | {} MB |",
+            ours.beside(&uv),
+            ours.megabytes,
+            uv.megabytes
+        );
     }
 }

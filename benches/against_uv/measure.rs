@@ -23,27 +23,46 @@ impl Sample {
 
     /// The cells for both times and their ratio.
     pub fn beside(&self, uv: &Self) -> String {
-        format!("{:.3} s | {:.3} s | {:.2}", self.seconds, uv.seconds, self.seconds / uv.seconds)
+        format!(
+            "{:.3} s | {:.3} s | {:.2}",
+            self.seconds,
+            uv.seconds,
+            self.seconds / uv.seconds
+        )
     }
 
     /// The bytes read, and their share of the locked files.
     pub fn read(&self) -> String {
         let bytes = self.traffic.unwrap_or_default().0 as f64;
-        let share = self.wheel_bytes.filter(|all| *all > 0).map(|all| format!(", {:.1}%", 100.0 * bytes / all as f64));
+        let share = self
+            .wheel_bytes
+            .filter(|all| *all > 0)
+            .map(|all| format!(", {:.1}%", 100.0 * bytes / all as f64));
         format!("{:.1} MB{}", bytes / 1e6, share.unwrap_or_default())
     }
 
     /// GNU time measures the memory: a child of this process would start from this one's peak.
     pub fn ending(code: i32, project: &Project, program: &str, arguments: &str) -> Self {
         let mut command = project.command("/usr/bin/time");
-        command.args(["--format", "%M", program]).args(arguments.split_whitespace());
+        command
+            .args(["--format", "%M", program])
+            .args(arguments.split_whitespace());
         let started = Instant::now();
         let output = Output::from(command.output().unwrap()).exits(code);
         let seconds = started.elapsed().as_secs_f64();
-        let stats = &serde_json::from_str::<serde_json::Value>(&output.stdout).unwrap_or_default()["stats"];
+        let stats =
+            &serde_json::from_str::<serde_json::Value>(&output.stdout).unwrap_or_default()["stats"];
         Self {
             seconds,
-            megabytes: output.stderr.lines().last().unwrap().parse::<u64>().unwrap() * 1024 / 1_000_000,
+            megabytes: output
+                .stderr
+                .lines()
+                .last()
+                .unwrap()
+                .parse::<u64>()
+                .unwrap()
+                * 1024
+                / 1_000_000,
             traffic: stats["bytes_read"].as_u64().zip(stats["requests"].as_u64()),
             wheel_bytes: stats["wheel_bytes"].as_u64(),
         }
@@ -55,7 +74,10 @@ pub fn median_of<const N: usize>(runs: usize, take: impl FnMut() -> [Sample; N])
     let mut all: Vec<[Sample; N]> = std::iter::repeat_with(take).take(runs).collect();
     std::array::from_fn(|program| {
         all.sort_by(|a, b| a[program].seconds.total_cmp(&b[program].seconds));
-        Sample { megabytes: all.iter().map(|run| run[program].megabytes).max().unwrap(), ..all[runs / 2][program] }
+        Sample {
+            megabytes: all.iter().map(|run| run[program].megabytes).max().unwrap(),
+            ..all[runs / 2][program]
+        }
     })
 }
 

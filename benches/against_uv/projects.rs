@@ -7,16 +7,29 @@ use crate::measure::{STACKLOCK, Sample, median_of, uv_compile, with_tools};
 use crate::support::Project;
 
 pub fn run() {
-    let Ok(path) = std::env::var("BENCH_PROJECTS") else { return println!("Skipped: BENCH_PROJECTS is not set.") };
+    let Ok(path) = std::env::var("BENCH_PROJECTS") else {
+        return println!("Skipped: BENCH_PROJECTS is not set.");
+    };
     let listed: Value = toml::from_str(&std::fs::read_to_string(path).unwrap()).unwrap();
     println!("| Project | Cold | uv's | Ratio | Warm | uv's | Ratio | Read | Memory | uv's |");
     println!("|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|");
     let mut totals = [Sample::default(); 4];
     for entry in listed["project"].as_array().unwrap() {
-        let (project, compile) = (project(entry), uv_compile("pyproject.toml", entry["python"].as_str().unwrap()));
-        let both = || [Sample::take(&project, STACKLOCK, "lock -U --json"), Sample::take(&project, "uv", &compile)];
+        let (project, compile) = (
+            project(entry),
+            uv_compile("pyproject.toml", entry["python"].as_str().unwrap()),
+        );
+        let both = || {
+            [
+                Sample::take(&project, STACKLOCK, "lock -U --json"),
+                Sample::take(&project, "uv", &compile),
+            ]
+        };
         let ([cold, uv_cold], [warm, uv_warm]) = (both(), median_of(3, both));
-        print_row(entry["name"].as_str().unwrap(), [cold, uv_cold, warm, uv_warm]);
+        print_row(
+            entry["name"].as_str().unwrap(),
+            [cold, uv_cold, warm, uv_warm],
+        );
         for (total, sample) in totals.iter_mut().zip([cold, uv_cold, warm, uv_warm]) {
             total.seconds += sample.seconds;
             total.megabytes = total.megabytes.max(sample.megabytes);
@@ -27,8 +40,14 @@ pub fn run() {
 }
 
 fn print_row(name: &str, [cold, uv_cold, warm, uv_warm]: [Sample; 4]) {
-    let (times, read) = (format!("{} | {}", cold.beside(&uv_cold), warm.beside(&uv_warm)), cold.read());
-    let (memory, uv_memory) = (cold.megabytes.max(warm.megabytes), uv_cold.megabytes.max(uv_warm.megabytes));
+    let (times, read) = (
+        format!("{} | {}", cold.beside(&uv_cold), warm.beside(&uv_warm)),
+        cold.read(),
+    );
+    let (memory, uv_memory) = (
+        cold.megabytes.max(warm.megabytes),
+        uv_cold.megabytes.max(uv_warm.megabytes),
+    );
     println!("| {name} | {times} | {read} | {memory} MB | {uv_memory} MB |");
 }
 
@@ -42,7 +61,10 @@ fn project(entry: &Value) -> Project {
         "[tool.uv]\nexclude-newer = '2026-12-25T00:00:00Z'\n",
         &list("override-dependencies"),
         &list("constraint-dependencies"),
-        &format!("[tool.stacklock.target]\npython = {}\nplatform = 'x86_64-manylinux_2_35'\n", entry["python"]),
+        &format!(
+            "[tool.stacklock.target]\npython = {}\nplatform = 'x86_64-manylinux_2_35'\n",
+            entry["python"]
+        ),
     ];
     project.write("pyproject.toml", text.concat());
     project

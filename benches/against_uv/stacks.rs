@@ -6,7 +6,11 @@ use crate::support::Project;
 
 type Packages = &'static [(&'static str, &'static str)];
 
-const TOP_LEVEL: Packages = &[("torch", ">=2.9,<2.11"), ("sgl-kernel", "==0.3.21"), ("flashinfer-python", "==0.6.4")];
+const TOP_LEVEL: Packages = &[
+    ("torch", ">=2.9,<2.11"),
+    ("sgl-kernel", "==0.3.21"),
+    ("flashinfer-python", "==0.6.4"),
+];
 const STACKS: [(&str, Packages); 3] = [
     ("top-level", TOP_LEVEL),
     ("unpinned", &[("torch", ""), ("sgl-kernel", "")]),
@@ -29,9 +33,21 @@ pub fn for_a_gpu() {
         ("torch 2.5.1", &[("torch", "==2.5.1")], "RTX 5090", 1),
     ] {
         let project = project(&format!("gpus = ['{gpu}']"), packages);
-        let [ours] = median_of(3, || [Sample::ending(code, project.forget_cache(), STACKLOCK, "lock -U --json")]);
+        let [ours] = median_of(3, || {
+            [Sample::ending(
+                code,
+                project.forget_cache(),
+                STACKLOCK,
+                "lock -U --json",
+            )]
+        });
         let result = if code == 0 { "locked" } else { "refused" };
-        println!("| {name} | {gpu} | {result} | {:.1} s | {} | {} MB |", ours.seconds, ours.read(), ours.megabytes);
+        println!(
+            "| {name} | {gpu} | {result} | {:.1} s | {} | {} MB |",
+            ours.seconds,
+            ours.read(),
+            ours.megabytes
+        );
     }
 }
 
@@ -45,7 +61,9 @@ fn compare(stacks: &[(&str, Packages)], far: Option<&FarIndex>) {
             project = project.env("UV_DEFAULT_INDEX", &far.url);
         }
         // The first runs fill whatever caches lie between here and PyPI, and the cache to publish.
-        project.shell(&format!("$SL lock --cache-dir published; uv {compile}")).exits(0);
+        project
+            .shell(&format!("$SL lock --cache-dir published; uv {compile}"))
+            .exits(0);
         let published = project.serve("published", &[]);
         let shared = format!("lock --upgrade --shared-cache {}", published.url);
         for (run, is_cold, ours, theirs) in [
@@ -62,15 +80,30 @@ fn compare(stacks: &[(&str, Packages)], far: Option<&FarIndex>) {
                 let ours = Sample::take(&project, STACKLOCK, &format!("{ours} --json"));
                 far.map(FarIndex::take_traffic);
                 let uv = Sample::take(&project, "uv", &format!("{compile} {theirs}"));
-                [ours, Sample { traffic: far.map(FarIndex::take_traffic), ..uv }]
+                [
+                    ours,
+                    Sample {
+                        traffic: far.map(FarIndex::take_traffic),
+                        ..uv
+                    },
+                ]
             });
-            let (uv_bytes, uv_requests) = uv.traffic.map_or_else(Default::default, |(bytes, requests)| {
-                (format!(" (uv: {:.1})", bytes as f64 / 1e6), format!(" (uv: {requests})"))
-            });
+            let (uv_bytes, uv_requests) =
+                uv.traffic
+                    .map_or_else(Default::default, |(bytes, requests)| {
+                        (
+                            format!(" (uv: {:.1})", bytes as f64 / 1e6),
+                            format!(" (uv: {requests})"),
+                        )
+                    });
             println!(
                 "| {name} | {run} | {} | {}{uv_bytes} | {}{uv_requests} | {} MB | {} MB |",
                 ours.beside(&uv),
-                Sample { wheel_bytes: ours.wheel_bytes.filter(|_| run == "cold"), ..ours }.read(),
+                Sample {
+                    wheel_bytes: ours.wheel_bytes.filter(|_| run == "cold"),
+                    ..ours
+                }
+                .read(),
                 ours.traffic.unwrap_or_default().1,
                 ours.megabytes,
                 uv.megabytes,
@@ -82,9 +115,17 @@ fn compare(stacks: &[(&str, Packages)], far: Option<&FarIndex>) {
 fn project(more_of_target: &str, packages: Packages) -> Project {
     let project = with_tools(Project::online());
     let lines = |line: fn(&(&str, &str)) -> String| packages.iter().map(line).collect::<String>();
-    project.write("requirements.in", lines(|(name, versions)| format!("{name}{versions}\n"))).manifest(
-        &format!("python = '3.12'\nplatform = 'x86_64-manylinux_2_35'\ncuda = '12'\n{more_of_target}"),
-        &(lines(|(name, versions)| format!("{name} = '{versions}'\n")) + "[resolve]\nexclude-newer = 2026-12-24"),
-    );
+    project
+        .write(
+            "requirements.in",
+            lines(|(name, versions)| format!("{name}{versions}\n")),
+        )
+        .manifest(
+            &format!(
+                "python = '3.12'\nplatform = 'x86_64-manylinux_2_35'\ncuda = '12'\n{more_of_target}"
+            ),
+            &(lines(|(name, versions)| format!("{name} = '{versions}'\n"))
+                + "[resolve]\nexclude-newer = 2026-12-24"),
+        );
     project
 }

@@ -29,7 +29,11 @@ pub(crate) enum Kind {
 impl Error {
     pub(crate) fn new(kind: Kind, message: impl Into<String>) -> Self {
         // A message may quote a line of the user's, with an address in it.
-        Self { kind, message: text::without_secrets(&message.into()), hint: None }
+        Self {
+            kind,
+            message: text::without_secrets(&message.into()),
+            hint: None,
+        }
     }
 
     pub(crate) fn input(message: impl Into<String>) -> Self {
@@ -45,7 +49,10 @@ impl Error {
     }
 
     pub(crate) fn io(action: &str, path: &Path, cause: impl fmt::Display) -> Self {
-        Self::new(Kind::Io, format!("cannot {action} {}: {cause}", path.display()))
+        Self::new(
+            Kind::Io,
+            format!("cannot {action} {}: {cause}", path.display()),
+        )
     }
 
     pub(crate) fn with_hint(mut self, hint: impl Into<String>) -> Self {

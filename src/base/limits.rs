@@ -26,8 +26,10 @@ pub fn check(found: u64, limit: u64, what: &str) -> Result<()> {
     if found <= limit {
         return Ok(());
     }
-    Err(Error::input(format!("it has more than the limit of {limit} {what}"))
-        .with_hint("no real release is this large; exclude this one with a version constraint"))
+    Err(
+        Error::input(format!("it has more than the limit of {limit} {what}"))
+            .with_hint("no real release is this large; exclude this one with a version constraint"),
+    )
 }
 
 /// How far the solver looks beyond its own search before it refuses.

@@ -9,7 +9,9 @@ use crate::base::error::Result;
 
 /// No lock here guards an invariant that a panic could break, so poisoning is ignored.
 pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    mutex
+        .lock()
+        .unwrap_or_else(|poisoned| poisoned.into_inner())
 }
 
 /// Computes each key once. A caller waits for a computation under way, and otherwise does it itself,
@@ -51,7 +53,10 @@ pub struct Pool {
 
 impl Pool {
     pub fn new(most_threads: usize) -> Self {
-        Self { most_threads, state: Arc::default() }
+        Self {
+            most_threads,
+            state: Arc::default(),
+        }
     }
 
     pub fn spawn(&self, job: impl FnOnce() + Send + 'static) {
@@ -65,7 +70,9 @@ impl Pool {
             job
         };
         if *threads < self.most_threads
-            && std::thread::Builder::new().spawn(|| std::iter::from_fn(next).for_each(|job| job())).is_ok()
+            && std::thread::Builder::new()
+                .spawn(|| std::iter::from_fn(next).for_each(|job| job()))
+                .is_ok()
         {
             *threads += 1;
         }
@@ -116,7 +123,10 @@ pub struct Gate {
 
 impl Gate {
     pub const fn new(places: usize) -> Self {
-        Self { free: Mutex::new(places), freed: Condvar::new() }
+        Self {
+            free: Mutex::new(places),
+            freed: Condvar::new(),
+        }
     }
 
     pub fn pass<R>(&self, work: impl FnOnce() -> R) -> R {

@@ -49,7 +49,11 @@ pub fn suggest(typed: &str, options: &[&str]) -> String {
 }
 
 pub fn join(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(separator)
 }
 
 /// "1 package", "2 packages".
@@ -79,16 +83,26 @@ pub fn credentials_length(address: &str) -> Option<usize> {
 /// Blanks the login and the query of every URL in `text`, byte for byte so that positions in it still fit.
 pub fn without_secrets(text: &str) -> String {
     let mut masked = text.to_owned();
-    let mut blank = |start: usize, length: usize| masked.replace_range(start..start + length, &"*".repeat(length));
+    let mut blank = |start: usize, length: usize| {
+        masked.replace_range(start..start + length, &"*".repeat(length))
+    };
     for (at, separator) in text.match_indices("://") {
         let start = at + separator.len();
-        let url = text[start..].split(['"', '\'', '`', '\n', ' ']).next().unwrap_or_default();
+        let url = text[start..]
+            .split(['"', '\'', '`', '\n', ' '])
+            .next()
+            .unwrap_or_default();
         let (place, query) = url.split_once('?').unwrap_or((url, ""));
         // An `@` before a commit ends no login.
         let authority = place.split('/').next().unwrap_or_default();
-        let may_have_slash_in_password =
-            authority.split_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err());
-        let login = if may_have_slash_in_password { place.rfind('@') } else { authority.rfind('@') };
+        let may_have_slash_in_password = authority
+            .split_once(':')
+            .is_some_and(|(_, port)| port.parse::<u16>().is_err());
+        let login = if may_have_slash_in_password {
+            place.rfind('@')
+        } else {
+            authority.rfind('@')
+        };
         if let Some(length) = login.filter(|length| &url[..*length] != "git") {
             blank(start, length);
         }
@@ -114,12 +128,16 @@ pub fn folder(path: &str) -> &str {
 
 /// The numbers in `text`, for ordering `GLIBC_2.9` before `GLIBC_2.17`.
 pub fn numbers(text: &str) -> Vec<u32> {
-    text.split(|c: char| !c.is_ascii_digit()).filter_map(|run| run.parse().ok()).collect()
+    text.split(|c: char| !c.is_ascii_digit())
+        .filter_map(|run| run.parse().ok())
+        .collect()
 }
 
 /// Matches a name against a data-file pattern, in which a final `*` stands for any ending.
 pub fn matches_prefix_pattern(pattern: &str, name: &str) -> bool {
-    pattern.strip_suffix('*').map_or(pattern == name, |prefix| name.starts_with(prefix))
+    pattern
+        .strip_suffix('*')
+        .map_or(pattern == name, |prefix| name.starts_with(prefix))
 }
 
 /// Implements serde and the JSON Schema for a type that is written as one string.
@@ -132,7 +150,9 @@ macro_rules! written_as_string {
         }
         impl<'de> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+                String::deserialize(deserializer)?
+                    .parse()
+                    .map_err(serde::de::Error::custom)
             }
         }
         impl schemars::JsonSchema for $type {
@@ -161,7 +181,10 @@ mod tests {
 
     #[test]
     fn control_codes_are_spelled_out() {
-        assert_eq!(printable("a\x1b[2J\nb\u{202e}é"), "a\\u{1b}[2J\\u{a}b\\u{202e}é");
+        assert_eq!(
+            printable("a\x1b[2J\nb\u{202e}é"),
+            "a\\u{1b}[2J\\u{a}b\\u{202e}é"
+        );
     }
 
     #[test]

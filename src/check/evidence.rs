@@ -33,9 +33,14 @@ impl Evidence {
     /// For a failure that takes both, as that of a group takes those of all its members.
     pub fn add(&mut self, other: Self) {
         for (name, answers) in other.answers {
-            answers.into_iter().for_each(|answer| add_once(self.answers.entry(name.clone()).or_default(), answer));
+            answers
+                .into_iter()
+                .for_each(|answer| add_once(self.answers.entry(name.clone()).or_default(), answer));
         }
-        other.assumptions.into_iter().for_each(|assumption| add_once(&mut self.assumptions, assumption));
+        other
+            .assumptions
+            .into_iter()
+            .for_each(|assumption| add_once(&mut self.assumptions, assumption));
         self.suspects.extend(other.suspects);
         self.spared.extend(other.spared);
         self.unless_with.extend(other.unless_with);

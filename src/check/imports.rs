@@ -48,30 +48,51 @@ impl Judgement {
 }
 
 /// Without a catalog there are no witnesses, and a name that is plainly absent only warns.
-pub fn judge(packages: &[Package], policy: Policy<'_>, catalog: Option<&dyn Releases>) -> Result<Judgement> {
+pub fn judge(
+    packages: &[Package],
+    policy: Policy<'_>,
+    catalog: Option<&dyn Releases>,
+) -> Result<Judgement> {
     if policy.imports.check == Check::Off {
         return Ok(Judgement::default());
     }
     let site = Site::new(packages, policy.target, policy.knowledge);
     let walk = python::walk(&site, policy.imports)?;
-    let history = catalog.map(|catalog| ReleaseHistory { catalog, target: policy.target, knowledge: policy.knowledge });
+    let history = catalog.map(|catalog| ReleaseHistory {
+        catalog,
+        target: policy.target,
+        knowledge: policy.knowledge,
+    });
     let mut judge = Judge {
         site: &site,
         policy,
         history,
         worst: BTreeMap::new(),
-        judgement: Judgement { uses: walk.uses, ..Judgement::default() },
+        judgement: Judgement {
+            uses: walk.uses,
+            ..Judgement::default()
+        },
     };
     let hearings = parallel_map(&walk.needs, 16, |need| {
         let provider = need.provider.filter(|_| takes_a_witness(&need.want));
-        provider.map(|provider| hear(&site, history, need, provider, None)).transpose()
+        provider
+            .map(|provider| hear(&site, history, need, provider, None))
+            .transpose()
     })?;
-    walk.needs.iter().zip(hearings).try_for_each(|(need, hearing)| judge.weigh(need, hearing))?;
+    walk.needs
+        .iter()
+        .zip(hearings)
+        .try_for_each(|(need, hearing)| judge.weigh(need, hearing))?;
     for (need, missing) in std::mem::take(&mut judge.worst).into_values() {
         judge.fail_on_evidence(need, missing);
     }
     let unread = walk.unread.into_iter().map(|(id, path, reason)| {
-        Finding::new(Severity::Unproven, judge.party(Some(id)), &path, Problem::Unreadable { reason })
+        Finding::new(
+            Severity::Unproven,
+            judge.party(Some(id)),
+            &path,
+            Problem::Unreadable { reason },
+        )
     });
     let unread: Vec<Finding> = unread.collect();
     judge.judgement.findings.extend(unread);
@@ -85,7 +106,10 @@ struct ProbeResult {
 }
 
 fn takes_a_witness(want: &Want) -> bool {
-    !matches!(want, Want::NumPy1 | Want::OtherVersion { .. } | Want::SameCuda { .. } | Want::Compiler { .. })
+    !matches!(
+        want,
+        Want::NumPy1 | Want::OtherVersion { .. } | Want::SameCuda { .. } | Want::Compiler { .. }
+    )
 }
 
 /// `known` is a witness that has been found already.
@@ -96,8 +120,12 @@ fn hear(
     provider: PackageId,
     known: Option<Arc<Candidate>>,
 ) -> Result<ProbeResult> {
-    let (provider, consumer) = (site.package(provider), need.consumer.map(|id| site.package(id)));
-    let seen = python::Probe::new(&Site::alone(provider, site.target, site.knowledge)).ask(&need.want)?;
+    let (provider, consumer) = (
+        site.package(provider),
+        need.consumer.map(|id| site.package(id)),
+    );
+    let seen =
+        python::Probe::new(&Site::alone(provider, site.target, site.knowledge)).ask(&need.want)?;
     let witness = match history.filter(|_| matches!(seen, Presence::Absent | Presence::Open)) {
         Some(_) if known.is_some() => known,
         Some(history) => history.witness(consumer, provider, &need.want, seen)?,
@@ -131,16 +159,31 @@ struct Missing {
 impl<'a> Judge<'a> {
     fn weigh(&mut self, need: &'a Need, hearing: Option<ProbeResult>) -> Result<()> {
         match (&need.want, need.provider) {
-            (Want::NumPy1, Some(numpy)) => self.fail(need, Some(numpy), None, Specifier::at_least(&Version::new([2]))),
-            (Want::OtherVersion { refused }, Some(provider)) => self.fail(need, Some(provider), None, refused.clone()),
-            (Want::SameCuda { .. }, Some(provider)) => {
-                self.fail(need, Some(provider), None, Specifier::identical(&self.site.package(provider).version))
+            (Want::NumPy1, Some(numpy)) => self.fail(
+                need,
+                Some(numpy),
+                None,
+                Specifier::at_least(&Version::new([2])),
+            ),
+            (Want::OtherVersion { refused }, Some(provider)) => {
+                self.fail(need, Some(provider), None, refused.clone())
             }
-            (Want::Compiler { cuda }, Some(provider)) => {
-                self.fail(need, Some(provider), None, format!("!={cuda}.*").parse().map_err(Error::input)?)
-            }
+            (Want::SameCuda { .. }, Some(provider)) => self.fail(
+                need,
+                Some(provider),
+                None,
+                Specifier::identical(&self.site.package(provider).version),
+            ),
+            (Want::Compiler { cuda }, Some(provider)) => self.fail(
+                need,
+                Some(provider),
+                None,
+                format!("!={cuda}.*").parse().map_err(Error::input)?,
+            ),
             (Want::Module { module }, None) => self.find_provider(need, module)?,
-            (_, Some(provider)) => hearing.map_or(Ok(()), |hearing| self.weigh_hearing(need, provider, hearing))?,
+            (_, Some(provider)) => hearing.map_or(Ok(()), |hearing| {
+                self.weigh_hearing(need, provider, hearing)
+            })?,
             (_, None) => {}
         }
         Ok(())
@@ -154,49 +197,89 @@ impl<'a> Judge<'a> {
     ) -> Result<()> {
         let provider = self.site.package(id);
         let Some((history, mut witness)) = self.history.zip(witness) else {
-            if self.history.is_none() && seen == Presence::Absent && !matches!(need.want, Want::CythonFunction { .. }) {
+            if self.history.is_none()
+                && seen == Presence::Absent
+                && !matches!(need.want, Want::CythonFunction { .. })
+            {
                 self.suspect(need, Some(id));
             }
             return Ok(());
         };
         let is_removed = witness.version < provider.version;
-        let only_warns = need.is_optional || need.want.is_preference() || self.excuse(need).is_some();
-        let key = Dispute { consumer: need.consumer, provider: id, is_removed, only_warns };
+        let only_warns =
+            need.is_optional || need.want.is_preference() || self.excuse(need).is_some();
+        let key = Dispute {
+            consumer: need.consumer,
+            provider: id,
+            is_removed,
+            only_warns,
+        };
         let mut lacking = provider.version.clone();
         if let Some((_, Missing { nearest, .. })) = self.worst.get(&key) {
-            if history.may_have(nearest, &need.want, seen)? || (witness.version < nearest.version) != is_removed {
+            if history.may_have(nearest, &need.want, seen)?
+                || (witness.version < nearest.version) != is_removed
+            {
                 return Ok(());
             }
             lacking = nearest.version.clone();
         }
         witness = history.nearest(&witness, &lacking, &need.want, seen)?;
-        self.worst.insert(key, (need, Missing { provider: id, nearest: witness }));
+        self.worst.insert(
+            key,
+            (
+                need,
+                Missing {
+                    provider: id,
+                    nearest: witness,
+                },
+            ),
+        );
         Ok(())
     }
 
     /// For a module whose place no package has.
     fn find_provider(&mut self, need: &'a Need, module: &str) -> Result<()> {
         let consumer = need.consumer.map(|id| self.site.package(id));
-        let preinstalled =
-            self.site.knowledge.projects.preinstalled_with(module).and_then(|project| pep::package_name(project).ok());
+        let preinstalled = self
+            .site
+            .knowledge
+            .projects
+            .preinstalled_with(module)
+            .and_then(|project| pep::package_name(project).ok());
         let former = match (consumer.zip(self.history), &preinstalled) {
-            (Some((consumer, history)), None) => match history.former_provider(consumer, module, self.site.packages)? {
-                None => history.later_provider(consumer, module)?,
-                former => former,
-            },
+            (Some((consumer, history)), None) => {
+                match history.former_provider(consumer, module, self.site.packages)? {
+                    None => history.later_provider(consumer, module)?,
+                    former => former,
+                }
+            }
             _ => None,
         };
         let project = preinstalled.or(former.as_ref().map(|release| release.name.clone()));
-        match project.as_ref().map(|project| (project, self.site.named(project.as_str()))) {
+        match project
+            .as_ref()
+            .map(|project| (project, self.site.named(project.as_str())))
+        {
             Some((_, Some(provider))) => {
-                return self.weigh_hearing(need, provider, hear(self.site, self.history, need, provider, former)?);
+                return self.weigh_hearing(
+                    need,
+                    provider,
+                    hear(self.site, self.history, need, provider, former)?,
+                );
             }
-            Some((project, None)) if consumer.is_some() && !self.policy.excluded.contains(project) => {
+            Some((project, None))
+                if consumer.is_some() && !self.policy.excluded.contains(project) =>
+            {
                 self.infer(need, module, project)
             }
             // The user's own files may be for other environments, and a package that is built may bring any module.
             _ if need.is_optional
-                || self.site.packages.iter().any(|package| package.code.is_none()) && !need.chain.is_empty() => {}
+                || self
+                    .site
+                    .packages
+                    .iter()
+                    .any(|package| package.code.is_none())
+                    && !need.chain.is_empty() => {}
             _ => self.suspect(need, None),
         }
         Ok(())
@@ -204,31 +287,61 @@ impl<'a> Judge<'a> {
 
     fn party(&self, id: Option<PackageId>) -> Party {
         match id.map(|id| self.site.package(id)) {
-            Some(package) => Party { name: package.name.clone(), version: package.version.clone() },
-            None => {
-                Party { name: pep::package_name(OWN_CODE).expect("it is a valid name"), version: unknown_version() }
-            }
+            Some(package) => Party {
+                name: package.name.clone(),
+                version: package.version.clone(),
+            },
+            None => Party {
+                name: pep::package_name(OWN_CODE).expect("it is a valid name"),
+                version: unknown_version(),
+            },
         }
     }
 
-    fn finding(&self, need: &Need, provider: Option<PackageId>, witness: Option<&Candidate>) -> Finding {
-        let renamed = provider
-            .zip(witness)
-            .zip(self.history)
-            .and_then(|((id, having), history)| history.renamed(self.site.package(id), having, &need.want));
+    fn finding(
+        &self,
+        need: &Need,
+        provider: Option<PackageId>,
+        witness: Option<&Candidate>,
+    ) -> Finding {
+        let renamed =
+            provider
+                .zip(witness)
+                .zip(self.history)
+                .and_then(|((id, having), history)| {
+                    history.renamed(self.site.package(id), having, &need.want)
+                });
         let found_in = witness.map(|release| release.version.clone());
-        let missing = MissingImport { found_in, renamed, ..need.missing_from(provider.map(|id| self.party(Some(id)))) };
-        let file = if need.chain.is_empty() { "[imports]" } else { &need.file };
-        Finding::new(Severity::Failure, self.party(need.consumer), &text::printable(file), Problem::Import(missing))
+        let missing = MissingImport {
+            found_in,
+            renamed,
+            ..need.missing_from(provider.map(|id| self.party(Some(id))))
+        };
+        let file = if need.chain.is_empty() {
+            "[imports]"
+        } else {
+            &need.file
+        };
+        Finding::new(
+            Severity::Failure,
+            self.party(need.consumer),
+            &text::printable(file),
+            Problem::Import(missing),
+        )
     }
 
     fn excuse(&self, need: &Need) -> Option<Excuse> {
         let consumer = self.party(need.consumer).name;
-        let waiver =
-            self.policy.waivers.iter().find(|waiver| waiver.package == consumer && waiver.files.matches(&need.file));
+        let waiver = self
+            .policy
+            .waivers
+            .iter()
+            .find(|waiver| waiver.package == consumer && waiver.files.matches(&need.file));
         let is_tolerated = need.is_optional && self.policy.tolerated.contains(&need.want);
         let excuse = waiver
-            .map(|waiver| Excuse::Waived { reason: waiver.reason.clone() })
+            .map(|waiver| Excuse::Waived {
+                reason: waiver.reason.clone(),
+            })
             .or(is_tolerated.then_some(Excuse::OffThePath));
         excuse.or((self.policy.imports.check == Check::Warn).then_some(Excuse::OnlyWarns))
     }
@@ -253,21 +366,53 @@ impl<'a> Judge<'a> {
     }
 
     /// `lacking` are the provider's releases for which it holds.
-    fn fail(&mut self, need: &Need, provider: Option<PackageId>, witness: Option<&Candidate>, lacking: Specifier) {
+    fn fail(
+        &mut self,
+        need: &Need,
+        provider: Option<PackageId>,
+        witness: Option<&Candidate>,
+        lacking: Specifier,
+    ) {
         let mut evidence = self.evidence(need);
         if let Some(Package { name, version, .. }) = provider.map(|id| self.site.package(id)) {
             // A pre-release falls between the bounds.
-            let lacking = if lacking.contains(version) { lacking } else { Specifier::release_of(version) };
-            evidence.answers.entry(name.clone()).or_default().push((Question::IsAmong(lacking), Answer::Yes));
+            let lacking = if lacking.contains(version) {
+                lacking
+            } else {
+                Specifier::release_of(version)
+            };
+            evidence
+                .answers
+                .entry(name.clone())
+                .or_default()
+                .push((Question::IsAmong(lacking), Answer::Yes));
             evidence.suspects.insert(name.clone());
         }
-        self.add(need, provider, Fault { finding: self.finding(need, provider, witness), evidence });
+        self.add(
+            need,
+            provider,
+            Fault {
+                finding: self.finding(need, provider, witness),
+                evidence,
+            },
+        );
     }
 
     fn infer(&mut self, need: &Need, module: &str, project: &PackageName) {
-        let problem = Problem::NeedsProject { soname: module.to_owned(), project: project.clone() };
-        let finding = Finding::new(Severity::Failure, self.party(need.consumer), &text::printable(&need.file), problem);
-        let evidence = Evidence { unless_with: [project.clone()].into(), ..self.evidence(need) };
+        let problem = Problem::NeedsProject {
+            soname: module.to_owned(),
+            project: project.clone(),
+        };
+        let finding = Finding::new(
+            Severity::Failure,
+            self.party(need.consumer),
+            &text::printable(&need.file),
+            problem,
+        );
+        let evidence = Evidence {
+            unless_with: [project.clone()].into(),
+            ..self.evidence(need)
+        };
         self.add(need, None, Fault { finding, evidence });
     }
 
@@ -280,24 +425,44 @@ impl<'a> Judge<'a> {
             } else {
                 Specifier::release_of(version)
             };
-            evidence.answers.insert(name.clone(), vec![(Question::IsAmong(alike), Answer::Yes)]);
+            evidence
+                .answers
+                .insert(name.clone(), vec![(Question::IsAmong(alike), Answer::Yes)]);
             evidence.suspects.insert(name.clone());
         }
         for (id, versions) in &need.premises {
             let Package { name, version, .. } = self.site.package(*id);
-            let versions = if versions.contains(version) { versions.clone() } else { Specifier::release_of(version) };
-            evidence.answers.entry(name.clone()).or_default().push((Question::IsAmong(versions), Answer::Yes));
+            let versions = if versions.contains(version) {
+                versions.clone()
+            } else {
+                Specifier::release_of(version)
+            };
+            evidence
+                .answers
+                .entry(name.clone())
+                .or_default()
+                .push((Question::IsAmong(versions), Answer::Yes));
         }
         evidence
     }
 
     fn add(&mut self, need: &Need, provider: Option<PackageId>, mut fault: Fault) {
-        self.excuse(need).into_iter().for_each(|excuse| fault.finding.excuse_with(excuse));
+        self.excuse(need)
+            .into_iter()
+            .for_each(|excuse| fault.finding.excuse_with(excuse));
         let (mut finding, is_preference) = (fault.finding.clone(), need.want.is_preference());
         if finding.severity == Severity::Failure {
-            let way = need.via.iter().chain(&provider).map(|id| self.site.package(*id).name.clone());
-            if is_preference { &mut self.judgement.preferences } else { &mut self.judgement.faults }
-                .push((fault, way.collect()));
+            let way = need
+                .via
+                .iter()
+                .chain(&provider)
+                .map(|id| self.site.package(*id).name.clone());
+            if is_preference {
+                &mut self.judgement.preferences
+            } else {
+                &mut self.judgement.faults
+            }
+            .push((fault, way.collect()));
         }
         if is_preference {
             finding.excuse_with(Excuse::OnlyWarns);

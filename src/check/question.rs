@@ -44,7 +44,10 @@ pub enum Question {
     RequiresTwinOf(PackageName),
     PinsAll(Vec<PackageName>),
     /// Does it require any of these packages, or an extra of one, other than in the ways listed?
-    RequiresMoreOf(BTreeSet<PackageName>, BTreeSet<(PackageName, Option<ExtraName>)>),
+    RequiresMoreOf(
+        BTreeSet<PackageName>,
+        BTreeSet<(PackageName, Option<ExtraName>)>,
+    ),
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -106,7 +109,13 @@ impl Question {
     }
 
     pub fn is_about_requirements(&self) -> bool {
-        matches!(self, Self::Requires(_) | Self::RequiresTwinOf(_) | Self::PinsAll(_) | Self::RequiresMoreOf(..))
+        matches!(
+            self,
+            Self::Requires(_)
+                | Self::RequiresTwinOf(_)
+                | Self::PinsAll(_)
+                | Self::RequiresMoreOf(..)
+        )
     }
 
     /// `None` if it takes facts, and too little of the package has been read.
@@ -114,7 +123,10 @@ impl Question {
         if self.needs_facts() {
             self.ask_if_sure(package.analysis?, knowledge)
         } else {
-            Some(self.ask_release(package.version, package.requires, knowledge).into())
+            Some(
+                self.ask_release(package.version, package.requires, knowledge)
+                    .into(),
+            )
         }
     }
 
@@ -130,16 +142,27 @@ impl Question {
                 !reach.defines && reach.outside.is_empty()
             }
             (Self::Accelerators, _) => wheel.runtime_needs.iter().all(|need| {
-                let mut versions = wheel.facts().libraries.iter().flat_map(|file| &file.library.version_needs);
+                let mut versions = wheel
+                    .facts()
+                    .libraries
+                    .iter()
+                    .flat_map(|file| &file.library.version_needs);
                 need.majors.as_ref().is_some_and(|majors| majors.len() == 1)
                     && versions.any(|it| it.file == need.soname)
             }),
-            (Self::Ships(_) | Self::Offers(_) | Self::InPlaceOf(..) | Self::Installs(..), _) => true,
+            (Self::Ships(_) | Self::Offers(_) | Self::InPlaceOf(..) | Self::Installs(..), _) => {
+                true
+            }
             _ => !self.needs_facts(),
         }
     }
 
-    pub fn ask_release(&self, version: &Version, requires: &[Requirement], knowledge: &Knowledge) -> bool {
+    pub fn ask_release(
+        &self,
+        version: &Version,
+        requires: &[Requirement],
+        knowledge: &Knowledge,
+    ) -> bool {
         if let Self::IsAmong(versions) = self {
             versions.contains(version)
         } else {
@@ -151,13 +174,15 @@ impl Question {
         let any = |test: &dyn Fn(&Requirement) -> bool| requires.iter().any(test);
         match self {
             Self::Requires(name) => any(&|wanted| wanted.name == *name),
-            Self::RequiresTwinOf(name) => {
-                any(&|wanted| knowledge.projects.are_twins(wanted.name.as_str(), name.as_str()))
-            }
+            Self::RequiresTwinOf(name) => any(&|wanted| {
+                knowledge
+                    .projects
+                    .are_twins(wanted.name.as_str(), name.as_str())
+            }),
             Self::PinsAll(names) => names.iter().all(|name| any(&|wanted| wanted.pins(name))),
-            Self::RequiresMoreOf(names, known) => {
-                any(&|wanted| names.contains(&wanted.name) && wanted.parts().any(|part| !known.contains(&part)))
-            }
+            Self::RequiresMoreOf(names, known) => any(&|wanted| {
+                names.contains(&wanted.name) && wanted.parts().any(|part| !known.contains(&part))
+            }),
             other => *other == Self::IsPresent,
         }
     }
@@ -166,45 +191,74 @@ impl Question {
         let contents = &wheel.contents;
         match self {
             Self::File => Answer::File(Arc::as_ptr(wheel.facts()).addr()),
-            Self::Accelerators => {
-                Answer::Accelerators(Accelerator::kinds().filter(|kind| wheel.runs_on(*kind)).collect())
-            }
+            Self::Accelerators => Answer::Accelerators(
+                Accelerator::kinds()
+                    .filter(|kind| wheel.runs_on(*kind))
+                    .collect(),
+            ),
             Self::Opens(entry) => entry.is_opened_by(wheel, knowledge).into(),
             Self::Behind(soname, symbol) => {
-                let mut reach = SymbolScope::of(contents, contents.copies(soname), symbol, knowledge);
-                reach.places.extend(contents.copies(soname).iter().map(|at| contents.path(*at).to_owned()));
+                let mut reach =
+                    SymbolScope::of(contents, contents.copies(soname), symbol, knowledge);
+                reach.places.extend(
+                    contents
+                        .copies(soname)
+                        .iter()
+                        .map(|at| contents.path(*at).to_owned()),
+                );
                 Answer::SymbolScope(reach)
             }
             Self::AtImport(symbol) => {
-                let is_known =
-                    |at: &usize| knowledge.projects.owner_of_soname(text::file_name(contents.path(*at))).is_some();
-                let roots: Vec<usize> =
-                    wheel.at_import.concat().into_iter().chain(contents.usable().filter(is_known)).collect();
+                let is_known = |at: &usize| {
+                    knowledge
+                        .projects
+                        .owner_of_soname(text::file_name(contents.path(*at)))
+                        .is_some()
+                };
+                let roots: Vec<usize> = wheel
+                    .at_import
+                    .concat()
+                    .into_iter()
+                    .chain(contents.usable().filter(is_known))
+                    .collect();
                 Answer::SymbolScope(SymbolScope::of(contents, &roots, symbol, knowledge))
             }
             Self::LoadsAtImport(soname) => {
-                let mut loaded = wheel.at_import.iter().flatten().map(|root| &contents.profiles[*root]);
+                let mut loaded = wheel
+                    .at_import
+                    .iter()
+                    .flatten()
+                    .map(|root| &contents.profiles[*root]);
                 loaded
                     .any(|root| {
-                        root.outside.contains(soname) || contents.copies(soname).iter().any(|at| root.reach[*at])
+                        root.outside.contains(soname)
+                            || contents.copies(soname).iter().any(|at| root.reach[*at])
                     })
                     .into()
             }
             Self::Ships(soname) => (!contents.copies(soname).is_empty()).into(),
             Self::Offers(soname) => contents.offers(soname).is_some().into(),
-            Self::InPlaceOf(soname, folders) => {
-                contents.in_place_of(soname, folders).map_or(Answer::No, Answer::InPlace)
-            }
+            Self::InPlaceOf(soname, folders) => contents
+                .in_place_of(soname, folders)
+                .map_or(Answer::No, Answer::InPlace),
             Self::Installs(path, crc32) => match wheel.facts().file(path) {
                 Some(file) if file.crc32 != *crc32 => Answer::OtherBytes,
                 file => file.is_some().into(),
             },
             Self::HasModule => wheel.has_module().into(),
             Self::HasCode => wheel.has_code().into(),
-            Self::HasEntries => contents.usable().any(|at| contents.profiles[at].is_entry()).into(),
+            Self::HasEntries => contents
+                .usable()
+                .any(|at| contents.profiles[at].is_entry())
+                .into(),
             Self::IsBuiltFor(family) => {
-                let mut needed = contents.usable().flat_map(|at| &contents.library(at).needed);
-                (wheel.runtime_needs.iter().any(|need| need.family == *family)
+                let mut needed = contents
+                    .usable()
+                    .flat_map(|at| &contents.library(at).needed);
+                (wheel
+                    .runtime_needs
+                    .iter()
+                    .any(|need| need.family == *family)
                     || needed.any(|soname| knowledge.system.family_of(soname) == Some(*family)))
                 .into()
             }
@@ -221,8 +275,12 @@ impl Symbol {
     /// NVIDIA's libraries and well-known host libraries never define what belongs to someone else.
     fn may_come_from(&self, soname: &str, knowledge: &Knowledge) -> bool {
         let supplier = knowledge.projects.owner_of_soname(soname);
-        let is_unlikely = matches!(supplier, Some(Owner::Cuda(_))) || !knowledge.system.may_export(soname, &self.name);
-        match (&self.version, knowledge.projects.owner_of_symbol(&self.name)) {
+        let is_unlikely = matches!(supplier, Some(Owner::Cuda(_)))
+            || !knowledge.system.may_export(soname, &self.name);
+        match (
+            &self.version,
+            knowledge.projects.owner_of_symbol(&self.name),
+        ) {
             (Some((file, _)), _) => file == soname || !is_unlikely,
             (None, Some(owner)) => supplier == Some(owner) || !is_unlikely,
             (None, None) => true,
@@ -234,33 +292,68 @@ impl SymbolScope {
     pub fn of(wheel: &Contents, roots: &[usize], symbol: &Symbol, knowledge: &Knowledge) -> Self {
         let profiles = || roots.iter().map(|root| &wheel.profiles[*root]);
         let libraries: FixedBitSet = profiles().flat_map(|root| root.reach.ones()).collect();
-        let outside =
-            profiles().flat_map(|root| &root.outside).filter(|soname| symbol.may_come_from(soname, knowledge));
+        let outside = profiles()
+            .flat_map(|root| &root.outside)
+            .filter(|soname| symbol.may_come_from(soname, knowledge));
         let defines = wheel.any_defines(&libraries, &symbol.name, symbol.version_name());
-        Self { defines, ..Self::leading_to(outside.cloned().collect(), wheel, &libraries, knowledge) }
+        Self {
+            defines,
+            ..Self::leading_to(outside.cloned().collect(), wheel, &libraries, knowledge)
+        }
     }
 
-    fn leading_to(outside: BTreeSet<String>, wheel: &Contents, libraries: &FixedBitSet, knowledge: &Knowledge) -> Self {
+    fn leading_to(
+        outside: BTreeSet<String>,
+        wheel: &Contents,
+        libraries: &FixedBitSet,
+        knowledge: &Knowledge,
+    ) -> Self {
         // A known project's library is found wherever it lies.
-        let is_searched_for = outside.iter().any(|soname| knowledge.projects.owner_of_soname(soname).is_none());
-        let places = libraries.ones().filter(|_| is_searched_for).flat_map(|at| wheel.searched_by(at)).collect();
-        Self { defines: false, outside, places }
+        let is_searched_for = outside
+            .iter()
+            .any(|soname| knowledge.projects.owner_of_soname(soname).is_none());
+        let places = libraries
+            .ones()
+            .filter(|_| is_searched_for)
+            .flat_map(|at| wheel.searched_by(at))
+            .collect();
+        Self {
+            defines: false,
+            outside,
+            places,
+        }
     }
 }
 
 impl Entry {
     /// `None` if the failure of `root` does not follow from these few traits alone.
-    pub fn of(wheel: &Analysis, root: usize, wanted_by: usize, want: &Missing, knowledge: &Knowledge) -> Option<Self> {
+    pub fn of(
+        wheel: &Analysis,
+        root: usize,
+        wanted_by: usize,
+        want: &Missing,
+        knowledge: &Knowledge,
+    ) -> Option<Self> {
         let (contents, profile) = (&wheel.contents, &wheel.contents.profiles[root]);
         let library = contents.library(wanted_by);
         let reach = match want {
             Missing::Soname(soname) => {
                 let is_wanted = library.needed.contains(soname) && profile.outside.contains(soname);
-                is_wanted
-                    .then(|| SymbolScope::leading_to([soname.clone()].into(), contents, &profile.reach, knowledge))?
+                is_wanted.then(|| {
+                    SymbolScope::leading_to(
+                        [soname.clone()].into(),
+                        contents,
+                        &profile.reach,
+                        knowledge,
+                    )
+                })?
             }
             Missing::Symbol(symbol) => {
-                let version = |import| library.version_of(import).map(|need| (need.file.clone(), need.name.clone()));
+                let version = |import| {
+                    library
+                        .version_of(import)
+                        .map(|need| (need.file.clone(), need.name.clone()))
+                };
                 let is_wanted = library
                     .strong_imports()
                     .any(|import| import.name == symbol.name && version(import) == symbol.version);
@@ -269,8 +362,10 @@ impl Entry {
                     .filter(|reach| !reach.defines && !wheel.has_sibling_with(root, &symbol.name))?
             }
         };
-        let is_excused =
-            wheel.is_plugin(root) || [root, wanted_by].iter().any(|at| wheel.waiver(contents.path(*at)).is_some());
+        let is_excused = wheel.is_plugin(root)
+            || [root, wanted_by]
+                .iter()
+                .any(|at| wheel.waiver(contents.path(*at)).is_some());
         (profile.reach[wanted_by] && !is_excused).then(|| Self {
             want: want.clone(),
             wanted_by: text::file_name(contents.path(wanted_by)).to_owned(),
@@ -282,9 +377,16 @@ impl Entry {
     }
 
     fn is_opened_by(&self, wheel: &Analysis, knowledge: &Knowledge) -> bool {
-        let is_alike = |root: usize, at: usize| Self::of(wheel, root, at, &self.want, knowledge).as_ref() == Some(self);
+        let is_alike = |root: usize, at: usize| {
+            Self::of(wheel, root, at, &self.want, knowledge).as_ref() == Some(self)
+        };
         let copies = wheel.contents.copies(&self.wanted_by);
         let reaches = |root: usize, at: usize| wheel.contents.profiles[root].reach[at];
-        copies.iter().any(|at| wheel.certain.iter().any(|root| reaches(*root, *at) && is_alike(*root, *at)))
+        copies.iter().any(|at| {
+            wheel
+                .certain
+                .iter()
+                .any(|root| reaches(*root, *at) && is_alike(*root, *at))
+        })
     }
 }

@@ -22,7 +22,8 @@ pub trait Releases: Sync {
     fn analysis(&self, candidate: &Candidate) -> Result<Arc<Analysis>>;
 
     /// Enough of a library's GPU code to judge it for the target.
-    fn coverage(&self, candidate: &Candidate, path: &str, certainty: Certainty) -> Result<Coverage>;
+    fn coverage(&self, candidate: &Candidate, path: &str, certainty: Certainty)
+    -> Result<Coverage>;
 
     /// What reads a candidate's Python files, if they are at hand.
     fn code(&self, _candidate: &Candidate) -> Result<Option<Arc<dyn Code>>> {

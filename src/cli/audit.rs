@@ -52,33 +52,49 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
     let subject = Subject::find(&args.file)?;
     let target = target(args, &subject)?;
     let contents = subject.read(&args.parts.select(&target)?)?;
-    let workspace = Workspace::new(contents.manifest.clone(), subject.folder().to_owned(), &context.settings)?;
-    let audit = context.ui.with_progress("Reading", &workspace.store, None, || {
-        audit::audit(&workspace, &subject, &target, &contents.pins)
-    })?;
+    let workspace = Workspace::new(
+        contents.manifest.clone(),
+        subject.folder().to_owned(),
+        &context.settings,
+    )?;
+    let audit = context
+        .ui
+        .with_progress("Reading", &workspace.store, None, || {
+            audit::audit(&workspace, &subject, &target, &contents.pins)
+        })?;
     let failures = failures(&audit);
-    let passes = failures.is_empty() && !(args.strict && audit.findings(Severity::Warning).next().is_some());
+    let passes =
+        failures.is_empty() && !(args.strict && audit.findings(Severity::Warning).next().is_some());
     if !args.json {
         tell(&audit, &subject, &contents, &target, context)?;
     }
     if annotation::is_wanted() {
         for (package, message) in &failures {
-            context.ui.annotate(&annotation::error(&subject.path, Some(package), message), args.json);
+            context.ui.annotate(
+                &annotation::error(&subject.path, Some(package), message),
+                args.json,
+            );
         }
     }
 
     let mut fix = json!(null);
     let mut is_mended = false;
     if let Some((_, reason)) = failures.first().filter(|_| args.fix) {
-        let proposal = context.ui.with_progress("Resolving", &workspace.store, None, || {
-            audit::propose(&workspace, &subject, &contents, &target, &audit)
-        })?;
+        let proposal = context
+            .ui
+            .with_progress("Resolving", &workspace.store, None, || {
+                audit::propose(&workspace, &subject, &contents, &target, &audit)
+            })?;
         let (message, change) = match proposal {
             Ok(change) => (apply(&subject, &change, reason)?, Some(change)),
             Err(refusal) => (no_fix(&refusal, &target), None),
         };
-        is_mended = change.as_ref().is_some_and(|change| change.additions.is_empty() && !change.constraints.is_empty());
-        let (constraints, additions) = change.map(|change| (change.constraints, change.additions)).unwrap_or_default();
+        is_mended = change
+            .as_ref()
+            .is_some_and(|change| change.additions.is_empty() && !change.constraints.is_empty());
+        let (constraints, additions) = change
+            .map(|change| (change.constraints, change.additions))
+            .unwrap_or_default();
         if !args.json {
             context.ui.result(&message)?;
         }
@@ -90,7 +106,9 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
                 target.python
             ));
         }
-        context.ui.status("hint: `stacklock audit --fix` writes the smallest change that passes");
+        context
+            .ui
+            .status("hint: `stacklock audit --fix` writes the smallest change that passes");
     }
     if args.json {
         let packages = audit.packages.iter().map(|package| {
@@ -118,56 +136,97 @@ fn target(args: &Args, subject: &Subject) -> Result<Target> {
         (
             DEFAULT,
             TargetEntry {
-                python: args.machine.python.unwrap_or_else(|| project::python(subject.folder(), host::python)),
+                python: args
+                    .machine
+                    .python
+                    .unwrap_or_else(|| project::python(subject.folder(), host::python)),
                 ..args.machine.over(None)
             },
         )
     } else {
-        let (name, entry) =
-            entries[pick_target(&Vec::from_iter(entries.iter().map(|(name, _)| *name)), args.target.as_deref())?];
+        let (name, entry) = entries[pick_target(
+            &Vec::from_iter(entries.iter().map(|(name, _)| *name)),
+            args.target.as_deref(),
+        )?];
         (name, args.machine.over(Some(entry)))
     };
     checked(&entry, name)
 }
 
 fn uninstallable(audit: &Audit) -> impl Iterator<Item = (&PackageName, String)> {
-    audit
-        .uninstallable
-        .iter()
-        .map(|(name, version)| (name, format!("{name} {version} has no file that this target can install")))
+    audit.uninstallable.iter().map(|(name, version)| {
+        (
+            name,
+            format!("{name} {version} has no file that this target can install"),
+        )
+    })
 }
 
 /// A line for each.
 fn failures(audit: &Audit) -> Vec<(&PackageName, String)> {
-    let broken = audit.findings(Severity::Failure).map(|finding| (&finding.package.name, report::summary(finding)));
+    let broken = audit
+        .findings(Severity::Failure)
+        .map(|finding| (&finding.package.name, report::summary(finding)));
     uninstallable(audit).chain(broken).collect()
 }
 
-fn tell(audit: &Audit, subject: &Subject, contents: &Contents, target: &Target, context: &Context) -> Result<()> {
+fn tell(
+    audit: &Audit,
+    subject: &Subject,
+    contents: &Contents,
+    target: &Target,
+    context: &Context,
+) -> Result<()> {
     let unfit = uninstallable(audit).map(|(_, line)| line);
     // One library tells of a pair of packages.
     let mut pairs = BTreeSet::new();
-    let broken = audit
-        .findings(Severity::Failure)
-        .filter(|finding| pairs.insert((&finding.package.name, finding.counterpart().map(|party| &party.name))));
-    let errors: Vec<_> =
-        unfit.chain(broken.map(|finding| format!("{}: {}", finding.package, report::describe(finding)))).collect();
-    errors.iter().try_for_each(|error| context.ui.result(&format!("error: {error}")))?;
+    let broken = audit.findings(Severity::Failure).filter(|finding| {
+        pairs.insert((
+            &finding.package.name,
+            finding.counterpart().map(|party| &party.name),
+        ))
+    });
+    let errors: Vec<_> = unfit
+        .chain(broken.map(|finding| format!("{}: {}", finding.package, report::describe(finding))))
+        .collect();
+    errors
+        .iter()
+        .try_for_each(|error| context.ui.result(&format!("error: {error}")))?;
     for warning in report::summaries(&audit.outcome.findings, Severity::Warning) {
         context.ui.status(&format!("warning: {warning}"));
     }
     let mut unproven = report::summaries(&audit.outcome.findings, Severity::Unproven);
-    unproven.extend(contents.unnamed.iter().map(|source| format!("{source} is built at install time")));
-    unproven.iter().for_each(|line| context.ui.detail(&format!("unproven: {line}")));
+    unproven.extend(
+        contents
+            .unnamed
+            .iter()
+            .map(|source| format!("{source} is built at install time")),
+    );
+    unproven
+        .iter()
+        .for_each(|line| context.ui.detail(&format!("unproven: {line}")));
     let verdict = match () {
         () if !errors.is_empty() => "will not load".to_owned(),
-        () if unproven.is_empty() && audit.outcome.packages.iter().all(|about| about.checked.is_empty()) => {
+        () if unproven.is_empty()
+            && audit
+                .outcome
+                .packages
+                .iter()
+                .all(|about| about.checked.is_empty()) =>
+        {
             "has no library to check, and no import that is known to fail".to_owned()
         }
         () if unproven.is_empty() => "links".to_owned(),
-        () => format!("links as far as it can be checked; -v shows {}", text::count(unproven.len(), "unproven part")),
+        () => format!(
+            "links as far as it can be checked; -v shows {}",
+            text::count(unproven.len(), "unproven part")
+        ),
     };
-    let cuda = if audit.cuda == "none" { String::new() } else { format!(", CUDA {}", audit.cuda) };
+    let cuda = if audit.cuda == "none" {
+        String::new()
+    } else {
+        format!(", CUDA {}", audit.cuda)
+    };
     let packages = text::count(audit.packages.len() + audit.uninstallable.len(), "package");
     context.ui.confirmation(&format!(
         "{} ({packages}, Python {}{cuda}) {verdict}",
@@ -182,7 +241,10 @@ fn no_fix(refusal: &Refusal, target: &Target) -> String {
         text::join(refusal.requested(), " and "),
         report::explain(refusal, target)
     );
-    format!("No change of versions passes:\n{}", report::indent(&why.replace(manifest::FILE_NAME, "the project"), 2))
+    format!(
+        "No change of versions passes:\n{}",
+        report::indent(&why.replace(manifest::FILE_NAME, "the project"), 2)
+    )
 }
 
 /// Writes what can be written, and says what is left to do.
@@ -195,7 +257,11 @@ fn apply(subject: &Subject, change: &Change, reason: &str) -> Result<String> {
             Kind::Poetry => "Poetry reads no constraints, so `poetry add` them",
             Kind::Pylock | Kind::Requirements => "compile it again with `-c constraints.txt`",
         };
-        lines.push(format!("Wrote {} to {}; next, {next}", text::join(&change.constraints, ", "), path.display()));
+        lines.push(format!(
+            "Wrote {} to {}; next, {next}",
+            text::join(&change.constraints, ", "),
+            path.display()
+        ));
     }
     if !change.additions.is_empty() {
         lines.push(format!(

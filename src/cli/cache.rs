@@ -39,10 +39,18 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
     let cache = Cache::new(context.settings.cache_dir.clone());
     let folder = cache.root().to_string_lossy();
     let (verb, usage) = match args.action {
-        Action::Dir if args.json => return context.ui.json(&json!({ "dir": folder })).map(|()| Answer::Yes),
+        Action::Dir if args.json => {
+            return context
+                .ui
+                .json(&json!({ "dir": folder }))
+                .map(|()| Answer::Yes);
+        }
         Action::Dir => return context.ui.result(&folder).map(|()| Answer::Yes),
         Action::Size => ("", cache.usage()),
-        Action::Prune { days } => ("Removed ", cache.remove_unused(Duration::from_secs(u64::from(days) * 24 * 3600))?),
+        Action::Prune { days } => (
+            "Removed ",
+            cache.remove_unused(Duration::from_secs(u64::from(days) * 24 * 3600))?,
+        ),
         Action::Clean => ("Removed ", cache.remove_unused(Duration::ZERO)?),
     };
     if args.json {

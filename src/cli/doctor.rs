@@ -39,7 +39,8 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
             .map(|finding| finding.severity)
             .chain(diagnosis.damage.iter().map(|damage| damage.severity))
     };
-    let is_sound = severities().all(|severity| severity != Severity::Failure) && diagnosis.needs_driver.is_none();
+    let is_sound = severities().all(|severity| severity != Severity::Failure)
+        && diagnosis.needs_driver.is_none();
     // The diagnosis is on screen before the search for a fix.
     if !args.json {
         context.ui.result(&describe(&diagnosis, context))?;
@@ -59,14 +60,22 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
             }
             true => "every needed symbol resolves",
         };
-        context.ui.confirmation(&format!("Checked {checked}: {verdict}"))?;
+        context
+            .ui
+            .confirmation(&format!("Checked {checked}: {verdict}"))?;
     }
-    let remedy =
-        if is_sound || context.settings.offline { None } else { remedy(context, &workspace, &environment, &diagnosis) };
+    let remedy = if is_sound || context.settings.offline {
+        None
+    } else {
+        remedy(context, &workspace, &environment, &diagnosis)
+    };
     if args.json {
         let findings: Vec<FindingJson> = diagnosis.findings.iter().map(Into::into).collect();
         let remedy = remedy.map(|moves| {
-            moves.into_iter().map(|(name, version)| json!({ "package": name, "version": version })).collect::<Vec<_>>()
+            moves
+                .into_iter()
+                .map(|(name, version)| json!({ "package": name, "version": version }))
+                .collect::<Vec<_>>()
         });
         context.ui.json(&json!({
             "ok": is_sound, "environment": environment.prefix.to_string_lossy(), "python": environment.python, "cuda": diagnosis.cuda_major, "rocm": diagnosis.target.rocm,
@@ -74,8 +83,15 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
             "libraries_checked": diagnosis.libraries_checked, "findings": findings, "files": diagnosis.damage, "fix": remedy,
         }))?;
     } else if let Some(moves) = remedy {
-        let pins = text::join(moves.iter().map(|(name, version)| format!("{name}=={version}")), " ");
-        context.ui.result(&format!("hint: the smallest change that was verified to link:\n  pip install {pins}"))?;
+        let pins = text::join(
+            moves
+                .iter()
+                .map(|(name, version)| format!("{name}=={version}")),
+            " ",
+        );
+        context.ui.result(&format!(
+            "hint: the smallest change that was verified to link:\n  pip install {pins}"
+        ))?;
     }
     Ok(is_sound.into())
 }
@@ -88,11 +104,25 @@ fn remedy(
     diagnosis: &Diagnosis,
 ) -> Option<Vec<(PackageName, Version)>> {
     let propose = || doctor::propose(workspace, environment, diagnosis);
-    let moves = context.ui.with_progress("Looking for a fix", &workspace.store, None, propose);
-    let moves =
-        moves.inspect_err(|error| context.ui.status(&format!("note: could not look for a fix: {error}"))).ok()?;
-    if moves.is_none() && diagnosis.findings.iter().any(|finding| finding.severity == Severity::Failure) {
-        context.ui.status("note: no change of versions from the default index was found to mend it");
+    let moves = context
+        .ui
+        .with_progress("Looking for a fix", &workspace.store, None, propose);
+    let moves = moves
+        .inspect_err(|error| {
+            context
+                .ui
+                .status(&format!("note: could not look for a fix: {error}"))
+        })
+        .ok()?;
+    if moves.is_none()
+        && diagnosis
+            .findings
+            .iter()
+            .any(|finding| finding.severity == Severity::Failure)
+    {
+        context
+            .ui
+            .status("note: no change of versions from the default index was found to mend it");
     }
     moves
 }
@@ -108,41 +138,67 @@ fn describe(diagnosis: &Diagnosis, context: &Context) -> String {
         Severity::Unproven => "unproven",
     };
     let mut lines = Vec::new();
-    if let Some((needed, (driver, cuda))) =
-        diagnosis.needs_driver.zip(diagnosis.target.driver.zip(diagnosis.cuda_major))
+    if let Some((needed, (driver, cuda))) = diagnosis
+        .needs_driver
+        .zip(diagnosis.target.driver.zip(diagnosis.cuda_major))
     {
         lines.push(format!(
             "error: the environment uses CUDA {cuda}, which needs driver {needed} or later; this machine has {driver}"
         ));
     }
-    let driver_fault = diagnosis.driver_fault.iter().filter(|_| is_shown(Severity::Warning));
-    lines.extend(
-        driver_fault.map(|fault| format!("warning: nvidia-smi fails ({fault}), so no GPU or driver was checked")),
-    );
-    if diagnosis.target.rocm.is_some() && diagnosis.target.gpus.is_empty() && is_shown(Severity::Warning) {
+    let driver_fault = diagnosis
+        .driver_fault
+        .iter()
+        .filter(|_| is_shown(Severity::Warning));
+    lines.extend(driver_fault.map(|fault| {
+        format!("warning: nvidia-smi fails ({fault}), so no GPU or driver was checked")
+    }));
+    if diagnosis.target.rocm.is_some()
+        && diagnosis.target.gpus.is_empty()
+        && is_shown(Severity::Warning)
+    {
         lines.push("warning: the environment uses ROCm, and no AMD GPU was found; in a container, pass --device /dev/kfd --device /dev/dri".to_owned());
     }
-    let shown: Vec<&Finding> = diagnosis.findings.iter().filter(|finding| is_shown(finding.severity)).collect();
+    let shown: Vec<&Finding> = diagnosis
+        .findings
+        .iter()
+        .filter(|finding| is_shown(finding.severity))
+        .collect();
     let pair = |finding: &Finding| {
-        matches!(finding.problem, Problem::Symbol(_)).then(|| (finding.package.clone(), finding.counterpart().cloned()))
+        matches!(finding.problem, Problem::Symbol(_))
+            .then(|| (finding.package.clone(), finding.counterpart().cloned()))
     };
     for (at, finding) in shown.iter().enumerate() {
         let alike = |others: &[&Finding]| {
-            others.iter().filter(|other| pair(finding).is_some() && pair(other) == pair(finding)).count()
+            others
+                .iter()
+                .filter(|other| pair(finding).is_some() && pair(other) == pair(finding))
+                .count()
         };
         match (alike(&shown[..at]), alike(&shown[at + 1..])) {
-            _ if finding.severity != Severity::Failure => {
-                lines.push(format!("{}: {}", label(finding.severity), report::summary(finding)))
-            }
+            _ if finding.severity != Severity::Failure => lines.push(format!(
+                "{}: {}",
+                label(finding.severity),
+                report::summary(finding)
+            )),
             (0, more) => {
                 let more = if more > 0 && !context.ui.is_verbose {
-                    format!("\n  so do {}; -v shows them", text::count(more, "more library"))
+                    format!(
+                        "\n  so do {}; -v shows them",
+                        text::count(more, "more library")
+                    )
                 } else {
                     String::new()
                 };
-                lines.push(format!("error: {}: {}{more}", finding.package, report::describe(finding)));
+                lines.push(format!(
+                    "error: {}: {}{more}",
+                    finding.package,
+                    report::describe(finding)
+                ));
             }
-            _ if context.ui.is_verbose => lines.push(format!("error: {}", report::summary(finding))),
+            _ if context.ui.is_verbose => {
+                lines.push(format!("error: {}", report::summary(finding)))
+            }
             _ => {}
         }
     }
@@ -156,20 +212,41 @@ fn describe(diagnosis: &Diagnosis, context: &Context) -> String {
     lines.join("\n")
 }
 
-fn describe_damage(Damage { kind, package, version, paths, by, .. }: &Damage) -> String {
-    let more =
-        if paths.len() > 1 { format!(" (and {})", text::count(paths.len() - 1, "more file")) } else { String::new() };
+fn describe_damage(
+    Damage {
+        kind,
+        package,
+        version,
+        paths,
+        by,
+        ..
+    }: &Damage,
+) -> String {
+    let more = if paths.len() > 1 {
+        format!(" (and {})", text::count(paths.len() - 1, "more file"))
+    } else {
+        String::new()
+    };
     let (files, by) = (
-        format!("{}{more}", text::printable(paths.first().map_or("", String::as_str))),
+        format!(
+            "{}{more}",
+            text::printable(paths.first().map_or("", String::as_str))
+        ),
         by.as_deref().unwrap_or_default(),
     );
     let reinstall = format!("pip install --force-reinstall --no-deps {package}=={version}");
     let what = match *kind {
         "missing" => format!("{files} is in its RECORD, and is gone; to mend it: {reinstall}"),
-        "changed" => format!("{files} is not the size that its RECORD gives; to mend it: {reinstall}"),
-        "overwritten" => format!("{files} was overwritten by {by}; uninstall one of the two, and reinstall the other"),
+        "changed" => {
+            format!("{files} is not the size that its RECORD gives; to mend it: {reinstall}")
+        }
+        "overwritten" => format!(
+            "{files} was overwritten by {by}; uninstall one of the two, and reinstall the other"
+        ),
         "unrecorded" => "it has no RECORD, so its files were not checked".to_owned(),
-        "stale" => format!("{files} is in no RECORD, and may be left from another version; delete it"),
+        "stale" => {
+            format!("{files} is in no RECORD, and may be left from another version; delete it")
+        }
         _ => format!("{by} is installed too; uninstall both, and install one"),
     };
     format!("{package} {version}: {what}")

@@ -48,7 +48,12 @@ struct Shared {
     #[arg(long, value_name = "EXTRA", group = "part")]
     optional: Option<ExtraName>,
     /// In this group
-    #[arg(long, value_name = "NAME", group = "part", default_value_if("dev", "true", "dev"))]
+    #[arg(
+        long,
+        value_name = "NAME",
+        group = "part",
+        default_value_if("dev", "true", "dev")
+    )]
     group: Option<ExtraName>,
     /// In the group dev
     #[arg(long, group = "part")]
@@ -73,22 +78,37 @@ pub fn add(args: &AddArgs, context: &Context) -> Result<Answer> {
         index: args.index.clone(),
         ..PackageTable::default()
     };
-    args.shared.apply(&Edit::Add(args.requirements.clone(), Box::new(keys.into())), context)
+    args.shared.apply(
+        &Edit::Add(args.requirements.clone(), Box::new(keys.into())),
+        context,
+    )
 }
 
 pub fn remove(args: &RemoveArgs, context: &Context) -> Result<Answer> {
-    args.shared.apply(&Edit::Remove(args.names.clone()), context)
+    args.shared
+        .apply(&Edit::Remove(args.names.clone()), context)
 }
 
 impl Shared {
     fn apply(&self, edit: &Edit, context: &Context) -> Result<Answer> {
         let options = EditOptions {
-            part: self.optional.clone().map(Part::Extra).or(self.group.clone().map(Part::Group)),
+            part: self
+                .optional
+                .clone()
+                .map(Part::Extra)
+                .or(self.group.clone().map(Part::Group)),
             lock_policy: self.install.lock_policy(),
-            install: if self.no_sync { None } else { Some(self.install.options()) },
+            install: if self.no_sync {
+                None
+            } else {
+                Some(self.install.options())
+            },
             target: self.target.clone(),
         };
-        let settings = Settings { builds_metadata: self.build_metadata, ..context.settings.clone() };
+        let settings = Settings {
+            builds_metadata: self.build_metadata,
+            ..context.settings.clone()
+        };
         edit::edit(context.ui, &settings, edit, &options).map(Answer::from)
     }
 }

@@ -33,9 +33,16 @@ pub struct ExportArgs {
 }
 
 pub fn export(args: &ExportArgs, context: &Context) -> Result<Answer> {
-    let Some((workspace, lock)) = context.fresh_lock(false)? else { return Ok(Answer::No) };
-    let output = args.output.as_deref().filter(|path| *path != Path::new("-"));
-    let format = args.format.unwrap_or(Format::of(output.unwrap_or(Path::new(""))));
+    let Some((workspace, lock)) = context.fresh_lock(false)? else {
+        return Ok(Answer::No);
+    };
+    let output = args
+        .output
+        .as_deref()
+        .filter(|path| *path != Path::new("-"));
+    let format = args
+        .format
+        .unwrap_or(Format::of(output.unwrap_or(Path::new(""))));
     let selected = lock.select(&args.selection.selection())?;
     let export = export::export(&workspace, &selected, format, output, !args.no_hashes)?;
     match output {
@@ -50,7 +57,9 @@ pub fn export(args: &ExportArgs, context: &Context) -> Result<Answer> {
 }
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  stacklock download wheels\n  sh install.sh --wheelhouse wheels")]
+#[command(
+    after_help = "Example:\n  stacklock download wheels\n  sh install.sh --wheelhouse wheels"
+)]
 pub struct DownloadArgs {
     /// The folder to fill. Verified files are kept, and partial ones resumed
     #[arg(value_name = "DIR")]
@@ -66,10 +75,17 @@ pub struct DownloadArgs {
 }
 
 pub fn download(args: &DownloadArgs, context: &Context) -> Result<Answer> {
-    let Some((workspace, lock)) = context.fresh_lock(args.json)? else { return Ok(Answer::No) };
+    let Some((workspace, lock)) = context.fresh_lock(args.json)? else {
+        return Ok(Answer::No);
+    };
     let selected = lock.select(&args.selection.selection())?;
     let packages = selected.files();
-    for tree in selected.lock.packages.iter().filter(|package| package.is_built() && !package.is_file()) {
+    for tree in selected
+        .lock
+        .packages
+        .iter()
+        .filter(|package| package.is_built() && !package.is_file())
+    {
         context.ui.status(&format!(
             "warning: {} is no file; installing it takes {} and wheels of its build tools",
             tree.name,
@@ -80,9 +96,12 @@ pub fn download(args: &DownloadArgs, context: &Context) -> Result<Answer> {
         wheelhouse::check_room(&lock, &packages, &args.folder)?;
     }
     let missing = wheelhouse::missing_bytes(&packages, &args.folder);
-    let statuses = context.ui.with_progress("Downloading", &workspace.store, Some(missing), || {
-        wheelhouse::download(&workspace, &packages, &args.folder, args.force)
-    })?;
+    let statuses =
+        context
+            .ui
+            .with_progress("Downloading", &workspace.store, Some(missing), || {
+                wheelhouse::download(&workspace, &packages, &args.folder, args.force)
+            })?;
     for source in packages.iter().filter(|package| !package.is_wheel()) {
         context.ui.status(&format!(
             "warning: {} needs building; add wheels of its build tools to this folder",
@@ -100,9 +119,14 @@ pub fn download(args: &DownloadArgs, context: &Context) -> Result<Answer> {
             .zip(&statuses)
             .map(|(package, status)| json!({ "filename": package.filename, "status": status }))
             .collect();
-        context.ui.json(&json!({ "ok": failed.is_empty(), "files": files }))?;
+        context
+            .ui
+            .json(&json!({ "ok": failed.is_empty(), "files": files }))?;
     } else if failed.is_empty() {
-        let present = statuses.iter().filter(|status| **status == Status::Present).count();
+        let present = statuses
+            .iter()
+            .filter(|status| **status == Status::Present)
+            .count();
         context.ui.confirmation(&format!(
             "{} verified in {} ({present} already there)",
             text::count(packages.len(), "file"),
@@ -110,7 +134,11 @@ pub fn download(args: &DownloadArgs, context: &Context) -> Result<Answer> {
         ))?;
     } else {
         for (package, status) in &failed {
-            let what = if **status == Status::Gone { "is no longer served" } else { "does not have the locked sha256" };
+            let what = if **status == Status::Gone {
+                "is no longer served"
+            } else {
+                "does not have the locked sha256"
+            };
             context.ui.alert(&format!(
                 "error: {} {what}\nhint: run `stacklock lock --upgrade-package {}`",
                 package.filename, package.name

@@ -61,29 +61,51 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
         embedded_ptx: args.ptx,
     };
     let name = text::printable(
-        &percent_encoding::percent_decode_str(text::file_name(url.expose().path())).decode_utf8_lossy(),
+        &percent_encoding::percent_decode_str(text::file_name(url.expose().path()))
+            .decode_utf8_lossy(),
     )
     .into_owned();
-    let file =
-        Arc::new(RemoteFile::open(&workspace.store.client, &url, Listed::default(), workspace.store.cache.root())?);
+    let file = Arc::new(RemoteFile::open(
+        &workspace.store.client,
+        &url,
+        Listed::default(),
+        workspace.store.cache.root(),
+    )?);
     let inspection = context
         .ui
-        .with_progress("Reading", &workspace.store, None, || inspect::inspect(&name, file, &options))
+        .with_progress("Reading", &workspace.store, None, || {
+            inspect::inspect(&name, file, &options)
+        })
         .map_err(|error| error.context(&url))?;
-    let has_match =
-        inspection.libraries.iter().any(|library| !library.exports.is_empty() || !library.imports.is_empty());
+    let has_match = inspection
+        .libraries
+        .iter()
+        .any(|library| !library.exports.is_empty() || !library.imports.is_empty());
     match &args.symbol {
         _ if args.json => context.ui.json(&inspection)?,
-        Some(part) if !has_match => context.ui.status(&format!("No symbol in {name} holds `{part}`")),
+        Some(part) if !has_match => context
+            .ui
+            .status(&format!("No symbol in {name} holds `{part}`")),
         Some(_) => context.ui.result(&text::join(
-            inspection.libraries.iter().filter_map(|library| symbols(library, context.ui.is_verbose)),
+            inspection
+                .libraries
+                .iter()
+                .filter_map(|library| symbols(library, context.ui.is_verbose)),
             "\n",
         ))?,
-        None => context.ui.result(&overview(&inspection, context.ui.is_verbose))?,
+        None => context
+            .ui
+            .result(&overview(&inspection, context.ui.is_verbose))?,
     }
     let is_sound = inspection.ptx.iter().all(|file| file.report.is_sound());
-    let has_member = args.member.is_none() || !inspection.libraries.is_empty() || !inspection.ptx.is_empty();
-    Ok(if args.symbol.is_some() { has_match } else { is_sound && has_member }.into())
+    let has_member =
+        args.member.is_none() || !inspection.libraries.is_empty() || !inspection.ptx.is_empty();
+    Ok(if args.symbol.is_some() {
+        has_match
+    } else {
+        is_sound && has_member
+    }
+    .into())
 }
 
 fn locate(args: &Args, context: &Context) -> Result<(Workspace, Target, Address)> {
@@ -95,8 +117,10 @@ fn locate(args: &Args, context: &Context) -> Result<(Workspace, Target, Address)
         || facts::is_library_name(subject)
     {
         let location: Location = subject.parse().map_err(Error::input)?;
-        let (workspace, url) =
-            (Workspace::new(Manifest::default(), ".".into(), &context.settings)?, location.address(Path::new("."))?);
+        let (workspace, url) = (
+            Workspace::new(Manifest::default(), ".".into(), &context.settings)?,
+            location.address(Path::new("."))?,
+        );
         location
             .credentials
             .into_iter()
@@ -112,7 +136,10 @@ fn locate(args: &Args, context: &Context) -> Result<(Workspace, Target, Address)
     let requirement = &request.requirements[0];
     let listing = catalog.listing(&requirement.name)?;
     let fitting = (0..listing.candidates.len()).filter(|at| {
-        listing.candidates[*at].file.is_wheel() && requirement.specifier.contains(&listing.candidates[*at].version)
+        listing.candidates[*at].file.is_wheel()
+            && requirement
+                .specifier
+                .contains(&listing.candidates[*at].version)
     });
     let best = request
         .preferences
@@ -122,30 +149,54 @@ fn locate(args: &Args, context: &Context) -> Result<(Workspace, Target, Address)
 }
 
 fn overview(inspection: &Inspection, is_verbose: bool) -> String {
-    let mut sections = Vec::from_iter(
-        inspection
-            .name
-            .as_ref()
-            .map(|_| format!("{}: {}", inspection.file, text::count(inspection.libraries.len(), "library"))),
-    );
+    let mut sections = Vec::from_iter(inspection.name.as_ref().map(|_| {
+        format!(
+            "{}: {}",
+            inspection.file,
+            text::count(inspection.libraries.len(), "library")
+        )
+    }));
     sections.extend(inspection.libraries.iter().map(library));
     sections.extend(inspection.python.iter().filter_map(python));
-    sections.extend(inspection.unreadable.iter().map(|(path, reason)| format!("{path}\n  unreadable: {reason}")));
-    let (sound, faulty): (Vec<&PtxFile>, Vec<_>) = inspection.ptx.iter().partition(|file| file.report.is_sound());
+    sections.extend(
+        inspection
+            .unreadable
+            .iter()
+            .map(|(path, reason)| format!("{path}\n  unreadable: {reason}")),
+    );
+    let (sound, faulty): (Vec<&PtxFile>, Vec<_>) = inspection
+        .ptx
+        .iter()
+        .partition(|file| file.report.is_sound());
     sections.extend(faulty.into_iter().map(ptx));
     if sound.len() > 10 && !is_verbose {
-        sections.push(format!("{} have no fault; -v lists them", text::count(sound.len(), "PTX module")));
+        sections.push(format!(
+            "{} have no fault; -v lists them",
+            text::count(sound.len(), "PTX module")
+        ));
     } else {
         sections.extend(sound.into_iter().map(ptx));
     }
     sections.join("\n\n")
 }
 
-fn python(PythonNeeds { module, imports, numpy_1 }: &PythonNeeds) -> Option<String> {
+fn python(
+    PythonNeeds {
+        module,
+        imports,
+        numpy_1,
+    }: &PythonNeeds,
+) -> Option<String> {
     let line = |(module, names): (&String, &BTreeSet<String>)| {
-        format!("\n  {module}{}{}", if names.is_empty() { "" } else { ": " }, text::join(names, ", "))
+        format!(
+            "\n  {module}{}{}",
+            if names.is_empty() { "" } else { ": " },
+            text::join(names, ", ")
+        )
     };
-    let numpy = numpy_1.iter().map(|file| format!("\n  NumPy 1, which {file} was built for"));
+    let numpy = numpy_1
+        .iter()
+        .map(|file| format!("\n  NumPy 1, which {file} was built for"));
     let lines: String = imports.iter().map(line).chain(numpy).collect();
     (!lines.is_empty()).then(|| format!("`import {module}` needs{lines}"))
 }
@@ -153,39 +204,63 @@ fn python(PythonNeeds { module, imports, numpy_1 }: &PythonNeeds) -> Option<Stri
 fn library(report: &LibraryReport) -> String {
     let mut by_source: Vec<(&str, Vec<&str>)> = Vec::new();
     for needed in &report.needed {
-        match by_source.iter_mut().find(|(source, _)| *source == needed.from) {
+        match by_source
+            .iter_mut()
+            .find(|(source, _)| *source == needed.from)
+        {
             Some((_, sonames)) => sonames.push(&needed.soname),
             None => by_source.push((&needed.from, vec![&needed.soname])),
         }
     }
     let cuda = report.cuda.map(|major| format!("CUDA {major}"));
-    let stack = report.executable_stack.then(|| "an executable stack".to_owned());
-    let (cubin, ptx) =
-        report.device_code.as_ref().map(|code| (code.cubin.join(" "), code.ptx.join(" "))).unwrap_or_default();
+    let stack = report
+        .executable_stack
+        .then(|| "an executable stack".to_owned());
+    let (cubin, ptx) = report
+        .device_code
+        .as_ref()
+        .map(|code| (code.cubin.join(" "), code.ptx.join(" ")))
+        .unwrap_or_default();
     let mut rows = vec![
         ("soname", report.soname.clone().unwrap_or_default()),
         (
             "requires",
             text::join(
-                [report.machine.to_owned()].iter().chain(&report.system_versions).chain(&cuda).chain(&stack),
+                [report.machine.to_owned()]
+                    .iter()
+                    .chain(&report.system_versions)
+                    .chain(&cuda)
+                    .chain(&stack),
                 ", ",
             ),
         ),
         ("rpath", report.rpath.join(":")),
         ("runpath", report.runpath.join(":")),
     ];
-    rows.extend(by_source.iter().map(|(source, sonames)| ("needs", format!("{} ({source})", sonames.join(", ")))));
+    rows.extend(
+        by_source
+            .iter()
+            .map(|(source, sonames)| ("needs", format!("{} ({source})", sonames.join(", ")))),
+    );
     rows.extend([
         (
             "imports",
-            text::join(report.import_sources.iter().map(|(source, count)| format!("{count} from {source}")), ", "),
+            text::join(
+                report
+                    .import_sources
+                    .iter()
+                    .map(|(source, count)| format!("{count} from {source}")),
+                ", ",
+            ),
         ),
         ("exports", text::count(report.export_count, "symbol")),
         ("cubins", cubin),
         ("PTX", ptx),
     ]);
-    let rows =
-        rows.into_iter().filter(|(_, value)| !value.is_empty()).map(|(label, value)| format!("\n  {label:9}{value}"));
+    let rows = rows
+        .into_iter()
+        .filter(|(_, value)| !value.is_empty())
+        .map(|(label, value)| format!("\n  {label:9}{value}"));
     format!("{}{}", report.path, text::join(rows, ""))
 }
 
@@ -194,7 +269,16 @@ fn symbols(report: &LibraryReport, is_verbose: bool) -> Option<String> {
         let version = symbol
             .version
             .as_ref()
-            .map(|version| format!("{}{version}", if symbol.default == Some(true) { "@@" } else { "@" }))
+            .map(|version| {
+                format!(
+                    "{}{version}",
+                    if symbol.default == Some(true) {
+                        "@@"
+                    } else {
+                        "@"
+                    }
+                )
+            })
             .unwrap_or_default();
         let mangled = if is_verbose && symbol.name != symbol.demangled {
             format!("\n           {}", text::printable(&symbol.name))
@@ -204,7 +288,11 @@ fn symbols(report: &LibraryReport, is_verbose: bool) -> Option<String> {
         format!(
             "\n  {verb}  {}{version}{}{mangled}",
             symbol.demangled,
-            if symbol.weak == Some(true) { " (weak)" } else { "" }
+            if symbol.weak == Some(true) {
+                " (weak)"
+            } else {
+                ""
+            }
         )
     };
     let lines = report
@@ -212,20 +300,34 @@ fn symbols(report: &LibraryReport, is_verbose: bool) -> Option<String> {
         .iter()
         .map(|symbol| line("exports", symbol))
         .chain(report.imports.iter().map(|symbol| line("imports", symbol)));
-    Some(text::join(lines, "")).filter(|lines| !lines.is_empty()).map(|lines| format!("{}{lines}", report.path))
+    Some(text::join(lines, ""))
+        .filter(|lines| !lines.is_empty())
+        .map(|lines| format!("{}{lines}", report.path))
 }
 
 fn ptx(PtxFile { path, report }: &PtxFile) -> String {
-    let (version, target) =
-        (report.version.as_deref().unwrap_or("of no version"), report.target.as_deref().unwrap_or("no target"));
+    let (version, target) = (
+        report.version.as_deref().unwrap_or("of no version"),
+        report.target.as_deref().unwrap_or("no target"),
+    );
     let mut lines = vec![format!("{path}: PTX {version} for {target}")];
     lines.extend(
-        report.needs_version.iter().map(|needed| format!("error: .target {target} needs .version {needed} or later")),
+        report
+            .needs_version
+            .iter()
+            .map(|needed| format!("error: .target {target} needs .version {needed} or later")),
     );
     for undefined in &report.undefined {
-        let section = undefined.section.as_ref().map(|section| format!(", in {section}")).unwrap_or_default();
-        let nearest =
-            undefined.nearest.as_ref().map(|nearest| format!("; the nearest is `{nearest}`")).unwrap_or_default();
+        let section = undefined
+            .section
+            .as_ref()
+            .map(|section| format!(", in {section}"))
+            .unwrap_or_default();
+        let nearest = undefined
+            .nearest
+            .as_ref()
+            .map(|nearest| format!("; the nearest is `{nearest}`"))
+            .unwrap_or_default();
         lines.push(format!(
             "error: line {}{section}: nothing defines or declares `{}`{nearest}",
             undefined.line, undefined.name

@@ -9,7 +9,9 @@ use crate::ops::lock::{self, LockOptions, LockPolicy, Upgrade};
 use crate::ops::workspace::Settings;
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  stacklock lock\n  stacklock lock --upgrade-package torch --dry-run")]
+#[command(
+    after_help = "Examples:\n  stacklock lock\n  stacklock lock --upgrade-package torch --dry-run"
+)]
 pub struct Args {
     /// Ignore the existing pins
     #[arg(short = 'U', long)]
@@ -53,16 +55,31 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
         (false, false) => LockPolicy::Update,
     };
     if policy != LockPolicy::Update && !matches!(upgrade, Upgrade::Nothing) {
-        return Err(Error::input("an upgrade would change the lock, which UV_LOCKED or UV_FROZEN forbids")
-            .with_hint("unset it"));
+        return Err(Error::input(
+            "an upgrade would change the lock, which UV_LOCKED or UV_FROZEN forbids",
+        )
+        .with_hint("unset it"));
     }
     if args.check || policy == LockPolicy::Locked {
-        return super::check::run(&super::check::Args::offline(args.strict, args.json), context);
+        return super::check::run(
+            &super::check::Args::offline(args.strict, args.json),
+            context,
+        );
     }
     if policy == LockPolicy::Frozen {
-        return Ok(lock::usable_lock(context.ui, &context.settings, policy)?.is_some().into());
+        return Ok(lock::usable_lock(context.ui, &context.settings, policy)?
+            .is_some()
+            .into());
     }
-    let settings = Settings { builds_metadata: args.build_metadata, ..context.settings.clone() };
-    let options = LockOptions { upgrade, is_dry_run: args.dry_run, is_strict: args.strict, as_json: args.json };
+    let settings = Settings {
+        builds_metadata: args.build_metadata,
+        ..context.settings.clone()
+    };
+    let options = LockOptions {
+        upgrade,
+        is_dry_run: args.dry_run,
+        is_strict: args.strict,
+        as_json: args.json,
+    };
     lock::update(context.ui, &settings, &options).map(Answer::from)
 }

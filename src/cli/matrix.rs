@@ -38,9 +38,11 @@ pub struct Args {
 
 pub fn run(args: &Args, context: &Context) -> Result<Answer> {
     let (workspace, target) = args.machine.open(args.target.as_deref(), context)?;
-    let matrix = context.ui.with_progress("Reading", &workspace.store, None, || {
-        matrix::compute(&workspace, &target, [&args.a, &args.b], args.limit.into())
-    })?;
+    let matrix = context
+        .ui
+        .with_progress("Reading", &workspace.store, None, || {
+            matrix::compute(&workspace, &target, [&args.a, &args.b], args.limit.into())
+        })?;
     match args {
         Args { json: true, .. } => context.ui.json(&render::as_json(&matrix, &target))?,
         Args { markdown: true, .. } => context.ui.result(&render::as_markdown(&matrix, &target))?,

@@ -102,7 +102,13 @@ struct Global {
     #[arg(long, global = true, value_name = "DIR")]
     cache_dir: Option<PathBuf>,
     /// A published cache folder to read facts from
-    #[arg(long, global = true, value_name = "URL", env = "STACKLOCK_SHARED_CACHE", hide_env_values = true)]
+    #[arg(
+        long,
+        global = true,
+        value_name = "URL",
+        env = "STACKLOCK_SHARED_CACHE",
+        hide_env_values = true
+    )]
     shared_cache: Option<String>,
     /// The index for packages that name none, in place of your installer's
     #[arg(long, global = true, value_name = "URL")]
@@ -127,7 +133,11 @@ pub fn main() -> ExitCode {
         #[cfg(target_os = "linux")]
         let _ = rustix::thread::disable_transparent_huge_pages(true);
     }
-    let ui = Ui { is_quiet: global.quiet > 0, is_verbose: global.verbose > 0, keeps_stdout_free: false };
+    let ui = Ui {
+        is_quiet: global.quiet > 0,
+        is_verbose: global.verbose > 0,
+        keeps_stdout_free: false,
+    };
     match settings(&global).and_then(|settings| run(&command, &Context { ui, settings })) {
         Ok(Answer::Yes) => ExitCode::SUCCESS,
         Ok(Answer::No) => ExitCode::from(1),
@@ -146,7 +156,11 @@ fn settings(global: &Global) -> Result<Settings> {
     let location = |flag: &str, written: &Option<String>| {
         let written = written.as_deref().filter(|written| !written.is_empty());
         written
-            .map(|written| written.parse::<Location>().map_err(|cause| Error::input(format!("{flag}: {cause}"))))
+            .map(|written| {
+                written
+                    .parse::<Location>()
+                    .map_err(|cause| Error::input(format!("{flag}: {cause}")))
+            })
             .transpose()
     };
     Ok(Settings {
@@ -180,7 +194,10 @@ fn run(command: &Command, context: &Context) -> Result<Answer> {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Cli::command(), "stacklock", &mut script);
-            context.ui.result(&String::from_utf8_lossy(&script).replace('\t', "    ")).map(|()| Answer::Yes)
+            context
+                .ui
+                .result(&String::from_utf8_lossy(&script).replace('\t', "    "))
+                .map(|()| Answer::Yes)
         }
     }
 }

@@ -12,7 +12,9 @@ use crate::sources::files;
 use crate::sources::output::Output;
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  stacklock record\n  stacklock record /opt/conda -o ngc.base --without numpy")]
+#[command(
+    after_help = "Examples:\n  stacklock record\n  stacklock record /opt/conda -o ngc.base --without numpy"
+)]
 pub struct Args {
     /// The image's interpreter, or its environment
     #[arg(default_value = "python3")]
@@ -31,7 +33,11 @@ pub struct Args {
 pub fn run(args: &Args, context: &Context) -> Result<Answer> {
     let path = args.output.display();
     let is_record = |old: &Path| files::read_text(old).is_ok_and(|old| Record::is_one(&old));
-    let output = Output { inputs: &[files::real_path(&args.python)], is_ours: &is_record, force: args.force };
+    let output = Output {
+        inputs: &[files::real_path(&args.python)],
+        is_ours: &is_record,
+        force: args.force,
+    };
     output.check(&args.output)?;
     let record = record::record(&args.python, &args.without)?;
     output.write(&args.output, record.render()?.as_bytes())?;

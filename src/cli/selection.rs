@@ -35,8 +35,18 @@ pub struct SelectionArgs {
 
 impl SelectionArgs {
     pub fn selection(&self) -> InstallSelection {
-        let parts = self.extras.iter().cloned().map(Part::Extra).chain(self.groups.iter().cloned().map(Part::Group));
-        let Self { all_extras, all_groups, no_default_groups, .. } = *self;
+        let parts = self
+            .extras
+            .iter()
+            .cloned()
+            .map(Part::Extra)
+            .chain(self.groups.iter().cloned().map(Part::Group));
+        let Self {
+            all_extras,
+            all_groups,
+            no_default_groups,
+            ..
+        } = *self;
         let choice = Choice {
             parts: parts.collect(),
             all_extras,
@@ -44,21 +54,38 @@ impl SelectionArgs {
             no_default_groups,
             without_groups: self.without_groups.clone(),
         };
-        InstallSelection { machine: self.target.clone(), choice, without_project: self.no_project }
+        InstallSelection {
+            machine: self.target.clone(),
+            choice,
+            without_project: self.no_project,
+        }
     }
 
     /// As they were typed, each after a space.
     pub fn flags(&self) -> String {
-        let lists = [("extra", &self.extras), ("group", &self.groups), ("no-group", &self.without_groups)];
+        let lists = [
+            ("extra", &self.extras),
+            ("group", &self.groups),
+            ("no-group", &self.without_groups),
+        ];
         let switches = [
             ("all-extras", self.all_extras),
             ("all-groups", self.all_groups),
             ("no-default-groups", self.no_default_groups),
             ("no-project", self.no_project),
         ];
-        let named =
-            lists.into_iter().flat_map(|(flag, names)| names.iter().map(move |name| format!(" --{flag} {name}")));
-        let switched = switches.into_iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| format!(" --{flag}"));
-        self.target.iter().map(|name| format!(" --target {name}")).chain(named).chain(switched).collect()
+        let named = lists
+            .into_iter()
+            .flat_map(|(flag, names)| names.iter().map(move |name| format!(" --{flag} {name}")));
+        let switched = switches
+            .into_iter()
+            .filter(|(_, is_on)| *is_on)
+            .map(|(flag, _)| format!(" --{flag}"));
+        self.target
+            .iter()
+            .map(|name| format!(" --target {name}"))
+            .chain(named)
+            .chain(switched)
+            .collect()
     }
 }

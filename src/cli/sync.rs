@@ -33,7 +33,9 @@ pub struct InstallArgs {
 }
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  stacklock sync\n  stacklock sync --extra cuda --no-default-groups --locked")]
+#[command(
+    after_help = "Examples:\n  stacklock sync\n  stacklock sync --extra cuda --no-default-groups --locked"
+)]
 pub struct SyncArgs {
     /// Keep packages that the lock does not have
     #[arg(long)]
@@ -51,7 +53,9 @@ pub struct SyncArgs {
 }
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  stacklock run python train.py\n  stacklock run --group test pytest -x")]
+#[command(
+    after_help = "Examples:\n  stacklock run python train.py\n  stacklock run --group test pytest -x"
+)]
 pub struct RunArgs {
     /// The program and its arguments. A .py file is given to Python
     #[arg(required = true, trailing_var_arg = true)]
@@ -92,7 +96,11 @@ pub fn sync(args: &SyncArgs, context: &Context) -> Result<Answer> {
             LockPolicy::Update if args.dry_run => LockPolicy::Locked,
             policy => policy,
         },
-        removal: if args.inexact { Removal::nothing() } else { Removal::All },
+        removal: if args.inexact {
+            Removal::nothing()
+        } else {
+            Removal::All
+        },
         reinstalls: args.reinstall_package.clone(),
         is_dry_run: args.dry_run,
         is_for_run: false,
@@ -110,7 +118,13 @@ pub fn run(args: &RunArgs, context: &Context) -> Result<Answer> {
         is_dry_run: false,
         is_for_run: true,
     };
-    if !args.no_sync && !sync::sync(context.ui.with_stdout_kept_free(), &context.settings, &options)? {
+    if !args.no_sync
+        && !sync::sync(
+            context.ui.with_stdout_kept_free(),
+            &context.settings,
+            &options,
+        )?
+    {
         return Ok(Answer::No);
     }
     match sync::run(&options.install, &args.command)? {}

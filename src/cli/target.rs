@@ -53,27 +53,50 @@ pub struct PartArgs {
 
 impl PartArgs {
     pub fn select(&self, target: &Target) -> Result<Selection> {
-        Ok(Selection { markers: target.markers()?, extras: self.extras.clone(), groups: self.groups.clone() })
+        Ok(Selection {
+            markers: target.markers()?,
+            extras: self.extras.clone(),
+            groups: self.groups.clone(),
+        })
     }
 }
 
 impl TargetArgs {
     /// `base` with the flags applied. Without a base, Python and platform are this machine's.
     pub fn over(&self, base: Option<&TargetEntry>) -> TargetEntry {
-        let platform = self.platform.or_else(|| base.map_or_else(|| Some(host::platform()), |base| base.platform));
+        let platform = self
+            .platform
+            .or_else(|| base.map_or_else(|| Some(host::platform()), |base| base.platform));
         // `--os` brings its own glibc.
         let is_replaced = self.os.is_some() && self.platform.is_none();
-        let only_cpu = |platform| Platform { glibc_minor: Platform::DEFAULT_GLIBC_MINOR, ..platform };
-        let platform = if is_replaced { platform.map(only_cpu) } else { platform };
+        let only_cpu = |platform| Platform {
+            glibc_minor: Platform::DEFAULT_GLIBC_MINOR,
+            ..platform
+        };
+        let platform = if is_replaced {
+            platform.map(only_cpu)
+        } else {
+            platform
+        };
         TargetEntry {
-            python: self.python.or(base.map(|base| base.python)).unwrap_or_else(host::python),
+            python: self
+                .python
+                .or(base.map(|base| base.python))
+                .unwrap_or_else(host::python),
             platform,
-            os: self.os.or(base.filter(|_| self.platform.is_none()).and_then(|base| base.os)),
-            cuda: self.cuda.clone().or(base.map(|base| base.cuda.clone())).unwrap_or_default(),
+            os: self.os.or(base
+                .filter(|_| self.platform.is_none())
+                .and_then(|base| base.os)),
+            cuda: self
+                .cuda
+                .clone()
+                .or(base.map(|base| base.cuda.clone()))
+                .unwrap_or_default(),
             rocm: self.rocm.or(base.and_then(|base| base.rocm)),
-            gpus: base
-                .filter(|_| self.gpus.is_empty())
-                .map_or_else(|| Names(self.gpus.iter().copied().collect()), |base| base.gpus.clone()),
+            gpus: base.filter(|_| self.gpus.is_empty()).map_or_else(
+                || Names(self.gpus.iter().copied().collect()),
+                |base| base.gpus.clone(),
+            ),
             driver: self.driver.or(base.and_then(|base| base.driver)),
             base: None,
         }
@@ -88,15 +111,26 @@ impl TargetArgs {
             ));
         };
         // These commands judge binaries, whatever the project lets pass.
-        let manifest = Manifest { waiver: Vec::new(), ..project::read(&root, &Default::default())?.manifest };
+        let manifest = Manifest {
+            waiver: Vec::new(),
+            ..project::read(&root, &Default::default())?.manifest
+        };
         let entries: Vec<(&str, &TargetEntry)> = manifest.target_entries().collect();
-        let (name, entry) = entries[pick_target(&entries.iter().map(|(name, _)| *name).collect::<Vec<_>>(), name)?];
-        let (target, manifest) = (checked(&self.over(Some(entry)), name)?, manifest.flat(name, &Default::default())?);
+        let (name, entry) = entries[pick_target(
+            &entries.iter().map(|(name, _)| *name).collect::<Vec<_>>(),
+            name,
+        )?];
+        let (target, manifest) = (
+            checked(&self.over(Some(entry)), name)?,
+            manifest.flat(name, &Default::default())?,
+        );
         Ok((Workspace::new(manifest, root, &context.settings)?, target))
     }
 }
 
 /// The target, unless its settings contradict each other.
 pub fn checked(entry: &TargetEntry, name: &str) -> Result<Target> {
-    manifest::check_target(entry).map(|()| entry.named(name)).map_err(|(_, message)| Error::input(message))
+    manifest::check_target(entry)
+        .map(|()| entry.named(name))
+        .map_err(|(_, message)| Error::input(message))
 }

@@ -8,7 +8,9 @@ use crate::base::error::Result;
 use crate::report::tree::Graph;
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  stacklock tree --links\n  stacklock tree --format dot | dot -Tsvg > stack.svg")]
+#[command(
+    after_help = "Examples:\n  stacklock tree --links\n  stacklock tree --format dot | dot -Tsvg > stack.svg"
+)]
 pub struct Args {
     /// Show only who links to whom
     #[arg(long)]
@@ -31,7 +33,9 @@ enum Format {
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<Answer> {
-    let Some((_, lock)) = context.fresh_lock(args.json)? else { return Ok(Answer::No) };
+    let Some((_, lock)) = context.fresh_lock(args.json)? else {
+        return Ok(Answer::No);
+    };
     let selected = lock.select(&args.selection.selection())?;
     let mut graph = Graph::new(&selected.lock, &selected.target);
     if args.links {
@@ -39,8 +43,10 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
     }
     match args.format {
         _ if args.json => {
-            let packages =
-                graph.packages.values().map(|package| json!({ "name": package.name, "version": package.version }));
+            let packages = graph
+                .packages
+                .values()
+                .map(|package| json!({ "name": package.name, "version": package.version }));
             context.ui.json(&json!({ "ok": true, "roots": graph.roots, "packages": packages.collect::<Vec<_>>(), "edges": graph.edges }))?;
         }
         Format::Text => context.ui.result(&graph.as_text())?,

@@ -24,15 +24,24 @@ impl Ui {
         work: impl FnOnce() -> T,
     ) -> T {
         let (started, bytes) = (Instant::now(), || store.client.traffic.bytes.load(Relaxed));
-        let wheels = || format!("{} read", text::count(store.wheels_read.load(Relaxed) as usize, "wheel"));
+        let wheels = || {
+            format!(
+                "{} read",
+                text::count(store.wheels_read.load(Relaxed) as usize, "wheel")
+            )
+        };
         if self.is_quiet {
             return work();
         }
         if !std::io::stderr().is_terminal() {
             return with_ticks(BETWEEN_LINES, work, || {
-                let of_total = total_bytes.map_or(format!(", {}", wheels()), |all| format!(" of {}", text::size(all)));
+                let of_total = total_bytes.map_or(format!(", {}", wheels()), |all| {
+                    format!(" of {}", text::size(all))
+                });
                 let (fetched, seconds) = (text::size(bytes()), started.elapsed().as_secs());
-                self.status(&format!("{action} for {seconds}s: fetched {fetched}{of_total}"));
+                self.status(&format!(
+                    "{action} for {seconds}s: fetched {fetched}{of_total}"
+                ));
             });
         }
         let bar = PROGRESS.add(bar(total_bytes).with_prefix(action));
@@ -50,8 +59,11 @@ fn bar(total_bytes: Option<u64>) -> ProgressBar {
         Some(_) => "{prefix} {wide_bar} {decimal_bytes} of {decimal_total_bytes}, {eta} left",
         None => "{spinner} {prefix}: {msg}, {decimal_bytes} fetched",
     };
-    let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
-    total_bytes.map_or_else(ProgressBar::new_spinner, ProgressBar::new).with_style(style)
+    let style =
+        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
+    total_bytes
+        .map_or_else(ProgressBar::new_spinner, ProgressBar::new)
+        .with_style(style)
 }
 
 fn with_ticks<T>(interval: Duration, work: impl FnOnce() -> T, tick: impl Fn() + Send) -> T {

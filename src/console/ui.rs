@@ -35,7 +35,10 @@ pub struct Ui {
 
 impl Ui {
     pub fn with_stdout_kept_free(self) -> Self {
-        Self { keeps_stdout_free: true, ..self }
+        Self {
+            keeps_stdout_free: true,
+            ..self
+        }
     }
 
     pub fn tell(self, messages: impl IntoIterator<Item = Message>) -> Result<()> {
@@ -55,28 +58,44 @@ impl Ui {
             return Ok(());
         }
         let mut stdout = anstream::stdout().lock();
-        match stdout.write_all(styled(text).as_bytes()).and_then(|()| stdout.flush()) {
+        match stdout
+            .write_all(styled(text).as_bytes())
+            .and_then(|()| stdout.flush())
+        {
             // Whoever closed the pipe has read enough.
-            Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
-                Err(Error::new(Kind::Io, format!("cannot write the output: {cause}")))
-            }
+            Err(cause) if cause.kind() != ErrorKind::BrokenPipe => Err(Error::new(
+                Kind::Io,
+                format!("cannot write the output: {cause}"),
+            )),
             _ => Ok(()),
         }
     }
 
     /// A result that only confirms what the exit code says.
     pub fn confirmation(self, text: &str) -> Result<()> {
-        if self.is_quiet { Ok(()) } else { self.result(text) }
+        if self.is_quiet {
+            Ok(())
+        } else {
+            self.result(text)
+        }
     }
 
     pub fn json(self, value: &impl Serialize) -> Result<()> {
-        let json =
-            serde_json::to_string_pretty(value).map_err(|cause| Error::input(format!("cannot write JSON: {cause}")))?;
+        let json = serde_json::to_string_pretty(value)
+            .map_err(|cause| Error::input(format!("cannot write JSON: {cause}")))?;
         // JSON's own escapes, for the control characters that serde leaves as they are.
         let escape = |c: char| {
-            if c != '\n' && text::is_unprintable(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() }
+            if c != '\n' && text::is_unprintable(c) {
+                format!("\\u{:04x}", u32::from(c))
+            } else {
+                c.to_string()
+            }
         };
-        self.result(&if json.is_ascii() && !json.contains('\x7f') { json } else { json.chars().map(escape).collect() })
+        self.result(&if json.is_ascii() && !json.contains('\x7f') {
+            json
+        } else {
+            json.chars().map(escape).collect()
+        })
     }
 
     pub fn status(self, text: &str) {
@@ -107,7 +126,10 @@ impl Ui {
     pub fn error(self, error: &Error) {
         self.alert(&format!(
             "error: {error}{}",
-            error.hint().map(|hint| format!("\nhint: {hint}")).unwrap_or_default()
+            error
+                .hint()
+                .map(|hint| format!("\nhint: {hint}"))
+                .unwrap_or_default()
         ));
     }
 }
@@ -115,7 +137,10 @@ impl Ui {
 fn styled(text: &str) -> String {
     let mut output = String::with_capacity(text.len() + 1);
     for line in text.lines().map(text::printable) {
-        match HIGHLIGHTS.iter().find_map(|(word, colour)| Some((word, colour, line.strip_prefix(word)?))) {
+        match HIGHLIGHTS
+            .iter()
+            .find_map(|(word, colour)| Some((word, colour, line.strip_prefix(word)?)))
+        {
             Some((word, colour, rest)) => {
                 let style = Style::new().bold().fg_color(Some((*colour).into()));
                 output.push_str(&format!("{style}{word}{style:#}{rest}"));

@@ -14,7 +14,8 @@ pub fn check_archive(source: Arc<dyn ReadAt>, filename: &str) -> Result<()> {
         false => Wheel::open(source, None).and_then(|archive| archive.check_members()),
     };
     checked.map_err(|error| match error.is(Kind::Malformed) {
-        true => Error::network(error.to_string()).with_hint("the download was cut or damaged; run the command again"),
+        true => Error::network(error.to_string())
+            .with_hint("the download was cut or damaged; run the command again"),
         false => error,
     })
 }

@@ -71,9 +71,19 @@ pub struct RecordedLibrary {
 
 impl Record {
     /// The paths of `host_libraries` are their sonames.
-    pub fn new(python: Python, platform: Platform, host_libraries: &[RecordedLibrary]) -> Result<Self> {
+    pub fn new(
+        python: Python,
+        platform: Platform,
+        host_libraries: &[RecordedLibrary],
+    ) -> Result<Self> {
         let host_libraries = Packed::new(&host_libraries)?;
-        Ok(Self { version: FORMAT_VERSION, python, platform, host_libraries, packages: BTreeMap::new() })
+        Ok(Self {
+            version: FORMAT_VERSION,
+            python,
+            platform,
+            host_libraries,
+            packages: BTreeMap::new(),
+        })
     }
 
     pub fn is_one(source: &str) -> bool {
@@ -89,31 +99,53 @@ impl Record {
     }
 
     pub fn render(&self) -> Result<String> {
-        Ok(HEADER.to_owned() + &toml::to_string(self).map_err(|cause| Error::input(cause.to_string()))?)
+        Ok(HEADER.to_owned()
+            + &toml::to_string(self).map_err(|cause| Error::input(cause.to_string()))?)
     }
 
     pub fn host_libraries(&self) -> Result<BTreeMap<String, Arc<Library>>> {
         let recorded: Vec<RecordedLibrary> = self.host_libraries.unpack()?;
-        Ok(recorded.into_iter().map(|library| library.restore("")).map(|file| (file.path, file.library)).collect())
+        Ok(recorded
+            .into_iter()
+            .map(|library| library.restore(""))
+            .map(|file| (file.path, file.library))
+            .collect())
     }
 
     /// The image is taken as it is, so its packages only lead to those of their dependencies that it has.
     pub fn package(&self, name: &PackageName) -> Result<Option<(Metadata, WheelFacts)>> {
-        let Some(package) = self.packages.get(name) else { return Ok(None) };
-        let is_of_use = |wanted: &&Requirement| self.packages.contains_key(&wanted.name) || wanted.is_for_an_extra();
-        let mut requires: Vec<Requirement> = package.requires.iter().filter(is_of_use).cloned().collect();
-        for wanted in requires.iter_mut().filter(|wanted| self.packages.contains_key(&wanted.name)) {
+        let Some(package) = self.packages.get(name) else {
+            return Ok(None);
+        };
+        let is_of_use = |wanted: &&Requirement| {
+            self.packages.contains_key(&wanted.name) || wanted.is_for_an_extra()
+        };
+        let mut requires: Vec<Requirement> =
+            package.requires.iter().filter(is_of_use).cloned().collect();
+        for wanted in requires
+            .iter_mut()
+            .filter(|wanted| self.packages.contains_key(&wanted.name))
+        {
             (wanted.specifier, wanted.is_url) = (Default::default(), false);
         }
         let metadata = Metadata {
             extras: package.extras.clone(),
             ..Metadata::new(name.clone(), package.version.clone(), requires)
         };
-        let RecordedFacts { mut modules, libraries } = package.facts.unpack()?;
+        let RecordedFacts {
+            mut modules,
+            libraries,
+        } = package.facts.unpack()?;
         modules.sort();
         let facts = WheelFacts {
-            files: modules.into_iter().map(|path| InstalledFile { path, crc32: 0 }).collect(),
-            libraries: libraries.into_iter().map(|library| library.restore(ROUTE)).collect(),
+            files: modules
+                .into_iter()
+                .map(|path| InstalledFile { path, crc32: 0 })
+                .collect(),
+            libraries: libraries
+                .into_iter()
+                .map(|library| library.restore(ROUTE))
+                .collect(),
             ..WheelFacts::default()
         };
         Ok(Some((metadata, facts)))
@@ -122,9 +154,23 @@ impl Record {
 
 impl RecordedPackage {
     /// `modules` are the paths of its top-level modules.
-    pub fn new(metadata: &Metadata, modules: Vec<String>, libraries: Vec<RecordedLibrary>) -> Result<Self> {
-        let Metadata { version, extras, requires, .. } = metadata.clone();
-        Ok(Self { version, extras, requires, facts: Packed::new(&RecordedFacts { modules, libraries })? })
+    pub fn new(
+        metadata: &Metadata,
+        modules: Vec<String>,
+        libraries: Vec<RecordedLibrary>,
+    ) -> Result<Self> {
+        let Metadata {
+            version,
+            extras,
+            requires,
+            ..
+        } = metadata.clone();
+        Ok(Self {
+            version,
+            extras,
+            requires,
+            facts: Packed::new(&RecordedFacts { modules, libraries })?,
+        })
     }
 }
 
@@ -144,29 +190,58 @@ impl RecordedLibrary {
     }
 
     fn restore(self, route: &str) -> LibraryFile {
-        let Self { path, machine, soname, needed, rpath, runpath, exports, versions } = self;
-        let symbols: Vec<(&[u8], u16)> = exports.iter().map(|(name, entry)| (name.as_bytes(), *entry)).collect();
+        let Self {
+            path,
+            machine,
+            soname,
+            needed,
+            rpath,
+            runpath,
+            exports,
+            versions,
+        } = self;
+        let symbols: Vec<(&[u8], u16)> = exports
+            .iter()
+            .map(|(name, entry)| (name.as_bytes(), *entry))
+            .collect();
         let exports = Exports::new(&symbols, versions);
-        let library =
-            Library { machine, soname, needed, rpath, runpath, exports, lacks_device_code: true, ..Library::default() };
-        LibraryFile { path: format!("{route}{path}"), library: Arc::new(library) }
+        let library = Library {
+            machine,
+            soname,
+            needed,
+            rpath,
+            runpath,
+            exports,
+            lacks_device_code: true,
+            ..Library::default()
+        };
+        LibraryFile {
+            path: format!("{route}{path}"),
+            library: Arc::new(library),
+        }
     }
 }
 
 impl Packed {
     fn new(value: &impl Serialize) -> Result<Self> {
         let pack = || zstd::encode_all(serde_json::to_vec(value)?.as_slice(), 12);
-        pack().map(|bytes| Self(STANDARD.encode(bytes))).map_err(|cause| Error::input(cause.to_string()))
+        pack()
+            .map(|bytes| Self(STANDARD.encode(bytes)))
+            .map_err(|cause| Error::input(cause.to_string()))
     }
 
     fn unpack<T: DeserializeOwned>(&self) -> Result<T> {
         let (bytes, mut json) = (STANDARD.decode(&self.0).map_err(|_| damaged())?, Vec::new());
-        let unpacked =
-            zstd::Decoder::new(bytes.as_slice()).and_then(|it| it.take(2 * limits::TABLE_BYTES).read_to_end(&mut json));
-        unpacked.ok().and_then(|_| serde_json::from_slice(&json).ok()).ok_or_else(damaged)
+        let unpacked = zstd::Decoder::new(bytes.as_slice())
+            .and_then(|it| it.take(2 * limits::TABLE_BYTES).read_to_end(&mut json));
+        unpacked
+            .ok()
+            .and_then(|_| serde_json::from_slice(&json).ok())
+            .ok_or_else(damaged)
     }
 }
 
 fn damaged() -> Error {
-    Error::input("it is not a whole record of a base image").with_hint("run `stacklock record` in the image again")
+    Error::input("it is not a whole record of a base image")
+        .with_hint("run `stacklock record` in the image again")
 }

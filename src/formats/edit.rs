@@ -13,13 +13,22 @@ pub struct Document {
 
 impl Document {
     pub fn parse(text: &str) -> Result<Self> {
-        let toml = text.parse().map_err(|cause: toml_edit::TomlError| Error::input(cause.message()))?;
-        Ok(Self { toml, has_crlf: text.contains("\r\n") })
+        let toml = text
+            .parse()
+            .map_err(|cause: toml_edit::TomlError| Error::input(cause.message()))?;
+        Ok(Self {
+            toml,
+            has_crlf: text.contains("\r\n"),
+        })
     }
 
     pub fn render(&self) -> String {
         let text = self.toml.to_string();
-        if self.has_crlf { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text }
+        if self.has_crlf {
+            text.replace("\r\n", "\n").replace('\n', "\r\n")
+        } else {
+            text
+        }
     }
 
     /// Missing tables are added.
@@ -38,13 +47,23 @@ impl Document {
 
     pub fn list(&mut self, path: &[&str], key: &str) -> Result<&mut Array> {
         let table = self.table(path)?;
-        let list = table.entry(&spelling(table, key)).or_insert(toml_edit::value(Array::new())).as_array_mut();
+        let list = table
+            .entry(&spelling(table, key))
+            .or_insert(toml_edit::value(Array::new()))
+            .as_array_mut();
         list.ok_or_else(|| Error::input(format!("`{}.{key}` is not a list", path.join("."))))
     }
 
     fn requirements(&mut self, part: Option<&Part>) -> Result<&mut Array> {
-        let key = if part.is_none() { "dependencies" } else { "optional-dependencies" };
-        let dynamic = self.toml.get("project").map(|project| project.get("dynamic").and_then(Item::as_array));
+        let key = if part.is_none() {
+            "dependencies"
+        } else {
+            "optional-dependencies"
+        };
+        let dynamic = self
+            .toml
+            .get("project")
+            .map(|project| project.get("dynamic").and_then(Item::as_array));
         match dynamic {
             _ if matches!(part, Some(Part::Group(_))) => {}
             None => {
@@ -59,8 +78,12 @@ impl Document {
         }
         match part {
             None => self.list(&["project"], "dependencies"),
-            Some(Part::Extra(name)) => self.list(&["project", "optional-dependencies"], name.as_str()),
-            Some(Part::Group(name)) if name.as_str() == "dev" && self.has(&["tool", "uv", "dev-dependencies"]) => {
+            Some(Part::Extra(name)) => {
+                self.list(&["project", "optional-dependencies"], name.as_str())
+            }
+            Some(Part::Group(name))
+                if name.as_str() == "dev" && self.has(&["tool", "uv", "dev-dependencies"]) =>
+            {
                 self.list(&["tool", "uv"], "dev-dependencies")
             }
             Some(Part::Group(name)) => self.list(&["dependency-groups"], name.as_str()),
@@ -68,7 +91,9 @@ impl Document {
     }
 
     fn has(&self, path: &[&str]) -> bool {
-        path.iter().try_fold(self.toml.as_item(), |item, key| item.get(key)).is_some()
+        path.iter()
+            .try_fold(self.toml.as_item(), |item, key| item.get(key))
+            .is_some()
     }
 
     fn packages(&mut self, part: Option<&Part>) -> Result<&mut dyn TableLike> {
@@ -80,10 +105,18 @@ impl Document {
     }
 
     /// For `stack.toml`. What the entry does not say stays as it was.
-    pub fn add_entry(&mut self, part: Option<&Part>, name: &PackageName, new: &PackageEntry) -> Result<()> {
+    pub fn add_entry(
+        &mut self,
+        part: Option<&Part>,
+        name: &PackageName,
+        new: &PackageEntry,
+    ) -> Result<()> {
         let table = self.packages(part)?;
         let key = spelling(table, name.as_str());
-        let mut entry = table.get(&key).and_then(|old| entry_in(old.clone().into_value().ok()?)).unwrap_or_default();
+        let mut entry = table
+            .get(&key)
+            .and_then(|old| entry_in(old.clone().into_value().ok()?))
+            .unwrap_or_default();
         entry.extras.0.extend(new.extras.iter().cloned());
         new.source().inspect(|source| entry.take_from(source));
         if !new.version.is_any() {
@@ -102,15 +135,26 @@ impl Document {
         is_member: bool,
     ) -> Result<()> {
         let list = self.requirements(part)?;
-        let same = |item: &Value| requirement_in(item).filter(|old| old.name == new.name && old.has_marker_of(new));
-        let listed = list.iter().enumerate().find_map(|(at, item)| Some((at, same(item)?)));
+        let same = |item: &Value| {
+            requirement_in(item).filter(|old| old.name == new.name && old.has_marker_of(new))
+        };
+        let listed = list
+            .iter()
+            .enumerate()
+            .find_map(|(at, item)| Some((at, same(item)?)));
         match listed {
             Some((at, old)) => {
                 let mut new = new.clone();
-                new.extras
-                    .extend(old.extras.iter().filter(|extra| !new.extras.contains(extra)).cloned().collect::<Vec<_>>());
+                new.extras.extend(
+                    old.extras
+                        .iter()
+                        .filter(|extra| !new.extras.contains(extra))
+                        .cloned()
+                        .collect::<Vec<_>>(),
+                );
                 if new.specifier.is_any() {
-                    (new.specifier, new.is_url) = (old.specifier.clone(), old.is_url && source.is_none());
+                    (new.specifier, new.is_url) =
+                        (old.specifier.clone(), old.is_url && source.is_none());
                 }
                 if new != old {
                     new.is_url = false;
@@ -122,8 +166,14 @@ impl Document {
         let value = match (source, source.and_then(|source| source.urls.iter().next())) {
             _ if is_member => InlineTable::from_iter([("workspace", true)]).into(),
             (Some(source), Some(file)) => {
-                let place = (if file.is_path() { "path" } else { "url" }, file.to_string());
-                let folder = source.subdirectory.as_ref().map(|folder| ("subdirectory", folder.to_string()));
+                let place = (
+                    if file.is_path() { "path" } else { "url" },
+                    file.to_string(),
+                );
+                let folder = source
+                    .subdirectory
+                    .as_ref()
+                    .map(|folder| ("subdirectory", folder.to_string()));
                 InlineTable::from_iter([place].into_iter().chain(folder)).into()
             }
             (Some(source), None) => inline(source)?,
@@ -139,21 +189,36 @@ impl Document {
         let table = self.packages(part)?;
         let key = spelling(table, name.as_str());
         let above = |table: &dyn TableLike, key: &str| {
-            table.key(key).and_then(|key| key.leaf_decor().prefix()?.as_str()).unwrap_or_default().to_owned()
+            table
+                .key(key)
+                .and_then(|key| key.leaf_decor().prefix()?.as_str())
+                .unwrap_or_default()
+                .to_owned()
         };
-        let next = table.iter().map(|(key, _)| key.to_owned()).skip_while(|other| *other != key).nth(1);
+        let next = table
+            .iter()
+            .map(|(key, _)| key.to_owned())
+            .skip_while(|other| *other != key)
+            .nth(1);
         if let Some(next) = next {
             let comments = above(table, &key) + &above(table, &next);
-            table.key_mut(&next).into_iter().for_each(|mut key| key.leaf_decor_mut().set_prefix(comments.as_str()));
+            table
+                .key_mut(&next)
+                .into_iter()
+                .for_each(|mut key| key.leaf_decor_mut().set_prefix(comments.as_str()));
         }
         Ok(table.remove(&key).is_some())
     }
 
     /// Whether it was there. Its source goes too, unless the project still lists it elsewhere.
     pub fn remove_requirement(&mut self, part: Option<&Part>, name: &PackageName) -> Result<bool> {
-        let (list, names_it) =
-            (self.requirements(part)?, |item: &Value| requirement_in(item).is_some_and(|old| old.name == *name));
-        let places: Vec<usize> = (0..list.len()).rev().filter(|at| list.get(*at).is_some_and(names_it)).collect();
+        let (list, names_it) = (self.requirements(part)?, |item: &Value| {
+            requirement_in(item).is_some_and(|old| old.name == *name)
+        });
+        let places: Vec<usize> = (0..list.len())
+            .rev()
+            .filter(|at| list.get(*at).is_some_and(names_it))
+            .collect();
         places.iter().for_each(|at| remove(list, *at));
         if !is_listed(self.toml.as_item(), &names_it)
             && self.has(&["tool", "uv", "sources"])
@@ -167,8 +232,11 @@ impl Document {
 }
 
 fn is_listed(item: &Item, names_it: &dyn Fn(&Value) -> bool) -> bool {
-    item.as_array().is_some_and(|list| list.iter().any(names_it))
-        || item.as_table_like().is_some_and(|table| table.iter().any(|(_, item)| is_listed(item, names_it)))
+    item.as_array()
+        .is_some_and(|list| list.iter().any(names_it))
+        || item
+            .as_table_like()
+            .is_some_and(|table| table.iter().any(|(_, item)| is_listed(item, names_it)))
 }
 
 fn requirement_in(item: &Value) -> Option<Requirement> {
@@ -188,13 +256,19 @@ fn inline(entry: &PackageEntry) -> Result<Value> {
     let mut text = String::new();
     serde::Serialize::serialize(entry, toml::ser::ValueSerializer::new(&mut text))
         .map_err(|cause| Error::input(cause.to_string()))?;
-    text.parse().map_err(|cause: toml_edit::TomlError| Error::input(cause.message()))
+    text.parse()
+        .map_err(|cause: toml_edit::TomlError| Error::input(cause.message()))
 }
 
 /// The key under which a table has this name, which it may spell otherwise.
 fn spelling(table: &dyn TableLike, name: &str) -> String {
     let is_it = |key: &&str| pep::package_name(key).is_ok_and(|key| key.as_str() == name);
-    table.iter().map(|(key, _)| key).find(is_it).unwrap_or(name).to_owned()
+    table
+        .iter()
+        .map(|(key, _)| key)
+        .find(is_it)
+        .unwrap_or(name)
+        .to_owned()
 }
 
 fn set(table: &mut dyn TableLike, name: &str, mut value: Value) {
@@ -209,7 +283,10 @@ fn set(table: &mut dyn TableLike, name: &str, mut value: Value) {
 }
 
 fn prefix(item: &Value) -> &str {
-    item.decor().prefix().and_then(|text| text.as_str()).unwrap_or_default()
+    item.decor()
+        .prefix()
+        .and_then(|text| text.as_str())
+        .unwrap_or_default()
 }
 
 /// Moves what follows the last item, where no comma does, behind the list's end.
@@ -224,15 +301,29 @@ fn take_ending(list: &mut Array) -> String {
 
 /// Appends in the list's own layout. A comment gets a line of its own above the item.
 pub fn push(list: &mut Array, item: String, comment: Option<&str>) {
-    let indent =
-        list.iter().filter_map(|item| prefix(item).rsplit_once('\n')).map(|(_, indent)| indent.to_owned()).last();
-    if indent.is_none() && comment.is_none() && !list.is_empty() && !list.to_string().trim_end().contains('\n') {
+    let indent = list
+        .iter()
+        .filter_map(|item| prefix(item).rsplit_once('\n'))
+        .map(|(_, indent)| indent.to_owned())
+        .last();
+    if indent.is_none()
+        && comment.is_none()
+        && !list.is_empty()
+        && !list.to_string().trim_end().contains('\n')
+    {
         return list.push(item);
     }
     let (ending, indent) = (take_ending(list), indent.unwrap_or("    ".to_owned()));
-    let comment = comment.map(|comment| format!("\n{indent}{comment}")).unwrap_or_default();
-    list.push_formatted(Value::from(item).decorated(format!("{}{comment}\n{indent}", ending.trim_end()), ""));
-    list.set_trailing(format!("\n{}", ending.rsplit_once('\n').map_or("", |(_, indent)| indent)));
+    let comment = comment
+        .map(|comment| format!("\n{indent}{comment}"))
+        .unwrap_or_default();
+    list.push_formatted(
+        Value::from(item).decorated(format!("{}{comment}\n{indent}", ending.trim_end()), ""),
+    );
+    list.set_trailing(format!(
+        "\n{}",
+        ending.rsplit_once('\n').map_or("", |(_, indent)| indent)
+    ));
     list.set_trailing_comma(true);
 }
 

@@ -16,7 +16,10 @@ pub fn of<T: JsonSchema>() -> String {
         }
     });
     // Editors' TOML plugins read draft 7.
-    let schema = SchemaSettings::draft07().with_transform(without_null).into_generator().into_root_schema_for::<T>();
+    let schema = SchemaSettings::draft07()
+        .with_transform(without_null)
+        .into_generator()
+        .into_root_schema_for::<T>();
     serde_json::to_string_pretty(&schema).unwrap_or_default() + "\n"
 }
 
@@ -27,10 +30,13 @@ mod tests {
 
     #[test]
     fn committed_schemas_match_the_types() {
-        for (name, generated) in
-            [("stack.schema.json", super::of::<Manifest>()), ("stack-lock.schema.json", super::of::<Lock>())]
-        {
-            let path = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("schemas").join(name);
+        for (name, generated) in [
+            ("stack.schema.json", super::of::<Manifest>()),
+            ("stack-lock.schema.json", super::of::<Lock>()),
+        ] {
+            let path = std::path::Path::new(env!("CARGO_MANIFEST_DIR"))
+                .join("schemas")
+                .join(name);
             if std::env::var_os("UPDATE_SCHEMAS").is_some() {
                 std::fs::write(&path, &generated).unwrap();
             }

@@ -30,7 +30,8 @@ const COMMON_FOLDERS: [&str; 16] = [
 ];
 const FILE_ENDINGS: [&str; 6] = [".whl", ".tar.gz", ".zip", ".metadata", ".so", ".ptx"];
 /// With these keys, a query only says which file is meant, or that it is to be sent as it is.
-const HARMLESS_QUERY_KEYS: [&str; 7] = ["dl", "download", "inline", "job", "raw", "ref", "ref_type"];
+const HARMLESS_QUERY_KEYS: [&str; 7] =
+    ["dl", "download", "inline", "job", "raw", "ref", "ref_type"];
 const HIDDEN: &str = "***";
 
 /// A URL whose printed form is safe to show.
@@ -47,7 +48,10 @@ pub struct Address {
 
 impl Address {
     pub fn new(url: Url) -> Self {
-        Self { url, own_segments: 0 }
+        Self {
+            url,
+            own_segments: 0,
+        }
     }
 
     /// For a request or an installer. It must not reach a message or a file that is kept.
@@ -78,19 +82,26 @@ impl Address {
     }
 
     pub fn vendor(&self) -> Option<&'static knowledge::Vendor> {
-        let vendors = knowledge::vendors().iter().filter(|vendor| self.url.as_str().starts_with(&vendor.url));
+        let vendors = knowledge::vendors()
+            .iter()
+            .filter(|vendor| self.url.as_str().starts_with(&vendor.url));
         vendors.max_by_key(|vendor| vendor.url.len())
     }
 
     /// Whether it has a query that may be a token or a signature.
     pub fn is_signed(&self) -> bool {
-        self.url.query_pairs().any(|(key, _)| !HARMLESS_QUERY_KEYS.contains(&key.as_ref()))
+        self.url
+            .query_pairs()
+            .any(|(key, _)| !HARMLESS_QUERY_KEYS.contains(&key.as_ref()))
     }
 
     /// The segments of the path that may be tokens.
     pub fn private_segments(&self) -> Vec<&str> {
         let segments = self.segments().into_iter();
-        segments.filter(|(_, is_public)| !is_public).map(|(segment, _)| segment).collect()
+        segments
+            .filter(|(_, is_public)| !is_public)
+            .map(|(segment, _)| segment)
+            .collect()
     }
 
     /// Each segment of the path, and whether it is sure not to be a token.
@@ -101,7 +112,10 @@ impl Address {
         let mut judged = Vec::new();
         for (position, segment) in segments.into_iter().enumerate() {
             let is_file = FILE_ENDINGS.iter().any(|ending| segment.ends_with(ending));
-            let is_public = is_all_public || position >= first_own || is_file || COMMON_FOLDERS.contains(&segment);
+            let is_public = is_all_public
+                || position >= first_own
+                || is_file
+                || COMMON_FOLDERS.contains(&segment);
             judged.push((segment, is_public));
         }
         judged
@@ -110,7 +124,12 @@ impl Address {
 
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}://{}", self.url.scheme(), self.url.host_str().unwrap_or_default())?;
+        write!(
+            f,
+            "{}://{}",
+            self.url.scheme(),
+            self.url.host_str().unwrap_or_default()
+        )?;
         if let Some(port) = self.url.port() {
             write!(f, ":{port}")?;
         }
@@ -137,7 +156,11 @@ impl fmt::Debug for Address {
 pub fn redact(text: &str) -> String {
     let mut redacted = String::new();
     let mut rest = text;
-    while let Some(start) = ["https://", "http://"].iter().filter_map(|scheme| rest.find(scheme)).min() {
+    while let Some(start) = ["https://", "http://"]
+        .iter()
+        .filter_map(|scheme| rest.find(scheme))
+        .min()
+    {
         let (before, from_address) = rest.split_at(start);
         let length = from_address.find(|c: char| c.is_whitespace() || "`\"'<>)".contains(c));
         let (address, after) = from_address.split_at(length.unwrap_or(from_address.len()));
@@ -171,8 +194,14 @@ impl Credentials {
             return None;
         }
         let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let credentials = Self { user: decode(url.username()), password: url.password().map(decode) };
-        url.set_username("").and(url.set_password(None)).ok().map(|()| credentials)
+        let credentials = Self {
+            user: decode(url.username()),
+            password: url.password().map(decode),
+        };
+        url.set_username("")
+            .and(url.set_password(None))
+            .ok()
+            .map(|()| credentials)
     }
 }
 
@@ -187,15 +216,26 @@ mod tests {
     #[test]
     fn only_what_cannot_be_a_token_is_printed() {
         let index = address("https://me:pw@host.example:81/t/abc/simple?key=xyz");
-        assert_eq!(index.join(["torch", ""]).to_string(), "https://host.example:81/***/simple/torch/");
+        assert_eq!(
+            index.join(["torch", ""]).to_string(),
+            "https://host.example:81/***/simple/torch/"
+        );
         assert_eq!(index.private_segments(), ["t", "abc"]);
-        assert_eq!(address("https://host.example/abc").to_string(), "https://host.example/***");
-        assert!(index.is_signed() && !address("https://host.example/a.whl?download=true").is_signed());
+        assert_eq!(
+            address("https://host.example/abc").to_string(),
+            "https://host.example/***"
+        );
+        assert!(
+            index.is_signed() && !address("https://host.example/a.whl?download=true").is_signed()
+        );
     }
 
     #[test]
     fn addresses_in_other_programs_words_are_redacted() {
         let said = "cannot fetch `http://host.example/abc/a-1.whl?sig=x` (https://me:pw@host.example/simple/)";
-        assert_eq!(redact(said), "cannot fetch `http://host.example/***/a-1.whl` (https://host.example/simple/)");
+        assert_eq!(
+            redact(said),
+            "cannot fetch `http://host.example/***/a-1.whl` (https://host.example/simple/)"
+        );
     }
 }

@@ -14,7 +14,10 @@ const OLDEST_DRIVER_WITH_ZSTD: Driver = Driver(550);
 
 /// The capabilities of Jetson's chips, which share no compiled code with the other GPUs of their major.
 const TEGRA: [u32; 4] = [53, 62, 72, 87];
-pub const JETSON_JOINS_SERVERS: CudaVersion = CudaVersion { major: 13, minor: 2 };
+pub const JETSON_JOINS_SERVERS: CudaVersion = CudaVersion {
+    major: 13,
+    minor: 2,
+};
 
 /// One kind of compiled code in a fat binary.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -55,7 +58,11 @@ pub enum ArchSuffix {
 
 impl Code {
     pub fn family(self) -> Family {
-        if self.form == Form::Amd { Family::Rocm } else { Family::Cuda }
+        if self.form == Form::Amd {
+            Family::Rocm
+        } else {
+            Family::Cuda
+        }
     }
 
     pub fn fits(self, gpu: Gpu) -> bool {
@@ -110,7 +117,16 @@ fn is_in_generic(gfx: u32, generic: u32) -> bool {
 impl fmt::Display for Code {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.form == Form::Amd {
-            return write!(f, "gfx{:x}{}", self.arch, if self.suffix == ArchSuffix::Family { "-generic" } else { "" });
+            return write!(
+                f,
+                "gfx{:x}{}",
+                self.arch,
+                if self.suffix == ArchSuffix::Family {
+                    "-generic"
+                } else {
+                    ""
+                }
+            );
         }
         let suffix = match self.suffix {
             ArchSuffix::Plain => "",
@@ -147,9 +163,20 @@ impl Coverage {
 
     /// Why nothing here serves.
     pub fn unusable_on(&self, gpu: Gpu, driver: Option<Driver>) -> Unusable {
-        let is_too_new = |isa| driver.and_then(Driver::newest_ptx).is_some_and(|newest| isa > newest);
-        match self.code.iter().rfind(|code| code.fits(gpu) && driver.is_some()).map(|code| code.form) {
-            Some(Form::Ptx { isa }) if is_too_new(isa) => Unusable::NewerPtx { isa: format!("{}.{}", isa.0, isa.1) },
+        let is_too_new = |isa| {
+            driver
+                .and_then(Driver::newest_ptx)
+                .is_some_and(|newest| isa > newest)
+        };
+        match self
+            .code
+            .iter()
+            .rfind(|code| code.fits(gpu) && driver.is_some())
+            .map(|code| code.form)
+        {
+            Some(Form::Ptx { isa }) if is_too_new(isa) => Unusable::NewerPtx {
+                isa: format!("{}.{}", isa.0, isa.1),
+            },
             Some(_) => Unusable::NewerCompression,
             None => Unusable::OtherGpus {
                 cubins: self.architectures(Form::is_compiled),
@@ -160,7 +187,11 @@ impl Coverage {
 
     /// The distinct architectures of the code that `is_wanted` picks, in order.
     pub fn architectures(&self, is_wanted: impl Fn(Form) -> bool) -> Vec<String> {
-        let mut wanted: Vec<&Code> = self.code.iter().filter(|code| is_wanted(code.form)).collect();
+        let mut wanted: Vec<&Code> = self
+            .code
+            .iter()
+            .filter(|code| is_wanted(code.form))
+            .collect();
         wanted.sort_by_key(|code| (code.arch, code.suffix));
         let mut names: Vec<String> = wanted.iter().map(ToString::to_string).collect();
         names.dedup();
@@ -172,9 +203,14 @@ impl Coverage {
 #[derive(Debug, Clone, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Unusable {
-    NewerPtx { isa: String },
+    NewerPtx {
+        isa: String,
+    },
     NewerCompression,
-    OtherGpus { cubins: Vec<String>, ptx: Vec<String> },
+    OtherGpus {
+        cubins: Vec<String>,
+        ptx: Vec<String>,
+    },
 }
 
 #[cfg(test)]
@@ -186,7 +222,15 @@ mod tests {
         let served = |form, arch, suffix| {
             [75, 80, 86, 90, 100, 103, 120]
                 .into_iter()
-                .filter(|gpu| Code { form, arch, suffix, is_zstd: false }.fits(Gpu::Nvidia(*gpu)))
+                .filter(|gpu| {
+                    Code {
+                        form,
+                        arch,
+                        suffix,
+                        is_zstd: false,
+                    }
+                    .fits(Gpu::Nvidia(*gpu))
+                })
                 .collect::<Vec<_>>()
         };
         let ptx = Form::Ptx { isa: (8, 7) };
@@ -200,11 +244,24 @@ mod tests {
 
     #[test]
     fn the_driver_limits_ptx_and_compression() {
-        let ptx = Code { form: Form::Ptx { isa: (8, 7) }, arch: 80, suffix: ArchSuffix::Plain, is_zstd: false };
-        assert!(ptx.runs_on(Gpu::Nvidia(90), Some(Driver(570))) && !ptx.runs_on(Gpu::Nvidia(90), Some(Driver(565))));
-        let packed = Code { form: Form::Cubin, is_zstd: true, ..ptx };
+        let ptx = Code {
+            form: Form::Ptx { isa: (8, 7) },
+            arch: 80,
+            suffix: ArchSuffix::Plain,
+            is_zstd: false,
+        };
         assert!(
-            packed.runs_on(Gpu::Nvidia(80), Some(Driver(550))) && !packed.runs_on(Gpu::Nvidia(80), Some(Driver(535)))
+            ptx.runs_on(Gpu::Nvidia(90), Some(Driver(570)))
+                && !ptx.runs_on(Gpu::Nvidia(90), Some(Driver(565)))
+        );
+        let packed = Code {
+            form: Form::Cubin,
+            is_zstd: true,
+            ..ptx
+        };
+        assert!(
+            packed.runs_on(Gpu::Nvidia(80), Some(Driver(550)))
+                && !packed.runs_on(Gpu::Nvidia(80), Some(Driver(535)))
         );
     }
 }

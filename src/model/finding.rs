@@ -12,7 +12,9 @@ use crate::model::target::{Driver, Gpu, Python};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     Failure,
@@ -66,7 +68,11 @@ pub enum Excuse {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "kind", rename_all = "kebab-case", rename_all_fields = "kebab-case")]
+#[serde(
+    tag = "kind",
+    rename_all = "kebab-case",
+    rename_all_fields = "kebab-case"
+)]
 pub enum Problem {
     #[serde(rename = "missing-symbol")]
     Symbol(MissingSymbol),
@@ -201,15 +207,27 @@ pub struct MissingImport {
 impl MissingSymbol {
     /// Blames a file outside any wheel.
     pub fn lacking_in(&mut self, path: &str, library: &Arc<Library>) {
-        let libraries = vec![LibraryFile { path: path.to_owned(), library: library.clone() }];
+        let libraries = vec![LibraryFile {
+            path: path.to_owned(),
+            library: library.clone(),
+        }];
         self.host_file = Some(path.to_owned());
-        self.searched = Some(Arc::new(WheelFacts { libraries, ..WheelFacts::default() }));
+        self.searched = Some(Arc::new(WheelFacts {
+            libraries,
+            ..WheelFacts::default()
+        }));
     }
 }
 
 impl Finding {
     pub fn new(severity: Severity, package: Party, library: &str, problem: Problem) -> Self {
-        Self { severity, package, library: library.to_owned(), problem, excuse: None }
+        Self {
+            severity,
+            package,
+            library: library.to_owned(),
+            problem,
+            excuse: None,
+        }
     }
 
     pub fn excuse_with(&mut self, excuse: Excuse) {
@@ -229,10 +247,18 @@ impl Finding {
         }
         if release.name == self.package.name {
             self.package = release.clone();
-            let Problem::Symbol(missing) = &mut self.problem else { return };
-            let imports =
-                |file: &LibraryFile, name: &String| file.library.strong_imports().any(|import| import.name == *name);
-            let importers = wheel.libraries.iter().filter(|file| imports(file, &missing.name));
+            let Problem::Symbol(missing) = &mut self.problem else {
+                return;
+            };
+            let imports = |file: &LibraryFile, name: &String| {
+                file.library
+                    .strong_imports()
+                    .any(|import| import.name == *name)
+            };
+            let importers = wheel
+                .libraries
+                .iter()
+                .filter(|file| imports(file, &missing.name));
             if let Some(file) = importers.min_by_key(|file| file.path != self.library) {
                 self.library.clone_from(&file.path);
                 missing.others.retain(|name| imports(file, name));
@@ -240,13 +266,19 @@ impl Finding {
             return;
         }
         match &mut self.problem {
-            Problem::Symbol(MissingSymbol { provider: Some(provider), searched, others, .. })
-                if provider.name == release.name =>
-            {
+            Problem::Symbol(MissingSymbol {
+                provider: Some(provider),
+                searched,
+                others,
+                ..
+            }) if provider.name == release.name => {
                 (*provider, *searched) = (release.clone(), Some(wheel.clone()));
                 others.retain(|name| !wheel.defines(name, None));
             }
-            Problem::NotShipped { provider: other, .. } | Problem::Clash { other, .. }
+            Problem::NotShipped {
+                provider: other, ..
+            }
+            | Problem::Clash { other, .. }
                 if other.name == release.name =>
             {
                 *other = release.clone()
@@ -261,7 +293,10 @@ impl Finding {
             && match (&self.problem, &other.problem) {
                 (Problem::Symbol(a), Problem::Symbol(b)) => a.name == b.name,
                 (Problem::NotShipped { soname: a, .. }, Problem::NotShipped { soname: b, .. })
-                | (Problem::NeedsProject { soname: a, .. }, Problem::NeedsProject { soname: b, .. }) => a == b,
+                | (
+                    Problem::NeedsProject { soname: a, .. },
+                    Problem::NeedsProject { soname: b, .. },
+                ) => a == b,
                 (Problem::Import(a), Problem::Import(b)) => a.want == b.want,
                 (Problem::Clash { .. }, Problem::Clash { .. }) => self.library == other.library,
                 _ => false,
@@ -275,7 +310,9 @@ impl Finding {
             Problem::Import(missing) => missing.provider.as_ref(),
             Problem::NotShipped { provider, .. }
             | Problem::Shadowed { provider, .. }
-            | Problem::Clash { other: provider, .. } => Some(provider),
+            | Problem::Clash {
+                other: provider, ..
+            } => Some(provider),
             _ => None,
         }
     }

@@ -46,7 +46,10 @@ pub enum Want {
 impl Want {
     /// Whether a stack may well work without it, so that it only moves the two packages that it is about.
     pub fn is_preference(&self) -> bool {
-        matches!(self, Self::Header(_) | Self::CythonFunction { .. } | Self::Compiler { .. })
+        matches!(
+            self,
+            Self::Header(_) | Self::CythonFunction { .. } | Self::Compiler { .. }
+        )
     }
 }
 
@@ -77,9 +80,16 @@ impl Starts {
     pub fn leaves<'a>(
         packages: impl Iterator<Item = (&'a PackageName, &'a [Requirement])> + Clone,
     ) -> Vec<PackageName> {
-        let required: BTreeSet<&PackageName> =
-            packages.clone().flat_map(|(_, requires)| requires).map(|wanted| &wanted.name).collect();
-        packages.map(|(name, _)| name).filter(|name| !required.contains(name)).cloned().collect()
+        let required: BTreeSet<&PackageName> = packages
+            .clone()
+            .flat_map(|(_, requires)| requires)
+            .map(|wanted| &wanted.name)
+            .collect();
+        packages
+            .map(|(name, _)| name)
+            .filter(|name| !required.contains(name))
+            .cloned()
+            .collect()
     }
 }
 

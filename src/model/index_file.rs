@@ -47,15 +47,17 @@ impl IndexFile {
 
     /// A JSON page names each file, so its address need not. It must not name another one.
     pub fn named(base: &Url, href: &str, filename: String) -> Option<Self> {
-        let file =
-            Self::at(base, href).filter(|file| file.filename == filename || !Self::is_safe_name(&file.filename))?;
+        let file = Self::at(base, href)
+            .filter(|file| file.filename == filename || !Self::is_safe_name(&file.filename))?;
         Self::is_safe_name(&filename).then_some(Self { filename, ..file })
     }
 
     fn at(base: &Url, href: &str) -> Option<Self> {
         let mut url = base.join(href.trim()).ok()?;
         // A remote page must not make the tool read local files.
-        if !matches!(url.scheme(), "http" | "https") && (url.scheme(), base.scheme()) != ("file", "file") {
+        if !matches!(url.scheme(), "http" | "https")
+            && (url.scheme(), base.scheme()) != ("file", "file")
+        {
             return None;
         }
         let hashes = url
@@ -66,7 +68,10 @@ impl IndexFile {
             .collect();
         url.set_fragment(None);
         let credentials = Credentials::take_from(&mut url);
-        let filename = percent_decode_str(url.path_segments()?.next_back()?).decode_utf8().ok()?.into_owned();
+        let filename = percent_decode_str(url.path_segments()?.next_back()?)
+            .decode_utf8()
+            .ok()?
+            .into_owned();
         Some(Self {
             filename,
             url: url.into(),
@@ -102,17 +107,24 @@ impl IndexFile {
     }
 
     pub fn address(&self) -> Result<Address> {
-        Url::parse(&self.url)
-            .map(Address::new)
-            .map_err(|cause| Error::input(format!("the address of {} is not a URL: {cause}", self.filename)))
+        Url::parse(&self.url).map(Address::new).map_err(|cause| {
+            Error::input(format!(
+                "the address of {} is not a URL: {cause}",
+                self.filename
+            ))
+        })
     }
 
     /// Whether `name` is a plain wheel or sdist name, safe in a path, a script and a terminal.
     pub fn is_safe_name(name: &str) -> bool {
-        [".whl", ".tar.gz", ".zip"].iter().any(|extension| name.ends_with(extension))
+        [".whl", ".tar.gz", ".zip"]
+            .iter()
+            .any(|extension| name.ends_with(extension))
             && name.len() <= 255
             && name.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-+!".contains(&byte))
+            && name
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"._-+!".contains(&byte))
     }
 }
 

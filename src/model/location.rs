@@ -38,27 +38,38 @@ impl Location {
 
     pub fn file_name(&self) -> String {
         let place = self.written.split(['?', '#']).next().unwrap_or_default();
-        percent_decode_str(text::file_name(place)).decode_utf8_lossy().into_owned()
+        percent_decode_str(text::file_name(place))
+            .decode_utf8_lossy()
+            .into_owned()
     }
 
     pub fn is_source_archive(&self) -> bool {
-        [".zip", ".tar.gz", ".tgz"].iter().any(|ending| self.file_name().ends_with(ending))
+        [".zip", ".tar.gz", ".tgz"]
+            .iter()
+            .any(|ending| self.file_name().ends_with(ending))
     }
 
     /// As `to_string`, with any final slash.
     pub fn with_final_slash(&self) -> String {
-        format!("{}{}", self.written, if self.ends_in_slash { "/" } else { "" })
+        format!(
+            "{}{}",
+            self.written,
+            if self.ends_in_slash { "/" } else { "" }
+        )
     }
 
     /// A path is taken from `base`.
     pub fn address(&self, base: &Path) -> Result<Address> {
         let url = if self.is_path() {
             let absolute = std::path::absolute(base.join(&self.written)).ok();
-            absolute.and_then(|path| Url::from_file_path(path).ok()).and_then(|url| Url::parse(url.as_str()).ok())
+            absolute
+                .and_then(|path| Url::from_file_path(path).ok())
+                .and_then(|url| Url::parse(url.as_str()).ok())
         } else {
             Url::parse(&self.with_final_slash()).ok()
         };
-        let mut url = url.ok_or_else(|| Error::input(format!("`{self}` is neither a URL nor a path")))?;
+        let mut url =
+            url.ok_or_else(|| Error::input(format!("`{self}` is neither a URL nor a path")))?;
         if let Some(query) = &self.signed_query {
             url.set_query(Some(query));
         }
@@ -76,15 +87,26 @@ impl FromStr for Location {
         }
         if !written.contains("://") {
             if text::credentials_length(written).is_some() {
-                return Err("this looks like a URL without its scheme; start it with https://".to_owned());
+                return Err(
+                    "this looks like a URL without its scheme; start it with https://".to_owned(),
+                );
             }
             let written = written.trim_start_matches("./").to_owned();
-            return Ok(Self { written, ends_in_slash: false, signed_query: None, credentials: None });
+            return Ok(Self {
+                written,
+                ends_in_slash: false,
+                signed_query: None,
+                credentials: None,
+            });
         }
         // The text stays out of these messages: it may hold a password.
-        let mut url = Url::parse(written).map_err(|cause| format!("this is not a valid URL: {cause}"))?;
+        let mut url =
+            Url::parse(written).map_err(|cause| format!("this is not a valid URL: {cause}"))?;
         if !matches!(url.scheme(), "https" | "http" | "file") {
-            return Err(format!("`{}` addresses are not supported; use https, http, file or a path", url.scheme()));
+            return Err(format!(
+                "`{}` addresses are not supported; use https, http, file or a path",
+                url.scheme()
+            ));
         }
         let credentials = Credentials::take_from(&mut url);
         let mut signed_query = None;

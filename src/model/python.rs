@@ -48,7 +48,12 @@ pub struct Function {
 
 impl Function {
     pub fn new(parameters: Vec<(Text, Expression)>, positional: usize, body: &Block) -> Self {
-        Self { parameters, positional, packed: Packed::new(body), body: OnceLock::new() }
+        Self {
+            parameters,
+            positional,
+            packed: Packed::new(body),
+            body: OnceLock::new(),
+        }
     }
 
     pub fn body(&self) -> &Block {

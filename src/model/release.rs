@@ -8,7 +8,8 @@ use super::facts::WheelFacts;
 use super::index_file::IndexFile;
 use super::source::PackageSource;
 use crate::base::pep::{
-    Metadata, PackageName, SourceDistExtension, SourceDistFilename, Specifier, Version, WheelFilename,
+    Metadata, PackageName, SourceDistExtension, SourceDistFilename, Specifier, Version,
+    WheelFilename,
 };
 
 /// One build of one version. The same file name on two indexes is two candidates.
@@ -34,13 +35,31 @@ impl Candidate {
     pub fn given(given: Given) -> Self {
         let (name, version) = (given.metadata.name.clone(), given.metadata.version.clone());
         // What is installed already has its files at hand, as a wheel does.
-        let filename = if given.source.is_base() { format!("{name}.whl") } else { given.source.to_string() };
-        let file = IndexFile { filename, url: format!("given:{name}"), ..IndexFile::default() };
-        Self { name, version, index: String::new(), file: Arc::new(file), given: Some(Box::new(given)) }
+        let filename = if given.source.is_base() {
+            format!("{name}.whl")
+        } else {
+            given.source.to_string()
+        };
+        let file = IndexFile {
+            filename,
+            url: format!("given:{name}"),
+            ..IndexFile::default()
+        };
+        Self {
+            name,
+            version,
+            index: String::new(),
+            file: Arc::new(file),
+            given: Some(Box::new(given)),
+        }
     }
 
     pub fn satisfies(&self, specifier: &Specifier) -> bool {
-        specifier.contains(&self.version) || self.given.as_ref().is_some_and(|given| given.source.hides(&self.version))
+        specifier.contains(&self.version)
+            || self
+                .given
+                .as_ref()
+                .is_some_and(|given| given.source.hides(&self.version))
     }
 }
 
@@ -67,14 +86,22 @@ pub struct Listing {
 
 impl Listing {
     /// The positions of the candidates that satisfy `specifier`, ascending.
-    pub fn fitting<'a>(&'a self, specifier: &'a Specifier) -> impl DoubleEndedIterator<Item = usize> + 'a {
+    pub fn fitting<'a>(
+        &'a self,
+        specifier: &'a Specifier,
+    ) -> impl DoubleEndedIterator<Item = usize> + 'a {
         let before = |test: &dyn Fn(&Version) -> bool| {
-            self.candidates.partition_point(|candidate| test(&candidate.version.clone().without_local()))
+            self.candidates
+                .partition_point(|candidate| test(&candidate.version.clone().without_local()))
         };
         // A single candidate may be one whose version is hidden.
-        let pin =
-            specifier.pinned_version().filter(|_| self.candidates.len() > 1).map(|pin| pin.clone().without_local());
-        let near = pin.map_or(0..self.candidates.len(), |pin| before(&|it| *it < pin)..before(&|it| *it <= pin));
+        let pin = specifier
+            .pinned_version()
+            .filter(|_| self.candidates.len() > 1)
+            .map(|pin| pin.clone().without_local());
+        let near = pin.map_or(0..self.candidates.len(), |pin| {
+            before(&|it| *it < pin)..before(&|it| *it <= pin)
+        });
         near.filter(|at| self.candidates[*at].satisfies(specifier))
     }
 
@@ -89,9 +116,16 @@ pub type MetadataOutcome = Result<Arc<Metadata>, String>;
 /// The version that a wheel's or an sdist's name states, if the file is one of this project.
 pub fn version_in_filename(name: &PackageName, filename: &str) -> Option<Version> {
     if filename.ends_with(".whl") {
-        return WheelFilename::from_str(filename).ok().filter(|wheel| wheel.name == *name).map(|wheel| wheel.version);
+        return WheelFilename::from_str(filename)
+            .ok()
+            .filter(|wheel| wheel.name == *name)
+            .map(|wheel| wheel.version);
     }
-    SourceDistFilename::parse(filename, SourceDistExtension::from_path(filename).ok()?, name)
-        .ok()
-        .map(|sdist| sdist.version)
+    SourceDistFilename::parse(
+        filename,
+        SourceDistExtension::from_path(filename).ok()?,
+        name,
+    )
+    .ok()
+    .map(|sdist| sdist.version)
 }

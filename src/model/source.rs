@@ -64,8 +64,16 @@ impl PackageSource {
 impl fmt::Display for PackageSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Git { git, commit, subdirectory: None } => write!(f, "git+{git}@{commit}"),
-            Self::Git { git, commit, subdirectory: Some(folder) } => {
+            Self::Git {
+                git,
+                commit,
+                subdirectory: None,
+            } => write!(f, "git+{git}@{commit}"),
+            Self::Git {
+                git,
+                commit,
+                subdirectory: Some(folder),
+            } => {
                 write!(f, "git+{git}@{commit}#subdirectory={folder}")
             }
             Self::Folder { path, .. } => write!(f, "folder {path}"),
@@ -103,7 +111,11 @@ impl FromStr for Repository {
             "this is not a git address; write one like \"https://host/org/repo\" or \"ssh://git@host/org/repo\"",
         )?;
         let names_only_an_account = url.scheme() == "ssh" && url.password().is_none();
-        let credentials = if names_only_an_account { None } else { Credentials::take_from(&mut url) };
+        let credentials = if names_only_an_account {
+            None
+        } else {
+            Credentials::take_from(&mut url)
+        };
         Ok(Self { url, credentials })
     }
 }
@@ -150,7 +162,8 @@ impl FromStr for Revision {
     type Err = String;
 
     fn from_str(written: &str) -> Result<Self, String> {
-        let is_odd = |c: char| c.is_whitespace() || text::is_unprintable(c) || ":*?[\\^~".contains(c);
+        let is_odd =
+            |c: char| c.is_whitespace() || text::is_unprintable(c) || ":*?[\\^~".contains(c);
         if written.is_empty() || written.starts_with(['-', '+']) || written.contains(is_odd) {
             return Err(format!("`{written}` is not a branch, a tag or a commit"));
         }
@@ -175,8 +188,12 @@ impl FromStr for Subdirectory {
 
     fn from_str(written: &str) -> Result<Self, String> {
         let path = written.trim_start_matches("./").trim_end_matches('/');
-        let is_plain =
-            |part: &str| !matches!(part, "" | "..") && part.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
+        let is_plain = |part: &str| {
+            !matches!(part, "" | "..")
+                && part
+                    .chars()
+                    .all(|c| c.is_alphanumeric() || "._-".contains(c))
+        };
         match path.split('/').all(is_plain) {
             true => Ok(Self(path.to_owned())),
             false => Err(format!(

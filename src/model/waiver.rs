@@ -35,7 +35,9 @@ impl FromStr for FilePattern {
     type Err = String;
 
     fn from_str(written: &str) -> Result<Self, String> {
-        glob::Pattern::new(written).map(Self).map_err(|cause| format!("`{written}` is not a glob: {}", cause.msg))
+        glob::Pattern::new(written)
+            .map(Self)
+            .map_err(|cause| format!("`{written}` is not a glob: {}", cause.msg))
     }
 }
 

@@ -113,7 +113,10 @@ pub struct Symbol {
 
 /// The kind of file is told by its first bytes.
 pub fn inspect(name: &str, file: Arc<RemoteFile>, options: &Options) -> Result<Inspection> {
-    let mut inspection = Inspection { file: name.to_owned(), ..Inspection::default() };
+    let mut inspection = Inspection {
+        file: name.to_owned(),
+        ..Inspection::default()
+    };
     let scans_gpu = options.gpu || file.is_on_disk();
     if name.ends_with(".whl") || file.read_at(0..file.size().min(2))?.as_ref() == b"PK" {
         return inspect_wheel(
@@ -133,10 +136,15 @@ pub fn inspect(name: &str, file: Arc<RemoteFile>, options: &Options) -> Result<I
     limits::check(file.size(), limits::PTX_BYTES, "bytes of PTX")?;
     let report = ptx::check(&String::from_utf8_lossy(&file.read_at(0..file.size())?));
     if report.version.is_none() {
-        return Err(Error::input("it is not a wheel, a shared library or PTX text")
-            .with_hint("name a .whl, .so or .ptx file, or a requirement"));
+        return Err(
+            Error::input("it is not a wheel, a shared library or PTX text")
+                .with_hint("name a .whl, .so or .ptx file, or a requirement"),
+        );
     }
-    inspection.ptx.push(PtxFile { path: name.to_owned(), report });
+    inspection.ptx.push(PtxFile {
+        path: name.to_owned(),
+        report,
+    });
     Ok(inspection)
 }
 
@@ -146,17 +154,36 @@ fn inspect_wheel(
     options: &Options,
     scans_gpu: bool,
 ) -> Result<Inspection> {
-    let metadata = wheel.metadata("")?.and_then(|contents| Metadata::parse(&contents).ok());
-    (inspection.name, inspection.version) =
-        metadata.as_ref().map(|metadata| (metadata.name.to_string(), metadata.version.to_string())).unzip();
-    let is_wanted = |path: &str| options.member.as_ref().is_none_or(|pattern| pattern.matches(path));
-    let facts = wheel.facts(Strategy::HeadAndTail, Detail::Exact, &KnownLibraries::default())?;
-    let wanted: Vec<_> = facts.libraries.iter().filter(|file| is_wanted(&file.path)).collect();
+    let metadata = wheel
+        .metadata("")?
+        .and_then(|contents| Metadata::parse(&contents).ok());
+    (inspection.name, inspection.version) = metadata
+        .as_ref()
+        .map(|metadata| (metadata.name.to_string(), metadata.version.to_string()))
+        .unzip();
+    let is_wanted = |path: &str| {
+        options
+            .member
+            .as_ref()
+            .is_none_or(|pattern| pattern.matches(path))
+    };
+    let facts = wheel.facts(
+        Strategy::HeadAndTail,
+        Detail::Exact,
+        &KnownLibraries::default(),
+    )?;
+    let wanted: Vec<_> = facts
+        .libraries
+        .iter()
+        .filter(|file| is_wanted(&file.path))
+        .collect();
     let reports = parallel_map(&wanted, 4, |file| {
         let mut report = describe(&file.path, &file.library, &facts, options);
         let has_work = scans_gpu || options.embedded_ptx;
         let ptx = if has_work {
-            wheel.with_library(&file.path, |image| look_at_device_code(image, &mut report, options, scans_gpu))?
+            wheel.with_library(&file.path, |image| {
+                look_at_device_code(image, &mut report, options, scans_gpu)
+            })?
         } else {
             Vec::new()
         };
@@ -166,17 +193,29 @@ fn inspect_wheel(
         inspection.libraries.push(report);
         inspection.ptx.extend(ptx);
     }
-    inspection.unreadable = facts.unreadable.iter().filter(|(path, _)| is_wanted(path)).cloned().collect();
-    let loose: Vec<_> =
-        wheel.entries().iter().filter(|entry| entry.name.ends_with(".ptx") && is_wanted(&entry.name)).collect();
+    inspection.unreadable = facts
+        .unreadable
+        .iter()
+        .filter(|(path, _)| is_wanted(path))
+        .cloned()
+        .collect();
+    let loose: Vec<_> = wheel
+        .entries()
+        .iter()
+        .filter(|entry| entry.name.ends_with(".ptx") && is_wanted(&entry.name))
+        .collect();
     let check = |entry: &&crate::extract::wheel::Entry| {
         Ok(PtxFile {
             path: entry.name.clone(),
-            report: ptx::check(&String::from_utf8_lossy(&wheel.contents(entry, limits::PTX_BYTES)?)),
+            report: ptx::check(&String::from_utf8_lossy(
+                &wheel.contents(entry, limits::PTX_BYTES)?,
+            )),
         })
     };
     inspection.ptx.extend(parallel_map(&loose, 4, check)?);
-    if let Some(metadata) = metadata.filter(|_| options.member.is_none() && options.symbols.is_none()) {
+    if let Some(metadata) =
+        metadata.filter(|_| options.member.is_none() && options.symbols.is_none())
+    {
         inspection.python = python_needs(wheel, metadata, facts, &options.target)?;
     }
     Ok(inspection)
@@ -188,9 +227,19 @@ fn python_needs(
     facts: WheelFacts,
     target: &Target,
 ) -> Result<Option<PythonNeeds>> {
-    let Metadata { name, version, requires, .. } = metadata;
-    let Some(module) = facts.main_module(name.as_str()) else { return Ok(None) };
-    let starts = Starts { packages: vec![name.clone()], ..Starts::default() };
+    let Metadata {
+        name,
+        version,
+        requires,
+        ..
+    } = metadata;
+    let Some(module) = facts.main_module(name.as_str()) else {
+        return Ok(None);
+    };
+    let starts = Starts {
+        packages: vec![name.clone()],
+        ..Starts::default()
+    };
     let package = python::Package {
         name,
         version,
@@ -199,12 +248,23 @@ fn python_needs(
         facts: Arc::new(facts),
         code: Some(WheelCode::of(wheel.clone())),
     };
-    let mut found = PythonNeeds { module, imports: BTreeMap::new(), numpy_1: None };
-    for need in python::walk(&Site::alone(&package, target, &Knowledge::built_in()), &starts)?.needs {
+    let mut found = PythonNeeds {
+        module,
+        imports: BTreeMap::new(),
+        numpy_1: None,
+    };
+    for need in python::walk(
+        &Site::alone(&package, target, &Knowledge::built_in()),
+        &starts,
+    )?
+    .needs
+    {
         match need.want {
             _ if need.is_optional => {}
             Want::Module { module } => drop(found.imports.entry(module).or_default()),
-            Want::Name { module, name } => drop(found.imports.entry(module).or_default().insert(name)),
+            Want::Name { module, name } => {
+                drop(found.imports.entry(module).or_default().insert(name))
+            }
             Want::NumPy1 => found.numpy_1 = Some(need.file),
             _ => {}
         }
@@ -238,26 +298,56 @@ fn look_at_device_code(
 }
 
 fn describe(path: &str, library: &Library, wheel: &WheelFacts, options: &Options) -> LibraryReport {
-    let cuda = library.needed.iter().filter_map(|soname| projects().cuda_major_of(soname)).max();
+    let cuda = library
+        .needed
+        .iter()
+        .filter_map(|soname| projects().cuda_major_of(soname))
+        .max();
     let source_of = |soname: &str| match projects().owner_of_soname(soname) {
-        _ if wheel.libraries.iter().any(|file| text::file_name(&file.path) == soname) => "this wheel".to_owned(),
-        Some(owner) => projects().project_of(owner, cuda).unwrap_or("CUDA".to_owned()),
+        _ if wheel
+            .libraries
+            .iter()
+            .any(|file| text::file_name(&file.path) == soname) =>
+        {
+            "this wheel".to_owned()
+        }
+        Some(owner) => projects()
+            .project_of(owner, cuda)
+            .unwrap_or("CUDA".to_owned()),
         None if system().is_system_library(soname) => "system".to_owned(),
-        None => if system().is_driver_library(soname) { "driver" } else { "host" }.to_owned(),
+        None => if system().is_driver_library(soname) {
+            "driver"
+        } else {
+            "host"
+        }
+        .to_owned(),
     };
     let mut import_sources = BTreeMap::new();
     for import in &library.imports {
-        let source = match (library.version_of(import), projects().owner_of_symbol(&import.name)) {
+        let source = match (
+            library.version_of(import),
+            projects().owner_of_symbol(&import.name),
+        ) {
             (Some(need), _) => source_of(&need.file),
-            (None, Some(owner)) => projects().project_of(owner, cuda).unwrap_or("CUDA".to_owned()),
-            (None, None) if import.name.trim_start_matches('_').starts_with("Py") => "Python".to_owned(),
-            (None, None) => if system().is_system_symbol(&import.name) { "system" } else { "other" }.to_owned(),
+            (None, Some(owner)) => projects()
+                .project_of(owner, cuda)
+                .unwrap_or("CUDA".to_owned()),
+            (None, None) if import.name.trim_start_matches('_').starts_with("Py") => {
+                "Python".to_owned()
+            }
+            (None, None) => if system().is_system_symbol(&import.name) {
+                "system"
+            } else {
+                "other"
+            }
+            .to_owned(),
         };
         *import_sources.entry(source).or_default() += 1;
     }
     let listed = |symbols: &mut dyn Iterator<Item = Symbol>, part: &str| {
-        let mut found: Vec<Symbol> =
-            symbols.filter(|symbol| symbol.name.contains(part) || symbol.demangled.contains(part)).collect();
+        let mut found: Vec<Symbol> = symbols
+            .filter(|symbol| symbol.name.contains(part) || symbol.demangled.contains(part))
+            .collect();
         found.sort();
         found
     };
@@ -268,22 +358,25 @@ fn describe(path: &str, library: &Library, wheel: &WheelFacts, options: &Options
         default,
         weak,
     };
-    let (exports, imports) = options.symbols.as_deref().map_or_else(Default::default, |part| {
-        let mut exports = library
-            .exports
-            .containing("")
-            .into_iter()
-            .map(|export| symbol(export.name, export.version, Some(export.default), None));
-        let mut imports = library.imports.iter().map(|import| {
-            symbol(
-                import.name.clone(),
-                library.version_of(import).map(|need| need.name.clone()),
-                None,
-                Some(import.is_weak),
-            )
+    let (exports, imports) = options
+        .symbols
+        .as_deref()
+        .map_or_else(Default::default, |part| {
+            let mut exports = library
+                .exports
+                .containing("")
+                .into_iter()
+                .map(|export| symbol(export.name, export.version, Some(export.default), None));
+            let mut imports = library.imports.iter().map(|import| {
+                symbol(
+                    import.name.clone(),
+                    library.version_of(import).map(|need| need.name.clone()),
+                    None,
+                    Some(import.is_weak),
+                )
+            });
+            (listed(&mut exports, part), listed(&mut imports, part))
         });
-        (listed(&mut exports, part), listed(&mut imports, part))
-    });
     let mut newest = BTreeMap::new();
     VersionNeed::keep_newest_of_system(&library.version_needs, &mut newest);
     LibraryReport {
@@ -293,7 +386,10 @@ fn describe(path: &str, library: &Library, wheel: &WheelFacts, options: &Options
         needed: library
             .needed
             .iter()
-            .map(|soname| Needed { soname: soname.clone(), from: source_of(soname) })
+            .map(|soname| Needed {
+                soname: soname.clone(),
+                from: source_of(soname),
+            })
             .collect(),
         rpath: library.rpath.clone(),
         runpath: library.runpath.clone(),

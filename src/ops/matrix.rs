@@ -27,41 +27,63 @@ pub fn compute(
     let mut request = workspace.manifest.request(target);
     (request.verifies_assumptions, request.imports.check) = (false, Check::Off);
     request.requirements = pair.map(Clone::clone).into();
-    request.constraints.retain(|name, _| pair.iter().all(|requirement| requirement.name != *name));
+    request
+        .constraints
+        .retain(|name, _| pair.iter().all(|requirement| requirement.name != *name));
     request.ignore_declared = Some((pair[0].name.clone(), pair[1].name.clone()));
     let catalog = workspace.catalog(&mut request)?;
     let [first, second] = [0, 1].map(|at| request.requirements[at].clone());
     if first.name == second.name {
-        return Err(Error::input(format!("both requirements name {}", first.name))
-            .with_hint("name an extension and what it links to, like `sgl-kernel torch`"));
+        return Err(
+            Error::input(format!("both requirements name {}", first.name))
+                .with_hint("name an extension and what it links to, like `sgl-kernel torch`"),
+        );
     }
     request.ignore_declared = Some((first.name.clone(), second.name.clone()));
     let (rows, row_files) = axis(&catalog, &request, &first, most_versions)?;
     let (columns, column_files) = axis(&catalog, &request, &second, most_versions)?;
-    column_files.iter().chain(&row_files).for_each(|candidate| catalog.prefetch_analysis(candidate, Depth::Whole));
+    column_files
+        .iter()
+        .chain(&row_files)
+        .for_each(|candidate| catalog.prefetch_analysis(candidate, Depth::Whole));
 
     let (mut solver, markers) = (Solver::new(&catalog), target.markers()?);
     let mut cells = Vec::new();
-    let history = ReleaseHistory { catalog: &catalog, target, knowledge: &Knowledge::built_in() };
-    for (row, pairings) in row_files.iter().zip(pairings(history, &row_files, &column_files)?) {
-        let requires = catalog.metadata(row)?.map(|metadata| metadata.requires.clone()).unwrap_or_default();
-        let declared = requires
-            .iter()
-            .filter(|requirement| requirement.name == second.name && requirement.applies(&markers, None));
-        let declared = declared.map(|requirement| requirement.specifier.clone()).reduce(|a, b| a.and(&b));
+    let history = ReleaseHistory {
+        catalog: &catalog,
+        target,
+        knowledge: &Knowledge::built_in(),
+    };
+    for (row, pairings) in row_files
+        .iter()
+        .zip(pairings(history, &row_files, &column_files)?)
+    {
+        let requires = catalog
+            .metadata(row)?
+            .map(|metadata| metadata.requires.clone())
+            .unwrap_or_default();
+        let declared = requires.iter().filter(|requirement| {
+            requirement.name == second.name && requirement.applies(&markers, None)
+        });
+        let declared = declared
+            .map(|requirement| requirement.specifier.clone())
+            .reduce(|a, b| a.and(&b));
         // Installers take the native wheel, so a pure-Python one beside it says nothing.
         let has_code = catalog.analysis(row)?.has_code();
         request.demands = Vec::from_iter(has_code.then(|| (first.name.clone(), Question::HasCode)));
         let cell = |(column, pairing): (&Arc<Candidate>, Pairing)| {
             let has_binaries = has_code || catalog.analysis(column)?.has_code();
             let column = &column.version;
-            for (requirement, version) in request.requirements.iter_mut().zip([&row.version, column]) {
+            for (requirement, version) in
+                request.requirements.iter_mut().zip([&row.version, column])
+            {
                 requirement.specifier = Specifier::identical(version);
             }
             let verdict = match has_binaries.then(|| solver.solve(&request)).transpose()? {
                 None => Compatibility::Unrelated,
                 Some(Ok(solution))
-                    if solution.links(&first.name, &second.name) || solution.links(&second.name, &first.name) =>
+                    if solution.links(&first.name, &second.name)
+                        || solution.links(&second.name, &first.name) =>
                 {
                     let is_open = |finding: &Finding| {
                         finding.severity == Severity::Unproven && finding.package.name == first.name
@@ -81,16 +103,30 @@ pub fn compute(
                 (Compatibility::Unrelated, Pairing::Imports) => Compatibility::Links,
                 (verdict, _) => verdict,
             };
-            Ok(Cell { verdict, is_declared: declared.as_ref().map(|specifier| specifier.contains(column)) })
+            Ok(Cell {
+                verdict,
+                is_declared: declared
+                    .as_ref()
+                    .map(|specifier| specifier.contains(column)),
+            })
         };
-        cells.push(column_files.iter().zip(pairings).map(cell).collect::<Result<Vec<_>>>()?);
+        cells.push(
+            column_files
+                .iter()
+                .zip(pairings)
+                .map(cell)
+                .collect::<Result<Vec<_>>>()?,
+        );
     }
     for cell in cells.iter_mut().flatten() {
         if let Compatibility::Fails(refusal) = &mut cell.verdict {
             solver.add_evidence(refusal);
         }
     }
-    Ok(Matrix { axes: [rows, columns], cells })
+    Ok(Matrix {
+        axes: [rows, columns],
+        cells,
+    })
 }
 
 /// What the rows import from the columns, and the other way round if a column declares the rows' package.
@@ -101,13 +137,21 @@ fn pairings(
 ) -> Result<Vec<Vec<Pairing>>> {
     let declares = |column: &Arc<Candidate>| {
         let metadata = history.catalog.metadata(column)?;
-        Ok(metadata.is_ok_and(|metadata| metadata.requires.iter().any(|wanted| wanted.name == rows[0].name)))
+        Ok(metadata.is_ok_and(|metadata| {
+            metadata
+                .requires
+                .iter()
+                .any(|wanted| wanted.name == rows[0].name)
+        }))
     };
     let mut table = history.pairings(rows, columns)?;
     if parallel_map(columns, 16, declares)?.contains(&true) {
         for (column, backwards) in history.pairings(columns, rows)?.into_iter().enumerate() {
             for (row, pairing) in table.iter_mut().zip(backwards) {
-                if matches!((&row[column], &pairing), (Pairing::Unrelated, _) | (Pairing::Imports, Pairing::Fails(_))) {
+                if matches!(
+                    (&row[column], &pairing),
+                    (Pairing::Unrelated, _) | (Pairing::Imports, Pairing::Fails(_))
+                ) {
                     row[column] = pairing;
                 }
             }
@@ -129,7 +173,13 @@ fn axis(
             && specifier.contains(&candidate.version)
             && (specifier.is_pin() || !candidate.file.is_yanked)
     };
-    let mut files: Vec<Arc<Candidate>> = listing.candidates.iter().rev().filter(fits).cloned().collect();
+    let mut files: Vec<Arc<Candidate>> = listing
+        .candidates
+        .iter()
+        .rev()
+        .filter(fits)
+        .cloned()
+        .collect();
     files.dedup_by(|a, b| a.version == b.version);
     if !request.preferences.allow_all_prereleases
         && !specifier.names_prerelease()
@@ -138,7 +188,11 @@ fn axis(
         files.retain(|file| !file.version.any_prerelease());
     }
     if files.is_empty() {
-        return Err(crate::report::no_wheel(requirement, &listing, &request.target));
+        return Err(crate::report::no_wheel(
+            requirement,
+            &listing,
+            &request.target,
+        ));
     }
     let omitted = files.split_off(files.len().min(most)).len();
     Ok((

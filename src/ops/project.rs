@@ -18,16 +18,27 @@ use crate::sources::{files, folder, host, project, transaction};
 /// The nearest folder that has chosen stacklock: with a `stack.toml`, or with a `pyproject.toml` and a lock or settings.
 pub fn find_adopted(start: &Path) -> Option<PathBuf> {
     let is_adopted = |folder: &&Path| {
-        let has_settings = |file: toml::Value| file.get("tool").is_some_and(|tools| tools.get("stacklock").is_some());
+        let has_settings = |file: toml::Value| {
+            file.get("tool")
+                .is_some_and(|tools| tools.get("stacklock").is_some())
+        };
         folder.join(FILE_NAME).is_file()
-            || pyproject_in(folder).is_some_and(|file| has_settings(file) || is_locked_from_pyproject(folder))
+            || pyproject_in(folder)
+                .is_some_and(|file| has_settings(file) || is_locked_from_pyproject(folder))
     };
-    std::path::absolute(start).ok()?.ancestors().find(is_adopted).map(Path::to_owned)
+    std::path::absolute(start)
+        .ok()?
+        .ancestors()
+        .find(is_adopted)
+        .map(Path::to_owned)
 }
 
 pub fn is_locked_from_pyproject(folder: &Path) -> bool {
-    project::read_lock(&ProjectFiles::default(), folder)
-        .is_ok_and(|stored| stored.lock().is_some_and(|lock| lock.inputs.derived.from_pyproject))
+    project::read_lock(&ProjectFiles::default(), folder).is_ok_and(|stored| {
+        stored
+            .lock()
+            .is_some_and(|lock| lock.inputs.derived.from_pyproject)
+    })
 }
 
 /// Whether the folder has a `pyproject.toml` that could be its manifest.
@@ -44,20 +55,26 @@ pub fn find_root(start: &Path) -> Result<PathBuf> {
     let start = std::path::absolute(start).unwrap_or(start.to_owned());
     // One that does not parse is the project too, so that its mistake is told.
     let is_project = |folder: &&Path| {
-        folder.join(PYPROJECT).is_file() && pyproject_in(folder).is_none_or(|file| import::names_packages(&file))
+        folder.join(PYPROJECT).is_file()
+            && pyproject_in(folder).is_none_or(|file| import::names_packages(&file))
     };
     let nearest = start.ancestors().find(is_project).map(import::root_of);
     let is_its_own = |adopted: &PathBuf| adopted.join(FILE_NAME).is_file() || nearest.is_none();
     let adopted = find_adopted(&start).filter(is_its_own);
     adopted.or(nearest).ok_or_else(|| {
-        Error::input(format!("there is no stack.toml or pyproject.toml in {} or any folder above it", start.display()))
-            .with_hint("write one with `stacklock init torch`")
+        Error::input(format!(
+            "there is no stack.toml or pyproject.toml in {} or any folder above it",
+            start.display()
+        ))
+        .with_hint("write one with `stacklock init torch`")
     })
 }
 
 /// Whether the lock in `root` was written for a `stack.toml` that is no longer there.
 pub fn has_lost_its_manifest(root: &Path, stored: &lock::Stored) -> bool {
-    let is_for_stack_toml = stored.lock().is_some_and(|lock| !lock.inputs.derived.from_pyproject);
+    let is_for_stack_toml = stored
+        .lock()
+        .is_some_and(|lock| !lock.inputs.derived.from_pyproject);
     !root.join(FILE_NAME).is_file() && (is_for_stack_toml || !root.join(PYPROJECT).is_file())
 }
 
@@ -81,7 +98,10 @@ pub fn finish_interrupted_edit(root: &Path) -> Result<()> {
 pub fn read(root: &Path, files: &Arc<ProjectFiles>) -> Result<ProjectManifest> {
     let mut read = if root.join(FILE_NAME).is_file() {
         let manifest = manifest::parse(&files.read_text(&root.join(FILE_NAME))?)?;
-        ProjectManifest { manifest, ..ProjectManifest::default() }
+        ProjectManifest {
+            manifest,
+            ..ProjectManifest::default()
+        }
     } else {
         read_pyproject(root, files)?
     };
@@ -92,14 +112,22 @@ pub fn read(root: &Path, files: &Arc<ProjectFiles>) -> Result<ProjectManifest> {
         if let Some(path) = entry.path.as_ref().map(ToString::to_string) {
             let digest = folder::digest(files, &root.join(&path), name);
             digests.insert(path, digest.unwrap_or_default());
-        } else if let Some(path) = entry.archive(name).filter(|archive| archive.is_path()).map(ToString::to_string) {
+        } else if let Some(path) = entry
+            .archive(name)
+            .filter(|archive| archive.is_path())
+            .map(ToString::to_string)
+        {
             let digest = std::fs::File::open(root.join(&path)).and_then(hash::sha256_of_reader);
             digests.insert(path, digest.unwrap_or_default());
         }
     }
     let derived = &mut manifest.derived;
     derived.digests.extend(digests);
-    for target in manifest.target.iter_mut().chain(manifest.targets.values_mut()) {
+    for target in manifest
+        .target
+        .iter_mut()
+        .chain(manifest.targets.values_mut())
+    {
         let Some(file) = &target.base else { continue };
         let (record, digest) = project::read_base(files, root, file)?;
         if record.python.series() != target.python.series() {
@@ -109,7 +137,9 @@ pub fn read(root: &Path, files: &Arc<ProjectFiles>) -> Result<ProjectManifest> {
             ))
             .with_hint(format!("set python = \"{}\"", record.python)));
         }
-        target.platform = target.platform.or(Some(record.platform).filter(|_| target.os.is_none()));
+        target.platform = target
+            .platform
+            .or(Some(record.platform).filter(|_| target.os.is_none()));
         derived.digests.insert(file.to_string(), digest);
     }
     Ok(read)
@@ -118,13 +148,18 @@ pub fn read(root: &Path, files: &Arc<ProjectFiles>) -> Result<ProjectManifest> {
 /// `[tool.stacklock]` of the `pyproject.toml` in a folder.
 pub fn settings(folder: &Path) -> Result<Manifest> {
     let path = folder.join(PYPROJECT);
-    let found = path.is_file().then(|| manifest::parse_tool_table(&files::read_text(&path)?)).transpose()?;
+    let found = path
+        .is_file()
+        .then(|| manifest::parse_tool_table(&files::read_text(&path)?))
+        .transpose()?;
     Ok(found.flatten().unwrap_or_default())
 }
 
 /// The Python that the project's own tools would take, or the allowed one that is nearest to `otherwise`.
 pub fn python(folder: &Path, otherwise: impl FnOnce() -> Python) -> Python {
-    let pinned = files::read_text(&folder.join(".python-version")).ok().and_then(|text| text.trim().parse().ok());
+    let pinned = files::read_text(&folder.join(".python-version"))
+        .ok()
+        .and_then(|text| text.trim().parse().ok());
     pinned.unwrap_or_else(|| import::python_for(&folder.join(PYPROJECT), otherwise()))
 }
 
@@ -134,27 +169,54 @@ fn read_pyproject(root: &Path, files: &Arc<ProjectFiles>) -> Result<ProjectManif
     let mut settings = settings(root)?;
     settings.derived.from_pyproject = true;
     if settings.target_entries().next().is_none() {
-        (settings.target, settings.derived.target_is_implied) = (Some(implied_target(root, files)), true);
+        (settings.target, settings.derived.target_is_implied) =
+            (Some(implied_target(root, files)), true);
     }
     let mut drafts = Vec::new();
     let mut notes = Vec::new();
     let mut unfollowed = BTreeMap::new();
-    let named = settings.targets.iter_mut().map(|(name, entry)| (name.as_str(), entry));
-    for (name, entry) in settings.target.iter_mut().map(|entry| (manifest::DEFAULT, entry)).chain(named) {
+    let named = settings
+        .targets
+        .iter_mut()
+        .map(|(name, entry)| (name.as_str(), entry));
+    for (name, entry) in settings
+        .target
+        .iter_mut()
+        .map(|entry| (manifest::DEFAULT, entry))
+        .chain(named)
+    {
         if import::python_for(&root.join(PYPROJECT), entry.python) != entry.python {
-            return Err(Error::input(format!("the project's requires-python rules out Python {}", entry.python))
-                .with_hint("change one of the two"));
+            return Err(Error::input(format!(
+                "the project's requires-python rules out Python {}",
+                entry.python
+            ))
+            .with_hint("change one of the two"));
         }
         let draft = Draft::of_project(root, files.clone(), entry.named(name).markers()?)?;
-        entry.cuda = draft.cuda.filter(|_| entry.cuda.is_any()).unwrap_or(entry.cuda.clone());
-        notes.extend(draft.notes.into_iter().filter(|note| !notes.contains(note)).collect::<Vec<_>>());
+        entry.cuda = draft
+            .cuda
+            .filter(|_| entry.cuda.is_any())
+            .unwrap_or(entry.cuda.clone());
+        notes.extend(
+            draft
+                .notes
+                .into_iter()
+                .filter(|note| !notes.contains(note))
+                .collect::<Vec<_>>(),
+        );
         unfollowed.extend(draft.unfollowed);
         drafts.push((name.to_owned(), draft.manifest));
     }
     let mut whole = drafts[0].1.clone();
     if drafts.iter().any(|(_, draft)| *draft != whole) {
         for index in drafts.iter().flat_map(|(_, draft)| &draft.index) {
-            whole.index.extend(whole.index.iter().all(|known| known.name != index.name).then(|| index.clone()));
+            whole.index.extend(
+                whole
+                    .index
+                    .iter()
+                    .all(|known| known.name != index.name)
+                    .then(|| index.clone()),
+            );
         }
         whole = Manifest {
             index: whole.index,
@@ -169,17 +231,28 @@ fn read_pyproject(root: &Path, files: &Arc<ProjectFiles>) -> Result<ProjectManif
             whole.derived.per_target.insert(name, own);
         }
     }
-    Ok(ProjectManifest { manifest: whole.overlaid(&settings), notes, unfollowed })
+    Ok(ProjectManifest {
+        manifest: whole.overlaid(&settings),
+        notes,
+        unfollowed,
+    })
 }
 
 /// Once locked, it is the lock's, so that every machine finds the lock fresh.
 fn implied_target(root: &Path, files: &ProjectFiles) -> TargetEntry {
     files.note_input(&root.join(".python-version"));
     let stored = project::read_lock(files, root).ok();
-    let inputs = stored.as_ref().and_then(lock::Stored::lock).map(|lock| &lock.inputs);
-    let locked = inputs.filter(|inputs| inputs.derived.target_is_implied).and_then(|inputs| inputs.target.as_ref());
+    let inputs = stored
+        .as_ref()
+        .and_then(lock::Stored::lock)
+        .map(|lock| &lock.inputs);
+    let locked = inputs
+        .filter(|inputs| inputs.derived.target_is_implied)
+        .and_then(|inputs| inputs.target.as_ref());
     TargetEntry {
-        python: python(root, || locked.map_or_else(host::python, |target| target.python)),
+        python: python(root, || {
+            locked.map_or_else(host::python, |target| target.python)
+        }),
         platform: locked.map_or_else(|| Some(host::platform()), |target| target.platform),
         os: None,
         cuda: CudaConstraint::Any,
@@ -191,15 +264,20 @@ fn implied_target(root: &Path, files: &ProjectFiles) -> TargetEntry {
 }
 
 /// In a member's folder, the workspace's members are wanted too.
-pub fn with_members(selection: &InstallSelection, manifest: &Manifest, root: &Path) -> InstallSelection {
+pub fn with_members(
+    selection: &InstallSelection,
+    manifest: &Manifest,
+    root: &Path,
+) -> InstallSelection {
     let is_in_member = project::find(Path::new("."), PYPROJECT)
         .is_some_and(|folder| folder != root && import::root_of(&folder) == root);
     let mut selection = selection.clone();
-    selection.choice.parts.extend(
-        manifest
-            .parts()
-            .into_iter()
-            .filter(|part| is_in_member && matches!(part, Part::Group(name) if name.as_str() == import::MEMBERS_GROUP)),
-    );
+    selection
+        .choice
+        .parts
+        .extend(manifest.parts().into_iter().filter(|part| {
+            is_in_member
+                && matches!(part, Part::Group(name) if name.as_str() == import::MEMBERS_GROUP)
+        }));
     selection
 }

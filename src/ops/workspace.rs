@@ -67,7 +67,11 @@ impl Workspace {
 
     /// The project in `root`, as `files` show it.
     pub fn open(root: PathBuf, files: Arc<ProjectFiles>, settings: &Settings) -> Result<Self> {
-        let ProjectManifest { manifest, notes, unfollowed } = super::project::read(&root, &files)?;
+        let ProjectManifest {
+            manifest,
+            notes,
+            unfollowed,
+        } = super::project::read(&root, &files)?;
         let mut workspace = Self::with_files(manifest, root, files, settings)?;
         workspace.notes = notes;
         workspace.unfollowed = unfollowed;
@@ -77,8 +81,11 @@ impl Workspace {
     /// For commands that work from the lock. A manifest beside it must match it, and names the default index.
     pub fn with_lock(settings: &Settings) -> Result<(Self, Stored, Vec<Difference>)> {
         let (here, found) = (Path::new("."), super::project::find_root(Path::new(".")));
-        let has_own_files =
-            |root: &PathBuf| [manifest::FILE_NAME, lock::FILE_NAME].iter().any(|name| root.join(name).is_file());
+        let has_own_files = |root: &PathBuf| {
+            [manifest::FILE_NAME, lock::FILE_NAME]
+                .iter()
+                .any(|name| root.join(name).is_file())
+        };
         let root = found
             .clone()
             .ok()
@@ -89,7 +96,10 @@ impl Workspace {
         let files = Arc::<ProjectFiles>::default();
         let stored = project::read_lock(&files, &root)?;
         if super::project::has_lost_its_manifest(&root, &stored) {
-            let inputs = stored.lock().map(|lock| lock.inputs.clone()).unwrap_or_default();
+            let inputs = stored
+                .lock()
+                .map(|lock| lock.inputs.clone())
+                .unwrap_or_default();
             let workspace = Self::with_files(inputs, root, files, settings)?;
             let differences = workspace.or_restricted(&stored, lock::differences(&stored, None))?;
             return Ok((workspace, stored, differences));
@@ -108,37 +118,57 @@ impl Workspace {
         self.or_restricted(stored, lock::differences(stored, Some(&self.manifest)))
     }
 
-    fn or_restricted(&self, stored: &Stored, mut differences: Vec<Difference>) -> Result<Vec<Difference>> {
+    fn or_restricted(
+        &self,
+        stored: &Stored,
+        mut differences: Vec<Difference>,
+    ) -> Result<Vec<Difference>> {
         let restrictions = &self.indexes.restrictions;
-        let Some(lock) = stored.lock().filter(|_| !restrictions.is_empty()) else { return Ok(differences) };
+        let Some(lock) = stored.lock().filter(|_| !restrictions.is_empty()) else {
+            return Ok(differences);
+        };
         for package in &lock.packages {
             let objection = match &package.source {
                 Some(PackageSource::Base { .. }) => None,
-                Some(source) => {
-                    restrictions.ban_on_building(&package.name, source.is_own_code()).map(Exclusion::Banned)
-                }
+                Some(source) => restrictions
+                    .ban_on_building(&package.name, source.is_own_code())
+                    .map(Exclusion::Banned),
                 None => {
                     let uploaded = package.uploaded.map(|uploaded| uploaded.as_microsecond());
-                    self.indexes.rules(&package.name, &package.index)?.objection(package.is_wheel(), uploaded)
+                    self.indexes
+                        .rules(&package.name, &package.index)?
+                        .objection(package.is_wheel(), uploaded)
                 }
             };
             let Some(objection) = objection else { continue };
             // Formats 1 and 2 have no upload times.
-            if matches!(objection, Exclusion::Undated(_)) && restrictions.is_cutoff_in_manifest(&package.name) {
+            if matches!(objection, Exclusion::Undated(_))
+                && restrictions.is_cutoff_in_manifest(&package.name)
+            {
                 continue;
             }
             let message = report::excluded(&package.name, &package.version, &objection);
-            differences.push(Difference::new("restricted", Some(&package.name), message, "stacklock lock"));
+            differences.push(Difference::new(
+                "restricted",
+                Some(&package.name),
+                message,
+                "stacklock lock",
+            ));
         }
         Ok(differences)
     }
 
     /// The files that this command has read, or that its lock stands on, by real path.
     pub fn inputs(&self) -> Vec<PathBuf> {
-        let named =
-            self.manifest.entries().flat_map(|(_, entry)| entry.urls.iter()).filter(|location| location.is_path());
+        let named = self
+            .manifest
+            .entries()
+            .flat_map(|(_, entry)| entry.urls.iter())
+            .filter(|location| location.is_path());
         let named = named.map(|location| self.root.join(location.to_string()));
-        let others = named.chain(self.indexes.settings.files.iter().cloned()).map(|path| files::real_path(&path));
+        let others = named
+            .chain(self.indexes.settings.files.iter().cloned())
+            .map(|path| files::real_path(&path));
         self.files.paths().into_iter().chain(others).collect()
     }
 
@@ -147,23 +177,41 @@ impl Workspace {
         let mut variants = self.manifest.variants()?;
         for variant in &mut variants {
             if let Some(base) = self.base(&variant.machine)? {
-                variant.target.libraries =
-                    Arc::new(base.record.host_libraries().map_err(|error| error.context(&base.file))?);
+                variant.target.libraries = Arc::new(
+                    base.record
+                        .host_libraries()
+                        .map_err(|error| error.context(&base.file))?,
+                );
             }
         }
         Ok(variants)
     }
 
     pub fn own_sources(&self) -> Arc<Vec<OwnSource>> {
-        let read = || if self.manifest.imports.check == Check::Off { Vec::new() } else { own::sources(&self.root) };
+        let read = || {
+            if self.manifest.imports.check == Check::Off {
+                Vec::new()
+            } else {
+                own::sources(&self.root)
+            }
+        };
         self.own_sources.get_or_init(|| Arc::new(read())).clone()
     }
 
     pub fn base(&self, machine: &str) -> Result<Option<Arc<Base>>> {
-        let entry = self.manifest.target_entries().find(|(name, _)| *name == machine);
-        let Some(file) = entry.and_then(|(_, entry)| entry.base.clone()) else { return Ok(None) };
-        let read =
-            || Ok(Arc::new(Base { record: project::read_base(&self.files, &self.root, &file)?.0, file: file.clone() }));
+        let entry = self
+            .manifest
+            .target_entries()
+            .find(|(name, _)| *name == machine);
+        let Some(file) = entry.and_then(|(_, entry)| entry.base.clone()) else {
+            return Ok(None);
+        };
+        let read = || {
+            Ok(Arc::new(Base {
+                record: project::read_base(&self.files, &self.root, &file)?.0,
+                file: file.clone(),
+            }))
+        };
         self.bases.get(&file.to_string(), read).map(Some)
     }
 
@@ -171,13 +219,24 @@ impl Workspace {
         Self::with_files(manifest, root, Arc::default(), settings)
     }
 
-    fn with_files(manifest: Manifest, root: PathBuf, files: Arc<ProjectFiles>, settings: &Settings) -> Result<Self> {
+    fn with_files(
+        manifest: Manifest,
+        root: PathBuf,
+        files: Arc<ProjectFiles>,
+        settings: &Settings,
+    ) -> Result<Self> {
         let of_installer = InstallerSettings::read(&root);
-        let client = Arc::new(Client::new(settings.offline, of_installer.connection.clone())?);
+        let client = Arc::new(Client::new(
+            settings.offline,
+            of_installer.connection.clone(),
+        )?);
         let mut cache = Cache::new(settings.cache_dir.clone());
         if let Some(location) = &settings.shared_cache {
             let (url, client) = (location.address(Path::new("."))?, client.impatient()?);
-            location.credentials.iter().for_each(|credentials| client.add_credentials(&url, credentials.clone()));
+            location
+                .credentials
+                .iter()
+                .for_each(|credentials| client.add_credentials(&url, credentials.clone()));
             cache.read_also_from(url, client);
         }
         let cache = Arc::new(cache);
@@ -221,8 +280,12 @@ impl Workspace {
         base: Option<Arc<Base>>,
         request: &mut Request,
     ) -> Result<IndexCatalog> {
-        let supplies =
-            Supplies { store: self.store.clone(), indexes: self.indexes.clone(), trees: self.trees.clone(), base };
+        let supplies = Supplies {
+            store: self.store.clone(),
+            indexes: self.indexes.clone(),
+            trees: self.trees.clone(),
+            base,
+        };
         let catalog = IndexCatalog::new(supplies, manifest, request)?;
         for requirement in &mut request.requirements {
             requirement.name = meaning(&catalog, &requirement.name)?;
@@ -236,8 +299,14 @@ impl Workspace {
                 *known = known.and(&specifier);
             }
         }
-        for names in [&mut request.preferences.allow_prereleases, &mut request.preferences.upgrade] {
-            *names = names.iter().map(|name| meaning(&catalog, name)).collect::<Result<_>>()?;
+        for names in [
+            &mut request.preferences.allow_prereleases,
+            &mut request.preferences.upgrade,
+        ] {
+            *names = names
+                .iter()
+                .map(|name| meaning(&catalog, name))
+                .collect::<Result<_>>()?;
         }
         Ok(catalog)
     }
@@ -245,14 +314,30 @@ impl Workspace {
     /// The locked file as its index lists it today.
     pub fn listed_file(&self, package: &LockedPackage) -> Result<Option<IndexFile>> {
         if package.index == URLS {
-            let locked: Location = package.url.as_deref().unwrap_or_default().parse().map_err(Error::input)?;
-            return self.indexes.direct_file(self.manifest.with_secrets(&locked)).map(Some);
+            let locked: Location = package
+                .url
+                .as_deref()
+                .unwrap_or_default()
+                .parse()
+                .map_err(Error::input)?;
+            return self
+                .indexes
+                .direct_file(self.manifest.with_secrets(&locked))
+                .map(Some);
         }
         for index in self.indexes.for_locked(&package.index)? {
-            let Some(page) = self.store.page(&index, &package.name)? else { continue };
-            let named = page.files.iter().filter(|file| file.filename == package.filename);
+            let Some(page) = self.store.page(&index, &package.name)? else {
+                continue;
+            };
+            let named = page
+                .files
+                .iter()
+                .filter(|file| file.filename == package.filename);
             let likeness = |file: &&Arc<IndexFile>| {
-                (package.url.as_ref() == Some(&file.url), file.hashes.contains(&package.sha256))
+                (
+                    package.url.as_ref() == Some(&file.url),
+                    file.hashes.contains(&package.sha256),
+                )
             };
             if let Some(file) = named.max_by_key(likeness) {
                 return Ok(Some(IndexFile::clone(file)));
@@ -267,13 +352,26 @@ impl Workspace {
             return self.manifest.with_secrets(archive).address(&self.root);
         }
         if package.index != URLS
-            && let Some(url) = package.url.as_deref().and_then(|url| url::Url::parse(url).ok())
+            && let Some(url) = package
+                .url
+                .as_deref()
+                .and_then(|url| url::Url::parse(url).ok())
         {
             return Ok(Address::new(url));
         }
         let gone = || {
-            Error::new(Kind::Gone, format!("index `{}` no longer lists {}", package.index_in_words(), package.filename))
-                .with_hint(format!("run `stacklock lock --upgrade-package {}`", package.name))
+            Error::new(
+                Kind::Gone,
+                format!(
+                    "index `{}` no longer lists {}",
+                    package.index_in_words(),
+                    package.filename
+                ),
+            )
+            .with_hint(format!(
+                "run `stacklock lock --upgrade-package {}`",
+                package.name
+            ))
         };
         self.listed_file(package)?.ok_or_else(gone)?.address()
     }
@@ -288,7 +386,9 @@ impl Drop for Workspace {
 /// `flashinfer-python` for `flashinfer`, unless an index has a project of that very name.
 pub fn meaning(catalog: &dyn Catalog, name: &PackageName) -> Result<PackageName> {
     match projects().alias(name.as_str()) {
-        Some(full) if catalog.listing(name)?.is_unknown() => pep::package_name(full).map_err(Error::input),
+        Some(full) if catalog.listing(name)?.is_unknown() => {
+            pep::package_name(full).map_err(Error::input)
+        }
         _ => Ok(name.clone()),
     }
 }

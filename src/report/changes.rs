@@ -34,12 +34,24 @@ pub fn changes(old: Option<&Lock>, new: &Lock) -> Vec<Change> {
     let mut files: BTreeMap<&PackageName, [BTreeSet<(&Version, String)>; 2]> = BTreeMap::new();
     for (side, lock) in [old, Some(new)].into_iter().enumerate() {
         for package in lock.into_iter().flat_map(|lock| &lock.packages) {
-            files.entry(&package.name).or_default()[side].insert((&package.version, package.identity()));
+            files.entry(&package.name).or_default()[side]
+                .insert((&package.version, package.identity()));
         }
     }
-    let source = |name: &PackageName| new.packages.iter().find(|package| package.name == *name)?.source.clone();
+    let source = |name: &PackageName| {
+        new.packages
+            .iter()
+            .find(|package| package.name == *name)?
+            .source
+            .clone()
+    };
     let versions = |files: &BTreeSet<(&Version, String)>| {
-        files.iter().map(|(version, _)| (*version).clone()).collect::<BTreeSet<_>>().into_iter().collect()
+        files
+            .iter()
+            .map(|(version, _)| (*version).clone())
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect()
     };
     files
         .into_iter()
@@ -55,17 +67,37 @@ pub fn changes(old: Option<&Lock>, new: &Lock) -> Vec<Change> {
 
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let list = |versions: &[Version]| text::join(versions.iter().map(|version| format!("v{version}")), ", ");
-        let Self { name, from, to, source } = self;
+        let list = |versions: &[Version]| {
+            text::join(versions.iter().map(|version| format!("v{version}")), ", ")
+        };
+        let Self {
+            name,
+            from,
+            to,
+            source,
+        } = self;
         if let Some(source) = source {
-            let known: Vec<Version> = to.iter().filter(|version| !source.hides(version)).cloned().collect();
+            let known: Vec<Version> = to
+                .iter()
+                .filter(|version| !source.hides(version))
+                .cloned()
+                .collect();
             let label = format!("{name} {}", list(&known));
-            return write!(f, "{} {} ({source})", if from.is_empty() { "Added" } else { "Updated" }, label.trim_end());
+            return write!(
+                f,
+                "{} {} ({source})",
+                if from.is_empty() { "Added" } else { "Updated" },
+                label.trim_end()
+            );
         }
         match (from.is_empty(), to.is_empty()) {
             (true, _) => write!(f, "Added {name} {}", list(to)),
             (_, true) => write!(f, "Removed {name} {}", list(from)),
-            _ if from == to => write!(f, "Updated {name} {} (another file, with another sha256)", list(to)),
+            _ if from == to => write!(
+                f,
+                "Updated {name} {} (another file, with another sha256)",
+                list(to)
+            ),
             _ => write!(f, "Updated {name} {} -> {}", list(from), list(to)),
         }
     }
@@ -94,7 +126,10 @@ pub fn cautions(manifest: &Manifest, request: &Request, solution: &Solution) -> 
         {
             undated.insert(name);
         }
-        let asked = request.requirement(name).into_iter().flat_map(|requirement| &requirement.extras);
+        let asked = request
+            .requirement(name)
+            .into_iter()
+            .flat_map(|requirement| &requirement.extras);
         cautions.extend(
             asked
                 .filter(|extra| !chosen.metadata.extras.contains(extra))
@@ -107,12 +142,19 @@ pub fn cautions(manifest: &Manifest, request: &Request, solution: &Solution) -> 
             text::join(undated, ", ")
         ));
     }
-    let runtimes = solution.packages.iter().filter(|chosen| projects().is_cuda_runtime(chosen.name().as_str()));
+    let runtimes = solution
+        .packages
+        .iter()
+        .filter(|chosen| projects().is_cuda_runtime(chosen.name().as_str()));
     let majors: Vec<_> = runtimes
         .filter_map(|chosen| Claim::of(chosen.name(), chosen.version(), projects()))
         .map(|claim| claim.version.major)
         .collect();
-    if !majors.is_empty() && majors.iter().all(|major| Some(*major) != solution.accelerator.cuda_major()) {
+    if !majors.is_empty()
+        && majors
+            .iter()
+            .all(|major| Some(*major) != solution.accelerator.cuda_major())
+    {
         cautions.push(format!(
             "the stack's CUDA is {}, but it installs the runtime of CUDA {}, which no library names as needed",
             solution.accelerator.cuda_in_words(),
@@ -134,8 +176,14 @@ pub fn passed_over(user: &Party, needed: &PackageName) -> String {
     format!("{user} was passed over, because no index lists any file of {needed}")
 }
 
-pub fn implied_target(LockedTarget { python, platform, .. }: &LockedTarget) -> String {
-    format!("the lock is for Python {python} on {platform}; to name another machine, add [tool.stacklock.target]")
+pub fn implied_target(
+    LockedTarget {
+        python, platform, ..
+    }: &LockedTarget,
+) -> String {
+    format!(
+        "the lock is for Python {python} on {platform}; to name another machine, add [tool.stacklock.target]"
+    )
 }
 
 pub fn idle_waiver(name: &PackageName) -> String {
@@ -147,17 +195,31 @@ pub fn idle_upgrade(name: &PackageName) -> String {
 }
 
 pub fn asked_another_python(python: Python, built: &str) -> String {
-    format!("there is no python{} here, so the dependencies of {built} are those for another Python", python.series())
+    format!(
+        "there is no python{} here, so the dependencies of {built} are those for another Python",
+        python.series()
+    )
 }
 
-pub fn shortfall(Shortfall { chosen, lacks, passed_over }: &Shortfall<'_>) -> String {
+pub fn shortfall(
+    Shortfall {
+        chosen,
+        lacks,
+        passed_over,
+    }: &Shortfall<'_>,
+) -> String {
     let file = format!("{} {}", chosen.name(), chosen.version());
     match lacks {
         Question::IsBuiltFor(family) => {
-            format!("{file} was chosen only because it is not built for {family}; the builds that are do not link")
+            format!(
+                "{file} was chosen only because it is not built for {family}; the builds that are do not link"
+            )
         }
         _ if passed_over == chosen.version() => {
-            format!("{} was chosen because that release's native wheel does not link", chosen.candidate.file.filename)
+            format!(
+                "{} was chosen because that release's native wheel does not link",
+                chosen.candidate.file.filename
+            )
         }
         _ => format!(
             "{file} was chosen only because it has no native code to check; the releases that have some do not link"
@@ -169,8 +231,12 @@ pub fn shortfall(Shortfall { chosen, lacks, passed_over }: &Shortfall<'_>) -> St
 pub fn in_words(lock: &Lock) -> Lock {
     let mut lock = lock.clone();
     for target in &mut lock.targets {
-        target.warnings.extend(summaries(&target.findings, Severity::Warning));
-        target.unproven.extend(summaries(&target.findings, Severity::Unproven));
+        target
+            .warnings
+            .extend(summaries(&target.findings, Severity::Warning));
+        target
+            .unproven
+            .extend(summaries(&target.findings, Severity::Unproven));
     }
     lock
 }

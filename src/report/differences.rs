@@ -6,16 +6,25 @@ use crate::formats::lock::Difference;
 /// Each difference, and after each run of them the command that mends it.
 pub fn differences(differences: &[Difference]) -> String {
     let with_fix = |alike: &[Difference]| {
-        let errors =
-            text::join(alike.iter().map(|difference| format!("error: {}", text::printable(&difference.message))), "\n");
+        let errors = text::join(
+            alike
+                .iter()
+                .map(|difference| format!("error: {}", text::printable(&difference.message))),
+            "\n",
+        );
         match alike[0].kind {
             "warning" => {
-                format!("{errors}\nhint: change the manifest so that these warnings go, or check without --strict")
+                format!(
+                    "{errors}\nhint: change the manifest so that these warnings go, or check without --strict"
+                )
             }
             _ => format!("{errors}\nhint: run `{}`", alike[0].fix),
         }
     };
-    text::join(differences.chunk_by(|a, b| a.fix == b.fix).map(with_fix), "\n")
+    text::join(
+        differences.chunk_by(|a, b| a.fix == b.fix).map(with_fix),
+        "\n",
+    )
 }
 
 pub fn differences_as_json(differences: &[Difference]) -> serde_json::Value {

@@ -10,20 +10,36 @@ pub const LOCAL_FILES: &str =
     "note: local files are named by absolute path; to install elsewhere, use `stacklock download`";
 
 pub fn pip_objections(lock: &Lock) -> Option<String> {
-    let refused: Vec<_> = lock.packages.iter().filter(|it| !it.pip_objects_to.is_empty()).map(|it| &it.name).collect();
+    let refused: Vec<_> = lock
+        .packages
+        .iter()
+        .filter(|it| !it.pip_objects_to.is_empty())
+        .map(|it| &it.name)
+        .collect();
     if refused.is_empty() {
         return None;
     }
     let names = text::join(refused, ", ");
     let flags = lock.pip_flags().join(" ");
-    Some(format!("warning: pip refuses the metadata of {names} unless it is given {flags}; uv takes it as it is"))
+    Some(format!(
+        "warning: pip refuses the metadata of {names} unless it is given {flags}; uv takes it as it is"
+    ))
 }
 
 pub fn unusual_pylock_name(path: &Path) -> Option<String> {
     let name = path.file_name()?.to_string_lossy();
-    let label = name.trim_end_matches(".toml").trim_start_matches("pylock").trim_matches('.').replace('.', "-");
-    let usual = if label.is_empty() { "pylock.toml".to_owned() } else { format!("pylock.{label}.toml") };
-    (name != usual).then(|| format!("warning: installers take no pylock named {name}; name it {usual}"))
+    let label = name
+        .trim_end_matches(".toml")
+        .trim_start_matches("pylock")
+        .trim_matches('.')
+        .replace('.', "-");
+    let usual = if label.is_empty() {
+        "pylock.toml".to_owned()
+    } else {
+        format!("pylock.{label}.toml")
+    };
+    (name != usual)
+        .then(|| format!("warning: installers take no pylock named {name}; name it {usual}"))
 }
 
 /// What to set in place of the addresses that an export leaves out. `variables` come with their files.
@@ -40,13 +56,21 @@ pub fn settings_needed(
     }
     let mut by_index: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     for package in on_other_indexes {
-        by_index.entry(package.index_in_words()).or_default().push(package.name.as_str());
+        by_index
+            .entry(package.index_in_words())
+            .or_default()
+            .push(package.name.as_str());
     }
     for (index, packages) in by_index {
-        needs.push(format!("set UV_INDEX or PIP_EXTRA_INDEX_URL to index `{index}`, for {}", packages.join(", ")));
+        needs.push(format!(
+            "set UV_INDEX or PIP_EXTRA_INDEX_URL to index `{index}`, for {}",
+            packages.join(", ")
+        ));
     }
     for (variable, file) in variables {
-        needs.push(format!("set {variable} to the address of {file}, which may hold a token"));
+        needs.push(format!(
+            "set {variable} to the address of {file}, which may hold a token"
+        ));
     }
     needs
 }

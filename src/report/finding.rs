@@ -32,7 +32,11 @@ pub fn summary(finding: &Finding) -> String {
 
 /// The findings of one severity, a line each.
 pub fn summaries(findings: &[Finding], severity: Severity) -> Vec<String> {
-    let mut lines: Vec<String> = findings.iter().filter(|finding| finding.severity == severity).map(summary).collect();
+    let mut lines: Vec<String> = findings
+        .iter()
+        .filter(|finding| finding.severity == severity)
+        .map(summary)
+        .collect();
     lines.sort();
     lines.dedup();
     lines
@@ -43,17 +47,34 @@ pub fn describe(finding: &Finding) -> String {
     if let Problem::Import(missing) = &finding.problem {
         return format!("{}{}", sentence(finding), import::details(missing));
     }
-    let Problem::Symbol(missing) = &finding.problem else { return sentence(finding) };
+    let Problem::Symbol(missing) = &finding.problem else {
+        return sentence(finding);
+    };
     let diagnosis = diagnose(missing);
     let mut lines = vec![
-        format!("{} needs a symbol that {}{}", finding.library, lacker(missing), excuse(finding)),
+        format!(
+            "{} needs a symbol that {}{}",
+            finding.library,
+            lacker(missing),
+            excuse(finding)
+        ),
         format!("  needs  {}", diagnosis.needed),
     ];
-    lines.extend(diagnosis.nearest.iter().map(|nearest| format!("  has    {nearest}")));
+    lines.extend(
+        diagnosis
+            .nearest
+            .iter()
+            .map(|nearest| format!("  has    {nearest}")),
+    );
     let cause = cause(&diagnosis, missing);
     lines.push(match &diagnosis.parameter {
         Some((_, place)) if place.end < 140 => {
-            format!("         {:start$}{} {cause}", "", "^".repeat(place.len()), start = place.start)
+            format!(
+                "         {:start$}{} {cause}",
+                "",
+                "^".repeat(place.len()),
+                start = place.start
+            )
         }
         _ => format!("  cause  {cause}"),
     });
@@ -68,10 +89,17 @@ pub fn describe(finding: &Finding) -> String {
 
 /// When a missing symbol came or went, if that is why it is missing.
 pub fn history(finding: &Finding) -> Option<String> {
-    let Problem::Symbol(missing) = &finding.problem else { return None };
+    let Problem::Symbol(missing) = &finding.problem else {
+        return None;
+    };
     let diagnosis = diagnose(missing);
-    matches!(diagnosis.kind, Break::Removed | Break::TooNew)
-        .then(|| format!("about {}: {}", short_name(&missing.name), cause(&diagnosis, missing)))
+    matches!(diagnosis.kind, Break::Removed | Break::TooNew).then(|| {
+        format!(
+            "about {}: {}",
+            short_name(&missing.name),
+            cause(&diagnosis, missing)
+        )
+    })
 }
 
 /// As many names as fit a line or two.
@@ -86,7 +114,15 @@ fn some_names(symbols: &[String]) -> String {
     }
     let rest = symbols.len() - shown.len();
     shown.dedup();
-    format!("{}{}", shown.join(", "), if rest > 0 { format!(" and {rest} more") } else { String::new() })
+    format!(
+        "{}{}",
+        shown.join(", "),
+        if rest > 0 {
+            format!(" and {rest} more")
+        } else {
+            String::new()
+        }
+    )
 }
 
 fn lacker(missing: &MissingSymbol) -> String {
@@ -106,7 +142,9 @@ fn cause(diagnosis: &Diagnosis, missing: &MissingSymbol) -> String {
         .unwrap_or_default();
     match (diagnosis.kind, &diagnosis.parameter) {
         (Break::ParameterType, Some((number, _))) => format!("parameter {number} changed type"),
-        (Break::Signature, _) if !diagnosis.needed.contains('(') => "it is from another build of that crate".to_owned(),
+        (Break::Signature, _) if !diagnosis.needed.contains('(') => {
+            "it is from another build of that crate".to_owned()
+        }
         (Break::ParameterType | Break::Signature, _) => "its signature changed".to_owned(),
         (Break::StringAbi, _) => "the two were built with different C++11 string ABIs".to_owned(),
         (Break::SymbolVersion, _) => "that version of the symbol is not there".to_owned(),
@@ -195,7 +233,10 @@ pub(super) fn sentence(finding: &Finding) -> String {
 
 /// "CUDA 12 or 13", "ROCm".
 pub(super) fn runtime(need: &RuntimeNeed) -> String {
-    let majors = need.majors.as_ref().map(|majors| format!(" {}", text::join(majors, " or ")));
+    let majors = need
+        .majors
+        .as_ref()
+        .map(|majors| format!(" {}", text::join(majors, " or ")));
     format!("{}{}", need.family, majors.unwrap_or_default())
 }
 
@@ -206,14 +247,24 @@ fn lacking_code(gpu: Gpu, driver: Option<Driver>, has: &Unusable) -> String {
             format!("serves {gpu} only through PTX {isa}, which driver {driver} cannot compile")
         }
         Unusable::NewerCompression => {
-            format!("has code for {gpu} only in a compression that driver {driver} cannot read; it takes 550 or later")
+            format!(
+                "has code for {gpu} only in a compression that driver {driver} cannot read; it takes 550 or later"
+            )
         }
         Unusable::OtherGpus { cubins, .. } if gpu.family() == Family::Rocm => {
             format!("has no code for {gpu} (it has {})", cubins.join(", "))
         }
         Unusable::OtherGpus { cubins, ptx } => {
-            let ptx = if ptx.is_empty() { "no PTX".to_owned() } else { format!("PTX for {}", ptx.join(", ")) };
-            let cubins = if cubins.is_empty() { "no cubin".to_owned() } else { cubins.join(", ") };
+            let ptx = if ptx.is_empty() {
+                "no PTX".to_owned()
+            } else {
+                format!("PTX for {}", ptx.join(", "))
+            };
+            let cubins = if cubins.is_empty() {
+                "no cubin".to_owned()
+            } else {
+                cubins.join(", ")
+            };
             format!("has no code for {gpu} (it has {cubins}; {ptx})")
         }
     }
@@ -222,15 +273,23 @@ fn lacking_code(gpu: Gpu, driver: Option<Driver>, has: &Unusable) -> String {
 fn excuse(finding: &Finding) -> String {
     match &finding.excuse {
         Some(Excuse::Waived { reason }) => format!(" (waived: {})", text::printable(reason)),
-        Some(Excuse::Vouched { by }) => format!(" ({by} pins this pair, so it is taken to work without this library)"),
-        Some(Excuse::Plugin) => " (it is an optional plugin, so the rest of the package works without it)".to_owned(),
+        Some(Excuse::Vouched { by }) => {
+            format!(" ({by} pins this pair, so it is taken to work without this library)")
+        }
+        Some(Excuse::Plugin) => {
+            " (it is an optional plugin, so the rest of the package works without it)".to_owned()
+        }
         Some(Excuse::Unwitnessed) => " (it may be made at run time)".to_owned(),
-        Some(Excuse::OffThePath) => " (no version helps, and the requested packages import without it)".to_owned(),
+        Some(Excuse::OffThePath) => {
+            " (no version helps, and the requested packages import without it)".to_owned()
+        }
         Some(Excuse::OnlyWarns) => String::new(),
         Some(Excuse::Optional) => "; only some features need it".to_owned(),
         Some(Excuse::Undeclared) => finding.counterpart().map_or_else(String::new, |provider| {
             let pair = format!("{} {}", finding.package.name, provider.name);
-            format!(" (nothing declares this link, so pin a pair that `stacklock matrix {pair}` passes)")
+            format!(
+                " (nothing declares this link, so pin a pair that `stacklock matrix {pair}` passes)"
+            )
         }),
         None => String::new(),
     }
@@ -268,8 +327,17 @@ impl From<&Finding> for FindingJson {
         let mut symbol = None;
         let kind = match &finding.problem {
             Problem::Symbol(missing) => {
-                let Diagnosis { kind, needed, nearest, parameter } = diagnose(missing);
-                let (name, version, others) = (missing.name.clone(), missing.version.clone(), missing.others.clone());
+                let Diagnosis {
+                    kind,
+                    needed,
+                    nearest,
+                    parameter,
+                } = diagnose(missing);
+                let (name, version, others) = (
+                    missing.name.clone(),
+                    missing.version.clone(),
+                    missing.others.clone(),
+                );
                 symbol = Some(SymbolJson {
                     name,
                     version,
@@ -309,7 +377,11 @@ impl From<&Finding> for FindingJson {
             message: summary(finding),
             provider: finding.counterpart().map(|party| party.name.to_string()),
             symbol,
-            import: if let Problem::Import(missing) = &finding.problem { Some(import::as_json(missing)) } else { None },
+            import: if let Problem::Import(missing) = &finding.problem {
+                Some(import::as_json(missing))
+            } else {
+                None
+            },
         }
     }
 }

@@ -10,13 +10,26 @@ use crate::solve::{HeldBack, Refusal, Step};
 
 /// A cause that is in `told` already is only pointed to.
 pub fn held_back(held: &HeldBack, target: &Target, told: &[&HeldBack], file: &str) -> String {
-    let HeldBack { name, chosen, newest, why } = held;
-    let place = if target.name == DEFAULT { String::new() } else { format!(" for target `{}`", target.name) };
+    let HeldBack {
+        name,
+        chosen,
+        newest,
+        why,
+    } = held;
+    let place = if target.name == DEFAULT {
+        String::new()
+    } else {
+        format!(" for target `{}`", target.name)
+    };
     let heading = format!("{name} {chosen} was chosen over {newest}{place}");
     let shares_cause = |earlier: &&&HeldBack| {
-        let is_told = |finding: &Finding| earlier.why.findings().any(|known| known.is_same_problem_as(finding));
-        let is_on_the_way =
-            |step: &Step| matches!(step, Step::Requires { requirement, .. } if requirement.name == earlier.name);
+        let is_told = |finding: &Finding| {
+            earlier
+                .why
+                .findings()
+                .any(|known| known.is_same_problem_as(finding))
+        };
+        let is_on_the_way = |step: &Step| matches!(step, Step::Requires { requirement, .. } if requirement.name == earlier.name);
         why.steps.iter().any(is_on_the_way) && conflicts(why).all(is_told)
     };
     if let Some(earlier) = told.iter().find(shares_cause) {
@@ -25,29 +38,53 @@ pub fn held_back(held: &HeldBack, target: &Target, told: &[&HeldBack], file: &st
     let ways = Some(ways_out(why, file).join(", or "))
         .filter(|ways| !ways.is_empty())
         .map(|ways| format!("\nway out: {ways}"));
-    format!("{heading}\n{}", indent(&(explain(why, target) + &ways.unwrap_or_default()), 2))
+    format!(
+        "{heading}\n{}",
+        indent(&(explain(why, target) + &ways.unwrap_or_default()), 2)
+    )
 }
 
 fn conflicts(why: &Refusal) -> impl Iterator<Item = &Finding> {
-    why.findings().filter(|finding| !matches!(finding.problem, Problem::NeedsProject { .. }))
+    why.findings()
+        .filter(|finding| !matches!(finding.problem, Problem::NeedsProject { .. }))
 }
 
 pub fn ways_out(why: &Refusal, file: &str) -> Vec<String> {
-    let limited: Vec<_> = why.requested().filter(|wanted| !wanted.specifier.is_any()).collect();
-    let mut ways =
-        Vec::from_iter((!limited.is_empty()).then(|| format!("loosen {} in {file}", text::join(limited, " or "))));
+    let limited: Vec<_> = why
+        .requested()
+        .filter(|wanted| !wanted.specifier.is_any())
+        .collect();
+    let mut ways = Vec::from_iter(
+        (!limited.is_empty()).then(|| format!("loosen {} in {file}", text::join(limited, " or "))),
+    );
     if why.unknown_sources().next().is_some() {
         ways.push("lock with --upgrade --build-metadata".to_owned());
     }
     let is_in_a_package = |finding: &&Finding| !matches!(&finding.problem, Problem::Import(missing) if missing.chain.len() == 1 && missing.is_optional);
-    let finding = conflicts(why).filter(is_in_a_package).max_by_key(|finding| &finding.package.version);
+    let finding = conflicts(why)
+        .filter(is_in_a_package)
+        .max_by_key(|finding| &finding.package.version);
     ways.extend(finding.map(|finding| {
-        format!("waive {} of {} if it is never loaded", text::file_name(&finding.library), finding.package.name)
+        format!(
+            "waive {} of {} if it is never loaded",
+            text::file_name(&finding.library),
+            finding.package.name
+        )
     }));
-    if why.steps.iter().any(|step| matches!(step, Step::Accelerator { .. })) {
+    if why
+        .steps
+        .iter()
+        .any(|step| matches!(step, Step::Accelerator { .. }))
+    {
         ways.push("add an index that has builds for one CUDA".to_owned());
     }
-    let kept = why.steps.iter().filter_map(|step| if let Step::Kept { name, .. } = step { Some(name) } else { None });
+    let kept = why.steps.iter().filter_map(|step| {
+        if let Step::Kept { name, .. } = step {
+            Some(name)
+        } else {
+            None
+        }
+    });
     ways.extend(kept.map(|name| format!("pin it, and let {name} go back")));
     ways
 }

@@ -18,7 +18,8 @@ use crate::model::finding::Finding;
 use crate::model::target::Target;
 use crate::solve::{Fix, HeldBack, Refusal};
 
-pub const SHARED_CACHE_FAILED: &str = "note: the shared cache did not answer, so wheels were read from their indexes";
+pub const SHARED_CACHE_FAILED: &str =
+    "note: the shared cache did not answer, so wheels were read from their indexes";
 
 /// A lock, with what is worth telling of how it was found. That is about the search, so it stays out of the file.
 pub struct Locked {
@@ -55,7 +56,12 @@ pub enum Fate {
 }
 
 pub fn traffic(stats: &Stats, cache: &Path) -> String {
-    format!("{} requests, {} read, cache in {}", stats.requests, text::size(stats.bytes_read), cache.display())
+    format!(
+        "{} requests, {} read, cache in {}",
+        stats.requests,
+        text::size(stats.bytes_read),
+        cache.display()
+    )
 }
 
 pub fn changed_meanwhile(file: &Path) -> String {
@@ -67,11 +73,18 @@ pub fn changed_meanwhile(file: &Path) -> String {
 
 impl Locked {
     pub fn warnings(&self) -> Vec<String> {
-        [in_words(&self.lock).per_target(|target| &target.warnings), self.cautions.clone()].concat()
+        [
+            in_words(&self.lock).per_target(|target| &target.warnings),
+            self.cautions.clone(),
+        ]
+        .concat()
     }
 
     pub fn headline(&self, stats: &Stats, took: Duration) -> String {
-        let mut line = format!("Resolved {}", text::count(self.lock.packages.len(), "package"));
+        let mut line = format!(
+            "Resolved {}",
+            text::count(self.lock.packages.len(), "package")
+        );
         if let [only] = &self.lock.targets[..] {
             match only.rocm {
                 Some(rocm) => line += &format!(" for ROCm {rocm}"),
@@ -81,7 +94,11 @@ impl Locked {
         }
         line += &format!(" in {:.2}s", took.as_secs_f64());
         if stats.bytes_read > 0 {
-            line += &format!(" (read {} to lock {})", text::size(stats.bytes_read), text::size(stats.wheel_bytes));
+            line += &format!(
+                " (read {} to lock {})",
+                text::size(stats.bytes_read),
+                text::size(stats.wheel_bytes)
+            );
         }
         line
     }
@@ -89,35 +106,57 @@ impl Locked {
     /// What is unproven is told only when it is new to the lock, unless `is_verbose`.
     pub fn messages(&self, before: Option<&Lock>, fate: Fate, is_verbose: bool) -> Vec<Message> {
         let lock = in_words(&self.lock);
-        let mut messages: Vec<Message> =
-            self.notes.iter().map(|note| Message::Status(format!("note: {note}"))).collect();
+        let mut messages: Vec<Message> = self
+            .notes
+            .iter()
+            .map(|note| Message::Status(format!("note: {note}")))
+            .collect();
         let changes = changes(before, &lock);
-        let lines = changes.iter().map(ToString::to_string).chain(self.held_back_notes());
+        let lines = changes
+            .iter()
+            .map(ToString::to_string)
+            .chain(self.held_back_notes());
         messages.push(Message::Confirmation(text::join(lines, "\n")));
 
         let host_libraries = lock.per_target(|target| &target.host_libraries);
         if !host_libraries.is_empty() && !changes.is_empty() {
-            messages.push(Message::Status(format!("note: the host must supply {}", host_libraries.join(", "))));
+            messages.push(Message::Status(format!(
+                "note: the host must supply {}",
+                host_libraries.join(", ")
+            )));
         }
         let known = match before {
             Some(before) if !is_verbose => in_words(before).per_target(|target| &target.unproven),
             _ => Vec::new(),
         };
-        for line in lock.per_target(|target| &target.unproven).iter().filter(|line| !known.contains(line)) {
+        for line in lock
+            .per_target(|target| &target.unproven)
+            .iter()
+            .filter(|line| !known.contains(line))
+        {
             messages.push(Message::Status(format!("unproven: {line}")));
         }
         let warnings = self.warnings();
-        let as_message = if fate == Fate::Rejected { Message::Alert } else { Message::Status };
-        messages.extend(warnings.iter().map(|line| as_message(format!("warning: {line}"))));
+        let as_message = if fate == Fate::Rejected {
+            Message::Alert
+        } else {
+            Message::Status
+        };
+        messages.extend(
+            warnings
+                .iter()
+                .map(|line| as_message(format!("warning: {line}"))),
+        );
         match fate {
             Fate::Rejected => {
                 let warnings = text::count(warnings.len(), "warning");
-                messages
-                    .push(Message::Alert(format!("error: --strict refuses {warnings}, so stack.lock was not written")));
+                messages.push(Message::Alert(format!(
+                    "error: --strict refuses {warnings}, so stack.lock was not written"
+                )));
             }
-            Fate::DryRun => {
-                messages.push(Message::Status("note: this was a dry run, so stack.lock was not written".to_owned()))
-            }
+            Fate::DryRun => messages.push(Message::Status(
+                "note: this was a dry run, so stack.lock was not written".to_owned(),
+            )),
             Fate::Written | Fate::Unchanged => {}
         }
         messages
@@ -126,9 +165,14 @@ impl Locked {
     fn held_back_notes(&self) -> Vec<String> {
         let mut notes = Vec::new();
         for (position, (target, held)) in self.held_back.iter().enumerate() {
-            let earlier = self.held_back[..position].iter().filter(|(other, _)| other.name == target.name);
+            let earlier = self.held_back[..position]
+                .iter()
+                .filter(|(other, _)| other.name == target.name);
             let told: Vec<&HeldBack> = earlier.map(|(_, held)| held).collect();
-            notes.push(format!("note: {}", held_back(held, target, &told, self.lock.inputs.file_name())));
+            notes.push(format!(
+                "note: {}",
+                held_back(held, target, &told, self.lock.inputs.file_name())
+            ));
         }
         notes
     }
@@ -163,8 +207,16 @@ impl Locked {
 impl Refused {
     /// What the search for a fix has added to a refusal that is on screen already.
     pub fn afterword(&self) -> Vec<Message> {
-        let cause = self.explained_late.iter().find_map(history).map(|history| format!("note: {history}"));
-        cause.into_iter().chain(self.fix.as_ref().map(advice)).map(Message::Alert).collect()
+        let cause = self
+            .explained_late
+            .iter()
+            .find_map(history)
+            .map(|history| format!("note: {history}"));
+        cause
+            .into_iter()
+            .chain(self.fix.as_ref().map(advice))
+            .map(Message::Alert)
+            .collect()
     }
 
     pub fn in_full(&self, manifest: &Manifest) -> String {

@@ -47,16 +47,38 @@ impl<'a> Grid<'a> {
                     format!("x{}", known.map_or(reasons.len(), |at| at + 1))
                 }
             };
-            Mark { text: verdict + if cell.disagrees() { "*" } else { "" }, cell }
+            Mark {
+                text: verdict + if cell.disagrees() { "*" } else { "" },
+                cell,
+            }
         };
-        let marks: Vec<Vec<Mark<'a>>> = matrix.cells.iter().map(|row| row.iter().map(&mut mark).collect()).collect();
+        let marks: Vec<Vec<Mark<'a>>> = matrix
+            .cells
+            .iter()
+            .map(|row| row.iter().map(&mut mark).collect())
+            .collect();
         let [rows, columns] = &matrix.axes;
-        let columns = fold(&columns.versions, |a, b| marks.iter().all(|row| row[a] == row[b]));
+        let columns = fold(&columns.versions, |a, b| {
+            marks.iter().all(|row| row[a] == row[b])
+        });
         let row = |(heading, at): (String, usize)| {
-            (heading, columns.iter().map(|(_, column)| marks[at][*column].clone()).collect())
+            (
+                heading,
+                columns
+                    .iter()
+                    .map(|(_, column)| marks[at][*column].clone())
+                    .collect(),
+            )
         };
-        let rows = fold(&rows.versions, |a, b| marks[a] == marks[b]).into_iter().map(row).collect();
-        Self { rows, columns: columns.into_iter().map(|(heading, _)| heading).collect(), reasons }
+        let rows = fold(&rows.versions, |a, b| marks[a] == marks[b])
+            .into_iter()
+            .map(row)
+            .collect();
+        Self {
+            rows,
+            columns: columns.into_iter().map(|(heading, _)| heading).collect(),
+            reasons,
+        }
     }
 
     /// Each mark that appears, with its meaning.
@@ -68,11 +90,23 @@ impl<'a> Grid<'a> {
             ("-", "nothing fails, and neither is seen to use the other".to_owned()),
             ("*", format!("{first}'s declared requirement on {second} says otherwise")),
         ];
-        let is_used = |mark: &str| self.rows.iter().flat_map(|(_, marks)| marks).any(|used| used.text.contains(mark));
-        let plain =
-            plain.into_iter().filter(|(mark, _)| is_used(mark)).map(|(mark, meaning)| (mark.to_owned(), meaning));
+        let is_used = |mark: &str| {
+            self.rows
+                .iter()
+                .flat_map(|(_, marks)| marks)
+                .any(|used| used.text.contains(mark))
+        };
+        let plain = plain
+            .into_iter()
+            .filter(|(mark, _)| is_used(mark))
+            .map(|(mark, meaning)| (mark.to_owned(), meaning));
         plain
-            .chain(self.reasons.iter().zip(1..).map(|(reason, number)| (format!("x{number}"), reason.clone())))
+            .chain(
+                self.reasons
+                    .iter()
+                    .zip(1..)
+                    .map(|(reason, number)| (format!("x{number}"), reason.clone())),
+            )
             .collect()
     }
 }
@@ -84,7 +118,10 @@ fn fold(versions: &[Version], are_alike: impl Fn(usize, usize) -> bool) -> Vec<(
         [newest, .., oldest] => format!("{}..{}", versions[*oldest], versions[*newest]),
         _ => versions[run[0]].to_string(),
     };
-    positions.chunk_by(|a, b| are_alike(*a, *b)).map(|run| (heading(run), run[0])).collect()
+    positions
+        .chunk_by(|a, b| are_alike(*a, *b))
+        .map(|run| (heading(run), run[0]))
+        .collect()
 }
 
 fn corner(matrix: &Matrix) -> String {
@@ -93,22 +130,47 @@ fn corner(matrix: &Matrix) -> String {
 
 pub fn as_text(matrix: &Matrix, target: &Target) -> String {
     let grid = Grid::new(matrix, target);
-    let header = [corner(matrix)].into_iter().chain(grid.columns.iter().cloned()).collect::<Vec<_>>();
+    let header = [corner(matrix)]
+        .into_iter()
+        .chain(grid.columns.iter().cloned())
+        .collect::<Vec<_>>();
     let body = grid.rows.iter().map(|(heading, marks)| {
-        [heading.clone()].into_iter().chain(marks.iter().map(|mark| mark.text.clone())).collect()
+        [heading.clone()]
+            .into_iter()
+            .chain(marks.iter().map(|mark| mark.text.clone()))
+            .collect()
     });
     let table: Vec<Vec<String>> = [header].into_iter().chain(body).collect();
     let width = |column: usize| table.iter().map(|row| row[column].len()).max().unwrap_or(0);
     let line = |row: &Vec<String>| {
-        text::join(row.iter().enumerate().map(|(at, cell)| format!("{cell:0$}", width(at))), "  ").trim_end().to_owned()
+        text::join(
+            row.iter()
+                .enumerate()
+                .map(|(at, cell)| format!("{cell:0$}", width(at))),
+            "  ",
+        )
+        .trim_end()
+        .to_owned()
     };
-    let legend = grid.legend(matrix).into_iter().map(|(mark, meaning)| format!("{mark:4}{meaning}"));
+    let legend = grid
+        .legend(matrix)
+        .into_iter()
+        .map(|(mark, meaning)| format!("{mark:4}{meaning}"));
     // One pair has room for the whole story.
     let story = match matrix.cells.iter().flatten().collect::<Vec<_>>()[..] {
-        [Cell { verdict: Compatibility::Fails(refusal), .. }] => format!("\n\n{}", explain(refusal, target)),
+        [
+            Cell {
+                verdict: Compatibility::Fails(refusal),
+                ..
+            },
+        ] => format!("\n\n{}", explain(refusal, target)),
         _ => String::new(),
     };
-    format!("{}\n\n{}{story}", text::join(table.iter().map(line), "\n"), text::join(legend, "\n"))
+    format!(
+        "{}\n\n{}{story}",
+        text::join(table.iter().map(line), "\n"),
+        text::join(legend, "\n")
+    )
 }
 
 pub fn as_markdown(matrix: &Matrix, target: &Target) -> String {
@@ -134,16 +196,32 @@ pub fn as_markdown(matrix: &Matrix, target: &Target) -> String {
         );
     }
     page + "\n"
-        + &text::join(grid.legend(matrix).iter().map(|(mark, meaning)| format!("- `{mark}`: {}", plain(meaning))), "\n")
+        + &text::join(
+            grid.legend(matrix)
+                .iter()
+                .map(|(mark, meaning)| format!("- `{mark}`: {}", plain(meaning))),
+            "\n",
+        )
 }
 
 pub fn as_html(matrix: &Matrix, target: &Target) -> String {
     let grid = Grid::new(matrix, target);
-    let escape =
-        |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;");
-    let [first, second] = matrix.axes.each_ref().map(|axis| escape(axis.name.as_str()));
-    let heading =
-        |scope: &str, text: &str| format!("<th scope=\"{scope}\">{}</th>", escape(text).replace("..", " –<wbr> "));
+    let escape = |text: &str| {
+        text.replace('&', "&amp;")
+            .replace('<', "&lt;")
+            .replace('>', "&gt;")
+            .replace('"', "&quot;")
+    };
+    let [first, second] = matrix
+        .axes
+        .each_ref()
+        .map(|axis| escape(axis.name.as_str()));
+    let heading = |scope: &str, text: &str| {
+        format!(
+            "<th scope=\"{scope}\">{}</th>",
+            escape(text).replace("..", " –<wbr> ")
+        )
+    };
     let mut table = format!(
         "<tr><th>{first} ↓ {second} →</th>{}</tr>\n",
         text::join(grid.columns.iter().map(|text| heading("col", text)), "")
@@ -153,22 +231,42 @@ pub fn as_html(matrix: &Matrix, target: &Target) -> String {
             let (class, story) = match &cell.verdict {
                 Compatibility::Links => ("links", String::new()),
                 Compatibility::Unproven | Compatibility::Unrelated => ("unrelated", String::new()),
-                Compatibility::Fails(refusal) => {
-                    (if refusal.findings().next().is_some() { "fails" } else { "excluded" }, explain(refusal, target))
-                }
+                Compatibility::Fails(refusal) => (
+                    if refusal.findings().next().is_some() {
+                        "fails"
+                    } else {
+                        "excluded"
+                    },
+                    explain(refusal, target),
+                ),
             };
             let mark = text.trim_end_matches('*');
-            format!("<td class=\"{class}\" title=\"{}\"><a href=\"#mark{mark}\">{text}</a></td>", escape(&story))
+            format!(
+                "<td class=\"{class}\" title=\"{}\"><a href=\"#mark{mark}\">{text}</a></td>",
+                escape(&story)
+            )
         };
-        let _ = writeln!(table, "<tr>{}{}</tr>", heading("row", versions), text::join(marks.iter().map(cell), ""));
+        let _ = writeln!(
+            table,
+            "<tr>{}{}</tr>",
+            heading("row", versions),
+            text::join(marks.iter().map(cell), "")
+        );
     }
     let legend = text::join(
-        grid.legend(matrix)
-            .iter()
-            .map(|(mark, meaning)| format!("<dt id=\"mark{mark}\">{mark}</dt><dd>{}</dd>", escape(meaning))),
+        grid.legend(matrix).iter().map(|(mark, meaning)| {
+            format!(
+                "<dt id=\"mark{mark}\">{mark}</dt><dd>{}</dd>",
+                escape(meaning)
+            )
+        }),
         "\n",
     );
-    let about = escape(&format!("Python {} on {}", target.python, target.platform()));
+    let about = escape(&format!(
+        "Python {} on {}",
+        target.python,
+        target.platform()
+    ));
     // Split first, so that no value can pose as a slot.
     let values = [
         format!("{first} with {second}"),
@@ -178,7 +276,10 @@ pub fn as_html(matrix: &Matrix, target: &Target) -> String {
         legend,
         String::new(),
     ];
-    PAGE.split("<!-- slot -->").zip(values).map(|(fixed, value)| format!("{fixed}{value}")).collect()
+    PAGE.split("<!-- slot -->")
+        .zip(values)
+        .map(|(fixed, value)| format!("{fixed}{value}"))
+        .collect()
 }
 
 pub fn as_json(matrix: &Matrix, target: &Target) -> Value {
@@ -187,7 +288,13 @@ pub fn as_json(matrix: &Matrix, target: &Target) -> Value {
         .versions
         .iter()
         .zip(&matrix.cells)
-        .flat_map(|(a, row)| columns.versions.iter().zip(row).map(move |(b, cell)| (a, b, cell)));
+        .flat_map(|(a, row)| {
+            columns
+                .versions
+                .iter()
+                .zip(row)
+                .map(move |(b, cell)| (a, b, cell))
+        });
     let pair = |(a, b, cell): (&Version, &Version, &Cell)| {
         let (verdict, refusal) = match &cell.verdict {
             Compatibility::Links => ("links", None),
@@ -195,8 +302,11 @@ pub fn as_json(matrix: &Matrix, target: &Target) -> Value {
             Compatibility::Unrelated => ("unrelated", None),
             Compatibility::Fails(refusal) => ("fails", Some(refusal)),
         };
-        let findings: Vec<FindingJson> =
-            refusal.iter().flat_map(|refusal| refusal.findings()).map(Into::into).collect();
+        let findings: Vec<FindingJson> = refusal
+            .iter()
+            .flat_map(|refusal| refusal.findings())
+            .map(Into::into)
+            .collect();
         json!({ "a": a, "b": b, "verdict": verdict, "declared": cell.is_declared, "disagrees": cell.disagrees(), "reason": refusal.map(|refusal| gist(refusal, target)), "findings": findings })
     };
     let axis = |axis: &Axis| json!({ "name": axis.name, "versions": axis.versions, "omitted": axis.omitted });

@@ -16,8 +16,8 @@ pub mod sync;
 pub mod tree;
 
 pub use changes::{
-    adopted_pins, asked_another_python, cautions, idle_upgrade, idle_waiver, implied_target, in_words, passed_over,
-    shortfall,
+    adopted_pins, asked_another_python, cautions, idle_upgrade, idle_waiver, implied_target,
+    in_words, passed_over, shortfall,
 };
 pub use differences::{differences, differences_as_json};
 pub use finding::{FindingJson, describe, summaries, summary};

@@ -8,9 +8,11 @@ use crate::formats::lock::LockedPackage;
 use crate::model::knowledge::system;
 use crate::model::target::Driver;
 
-pub const LOCK_WOULD_CHANGE: &str = "error: stack.lock would have to change, which --locked or UV_LOCKED forbids";
+pub const LOCK_WOULD_CHANGE: &str =
+    "error: stack.lock would have to change, which --locked or UV_LOCKED forbids";
 pub const RETRYING: &str = "Trying again, without uv's cache";
-pub const NOT_INSTALLED_FOR_ANY_TARGET: &str = "note: nothing was installed; `stacklock sync --target NAME` does that";
+pub const NOT_INSTALLED_FOR_ANY_TARGET: &str =
+    "note: nothing was installed; `stacklock sync --target NAME` does that";
 
 /// How an environment has to change to match a selection.
 pub struct Changes<'a> {
@@ -40,16 +42,27 @@ impl Changes<'_> {
         let folder = folder.display();
         let mut lines = Vec::new();
         if self.is_unfinished {
-            lines.push(format!("{} up after an installation that was cut off", verb("Clearing", "Would clear")));
+            lines.push(format!(
+                "{} up after an installation that was cut off",
+                verb("Clearing", "Would clear")
+            ));
         }
         if let Some(place) = &self.moved_from {
-            lines.push(format!("{} {folder}, which was made as {place}", verb("Mending", "Would mend")));
+            lines.push(format!(
+                "{} {folder}, which was made as {place}",
+                verb("Mending", "Would mend")
+            ));
         }
         if self.needs_interpreter {
             lines.push(format!("{} {folder}", verb("Making", "Would make")));
         }
         if !self.remove.is_empty() {
-            let names = text::join(self.remove.iter().map(|(name, version)| format!("{name} {version}")), ", ");
+            let names = text::join(
+                self.remove
+                    .iter()
+                    .map(|(name, version)| format!("{name} {version}")),
+                ", ",
+            );
             lines.push(format!("{} {names}", verb("Removing", "Would remove")));
         }
         if !self.install.is_empty() {
@@ -157,7 +170,8 @@ impl Failure {
     pub fn describe(&self) -> String {
         let cause = match self {
             Self::UnfitHost => {
-                "nothing was installed; to build for another machine, pass --skip-host-checks".to_owned()
+                "nothing was installed; to build for another machine, pass --skip-host-checks"
+                    .to_owned()
             }
             Self::NoPython(series) => {
                 format!(
@@ -179,13 +193,19 @@ impl Failure {
                 )
             }
             Self::HidesBaseImage(name) => {
-                format!("the environment's own {name} hides the base image's; `stacklock sync` removes it")
+                format!(
+                    "the environment's own {name} hides the base image's; `stacklock sync` removes it"
+                )
             }
             Self::NoPip(series) => {
-                format!("Python cannot install pip: apt-get install python{series}-venv, or install uv")
+                format!(
+                    "Python cannot install pip: apt-get install python{series}-venv, or install uv"
+                )
             }
             Self::PipLacksCutoff(name) => {
-                format!("this pip cannot keep the build tools of {name} to `exclude-newer`; install uv")
+                format!(
+                    "this pip cannot keep the build tools of {name} to `exclude-newer`; install uv"
+                )
             }
             Self::NotInWheelhouse { file, folder } => {
                 format!("{folder} lacks {file}; run: stacklock download {folder}")
@@ -202,7 +222,10 @@ impl Failure {
 }
 
 pub fn waiting(folder: &Path) -> String {
-    format!("Waiting for another run to finish with {}", folder.display())
+    format!(
+        "Waiting for another run to finish with {}",
+        folder.display()
+    )
 }
 
 pub fn building(name: &PackageName) -> String {
@@ -214,19 +237,32 @@ pub fn building_apart(name: &PackageName) -> String {
 }
 
 pub fn no_build_tools(name: &PackageName, tools: &[String]) -> String {
-    format!("warning: could not install what building {name} needs: {}", tools.join(" "))
+    format!(
+        "warning: could not install what building {name} needs: {}",
+        tools.join(" ")
+    )
 }
 
 pub fn set_aside(place: &Path) -> String {
-    format!("note: what stacklock had not installed for the former Python was set aside in {}", place.display())
+    format!(
+        "note: what stacklock had not installed for the former Python was set aside in {}",
+        place.display()
+    )
 }
 
 pub fn matches(folder: &Path, packages: usize) -> String {
-    format!("{} matches stack.lock ({})", folder.display(), text::count(packages, "package"))
+    format!(
+        "{} matches stack.lock ({})",
+        folder.display(),
+        text::count(packages, "package")
+    )
 }
 
 pub fn editing(manifest: &Path) -> String {
-    format!("note: the manifest is {}, and not the pyproject.toml nearer by", manifest.display())
+    format!(
+        "note: the manifest is {}, and not the pyproject.toml nearer by",
+        manifest.display()
+    )
 }
 
 pub fn left_as_it_was(manifest: &Path) -> String {
@@ -234,5 +270,7 @@ pub fn left_as_it_was(manifest: &Path) -> String {
 }
 
 pub fn members_extra(extra: &ExtraName) -> String {
-    format!("note: a member's extra is locked only once something requires the member with `[{extra}]`")
+    format!(
+        "note: a member's extra is locked only once something requires the member with `[{extra}]`"
+    )
 }

@@ -24,8 +24,12 @@ impl Solver<'_> {
     pub fn add_evidence(&self, refusal: &mut Refusal) -> Vec<Finding> {
         let mut explained = Vec::new();
         for step in &mut refusal.steps {
-            let Step::Link { finding, .. } = step else { continue };
-            let Problem::Symbol(missing) = &mut finding.problem else { continue };
+            let Step::Link { finding, .. } = step else {
+                continue;
+            };
+            let Problem::Symbol(missing) = &mut finding.problem else {
+                continue;
+            };
             let Some((provider, listing)) = missing
                 .provider
                 .as_ref()
@@ -33,12 +37,14 @@ impl Solver<'_> {
             else {
                 continue;
             };
-            let having = self
-                .learned
-                .wheels(&provider.name)
-                .filter(|(_, wheel)| wheel.facts().defines(&missing.name, missing.version.as_deref()));
-            let (older, newer): (Vec<&Version>, _) =
-                having.map(|(at, _)| &listing.candidates[at].version).partition(|version| **version < provider.version);
+            let having = self.learned.wheels(&provider.name).filter(|(_, wheel)| {
+                wheel
+                    .facts()
+                    .defines(&missing.name, missing.version.as_deref())
+            });
+            let (older, newer): (Vec<&Version>, _) = having
+                .map(|(at, _)| &listing.candidates[at].version)
+                .partition(|version| **version < provider.version);
             let was_unseen = missing.defined_in.is_none();
             missing.defined_in = older.into_iter().max().or(newer.into_iter().min()).cloned();
             if was_unseen && missing.defined_in.is_some() {
@@ -52,34 +58,55 @@ impl Solver<'_> {
     /// A fault on the way, or the end of its allowance, only costs the advice.
     pub fn find_fix(&mut self, request: &Request, refusal: &Refusal) -> Option<Fix> {
         self.learned.allowance = Some(limits::ADVICE_WHEEL_BYTES);
-        let request = Request { wants_warnings: false, ..request.clone() };
-        let fix = refusal.is_about_binaries().then(|| self.loosen(&request, refusal));
+        let request = Request {
+            wants_warnings: false,
+            ..request.clone()
+        };
+        let fix = refusal
+            .is_about_binaries()
+            .then(|| self.loosen(&request, refusal));
         self.learned.allowance = None;
         fix.flatten()
     }
 
     fn loosen(&mut self, request: &Request, refusal: &Refusal) -> Option<Fix> {
-        let mut limited: Vec<&Requirement> =
-            refusal.requested().filter(|requirement| !requirement.specifier.is_any()).collect();
+        let mut limited: Vec<&Requirement> = refusal
+            .requested()
+            .filter(|requirement| !requirement.specifier.is_any())
+            .collect();
         limited.sort_by_key(|requirement| {
-            std::cmp::Reverse(self.learned.ranks.rank(&requirement.name, &request.knowledge.projects))
+            std::cmp::Reverse(
+                self.learned
+                    .ranks
+                    .rank(&requirement.name, &request.knowledge.projects),
+            )
         });
         limited.truncate(3);
         for requirement in &limited {
             let listing = self.catalog.listing(&requirement.name).ok()?;
-            let newest =
-                listing.candidates.iter().rfind(|candidate| requirement.specifier.contains(&candidate.version))?;
+            let newest = listing
+                .candidates
+                .iter()
+                .rfind(|candidate| requirement.specifier.contains(&candidate.version))?;
             // A provider usually broke its extensions by moving on, so look back before looking ahead.
-            let mut directions = [Specifier::older_than(&newest.version), Specifier::newer_than(&newest.version)];
-            if !request.knowledge.projects.is_provider(requirement.name.as_str())
+            let mut directions = [
+                Specifier::older_than(&newest.version),
+                Specifier::newer_than(&newest.version),
+            ];
+            if !request
+                .knowledge
+                .projects
+                .is_provider(requirement.name.as_str())
                 || refusal.findings().any(needs_newer_provider)
             {
                 directions.reverse();
             }
             for direction in directions {
-                if let Some(solution) =
-                    self.solve_loosened(request, &requirement.name, direction.and(&nearby(&listing, &newest.version)))?
-                {
+                if let Some(solution) = self.solve_loosened(
+                    request,
+                    &requirement.name,
+                    direction.and(&nearby(&listing, &newest.version)),
+                )? {
                     return Some(Fix::Allow(
                         requirement.name.clone(),
                         solution.get(&requirement.name)?.version().clone(),
@@ -87,7 +114,10 @@ impl Solver<'_> {
                 }
             }
         }
-        if refusal.steps.iter().any(|step| matches!(step, Step::Accelerator { .. }))
+        if refusal
+            .steps
+            .iter()
+            .any(|step| matches!(step, Step::Accelerator { .. }))
             && !request.target.cuda.is_any()
             && request.target.rocm.is_none()
         {
@@ -95,7 +125,14 @@ impl Solver<'_> {
             loosened.target.cuda = CudaConstraint::Any;
             let mut afresh = Solver::new(self.catalog);
             afresh.learned.allowance = self.learned.allowance;
-            return Some(Fix::AllowCuda(afresh.solve(&loosened).ok()?.ok()?.accelerator.cuda_in_words()));
+            return Some(Fix::AllowCuda(
+                afresh
+                    .solve(&loosened)
+                    .ok()?
+                    .ok()?
+                    .accelerator
+                    .cuda_in_words(),
+            ));
         }
         None
     }
@@ -121,7 +158,10 @@ impl Solver<'_> {
         name: &PackageName,
         specifier: Specifier,
     ) -> Option<Option<Solution>> {
-        let mut loosened = Request { verifies_assumptions: false, ..request.clone() };
+        let mut loosened = Request {
+            verifies_assumptions: false,
+            ..request.clone()
+        };
         loosened
             .requirements
             .iter_mut()
@@ -134,9 +174,14 @@ impl Solver<'_> {
 fn needs_newer_provider(finding: &Finding) -> bool {
     match &finding.problem {
         Problem::Symbol(missing) => missing.version.is_some(),
-        Problem::NoDeviceCode { gpu: Gpu::Nvidia(sm), has: Unusable::OtherGpus { cubins, .. }, .. } => {
-            cubins.iter().flat_map(|code| text::numbers(code)).all(|arch| arch < *sm)
-        }
+        Problem::NoDeviceCode {
+            gpu: Gpu::Nvidia(sm),
+            has: Unusable::OtherGpus { cubins, .. },
+            ..
+        } => cubins
+            .iter()
+            .flat_map(|code| text::numbers(code))
+            .all(|arch| arch < *sm),
         _ => false,
     }
 }
@@ -152,7 +197,14 @@ fn nearby(listing: &crate::model::release::Listing, version: &Version) -> Specif
         .collect();
     versions.dedup();
     let at = versions.partition_point(|other| other < version);
-    let newer_than_oldest =
-        at.checked_sub(RELEASES + 1).map(|oldest| Specifier::newer_than(&versions[oldest])).unwrap_or_default();
-    newer_than_oldest.and(&versions.get(at + RELEASES).map(Specifier::at_most).unwrap_or_default())
+    let newer_than_oldest = at
+        .checked_sub(RELEASES + 1)
+        .map(|oldest| Specifier::newer_than(&versions[oldest]))
+        .unwrap_or_default();
+    newer_than_oldest.and(
+        &versions
+            .get(at + RELEASES)
+            .map(Specifier::at_most)
+            .unwrap_or_default(),
+    )
 }

@@ -37,7 +37,9 @@ impl Choices {
     /// The members below `count`, ascending.
     pub fn below(&self, count: usize) -> impl DoubleEndedIterator<Item = usize> {
         let words = (0..count.div_ceil(64)).filter(|at| self.word(*at) != 0);
-        words.flat_map(move |at| at * 64..count.min(at * 64 + 64)).filter(|ordinal| self.contains(ordinal))
+        words
+            .flat_map(move |at| at * 64..count.min(at * 64 + 64))
+            .filter(|ordinal| self.contains(ordinal))
     }
 }
 
@@ -68,11 +70,17 @@ impl VersionSet for Choices {
     }
 
     fn intersection(&self, other: &Self) -> Self {
-        Self::new(self.pairs(other).map(|(a, b)| a & b).collect(), self.rest & other.rest)
+        Self::new(
+            self.pairs(other).map(|(a, b)| a & b).collect(),
+            self.rest & other.rest,
+        )
     }
 
     fn union(&self, other: &Self) -> Self {
-        Self::new(self.pairs(other).map(|(a, b)| a | b).collect(), self.rest | other.rest)
+        Self::new(
+            self.pairs(other).map(|(a, b)| a | b).collect(),
+            self.rest | other.rest,
+        )
     }
 
     fn contains(&self, ordinal: &usize) -> bool {

@@ -34,31 +34,59 @@ impl Solver<'_> {
         name: &PackageName,
         specifier: Specifier,
     ) -> Result<Answer> {
-        let mut changed = Request { verifies_assumptions: false, wants_warnings: false, ..request.clone() };
-        let limits =
-            floors.iter().filter(|(other, _)| *other != name).map(|(other, floor)| (other, Specifier::at_least(floor)));
+        let mut changed = Request {
+            verifies_assumptions: false,
+            wants_warnings: false,
+            ..request.clone()
+        };
+        let limits = floors
+            .iter()
+            .filter(|(other, _)| *other != name)
+            .map(|(other, floor)| (other, Specifier::at_least(floor)));
         for (other, limit) in limits.chain([(name, specifier)]) {
-            match changed.requirements.iter_mut().find(|wanted| wanted.name == *other) {
+            match changed
+                .requirements
+                .iter_mut()
+                .find(|wanted| wanted.name == *other)
+            {
                 Some(wanted) => wanted.specifier = wanted.specifier.and(&limit),
-                None => changed.requirements.push(Requirement::new(other.clone(), limit)),
+                None => changed
+                    .requirements
+                    .push(Requirement::new(other.clone(), limit)),
             }
         }
-        Ok(self.solve_in_full(&changed)?.0.map_err(|refusal| in_the_users_terms(refusal, request, floors, name)))
+        Ok(self
+            .solve_in_full(&changed)?
+            .0
+            .map_err(|refusal| in_the_users_terms(refusal, request, floors, name)))
     }
 
     /// Requested packages and frameworks that went back, and any other that did so of its own accord.
     pub fn held_back(&mut self, request: &Request, solution: &Solution) -> Result<Vec<HeldBack>> {
-        let Ok(plain) = self.by_metadata_alone(request)? else { return Ok(Vec::new()) };
+        let Ok(plain) = self.by_metadata_alone(request)? else {
+            return Ok(Vec::new());
+        };
         let mut found = Vec::new();
-        for chosen in solution.packages.iter().filter(|chosen| !request.preferences.is_pinned(&chosen.candidate)) {
+        for chosen in solution
+            .packages
+            .iter()
+            .filter(|chosen| !request.preferences.is_pinned(&chosen.candidate))
+        {
             let (name, newer) = (chosen.name(), Specifier::newer_than(chosen.version()));
-            let Some(newest) = plain.get(name).map(Chosen::version).filter(|version| newer.contains(version)) else {
+            let Some(newest) = plain
+                .get(name)
+                .map(Chosen::version)
+                .filter(|version| newer.contains(version))
+            else {
                 continue;
             };
-            let is_prominent =
-                request.requirement(name).is_some() || request.knowledge.projects.is_framework(name.as_str());
-            let mut on_it =
-                solution.packages.iter().flat_map(|user| &user.requires).filter(|wanted| wanted.name == *name);
+            let is_prominent = request.requirement(name).is_some()
+                || request.knowledge.projects.is_framework(name.as_str());
+            let mut on_it = solution
+                .packages
+                .iter()
+                .flat_map(|user| &user.requires)
+                .filter(|wanted| wanted.name == *name);
             let follows_another = on_it.any(|wanted| !wanted.specifier.contains(newest));
             if (is_prominent || !follows_another)
                 && let Some(mut why) = self.obstacle(request, solution, &plain, chosen, newest)?
@@ -73,7 +101,13 @@ impl Solver<'_> {
             }
         }
         // What is at fault itself goes first, and what follows it after.
-        found.sort_by_key(|held| held.why.steps.iter().filter(|step| matches!(step, Step::Requires { .. })).count());
+        found.sort_by_key(|held| {
+            held.why
+                .steps
+                .iter()
+                .filter(|step| matches!(step, Step::Requires { .. }))
+                .count()
+        });
         Ok(found)
     }
 
@@ -82,8 +116,13 @@ impl Solver<'_> {
     pub fn lacking_a_project(&self, solution: &Solution) -> Result<Vec<(Party, PackageName)>> {
         let mut found = Vec::new();
         for ((needed, user), ordinal) in &self.learned.unlisted {
-            let version = self.catalog.listing(user)?.candidates[*ordinal].version.clone();
-            if solution.get(user).is_some_and(|chosen| *chosen.version() >= version) {
+            let version = self.catalog.listing(user)?.candidates[*ordinal]
+                .version
+                .clone();
+            if solution
+                .get(user)
+                .is_some_and(|chosen| *chosen.version() >= version)
+            {
                 continue;
             }
             if let Some(address) = &self.catalog.listing(needed)?.doubtful_page {
@@ -94,7 +133,13 @@ impl Solver<'_> {
                     "try again; if there really is no {needed}, rule that release out with {user}<{version}"
                 )));
             }
-            found.push((Party { name: user.clone(), version }, needed.clone()));
+            found.push((
+                Party {
+                    name: user.clone(),
+                    version,
+                },
+                needed.clone(),
+            ));
         }
         Ok(found)
     }
@@ -102,13 +147,24 @@ impl Solver<'_> {
     /// A refusal is no answer if it rests on a page that might be a fault.
     pub fn trust(&self, refusal: &Refusal) -> Result<()> {
         for step in &refusal.steps {
-            if let Step::Unusable { why: Unusable::NothingFits { requirement, is_unknown: true, .. }, .. } = step
+            if let Step::Unusable {
+                why:
+                    Unusable::NothingFits {
+                        requirement,
+                        is_unknown: true,
+                        ..
+                    },
+                ..
+            } = step
                 && let Some(address) = &self.catalog.listing(&requirement.name)?.doubtful_page
             {
                 return Err(Error::network(format!(
                     "{address} lists no files, and does not look like a page of an index"
                 ))
-                .with_hint(format!("try again, and check that the index has {}", requirement.name)));
+                .with_hint(format!(
+                    "try again, and check that the index has {}",
+                    requirement.name
+                )));
             }
         }
         Ok(())
@@ -116,8 +172,14 @@ impl Solver<'_> {
 
     /// What a resolver that reads no binary and builds every source archive would lock.
     pub fn by_metadata_alone(&self, request: &Request) -> Result<Result<Proposal, Refusal>> {
-        let request = Request { takes_unknown_sources: true, ..request.clone() };
-        let (mut learned, mut declarations) = (Learned::default(), Declarations::new(self.catalog, &request)?);
+        let request = Request {
+            takes_unknown_sources: true,
+            ..request.clone()
+        };
+        let (mut learned, mut declarations) = (
+            Learned::default(),
+            Declarations::new(self.catalog, &request)?,
+        );
         loop {
             match encode::solve(self.catalog, &request, &mut learned, &mut declarations)? {
                 Attempt::Solved(proposal) => return Ok(Ok(proposal)),
@@ -155,27 +217,55 @@ impl Solver<'_> {
 
 /// The requested packages, and the extensions, since those stay newest and their providers follow.
 fn floors(request: &Request, solution: &Solution) -> Floors {
-    let is_extension =
-        |chosen: &Chosen, links: usize| links > 0 && !request.knowledge.projects.is_provider(chosen.name().as_str());
+    let is_extension = |chosen: &Chosen, links: usize| {
+        links > 0
+            && !request
+                .knowledge
+                .projects
+                .is_provider(chosen.name().as_str())
+    };
     let all = solution.packages.iter().zip(&solution.outcome.packages);
     let kept = all.filter(|(chosen, about)| {
         request.requirement(chosen.name()).is_some() || is_extension(chosen, about.links.len())
     });
-    kept.map(|(chosen, _)| (chosen.name().clone(), chosen.version().clone())).collect()
+    kept.map(|(chosen, _)| (chosen.name().clone(), chosen.version().clone()))
+        .collect()
 }
 
 /// The limits that were added to ask the question are not the manifest's.
-fn in_the_users_terms(refusal: Refusal, request: &Request, floors: &Floors, asked: &PackageName) -> Refusal {
+fn in_the_users_terms(
+    refusal: Refusal,
+    request: &Request,
+    floors: &Floors,
+    asked: &PackageName,
+) -> Refusal {
     let is_trade_off = !refusal.is_about_binaries() && refusal.unknown_sources().next().is_none();
     let restate = |step: Step| {
-        let Step::Requested { requirement, constraint } = step else { return vec![step] };
+        let Step::Requested {
+            requirement,
+            constraint,
+        } = step
+        else {
+            return vec![step];
+        };
         let name = &requirement.name;
-        let own = request.requirement(name).map(|own| Step::Requested { requirement: own.clone(), constraint });
+        let own = request.requirement(name).map(|own| Step::Requested {
+            requirement: own.clone(),
+            constraint,
+        });
         let kept = floors
             .get(name)
             .filter(|_| is_trade_off)
-            .map(|version| Step::Kept { name: name.clone(), version: version.clone() });
-        own.into_iter().chain(kept).filter(|_| name != asked).collect()
+            .map(|version| Step::Kept {
+                name: name.clone(),
+                version: version.clone(),
+            });
+        own.into_iter()
+            .chain(kept)
+            .filter(|_| name != asked)
+            .collect()
     };
-    Refusal { steps: refusal.steps.into_iter().flat_map(restate).collect() }
+    Refusal {
+        steps: refusal.steps.into_iter().flat_map(restate).collect(),
+    }
 }

@@ -53,19 +53,37 @@ pub struct Learned {
 impl Learned {
     /// Whether it is news.
     pub fn see(&mut self, name: &PackageName, ordinal: usize, metadata: &Arc<Metadata>) -> bool {
-        self.seen.entry(name.clone()).or_default().insert(ordinal, metadata.clone()).is_none()
+        self.seen
+            .entry(name.clone())
+            .or_default()
+            .insert(ordinal, metadata.clone())
+            .is_none()
     }
 
     pub fn has_seen(&self, name: &PackageName, ordinal: usize) -> bool {
-        self.seen.get(name).is_some_and(|seen| seen.contains_key(&ordinal))
+        self.seen
+            .get(name)
+            .is_some_and(|seen| seen.contains_key(&ordinal))
     }
 
     /// Returns the most that is known of the candidate by now.
-    pub fn keep(&mut self, name: &PackageName, ordinal: usize, wheel: Arc<Analysis>) -> Arc<Analysis> {
-        let known = self.read.entry(name.clone()).or_default().entry(ordinal).or_insert_with(|| {
-            self.allowance = self.allowance.map(|left| left.saturating_sub(wheel.facts().size));
-            wheel.clone()
-        });
+    pub fn keep(
+        &mut self,
+        name: &PackageName,
+        ordinal: usize,
+        wheel: Arc<Analysis>,
+    ) -> Arc<Analysis> {
+        let known = self
+            .read
+            .entry(name.clone())
+            .or_default()
+            .entry(ordinal)
+            .or_insert_with(|| {
+                self.allowance = self
+                    .allowance
+                    .map(|left| left.saturating_sub(wheel.facts().size));
+                wheel.clone()
+            });
         if known.is_sketch() && !wheel.is_sketch() {
             *known = wheel;
             self.matched.remove(&(Node::Package(name.clone()), ordinal));
@@ -75,7 +93,11 @@ impl Learned {
 
     /// How much of a candidate to read when the search first comes to it.
     pub fn first_look(&self, name: &PackageName, request: &Request) -> Depth {
-        if self.fails_unsketched.contains(name) { Depth::Whole } else { request.first_look(name) }
+        if self.fails_unsketched.contains(name) {
+            Depth::Whole
+        } else {
+            request.first_look(name)
+        }
     }
 
     pub fn wheel(&self, name: &PackageName, ordinal: usize) -> Option<&Arc<Analysis>> {
@@ -84,7 +106,11 @@ impl Learned {
 
     /// The candidates of a package that have been read, oldest first.
     pub fn wheels(&self, name: &PackageName) -> impl Iterator<Item = (usize, &Analysis)> {
-        self.read.get(name).into_iter().flatten().map(|(ordinal, wheel)| (*ordinal, &**wheel))
+        self.read
+            .get(name)
+            .into_iter()
+            .flatten()
+            .map(|(ordinal, wheel)| (*ordinal, &**wheel))
     }
 
     pub fn is_watched(&self, name: &PackageName) -> bool {
@@ -98,10 +124,18 @@ impl Learned {
     }
 
     pub fn add(&mut self, fault: &Fault, failed: &Proposal, request: &Request) {
-        let lesson = Lesson::new(fault, failed, request, |assumption| self.outlook(assumption, request));
+        let lesson = Lesson::new(fault, failed, request, |assumption| {
+            self.outlook(assumption, request)
+        });
         for (name, member) in lesson.suspects() {
-            let wheel = failed.get(name).and_then(|chosen| chosen.analysis.as_deref());
-            self.fails_unsketched.extend(wheel.filter(|wheel| !member.shows_in_sketch(wheel)).map(|_| name.clone()));
+            let wheel = failed
+                .get(name)
+                .and_then(|chosen| chosen.analysis.as_deref());
+            self.fails_unsketched.extend(
+                wheel
+                    .filter(|wheel| !member.shows_in_sketch(wheel))
+                    .map(|_| name.clone()),
+            );
         }
         self.lessons.push(lesson);
     }
@@ -109,22 +143,39 @@ impl Learned {
     /// A suspect whose second release fails too will likely go on so. Reading on the way then spares a run for each.
     pub fn watch_suspects(&mut self) {
         for (name, member) in self.lessons.iter().flat_map(Lesson::suspects) {
-            let is_general = member.asks(Question::needs_facts) && !member.asks(|question| *question == Question::File);
+            let is_general = member.asks(Question::needs_facts)
+                && !member.asks(|question| *question == Question::File);
             if is_general && self.read.get(name).is_some_and(|read| read.len() > 1) {
                 self.watched.insert(name.clone());
             }
         }
     }
 
-    pub fn matches(&mut self, node: &Node, ordinal: usize, is_match: impl Fn(&Member) -> bool) -> Vec<Match> {
-        let is_read = node.name().is_some_and(|name| self.wheel(name, ordinal).is_some());
-        let (tested, mut matched) = self.matched.remove(&(node.clone(), ordinal)).unwrap_or_default();
+    pub fn matches(
+        &mut self,
+        node: &Node,
+        ordinal: usize,
+        is_match: impl Fn(&Member) -> bool,
+    ) -> Vec<Match> {
+        let is_read = node
+            .name()
+            .is_some_and(|name| self.wheel(name, ordinal).is_some());
+        let (tested, mut matched) = self
+            .matched
+            .remove(&(node.clone(), ordinal))
+            .unwrap_or_default();
         for (at, lesson) in self.lessons.iter().enumerate().skip(tested) {
-            let place = lesson.members.iter().position(|member| member.node == *node && is_match(member));
+            let place = lesson
+                .members
+                .iter()
+                .position(|member| member.node == *node && is_match(member));
             matched.extend(place.map(|place| (at, place)));
         }
         if is_read {
-            self.matched.insert((node.clone(), ordinal), (self.lessons.len(), matched.clone()));
+            self.matched.insert(
+                (node.clone(), ordinal),
+                (self.lessons.len(), matched.clone()),
+            );
         }
         matched
     }
@@ -141,8 +192,14 @@ impl Learned {
 
     fn test_bystanders(&mut self, request: &Request) -> bool {
         let mut has_changed = false;
-        for escape in self.lessons.iter_mut().flat_map(|lesson| &mut lesson.escapes) {
-            let Escape::Unlike(bystander) = escape else { continue };
+        for escape in self
+            .lessons
+            .iter_mut()
+            .flat_map(|lesson| &mut lesson.escapes)
+        {
+            let Escape::Unlike(bystander) = escape else {
+                continue;
+            };
             for (ordinal, wheel) in self.read.get(&bystander.name).into_iter().flatten() {
                 if !bystander.differs.contains_key(ordinal) && !wheel.is_sketch() {
                     let differs = bystander.is_unlike(wheel, &request.knowledge);
@@ -156,7 +213,10 @@ impl Learned {
 
     /// Drops the lessons whose assumptions may no longer hold. If they do hold, they are learned again.
     fn forget_outdated(&mut self, request: &Request) -> bool {
-        let (mut lessons, mut current) = (std::mem::take(&mut self.lessons), Vec::<(Assumption, Outlook)>::new());
+        let (mut lessons, mut current) = (
+            std::mem::take(&mut self.lessons),
+            Vec::<(Assumption, Outlook)>::new(),
+        );
         let count = lessons.len();
         lessons.retain(|lesson| {
             lesson.assumptions.iter().all(|known| {
@@ -177,12 +237,16 @@ impl Learned {
     fn outlook(&self, Assumption { question, except }: &Assumption, request: &Request) -> Outlook {
         let knowledge = &request.knowledge;
         let with_release = |test: &dyn Fn(&[Requirement]) -> bool| -> BTreeSet<PackageName> {
-            let having = self.seen.iter().filter(|(_, seen)| seen.values().any(|metadata| test(&metadata.requires)));
+            let having = self
+                .seen
+                .iter()
+                .filter(|(_, seen)| seen.values().any(|metadata| test(&metadata.requires)));
             having.map(|(name, _)| name.clone()).collect()
         };
         let mut leads = if question.needs_facts() {
             let says_yes = |name: &&PackageName| {
-                self.wheels(name).any(|(_, wheel)| question.ask_wheel(wheel, knowledge) == Answer::Yes)
+                self.wheels(name)
+                    .any(|(_, wheel)| question.ask_wheel(wheel, knowledge) == Answer::Yes)
             };
             self.read.keys().filter(says_yes).cloned().collect()
         } else {
@@ -191,9 +255,14 @@ impl Learned {
         leads.retain(|name| !except.contains(name));
         let mut count = 0;
         while leads.len() > std::mem::replace(&mut count, leads.len()) {
-            leads.extend(with_release(&|requires| requires.iter().any(|wanted| leads.contains(&wanted.name))));
+            leads.extend(with_release(&|requires| {
+                requires.iter().any(|wanted| leads.contains(&wanted.name))
+            }));
         }
-        let requested = request.requirements.iter().filter(|wanted| leads.contains(&wanted.name));
+        let requested = request
+            .requirements
+            .iter()
+            .filter(|wanted| leads.contains(&wanted.name));
         Outlook {
             requested_leads: requested.flat_map(Requirement::parts).collect(),
             // The user's pins vouch for nothing.

@@ -34,8 +34,10 @@ pub enum Compatibility {
 impl Matrix {
     /// An old release that has nothing to link does not make up for newer ones that fail.
     pub fn any_holds(&self) -> bool {
-        let links = |cell: &Cell| matches!(cell.verdict, Compatibility::Links | Compatibility::Unproven);
-        self.cells.iter().flatten().any(links) || self.cells.iter().take(1).flatten().any(Cell::holds)
+        let links =
+            |cell: &Cell| matches!(cell.verdict, Compatibility::Links | Compatibility::Unproven);
+        self.cells.iter().flatten().any(links)
+            || self.cells.iter().take(1).flatten().any(Cell::holds)
     }
 }
 
@@ -47,6 +49,8 @@ impl Cell {
     /// Whether metadata and binaries say different things.
     pub fn disagrees(&self) -> bool {
         !matches!(self.verdict, Compatibility::Unrelated)
-            && self.is_declared.is_some_and(|declared| declared != self.holds())
+            && self
+                .is_declared
+                .is_some_and(|declared| declared != self.holds())
     }
 }

@@ -23,12 +23,16 @@ pub struct Preferences {
 
 impl Preferences {
     pub fn is_pinned(&self, candidate: &Candidate) -> bool {
-        self.pins.get(&candidate.name).is_some_and(|(version, _)| *version == candidate.version)
+        self.pins
+            .get(&candidate.name)
+            .is_some_and(|(version, _)| *version == candidate.version)
     }
 
     /// Whether it is the pinned release, in any of its builds.
     pub fn is_pinned_release(&self, candidate: &Candidate) -> bool {
-        self.pins.get(&candidate.name).is_some_and(|(version, _)| same_release(version, &candidate.version))
+        self.pins
+            .get(&candidate.name)
+            .is_some_and(|(version, _)| same_release(version, &candidate.version))
     }
 
     pub fn takes_prereleases(&self, name: &PackageName) -> bool {
@@ -45,9 +49,11 @@ impl Preferences {
         let name = &listing.candidates.first()?.name;
         let pin = self.pins.get(name);
         let takes_prereleases = self.takes_prereleases(name);
-        let pinned_at = pin
-            .filter(|_| self.stay_near_pins)
-            .map(|(version, _)| listing.candidates.partition_point(|candidate| candidate.version < *version));
+        let pinned_at = pin.filter(|_| self.stay_near_pins).map(|(version, _)| {
+            listing
+                .candidates
+                .partition_point(|candidate| candidate.version < *version)
+        });
         // Without a pin, nothing below the newest sound release can win.
         let mut sound_release: Option<&Version> = None;
         let contenders = ordinals.rev().take_while(|ordinal| {
@@ -65,24 +71,50 @@ impl Preferences {
             let candidate = &listing.candidates[ordinal];
             let Candidate { version, file, .. } = &**candidate;
             let is_kept = pin.map(|(pinned, filename)| {
-                (self.is_pinned_release(candidate), pinned == version, *filename == file.filename)
+                (
+                    self.is_pinned_release(candidate),
+                    pinned == version,
+                    *filename == file.filename,
+                )
             });
-            let is_sound = (!file.is_yanked, takes_prereleases || !version.any_prerelease());
-            let nearness = pinned_at.map(|pinned_at| std::cmp::Reverse(pinned_at.abs_diff(ordinal)));
+            let is_sound = (
+                !file.is_yanked,
+                takes_prereleases || !version.any_prerelease(),
+            );
+            let nearness =
+                pinned_at.map(|pinned_at| std::cmp::Reverse(pinned_at.abs_diff(ordinal)));
             let build = (file.is_wheel(), self.build_rank(candidate, target), ordinal);
-            (is_kept, is_sound, nearness, version.clone().without_local(), build)
+            (
+                is_kept,
+                is_sound,
+                nearness,
+                version.clone().without_local(),
+                build,
+            )
         })
     }
 
     /// A label or a folder is a hint at the CUDA version. It orders builds, and the binary decides.
-    fn build_rank(&self, candidate: &Candidate, target: &Target) -> (u8, Option<(u32, Option<u32>)>) {
+    fn build_rank(
+        &self,
+        candidate: &Candidate,
+        target: &Target,
+    ) -> (u8, Option<(u32, Option<u32>)>) {
         if !candidate.version.is_local() && !candidate.index.contains('/') {
             return (3, None);
         }
         let label = candidate.version.local().to_string();
-        let named = if label.is_empty() { candidate.index.rsplit('/').next().unwrap_or_default() } else { &label };
+        let named = if label.is_empty() {
+            candidate.index.rsplit('/').next().unwrap_or_default()
+        } else {
+            &label
+        };
         if let Some((wanted, label)) = target.rocm.zip(Rocm::from_label(named)) {
-            let rank = if wanted.allows(label) { 6 } else { 4 * u8::from(wanted.allows_major(label.major)) };
+            let rank = if wanted.allows(label) {
+                6
+            } else {
+                4 * u8::from(wanted.allows_major(label.major))
+            };
             return (rank, label.major.map(|major| (major, label.minor)));
         }
         let Some((major, minor)) = CudaVersion::from_label(named) else {
@@ -94,13 +126,19 @@ impl Preferences {
                         1
                     }
                 }
-                _ if ["rocm", "xpu", "musa"].iter().any(|other| named.contains(other)) => 0,
+                _ if ["rocm", "xpu", "musa"]
+                    .iter()
+                    .any(|other| named.contains(other)) =>
+                {
+                    0
+                }
                 _ => 3,
             };
             return (rank, None);
         };
-        let is_named =
-            |version: CudaVersion| version.major == major && minor.is_none_or(|minor| minor == version.minor);
+        let is_named = |version: CudaVersion| {
+            version.major == major && minor.is_none_or(|minor| minor == version.minor)
+        };
         let rank = match self.cuda {
             Some(settled) if is_named(settled) => 6,
             Some(settled) if settled.major == major && target.cuda_versions().any(is_named) => 5,

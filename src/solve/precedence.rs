@@ -49,24 +49,37 @@ pub struct Swaps {
 
 impl Swaps {
     pub fn place(&self, name: &PackageName) -> usize {
-        self.order.iter().position(|known| known == name).unwrap_or(usize::MAX)
+        self.order
+            .iter()
+            .position(|known| known == name)
+            .unwrap_or(usize::MAX)
     }
 
     /// What was decided before the culprit keeps its turn.
     pub fn swap(&mut self, decided: &[PackageName], affected: &PackageName, culprit: &PackageName) {
-        let before = decided.iter().take_while(|name| *name != culprit).filter(|name| *name != affected);
+        let before = decided
+            .iter()
+            .take_while(|name| *name != culprit)
+            .filter(|name| *name != affected);
         let earlier = std::mem::take(&mut self.order);
         for name in before.chain([affected, culprit]).chain(&earlier) {
-            self.order.extend((!self.order.contains(name)).then(|| name.clone()));
+            self.order
+                .extend((!self.order.contains(name)).then(|| name.clone()));
         }
         self.culprits.insert(culprit.clone());
         self.went_ahead.insert(affected.clone());
     }
 
     /// For a package that now goes far back itself. Of two that do, the one that is listed first stays newest.
-    pub fn take_back(&mut self, affected: &PackageName, is_listed_later: impl Fn(&PackageName) -> bool) -> bool {
+    pub fn take_back(
+        &mut self,
+        affected: &PackageName,
+        is_listed_later: impl Fn(&PackageName) -> bool,
+    ) -> bool {
         let mut ahead = self.order.iter().take_while(|name| *name != affected);
-        let Some(place) = ahead.position(|name| self.went_ahead.contains(name) && is_listed_later(name)) else {
+        let Some(place) =
+            ahead.position(|name| self.went_ahead.contains(name) && is_listed_later(name))
+        else {
             return false;
         };
         let is_first_time = self.went_ahead.insert(affected.clone());
@@ -97,19 +110,36 @@ impl Ranks {
     }
 
     pub fn rank(&self, name: &PackageName, projects: &Projects) -> u32 {
-        let start =
-            || if projects.is_cuda_library(name.as_str()) { 2 } else { projects.is_provider(name.as_str()).into() };
+        let start = || {
+            if projects.is_cuda_library(name.as_str()) {
+                2
+            } else {
+                projects.is_provider(name.as_str()).into()
+            }
+        };
         self.ranks.get(name).copied().unwrap_or_else(start)
     }
 
     /// Ignores a link that would close a cycle.
     pub fn record(&mut self, user: &PackageName, provider: &PackageName, projects: &Projects) {
-        if self.users.get(provider).is_some_and(|users| users.contains(user)) || self.leads_to(provider, user) {
+        if self
+            .users
+            .get(provider)
+            .is_some_and(|users| users.contains(user))
+            || self.leads_to(provider, user)
+        {
             return;
         }
-        self.users.entry(provider.clone()).or_default().insert(user.clone());
+        self.users
+            .entry(provider.clone())
+            .or_default()
+            .insert(user.clone());
         self.ranks.insert(user.clone(), self.rank(user, projects));
-        let mut raised = vec![(provider.clone(), self.rank(provider, projects).max(self.rank(user, projects) + 1))];
+        let mut raised = vec![(
+            provider.clone(),
+            self.rank(provider, projects)
+                .max(self.rank(user, projects) + 1),
+        )];
         while let Some((name, rank)) = raised.pop() {
             if self.ranks.get(&name).is_none_or(|known| *known < rank) {
                 raised.extend(

@@ -17,23 +17,35 @@ pub struct Prereleases {
 
 impl Prereleases {
     /// Those of a requirement's `fitting` candidates that count.
-    pub fn filter(&mut self, listing: &Listing, fitting: Vec<usize>, preferences: &Preferences) -> Choices {
+    pub fn filter(
+        &mut self,
+        listing: &Listing,
+        fitting: Vec<usize>,
+        preferences: &Preferences,
+    ) -> Choices {
         let is_in_doubt = |at: &usize| {
             let candidate = &listing.candidates[*at];
             candidate.version.any_prerelease()
                 && !preferences.takes_prereleases(&candidate.name)
                 && !preferences.is_pinned(candidate)
         };
-        let (doubtful, mut counted): (Vec<usize>, Vec<usize>) = fitting.into_iter().partition(is_in_doubt);
+        let (doubtful, mut counted): (Vec<usize>, Vec<usize>) =
+            fitting.into_iter().partition(is_in_doubt);
         if let Some(name) = doubtful.first().map(|at| &listing.candidates[*at].name) {
             if counted.is_empty() {
                 self.admit(name, doubtful.iter().copied().collect());
             }
-            let (admitted, withheld): (Vec<usize>, Vec<usize>) = doubtful
-                .into_iter()
-                .partition(|at| self.admitted.get(name).is_some_and(|admitted| admitted.contains(at)));
+            let (admitted, withheld): (Vec<usize>, Vec<usize>) =
+                doubtful.into_iter().partition(|at| {
+                    self.admitted
+                        .get(name)
+                        .is_some_and(|admitted| admitted.contains(at))
+                });
             counted.extend(admitted);
-            self.withheld.entry(name.clone()).or_default().extend(withheld);
+            self.withheld
+                .entry(name.clone())
+                .or_default()
+                .extend(withheld);
         }
         counted.into_iter().collect()
     }
@@ -46,7 +58,10 @@ impl Prereleases {
     fn admit(&mut self, name: &PackageName, ordinals: BTreeSet<usize>) {
         let withheld = self.withheld.entry(name.clone()).or_default();
         self.has_changed |= withheld.extract_if(.., |at| ordinals.contains(at)).count() > 0;
-        self.admitted.entry(name.clone()).or_default().extend(ordinals);
+        self.admitted
+            .entry(name.clone())
+            .or_default()
+            .extend(ordinals);
     }
 
     pub fn take_change(&mut self) -> bool {

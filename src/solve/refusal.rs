@@ -81,19 +81,29 @@ impl Refusal {
     /// For a pair that needs no search.
     pub fn of(finding: Finding) -> Self {
         let parties = [&finding.package].into_iter().chain(finding.counterpart());
-        let who =
-            parties.map(|party| VersionRuns::new(&party.name, [].into_iter(), &[&party.version].into())).collect();
-        Self { steps: vec![Step::Link { who, finding: Box::new(finding) }] }
+        let who = parties
+            .map(|party| VersionRuns::new(&party.name, [].into_iter(), &[&party.version].into()))
+            .collect();
+        Self {
+            steps: vec![Step::Link {
+                who,
+                finding: Box::new(finding),
+            }],
+        }
     }
 
     pub fn is_about_binaries(&self) -> bool {
-        self.steps.iter().any(|step| matches!(step, Step::Link { .. } | Step::Accelerator { .. }))
+        self.steps
+            .iter()
+            .any(|step| matches!(step, Step::Link { .. } | Step::Accelerator { .. }))
     }
 
     /// The packages whose choices are at stake.
     pub fn names(&self) -> impl Iterator<Item = &PackageName> {
         self.steps.iter().filter_map(|step| match step {
-            Step::Requested { requirement, .. } | Step::Requires { requirement, .. } => Some(&requirement.name),
+            Step::Requested { requirement, .. } | Step::Requires { requirement, .. } => {
+                Some(&requirement.name)
+            }
             Step::Link { finding, .. } => match &finding.problem {
                 Problem::NeedsProject { project, .. } => Some(project),
                 _ => None,
@@ -105,19 +115,31 @@ impl Refusal {
     /// The source archives that only a build could tell the dependencies of.
     pub fn unknown_sources(&self) -> impl Iterator<Item = &VersionRuns> {
         self.steps.iter().filter_map(|step| match step {
-            Step::Unusable { who, why: Unusable::NeedsBuild } => who.as_ref(),
+            Step::Unusable {
+                who,
+                why: Unusable::NeedsBuild,
+            } => who.as_ref(),
             _ => None,
         })
     }
 
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
-        self.steps.iter().filter_map(|step| if let Step::Link { finding, .. } = step { Some(&**finding) } else { None })
+        self.steps.iter().filter_map(|step| {
+            if let Step::Link { finding, .. } = step {
+                Some(&**finding)
+            } else {
+                None
+            }
+        })
     }
 
     pub fn requested(&self) -> impl Iterator<Item = &Requirement> {
         self.steps.iter().filter_map(|step| match step {
             Step::Requested { requirement, .. } => Some(requirement),
-            Step::Unusable { who: None, why: Unusable::NothingFits { requirement, .. } } => Some(&**requirement),
+            Step::Unusable {
+                who: None,
+                why: Unusable::NothingFits { requirement, .. },
+            } => Some(&**requirement),
             _ => None,
         })
     }
@@ -125,12 +147,24 @@ impl Refusal {
 
 impl VersionRuns {
     /// `named` among `all`, which decides what neighbours what.
-    pub fn new<'a>(name: &PackageName, all: impl Iterator<Item = &'a Version>, named: &BTreeSet<&'a Version>) -> Self {
-        let all: Vec<&Version> = all.chain(named.iter().copied()).collect::<BTreeSet<_>>().into_iter().collect();
+    pub fn new<'a>(
+        name: &PackageName,
+        all: impl Iterator<Item = &'a Version>,
+        named: &BTreeSet<&'a Version>,
+    ) -> Self {
+        let all: Vec<&Version> = all
+            .chain(named.iter().copied())
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect();
         let runs = all
             .split(|version| !named.contains(version))
             .filter_map(|run| Some(((*run.first()?).clone(), (*run.last()?).clone())));
-        Self { name: name.clone(), runs: runs.collect(), count: named.len() }
+        Self {
+            name: name.clone(),
+            runs: runs.collect(),
+            count: named.len(),
+        }
     }
 
     pub fn newest(&self) -> Option<&Version> {

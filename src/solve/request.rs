@@ -91,21 +91,33 @@ impl Request {
     /// Whether a file meets a demand. One with the CUDA runtime built in shows it only by what it requires.
     pub fn is_met(&self, demand: &Question, wheel: &Analysis, metadata: &Metadata) -> bool {
         let is_for_cuda = |wanted: &Requirement| {
-            self.knowledge.projects.is_cuda_library(wanted.name.as_str())
-                && self.target.markers().is_ok_and(|markers| wanted.applies(&markers, None))
+            self.knowledge
+                .projects
+                .is_cuda_library(wanted.name.as_str())
+                && self
+                    .target
+                    .markers()
+                    .is_ok_and(|markers| wanted.applies(&markers, None))
         };
         demand.ask_wheel(wheel, &self.knowledge) == Answer::Yes
-            || *demand == Question::IsBuiltFor(Family::Cuda) && metadata.requires.iter().any(is_for_cuda)
+            || *demand == Question::IsBuiltFor(Family::Cuda)
+                && metadata.requires.iter().any(is_for_cuda)
     }
 
     /// Most releases of a framework that a search passes through can be ruled out from a sketch.
     pub fn first_look(&self, name: &PackageName) -> Depth {
-        let is_sketched =
-            self.knowledge.projects.is_framework(name.as_str()) && self.demands.iter().all(|(of, _)| of != name);
-        if is_sketched { Depth::Sketch } else { Depth::Whole }
+        let is_sketched = self.knowledge.projects.is_framework(name.as_str())
+            && self.demands.iter().all(|(of, _)| of != name);
+        if is_sketched {
+            Depth::Sketch
+        } else {
+            Depth::Whole
+        }
     }
 
     pub fn requirement(&self, name: &PackageName) -> Option<&Requirement> {
-        self.requirements.iter().find(|requirement| requirement.name == *name)
+        self.requirements
+            .iter()
+            .find(|requirement| requirement.name == *name)
     }
 }

@@ -37,7 +37,10 @@ impl RunState {
     pub fn claims(&self) -> Vec<Claim> {
         let (mut open, mut seen, mut claims) = (vec![&Node::Root], HashSet::new(), Vec::new());
         while let Some(node) = open.pop() {
-            let known = self.last_choice.get(node).and_then(|ordinal| self.leads_to.get(&(node.clone(), *ordinal)));
+            let known = self
+                .last_choice
+                .get(node)
+                .and_then(|ordinal| self.leads_to.get(&(node.clone(), *ordinal)));
             if let Some((next, claim)) = known.filter(|_| seen.insert(node)) {
                 open.extend(next);
                 claims.extend(claim);

@@ -36,14 +36,21 @@ impl Chosen {
     }
 
     pub fn is_read_whole(&self) -> bool {
-        self.analysis.as_ref().is_some_and(|wheel| !wheel.is_sketch())
+        self.analysis
+            .as_ref()
+            .is_some_and(|wheel| !wheel.is_sketch())
     }
 
     pub fn for_imports(&self, catalog: &dyn Catalog) -> Result<python::Package> {
         let code = catalog.code(&self.candidate)?;
         let facts = match &self.analysis {
-            _ if code.is_some() && !self.candidate.file.is_wheel() => catalog.outline(&self.candidate)?,
-            wheel => wheel.as_ref().map(|wheel| wheel.facts().clone()).unwrap_or_default(),
+            _ if code.is_some() && !self.candidate.file.is_wheel() => {
+                catalog.outline(&self.candidate)?
+            }
+            wheel => wheel
+                .as_ref()
+                .map(|wheel| wheel.facts().clone())
+                .unwrap_or_default(),
         };
         Ok(python::Package {
             name: self.name().clone(),
@@ -79,12 +86,17 @@ pub type Fingerprint = (Accelerator, Vec<(PackageName, usize, Vec<ExtraName>)>);
 
 impl Proposal {
     pub fn get(&self, name: &PackageName) -> Option<&Chosen> {
-        self.packages.binary_search_by(|chosen| chosen.name().cmp(name)).ok().map(|at| &self.packages[at])
+        self.packages
+            .binary_search_by(|chosen| chosen.name().cmp(name))
+            .ok()
+            .map(|at| &self.packages[at])
     }
 
     pub fn fingerprint(&self) -> Fingerprint {
-        let packages =
-            self.packages.iter().map(|chosen| (chosen.name().clone(), chosen.ordinal, chosen.extras.clone()));
+        let packages = self
+            .packages
+            .iter()
+            .map(|chosen| (chosen.name().clone(), chosen.ordinal, chosen.extras.clone()));
         (self.accelerator, packages.collect())
     }
 }
@@ -99,7 +111,10 @@ pub struct Solution {
 
 impl Solution {
     pub fn id(&self, name: &PackageName) -> Option<PackageId> {
-        self.packages.binary_search_by(|chosen| chosen.name().cmp(name)).ok().map(PackageId)
+        self.packages
+            .binary_search_by(|chosen| chosen.name().cmp(name))
+            .ok()
+            .map(PackageId)
     }
 
     pub fn get(&self, name: &PackageName) -> Option<&Chosen> {
@@ -115,7 +130,10 @@ impl Solution {
     /// The packages that the request leads to, through declared or inferred dependencies.
     pub(super) fn needed_by(&self, request: &Request) -> BTreeSet<PackageId> {
         let id = |wanted: &Requirement| self.id(&wanted.name);
-        let (mut open, mut needed) = (Vec::from_iter(request.requirements.iter().filter_map(id)), BTreeSet::new());
+        let (mut open, mut needed) = (
+            Vec::from_iter(request.requirements.iter().filter_map(id)),
+            BTreeSet::new(),
+        );
         while let Some(at) = open.pop() {
             if needed.insert(at) {
                 open.extend(self.packages[at].requires.iter().filter_map(id));

@@ -20,7 +20,12 @@ pub fn read(
     name: &PackageName,
     subdirectory: Option<&Subdirectory>,
 ) -> Result<(String, Metadata)> {
-    let file = RemoteFile::open(&store.client, address, Listed::default(), store.cache.root())?;
+    let file = RemoteFile::open(
+        &store.client,
+        address,
+        Listed::default(),
+        store.cache.root(),
+    )?;
     let sha256 = file.sha256()?;
     let folder = subdirectory.map(ToString::to_string).unwrap_or_default();
     let settings = sdist::settings_in(Arc::new(file), address.expose().path(), &folder);
@@ -29,10 +34,16 @@ pub fn read(
 }
 
 /// Puts the archive on disk for `build`.
-pub fn with_download<T>(store: &Store, address: &Address, build: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
-    let folder = tempfile::tempdir().map_err(|cause| Error::io("create", &std::env::temp_dir(), cause))?;
+pub fn with_download<T>(
+    store: &Store,
+    address: &Address,
+    build: impl FnOnce(&Path) -> Result<T>,
+) -> Result<T> {
+    let folder =
+        tempfile::tempdir().map_err(|cause| Error::io("create", &std::env::temp_dir(), cause))?;
     let path = folder.path().join(text::file_name(address.expose().path()));
-    let mut file = std::fs::File::create_new(&path).map_err(|cause| Error::io("write", &path, cause))?;
+    let mut file =
+        std::fs::File::create_new(&path).map_err(|cause| Error::io("write", &path, cause))?;
     store.client.download(address, &mut file, None)?;
     build(&path)
 }

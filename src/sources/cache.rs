@@ -31,8 +31,15 @@ pub enum Bucket {
 }
 
 impl Bucket {
-    const ALL: [Self; 7] =
-        [Self::Pages, Self::Identities, Self::Metadata, Self::Facts, Self::Device, Self::Python, Self::Settings];
+    const ALL: [Self; 7] = [
+        Self::Pages,
+        Self::Identities,
+        Self::Metadata,
+        Self::Facts,
+        Self::Device,
+        Self::Python,
+        Self::Settings,
+    ];
 
     fn folder(self) -> &'static str {
         match self {
@@ -48,7 +55,10 @@ impl Bucket {
 
     /// Entries that hold for as long as their key does, on any machine.
     fn is_shareable(self) -> bool {
-        matches!(self, Self::Metadata | Self::Facts | Self::Device | Self::Python)
+        matches!(
+            self,
+            Self::Metadata | Self::Facts | Self::Device | Self::Python
+        )
     }
 }
 
@@ -71,16 +81,25 @@ pub struct Usage {
 
 impl Cache {
     pub fn new(root: Option<PathBuf>) -> Self {
-        let named = std::env::var_os("STACKLOCK_CACHE_DIR").filter(|value| !value.is_empty()).map(PathBuf::from);
-        let usual =
-            etcetera::choose_base_strategy().map_or_else(|_| std::env::temp_dir(), |folders| folders.cache_dir());
+        let named = std::env::var_os("STACKLOCK_CACHE_DIR")
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from);
+        let usual = etcetera::choose_base_strategy()
+            .map_or_else(|_| std::env::temp_dir(), |folders| folders.cache_dir());
         let root = root.or(named).unwrap_or(usual.join("stacklock"));
-        Self { root: std::path::absolute(&root).unwrap_or(root), published: None }
+        Self {
+            root: std::path::absolute(&root).unwrap_or(root),
+            published: None,
+        }
     }
 
     /// Also reads from another cache folder, on disk or on a static server.
     pub fn read_also_from(&mut self, url: Address, client: Client) {
-        self.published = Some(Published { url, client, has_failed: AtomicBool::new(false) });
+        self.published = Some(Published {
+            url,
+            client,
+            has_failed: AtomicBool::new(false),
+        });
     }
 
     pub fn root(&self) -> &Path {
@@ -88,15 +107,24 @@ impl Cache {
     }
 
     pub fn published_has_failed(&self) -> bool {
-        self.published.as_ref().is_some_and(|published| published.has_failed.load(Relaxed))
+        self.published
+            .as_ref()
+            .is_some_and(|published| published.has_failed.load(Relaxed))
     }
 
     pub fn get<T: DeserializeOwned>(&self, bucket: Bucket, key: &str) -> Option<T> {
         let entry = entry_name(bucket, key);
-        std::fs::read(self.root.join(&entry)).ok().and_then(|bytes| decode(&entry, &bytes)).or_else(|| {
-            let bytes = self.published.as_ref().filter(|_| bucket.is_shareable())?.fetch(&entry)?;
-            decode(&entry, &bytes).inspect(|_| self.write(&entry, &bytes))
-        })
+        std::fs::read(self.root.join(&entry))
+            .ok()
+            .and_then(|bytes| decode(&entry, &bytes))
+            .or_else(|| {
+                let bytes = self
+                    .published
+                    .as_ref()
+                    .filter(|_| bucket.is_shareable())?
+                    .fetch(&entry)?;
+                decode(&entry, &bytes).inspect(|_| self.write(&entry, &bytes))
+            })
     }
 
     pub fn has(&self, bucket: Bucket, key: &str) -> bool {
@@ -117,7 +145,9 @@ impl Cache {
             std::fs::create_dir_all(path.parent().unwrap_or(&self.root))?;
             let mut file = files::temporary_beside(&path)?;
             file.write_all(bytes)?;
-            file.persist(&path).map(drop).map_err(|failure| failure.error)
+            file.persist(&path)
+                .map(drop)
+                .map_err(|failure| failure.error)
         };
         // A full or read-only cache must not fail the run.
         let _ = write();
@@ -133,8 +163,12 @@ impl Cache {
     pub fn remove_unused(&self, age: Duration) -> Result<Usage> {
         let mut removed = Usage::default();
         for (path, about, is_current) in self.entries() {
-            let last_used =
-                about.accessed().into_iter().chain(about.modified()).max().unwrap_or(SystemTime::UNIX_EPOCH);
+            let last_used = about
+                .accessed()
+                .into_iter()
+                .chain(about.modified())
+                .max()
+                .unwrap_or(SystemTime::UNIX_EPOCH);
             if !is_current || last_used.elapsed().unwrap_or_default() >= age {
                 match std::fs::remove_file(&path) {
                     Err(cause) if cause.kind() != std::io::ErrorKind::NotFound => {
@@ -153,10 +187,15 @@ impl Cache {
         let kind = |folder: &str| folder.rsplit_once("-v").map(|(kind, _)| kind.to_owned());
         list(&self.root).flat_map(move |folder| {
             let name = folder.file_name().to_string_lossy().into_owned();
-            let is_ours = Bucket::ALL.iter().any(|bucket| kind(bucket.folder()) == kind(&name));
+            let is_ours = Bucket::ALL
+                .iter()
+                .any(|bucket| kind(bucket.folder()) == kind(&name));
             let is_current = Bucket::ALL.iter().any(|bucket| bucket.folder() == name);
-            let is_entry = move |name: &str| is_ours && (hash::is_sha256(name) || name.starts_with(".stacklock-"));
-            let entries = list(&folder.path()).filter(move |file| is_entry(&file.file_name().to_string_lossy()));
+            let is_entry = move |name: &str| {
+                is_ours && (hash::is_sha256(name) || name.starts_with(".stacklock-"))
+            };
+            let entries = list(&folder.path())
+                .filter(move |file| is_entry(&file.file_name().to_string_lossy()));
             entries.filter_map(move |file| Some((file.path(), file.metadata().ok()?, is_current)))
         })
     }
@@ -178,10 +217,15 @@ impl Published {
         if self.client.offline || self.has_failed.load(Relaxed) {
             return None;
         }
-        match self.client.document(&url, "*/*", None, crate::base::limits::DOCUMENT_BYTES) {
+        match self
+            .client
+            .document(&url, "*/*", None, crate::base::limits::DOCUMENT_BYTES)
+        {
             Ok(Fetched::New { document, .. }) => Some(document.body),
             // Buckets answer 403 for a missing object.
-            Ok(Fetched::Refused { status: 403 | 404, .. }) => None,
+            Ok(Fetched::Refused {
+                status: 403 | 404, ..
+            }) => None,
             _ => {
                 self.has_failed.store(true, Relaxed);
                 None

@@ -24,15 +24,29 @@ impl FolderLock {
     pub fn acquire(folder: &Path, on_wait: impl Fn()) -> Result<Option<Self>> {
         let path = folder.join(FILE_NAME);
         loop {
-            let opened = std::fs::create_dir_all(folder)
-                .and_then(|()| OpenOptions::new().read(true).append(true).create(true).open(&path));
+            let opened = std::fs::create_dir_all(folder).and_then(|()| {
+                OpenOptions::new()
+                    .read(true)
+                    .append(true)
+                    .create(true)
+                    .open(&path)
+            });
             let file = match opened {
                 Ok(file) => file,
-                Err(cause) if matches!(cause.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem) => {
+                Err(cause)
+                    if matches!(
+                        cause.kind(),
+                        ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem
+                    ) =>
+                {
                     return Ok(None);
                 }
                 // The last holder has just removed the folder, which it had made.
-                Err(cause) if cause.kind() == ErrorKind::NotFound && !folder.is_symlink() && !path.is_symlink() => {
+                Err(cause)
+                    if cause.kind() == ErrorKind::NotFound
+                        && !folder.is_symlink()
+                        && !path.is_symlink() =>
+                {
                     continue;
                 }
                 Err(cause) => return Err(Error::io("write to", folder, cause)),
@@ -41,7 +55,8 @@ impl FolderLock {
                 Ok(()) => {}
                 Err(TryLockError::WouldBlock) => {
                     on_wait();
-                    file.lock().map_err(|cause| Error::io("lock", &path, cause))?;
+                    file.lock()
+                        .map_err(|cause| Error::io("lock", &path, cause))?;
                 }
                 // Some cluster file systems are mounted without locks.
                 Err(TryLockError::Error(_)) => {

@@ -15,16 +15,24 @@ pub fn read_text(path: &Path) -> Result<String> {
         .and_then(|file| file.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes))
         .map_err(|cause| Error::io("read", path, cause))?;
     if bytes.len() as u64 > MAX_TEXT_BYTES {
-        return Err(Error::input(format!("{} is larger than 64 MiB", path.display())));
+        return Err(Error::input(format!(
+            "{} is larger than 64 MiB",
+            path.display()
+        )));
     }
     decode(&bytes).ok_or_else(|| {
-        Error::input(format!("{} is neither UTF-8 nor UTF-16 text", path.display())).with_hint("save it as UTF-8")
+        Error::input(format!(
+            "{} is neither UTF-8 nor UTF-16 text",
+            path.display()
+        ))
+        .with_hint("save it as UTF-8")
     })
 }
 
 /// Byte for byte, so that its line ends stay.
 pub fn read_for_editing(path: &Path) -> Result<String> {
-    std::fs::read_to_string(path).map_err(|cause| Error::io("read", path, cause).with_hint("save it as UTF-8"))
+    std::fs::read_to_string(path)
+        .map_err(|cause| Error::io("read", path, cause).with_hint("save it as UTF-8"))
 }
 
 fn decode(bytes: &[u8]) -> Option<String> {
@@ -40,7 +48,9 @@ fn decode(bytes: &[u8]) -> Option<String> {
 
 /// Without a BOM, and with Unix line ends.
 pub fn normalized(text: &str) -> String {
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
+    text.trim_start_matches('\u{feff}')
+        .replace("\r\n", "\n")
+        .replace('\r', "\n")
 }
 
 /// Where a path leads through any links, whether or not there is a file yet.
@@ -48,8 +58,12 @@ pub fn real_path(path: &Path) -> PathBuf {
     if let Ok(real) = path.canonicalize() {
         return real;
     }
-    let target = std::fs::read_link(path).map_or(path.to_owned(), |target| path.with_file_name("").join(target));
-    let folder = Path::new(".").join(target.with_file_name("")).canonicalize();
+    let target = std::fs::read_link(path).map_or(path.to_owned(), |target| {
+        path.with_file_name("").join(target)
+    });
+    let folder = Path::new(".")
+        .join(target.with_file_name(""))
+        .canonicalize();
     match (folder, target.file_name()) {
         (Ok(folder), Some(name)) => folder.join(name),
         _ => target,
@@ -61,7 +75,12 @@ pub fn real_path(path: &Path) -> PathBuf {
 /// This is for stacklock's own files. One that the user names goes through `output::Output`.
 pub fn write_atomically(path: &Path, contents: &[u8]) -> Result<()> {
     let real = real_path(path);
-    let write = || stage(&real, contents)?.persist(&real).map(drop).map_err(|failure| failure.error);
+    let write = || {
+        stage(&real, contents)?
+            .persist(&real)
+            .map(drop)
+            .map_err(|failure| failure.error)
+    };
     write().map_err(|cause| Error::io("write", path, cause))
 }
 
@@ -80,8 +99,13 @@ pub fn stage(path: &Path, contents: &[u8]) -> std::io::Result<tempfile::NamedTem
 
 /// A temporary file that can be renamed to `path`, with the permissions of an ordinary new file.
 pub fn temporary_beside(path: &Path) -> std::io::Result<tempfile::NamedTempFile> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    tempfile::Builder::new().prefix(".stacklock-").make_in(folder, |path| std::fs::File::create_new(path))
+    let folder = path
+        .parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."));
+    tempfile::Builder::new()
+        .prefix(".stacklock-")
+        .make_in(folder, |path| std::fs::File::create_new(path))
 }
 
 pub fn read_toml<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
@@ -93,12 +117,17 @@ pub fn parse_toml<T: serde::de::DeserializeOwned>(text: &str, path: &Path) -> Re
 }
 
 pub fn has_extension(path: &Path, wanted: &str) -> bool {
-    path.extension().is_some_and(|extension| extension == wanted)
+    path.extension()
+        .is_some_and(|extension| extension == wanted)
 }
 
 pub fn children(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<PathBuf> =
-        std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    let mut paths: Vec<PathBuf> = std::fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+        .collect();
     paths.sort();
     paths
 }

@@ -13,8 +13,12 @@ use crate::model::source::unknown_version;
 
 /// An egg-info is left out: in a working folder it is whatever the last install left.
 fn settings(files: &ProjectFiles, folder: &Path) -> Result<BTreeMap<String, String>> {
-    let present = sdist::TOP_LEVEL.into_iter().filter(|name| folder.join(name).is_file());
-    present.map(|name| Ok((name.to_owned(), files.read_text(&folder.join(name))?))).collect()
+    let present = sdist::TOP_LEVEL
+        .into_iter()
+        .filter(|name| folder.join(name).is_file());
+    present
+        .map(|name| Ok((name.to_owned(), files.read_text(&folder.join(name))?)))
+        .collect()
 }
 
 pub fn name(folder: &Path) -> Option<PackageName> {
@@ -23,7 +27,8 @@ pub fn name(folder: &Path) -> Option<PackageName> {
 
 pub fn metadata(files: &ProjectFiles, folder: &Path, name: &PackageName) -> Result<Metadata> {
     if !folder.is_dir() {
-        return Err(Error::input("there is no such folder").with_hint(format!("correct the source of {name}")));
+        return Err(Error::input("there is no such folder")
+            .with_hint(format!("correct the source of {name}")));
     }
     describe(&settings(files, folder)?, name)
 }
@@ -31,12 +36,14 @@ pub fn metadata(files: &ProjectFiles, folder: &Path, name: &PackageName) -> Resu
 /// `settings` are the files that describe a project, by their names.
 pub fn describe(settings: &BTreeMap<String, String>, name: &PackageName) -> Result<Metadata> {
     if !settings.contains_key("pyproject.toml") && !settings.contains_key("setup.py") {
-        return Err(
-            Error::input("it has no pyproject.toml or setup.py").with_hint(format!("correct the source of {name}"))
-        );
+        return Err(Error::input("it has no pyproject.toml or setup.py")
+            .with_hint(format!("correct the source of {name}")));
     }
-    if let Some(other) = sdist::stated::<PackageName>(settings, "name").filter(|stated| stated != name) {
-        return Err(Error::input(format!("it holds {other}, not {name}")).with_hint("list it under its own name"));
+    if let Some(other) =
+        sdist::stated::<PackageName>(settings, "name").filter(|stated| stated != name)
+    {
+        return Err(Error::input(format!("it holds {other}, not {name}"))
+            .with_hint("list it under its own name"));
     }
     let version = sdist::stated(settings, "version").unwrap_or_else(unknown_version);
     Ok(sdist::describe(settings, (name, &version), projects()))
@@ -47,7 +54,14 @@ pub fn digest(files: &ProjectFiles, folder: &Path, name: &PackageName) -> Result
     let mut metadata = metadata(files, folder, name)?;
     metadata.requires.sort_by_cached_key(ToString::to_string);
     metadata.extras.sort();
-    let Metadata { version, requires, requires_python, extras, source, .. } = &metadata;
+    let Metadata {
+        version,
+        requires,
+        requires_python,
+        extras,
+        source,
+        ..
+    } = &metadata;
     let told = match metadata.needs_build() {
         true => serde_json::json!(settings(files, folder)?),
         false => serde_json::json!([
@@ -63,5 +77,9 @@ pub fn digest(files: &ProjectFiles, folder: &Path, name: &PackageName) -> Result
 
 /// Changes with anything in the files that say how it is built.
 pub fn settings_digest(files: &ProjectFiles, folder: &Path) -> Option<String> {
-    Some(hash::sha256(serde_json::json!(settings(files, folder).ok()?).to_string().as_bytes()))
+    Some(hash::sha256(
+        serde_json::json!(settings(files, folder).ok()?)
+            .to_string()
+            .as_bytes(),
+    ))
 }

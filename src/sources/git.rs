@@ -14,20 +14,36 @@ pub struct Checkout<'a> {
 
 impl<'a> Checkout<'a> {
     /// Without a revision, the default branch. Submodules and symbolic links come only `for_build`.
-    pub fn new(repository: &'a Repository, revision: Option<&Revision>, for_build: bool) -> Result<Self> {
-        let folder = tempfile::tempdir().map_err(|cause| Error::io("create", &std::env::temp_dir(), cause))?;
-        let (checkout, wanted) = (Self { folder, repository }, revision.map_or("HEAD", Revision::as_str));
+    pub fn new(
+        repository: &'a Repository,
+        revision: Option<&Revision>,
+        for_build: bool,
+    ) -> Result<Self> {
+        let folder = tempfile::tempdir()
+            .map_err(|cause| Error::io("create", &std::env::temp_dir(), cause))?;
+        let (checkout, wanted) = (
+            Self { folder, repository },
+            revision.map_or("HEAD", Revision::as_str),
+        );
         checkout.git(&["init", "--quiet"])?;
         checkout.git(&["remote", "add", "origin", "--", repository.url().as_str()])?;
         let fetched = match checkout.git(&["fetch", "--quiet", "--depth=1", "origin", wanted]) {
             // A server knows no short commit, and need not hand out a whole one by its name.
-            Err(_) if revision.is_some_and(Revision::is_hexadecimal) => {
-                checkout.git(&["fetch", "--quiet", "--tags", "origin"]).map(|_| wanted)
-            }
+            Err(_) if revision.is_some_and(Revision::is_hexadecimal) => checkout
+                .git(&["fetch", "--quiet", "--tags", "origin"])
+                .map(|_| wanted),
             shallow => shallow.map(|_| "FETCH_HEAD"),
         }?;
         let symlinks = format!("core.symlinks={for_build}");
-        checkout.git(&["-c", &symlinks, "checkout", "--quiet", "--detach", &format!("{fetched}^{{commit}}"), "--"])?;
+        checkout.git(&[
+            "-c",
+            &symlinks,
+            "checkout",
+            "--quiet",
+            "--detach",
+            &format!("{fetched}^{{commit}}"),
+            "--",
+        ])?;
         if for_build {
             checkout.git(&["submodule", "update", "--quiet", "--init", "--recursive"])?;
         }
@@ -39,32 +55,54 @@ impl<'a> Checkout<'a> {
     }
 
     pub fn commit(&self) -> Result<Revision> {
-        self.git(&["rev-parse", "HEAD"])?.trim().parse().map_err(Error::input)
+        self.git(&["rev-parse", "HEAD"])?
+            .trim()
+            .parse()
+            .map_err(Error::input)
     }
 
     fn git(&self, arguments: &[&str]) -> Result<String> {
         let mut git = Command::new("git");
-        git.args(["-c", "core.hooksPath=/dev/null"]).current_dir(self.path()).stdin(Stdio::null());
-        git.env("GIT_TERMINAL_PROMPT", "0").env("GIT_LFS_SKIP_SMUDGE", "1");
+        git.args(["-c", "core.hooksPath=/dev/null"])
+            .current_dir(self.path())
+            .stdin(Stdio::null());
+        git.env("GIT_TERMINAL_PROMPT", "0")
+            .env("GIT_LFS_SKIP_SMUDGE", "1");
         // In a commit hook, these point at the user's own repository.
-        for variable in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR"] {
+        for variable in [
+            "GIT_DIR",
+            "GIT_WORK_TREE",
+            "GIT_INDEX_FILE",
+            "GIT_OBJECT_DIRECTORY",
+            "GIT_COMMON_DIR",
+        ] {
             git.env_remove(variable);
         }
         if let Some(credentials) = &self.repository.credentials {
             // Through the environment, so that neither a list of processes nor an error shows them.
             git.args(["-c", r#"credential.helper=!printf 'username=%s\npassword=%s\n' "$SL_USER" "$SL_PASSWORD"; :"#]);
-            git.env("SL_USER", &credentials.user)
-                .env("SL_PASSWORD", credentials.password.as_deref().unwrap_or_default());
+            git.env("SL_USER", &credentials.user).env(
+                "SL_PASSWORD",
+                credentials.password.as_deref().unwrap_or_default(),
+            );
         }
         let output = git.args(arguments).output().map_err(|cause| {
-            Error::io("run", Path::new("git"), cause).with_hint("install git, which a git source needs")
+            Error::io("run", Path::new("git"), cause)
+                .with_hint("install git, which a git source needs")
         })?;
         if output.status.success() {
             return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
         }
         let said = String::from_utf8_lossy(&output.stderr);
-        let cause = text::printable(said.lines().next().unwrap_or("git gives no reason").trim_start_matches("fatal: "));
-        Err(Error::network(format!("cannot fetch {}: {cause}", self.repository))
-            .with_hint("check the address and the revision, and that `git clone` works for it"))
+        let cause = text::printable(
+            said.lines()
+                .next()
+                .unwrap_or("git gives no reason")
+                .trim_start_matches("fatal: "),
+        );
+        Err(
+            Error::network(format!("cannot fetch {}: {cause}", self.repository))
+                .with_hint("check the address and the revision, and that `git clone` works for it"),
+        )
     }
 }

@@ -41,16 +41,26 @@ impl Output<'_> {
         }
         let real = files::real_path(path);
         let project_files = [manifest::FILE_NAME, manifest::PYPROJECT, lock::FILE_NAME];
-        let is_project_file = project_files.iter().any(|name| path.ends_with(name) || real.ends_with(name));
+        let is_project_file = project_files
+            .iter()
+            .any(|name| path.ends_with(name) || real.ends_with(name));
         if is_project_file || real.exists() && self.inputs.contains(&real) {
-            let message = format!("that would overwrite {}, which stacklock reads", path.display());
+            let message = format!(
+                "that would overwrite {}, which stacklock reads",
+                path.display()
+            );
             return Err(Error::input(message).with_hint("name another file"));
         }
         if real.is_dir() {
-            return Err(Error::input(format!("{} is a folder", path.display())).with_hint("name a file"));
+            return Err(
+                Error::input(format!("{} is a folder", path.display())).with_hint("name a file")
+            );
         }
         if real.exists() && !self.force && !(self.is_ours)(&real) {
-            let message = format!("that would overwrite {}, which this command did not write", path.display());
+            let message = format!(
+                "that would overwrite {}, which this command did not write",
+                path.display()
+            );
             return Err(Error::input(message).with_hint("name another file, or pass --force"));
         }
         Ok(())
@@ -59,7 +69,8 @@ impl Output<'_> {
 
 /// A pipe or a device keeps nothing that could be lost. `/dev/stdout` is one even where it leads to a file.
 fn is_stream(path: &Path) -> bool {
-    let is_descriptor =
-        ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|start| path.starts_with(start));
+    let is_descriptor = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"]
+        .iter()
+        .any(|start| path.starts_with(start));
     is_descriptor || std::fs::metadata(path).is_ok_and(|about| !about.is_file() && !about.is_dir())
 }

@@ -11,7 +11,11 @@ use crate::model::location::Location;
 
 /// The nearest folder at or above `start` that holds a file of this name.
 pub fn find(start: &Path, file_name: &str) -> Option<PathBuf> {
-    std::path::absolute(start).ok()?.ancestors().find(|folder| folder.join(file_name).is_file()).map(Path::to_owned)
+    std::path::absolute(start)
+        .ok()?
+        .ancestors()
+        .find(|folder| folder.join(file_name).is_file())
+        .map(Path::to_owned)
 }
 
 pub fn read_lock(files: &ProjectFiles, folder: &Path) -> Result<Stored> {
@@ -25,7 +29,11 @@ pub fn read_lock(files: &ProjectFiles, folder: &Path) -> Result<Stored> {
 
 pub fn read_base(files: &ProjectFiles, root: &Path, file: &Location) -> Result<(Record, String)> {
     let path = root.join(file.to_string());
-    let text =
-        files.read_text(&path).map_err(|error| error.with_hint("run `stacklock record` in the image to write it"))?;
-    Ok((Record::parse(&text).map_err(|error| error.context(path.display()))?, hash::sha256(text.as_bytes())))
+    let text = files
+        .read_text(&path)
+        .map_err(|error| error.with_hint("run `stacklock record` in the image to write it"))?;
+    Ok((
+        Record::parse(&text).map_err(|error| error.context(path.display()))?,
+        hash::sha256(text.as_bytes()),
+    ))
 }

@@ -30,7 +30,10 @@ impl ProjectFiles {
     pub fn with_edit(path: &Path, original: &str, text: String) -> Self {
         let path = files::real_path(path);
         let seen = BTreeMap::from([(path.clone(), Some(files::normalized(original)))]);
-        Self { edit: Some(Edit { path, text }), seen: Mutex::new(seen) }
+        Self {
+            edit: Some(Edit { path, text }),
+            seen: Mutex::new(seen),
+        }
     }
 
     pub fn edit(&self) -> Option<&Edit> {
@@ -43,7 +46,9 @@ impl ProjectFiles {
             return Ok(files::normalized(&edit.text));
         }
         let text = files::read_text(path);
-        locked(&self.seen).entry(real).or_insert_with(|| text.clone().ok());
+        locked(&self.seen)
+            .entry(real)
+            .or_insert_with(|| text.clone().ok());
         text
     }
 
@@ -53,7 +58,9 @@ impl ProjectFiles {
 
     /// Counts a file among the inputs, though something else reads it.
     pub fn note_input(&self, path: &Path) {
-        locked(&self.seen).entry(files::real_path(path)).or_insert_with(|| files::read_text(path).ok());
+        locked(&self.seen)
+            .entry(files::real_path(path))
+            .or_insert_with(|| files::read_text(path).ok());
     }
 
     pub fn paths(&self) -> Vec<PathBuf> {
@@ -63,7 +70,9 @@ impl ProjectFiles {
     /// A file that is no longer as it was when it was first read.
     pub fn changed_file(&self) -> Option<PathBuf> {
         let seen = locked(&self.seen);
-        let changed = seen.iter().find(|(path, text)| files::read_text(path).ok() != **text);
+        let changed = seen
+            .iter()
+            .find(|(path, text)| files::read_text(path).ok() != **text);
         changed.map(|(path, _)| path.clone())
     }
 }

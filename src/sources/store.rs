@@ -78,88 +78,144 @@ impl Store {
     }
 
     pub fn page(&self, index: &Index, project: &PackageName) -> Result<Option<Arc<Page>>> {
-        let read = || Ok(index.read(project, &self.client, &self.cache, self.refresh)?.map(Arc::new));
-        self.pages.get(&index.page_address(project).expose().to_string(), read)
+        let read = || {
+            Ok(index
+                .read(project, &self.client, &self.cache, self.refresh)?
+                .map(Arc::new))
+        };
+        self.pages
+            .get(&index.page_address(project).expose().to_string(), read)
     }
 
-    pub fn metadata(&self, file: &IndexFile, project: &PackageName, version: &Version) -> Result<MetadataOutcome> {
+    pub fn metadata(
+        &self,
+        file: &IndexFile,
+        project: &PackageName,
+        version: &Version,
+    ) -> Result<MetadataOutcome> {
         let read = || {
             if !file.is_wheel() {
-                let found = sdist::metadata(self.open_file(file)?, &file.filename, (project, version), projects());
+                let found = sdist::metadata(
+                    self.open_file(file)?,
+                    &file.filename,
+                    (project, version),
+                    projects(),
+                );
                 return Ok(Ok(Arc::new(found.map_err(|error| about(file, error))?)));
             }
             if let Some(served) = self.served_metadata(file)? {
                 return Ok(Ok(Arc::new(served)));
             }
             let wheel = self.open_wheel(file)?;
-            let contents = wheel.metadata(project.as_str()).map_err(|error| about(file, error))?;
+            let contents = wheel
+                .metadata(project.as_str())
+                .map_err(|error| about(file, error))?;
             if !wheel.has_libraries() {
                 // The directory is all that such a wheel's facts need, and it is at hand.
                 self.facts(file, Depth::Whole)?;
                 self.close(&file.url);
             }
-            let parsed =
-                contents.ok_or_else(|| "it has no METADATA".to_owned()).and_then(|contents| Metadata::parse(&contents));
+            let parsed = contents
+                .ok_or_else(|| "it has no METADATA".to_owned())
+                .and_then(|contents| Metadata::parse(&contents));
             Ok(parsed.map(Arc::new))
         };
-        self.metadata.get(&file.url, || self.cached(Bucket::Metadata, file, read))
+        self.metadata
+            .get(&file.url, || self.cached(Bucket::Metadata, file, read))
     }
 
     /// PEP 658. If it is absent or wrong, the wheel itself is asked.
     fn served_metadata(&self, file: &IndexFile) -> Result<Option<Metadata>> {
         let url = file.address()?;
-        let Some(hash) = file.metadata.as_ref().filter(|_| url.local_path().is_none()) else { return Ok(None) };
-        let mut url = url.expose().clone();
-        url.set_path(&format!("{}.metadata", url.path()));
-        let Fetched::New { document, may_be_cut, .. } =
-            self.client.document(&Address::new(url), "*/*", None, limits::METADATA_BYTES)?
+        let Some(hash) = file
+            .metadata
+            .as_ref()
+            .filter(|_| url.local_path().is_none())
         else {
             return Ok(None);
         };
-        let is_intact = hash.as_ref().map_or(!may_be_cut, |hash| *hash == hash::sha256(&document.body));
+        let mut url = url.expose().clone();
+        url.set_path(&format!("{}.metadata", url.path()));
+        let Fetched::New {
+            document,
+            may_be_cut,
+            ..
+        } = self
+            .client
+            .document(&Address::new(url), "*/*", None, limits::METADATA_BYTES)?
+        else {
+            return Ok(None);
+        };
+        let is_intact = hash
+            .as_ref()
+            .map_or(!may_be_cut, |hash| *hash == hash::sha256(&document.body));
         Ok(Metadata::parse(&document.body).ok().filter(|_| is_intact))
     }
 
     pub fn facts(&self, file: &IndexFile, depth: Depth) -> Result<Arc<WheelFacts>> {
-        let (detail, suffix) =
-            if depth == Depth::Whole { (Detail::ForVerdicts, "") } else { (Detail::Sketch, " sketch") };
+        let (detail, suffix) = if depth == Depth::Whole {
+            (Detail::ForVerdicts, "")
+        } else {
+            (Detail::Sketch, " sketch")
+        };
         let read = || {
             let project = file.filename.split('-').next().unwrap_or_default();
-            let known =
-                self.libraries.get(&format!("{} {project}", file.address()?.expose().authority()), Arc::default);
-            let facts = self.open_wheel(file)?.facts(Strategy::HeadAndTail, detail, &known);
+            let known = self.libraries.get(
+                &format!("{} {project}", file.address()?.expose().authority()),
+                Arc::default,
+            );
+            let facts = self
+                .open_wheel(file)?
+                .facts(Strategy::HeadAndTail, detail, &known);
             self.wheels_read.fetch_add(1, Relaxed);
             self.listed_files.forget(&file.url);
             // A large wheel's directory takes megabytes, and it is in the range cache if it is wanted again.
             self.open_wheels.forget(&file.url);
             facts.map(Arc::new).map_err(|error| about(file, error))
         };
-        self.facts.get(&(file.url.clone(), depth), || self.cached_as(Bucket::Facts, file, suffix, read))
+        self.facts.get(&(file.url.clone(), depth), || {
+            self.cached_as(Bucket::Facts, file, suffix, read)
+        })
     }
 
     /// A wheel's files, at the price of its directory.
     pub fn outline(&self, file: &IndexFile) -> Result<Arc<WheelFacts>> {
         let read = || Ok(Arc::new(self.open_wheel(file)?.outline()));
-        self.outlines.get(&file.url, || self.cached_as(Bucket::Facts, file, " files", read))
+        self.outlines.get(&file.url, || {
+            self.cached_as(Bucket::Facts, file, " files", read)
+        })
     }
 
     /// `None` unless it is small, and lists its modules.
     pub fn source_code(&self, file: &IndexFile) -> Result<Option<Arc<SourceCode>>> {
         let read = || match self.size(file)? {
-            ..=limits::WALKED_ARCHIVE_BYTES => Ok(sdist::python_files(self.open_file(file)?, &file.filename)?
-                .map(|files| Arc::new(SourceCode::of(files)))),
+            ..=limits::WALKED_ARCHIVE_BYTES => {
+                Ok(sdist::python_files(self.open_file(file)?, &file.filename)?
+                    .map(|files| Arc::new(SourceCode::of(files))))
+            }
             _ => Ok(None),
         };
-        self.source_code.get(&file.url, || self.cached(Bucket::Python, file, read))
+        self.source_code
+            .get(&file.url, || self.cached(Bucket::Python, file, read))
     }
 
     /// Its files, without waiting for its libraries or writing a second list of them.
     pub fn files_at_hand(&self, file: &IndexFile) -> Result<Arc<WheelFacts>> {
-        let known = [Depth::Whole, Depth::Sketch].map(|depth| self.facts.known(&(file.url.clone(), depth)));
-        match known.into_iter().flatten().next().or_else(|| self.outlines.known(&file.url)) {
+        let known =
+            [Depth::Whole, Depth::Sketch].map(|depth| self.facts.known(&(file.url.clone(), depth)));
+        match known
+            .into_iter()
+            .flatten()
+            .next()
+            .or_else(|| self.outlines.known(&file.url))
+        {
             Some(known) => known,
-            None if self.cache.has(Bucket::Facts, &self.key(file)?) => self.facts(file, Depth::Whole),
-            None => self.listed_files.get(&file.url, || Ok(Arc::new(self.open_wheel(file)?.outline()))),
+            None if self.cache.has(Bucket::Facts, &self.key(file)?) => {
+                self.facts(file, Depth::Whole)
+            }
+            None => self
+                .listed_files
+                .get(&file.url, || Ok(Arc::new(self.open_wheel(file)?.outline()))),
         }
     }
 
@@ -168,13 +224,22 @@ impl Store {
         self.cached_as(Bucket::Device, file, &format!(" {path}"), || {
             let wheel = self.open_wheel(file)?;
             let entry = wheel.entries().iter().find(|entry| entry.name == path);
-            let text = entry.map(|entry| wheel.contents(entry, limits::METADATA_BYTES)).transpose()?;
-            Ok(device::coverage_by_flags(&String::from_utf8_lossy(&text.unwrap_or_default())))
+            let text = entry
+                .map(|entry| wheel.contents(entry, limits::METADATA_BYTES))
+                .transpose()?;
+            Ok(device::coverage_by_flags(&String::from_utf8_lossy(
+                &text.unwrap_or_default(),
+            )))
         })
     }
 
     /// The GPU code of the library installed at `path`: all of it, or as much as makes `is_enough` hold.
-    pub fn coverage(&self, file: &IndexFile, path: &str, is_enough: impl Fn(&Coverage) -> bool) -> Result<Coverage> {
+    pub fn coverage(
+        &self,
+        file: &IndexFile,
+        path: &str,
+        is_enough: impl Fn(&Coverage) -> bool,
+    ) -> Result<Coverage> {
         let key = format!("{} {path}", self.key(file)?);
         let known: Coverage = self.cache.get(Bucket::Device, &key).unwrap_or_default();
         if known.is_complete || is_enough(&known) {
@@ -203,7 +268,8 @@ impl Store {
         if let Some(known) = self.cache.get(Bucket::Settings, &key) {
             return Ok(known);
         }
-        let folder = tempfile::tempdir().map_err(|cause| Error::io("create", &std::env::temp_dir(), cause))?;
+        let folder = tempfile::tempdir()
+            .map_err(|cause| Error::io("create", &std::env::temp_dir(), cause))?;
         let path = folder.path().join(&file.filename);
         let cannot_write = |cause| Error::io("write", &path, cause);
         self.client.download(
@@ -211,7 +277,12 @@ impl Store {
             &mut std::fs::File::create_new(&path).map_err(cannot_write)?,
             file.size,
         )?;
-        check_hash(file, &std::fs::File::open(&path).and_then(hash::sha256_of_reader).map_err(cannot_write)?)?;
+        check_hash(
+            file,
+            &std::fs::File::open(&path)
+                .and_then(hash::sha256_of_reader)
+                .map_err(cannot_write)?,
+        )?;
         build(&path).inspect(|metadata| self.cache.put(Bucket::Settings, &key, metadata))
     }
 
@@ -221,7 +292,9 @@ impl Store {
             return Ok(claimed.to_owned());
         }
         let actual = self.cached(Bucket::Identities, file, || {
-            self.hashes.known(&file.url).map_or_else(|| self.hash_of(file, &*self.open_file(file)?), Ok)
+            self.hashes
+                .known(&file.url)
+                .map_or_else(|| self.hash_of(file, &*self.open_file(file)?), Ok)
         })?;
         check_hash(file, &actual).map(|()| actual)
     }
@@ -231,7 +304,10 @@ impl Store {
         let actual = opened.sha256()?;
         match self.hashes.get(&file.url, || actual.clone()) == actual {
             true => Ok(actual),
-            false => Err(about(file, Error::network("two downloads of it differ").with_hint("run the command again"))),
+            false => Err(about(
+                file,
+                Error::network("two downloads of it differ").with_hint("run the command again"),
+            )),
         }
     }
 
@@ -261,7 +337,10 @@ impl Store {
         read: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
         let key = self.key(file)? + suffix;
-        self.cache.get(bucket, &key).map_or_else(|| read().inspect(|value| self.cache.put(bucket, &key, value)), Ok)
+        self.cache.get(bucket, &key).map_or_else(
+            || read().inspect(|value| self.cache.put(bucket, &key, value)),
+            Ok,
+        )
     }
 
     /// Names a file's contents. A partial read verifies no hash, so a claimed hash counts only
@@ -287,14 +366,18 @@ impl Store {
             }
             let opened = self.open_file(file)?;
             let key = match opened.identity() {
-                Identity { size, validator: Some(validator) } => {
+                Identity {
+                    size,
+                    validator: Some(validator),
+                } => {
                     // The key itself is kept in the cache, and the address may hold a token.
                     let place = hash::sha256(file.unsigned_url().as_bytes());
                     format!("validated {place} {size} {validator} {:?}", file.hashes)
                 }
                 _ => format!("verified {}", self.hash_of(file, &opened)?),
             };
-            self.cache.put(Bucket::Identities, file.unsigned_url(), &key);
+            self.cache
+                .put(Bucket::Identities, file.unsigned_url(), &key);
             Ok(key)
         };
         self.keys.get(&file.url, compute)
@@ -303,7 +386,9 @@ impl Store {
     pub fn open_wheel(&self, file: &IndexFile) -> Result<Arc<Wheel>> {
         self.open_wheels.get(&file.url, || {
             let opened = self.open_file(file)?;
-            Wheel::open(opened.clone(), opened.fetched_from()).map(Arc::new).map_err(|error| about(file, error))
+            Wheel::open(opened.clone(), opened.fetched_from())
+                .map(Arc::new)
+                .map_err(|error| about(file, error))
         })
     }
 
@@ -311,12 +396,19 @@ impl Store {
         self.open_files.get(&file.url, || {
             let url = file.address()?;
             let opened = RemoteFile::open(&self.client, &url, Listed::of(file), self.cache.root())?;
-            let spooled = if opened.is_on_disk() && url.local_path().is_none() { opened.size() } else { 0 };
-            let is_other =
-                file.sha256().is_none() && self.identities.get(&file.url, || opened.identity()) != opened.identity();
+            let spooled = if opened.is_on_disk() && url.local_path().is_none() {
+                opened.size()
+            } else {
+                0
+            };
+            let is_other = file.sha256().is_none()
+                && self.identities.get(&file.url, || opened.identity()) != opened.identity();
             if is_other || file.size.is_some_and(|size| size != opened.size()) {
-                return Err(Error::network(format!("{} is not the file that its index lists", url))
-                    .with_hint("it may have just been replaced; run the command again"));
+                return Err(Error::network(format!(
+                    "{} is not the file that its index lists",
+                    url
+                ))
+                .with_hint("it may have just been replaced; run the command again"));
             }
             if spooled > 0 && file.sha256().is_none() {
                 self.hash_of(file, &opened)?;
@@ -324,7 +416,8 @@ impl Store {
             let mut order = locked(&self.open_order);
             order.push_back((file.url.clone(), spooled));
             while order.len() > MOST_OPEN_FILES
-                || order.len() > 1 && order.iter().map(|(_, size)| size).sum::<u64>() > MOST_SPOOLED_BYTES
+                || order.len() > 1
+                    && order.iter().map(|(_, size)| size).sum::<u64>() > MOST_SPOOLED_BYTES
             {
                 order.pop_front().inspect(|(oldest, _)| self.forget(oldest));
             }
@@ -351,11 +444,19 @@ fn trusted_hash(file: &IndexFile) -> Option<&str> {
 }
 
 fn check_hash(file: &IndexFile, actual: &str) -> Result<()> {
-    Listed::of(file).check_hash(actual).map_err(|error| about(file, error))
+    Listed::of(file)
+        .check_hash(actual)
+        .map_err(|error| about(file, error))
 }
 
 /// Names the file in an error, unless it does so already.
 pub fn about(file: &IndexFile, error: Error) -> Error {
-    let address = file.address().map_or(file.filename.clone(), |address| address.to_string());
-    if error.to_string().contains(&address) { error } else { error.context(address) }
+    let address = file
+        .address()
+        .map_or(file.filename.clone(), |address| address.to_string());
+    if error.to_string().contains(&address) {
+        error
+    } else {
+        error.context(address)
+    }
 }

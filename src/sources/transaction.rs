@@ -29,17 +29,22 @@ pub enum Saved {
 pub fn save(root: &Path, project: &ProjectFiles, lock_text: Option<&str>) -> Result<Saved> {
     let _others_wait = FolderLock::acquire(root, || ())?;
     let lock_path = files::real_path(&root.join(lock::FILE_NAME));
-    let stage =
-        |path: &Path, text: &str| files::stage(path, text.as_bytes()).map_err(|cause| Error::io("write", path, cause));
+    let stage = |path: &Path, text: &str| {
+        files::stage(path, text.as_bytes()).map_err(|cause| Error::io("write", path, cause))
+    };
     let edit = project.edit();
-    let new_manifest = edit.map(|Edit { path, text }| stage(path, text)).transpose()?;
+    let new_manifest = edit
+        .map(|Edit { path, text }| stage(path, text))
+        .transpose()?;
     let new_lock = lock_text.map(|text| stage(&lock_path, text)).transpose()?;
     // As late as can be, since an editor takes no lock.
     if let Some(changed) = project.changed_file() {
         return Ok(Saved::Outdated(changed));
     }
     let put = |file: tempfile::NamedTempFile, path: &Path| {
-        file.persist(path).map(drop).map_err(|failure| Error::io("write", path, failure.error))
+        file.persist(path)
+            .map(drop)
+            .map_err(|failure| Error::io("write", path, failure.error))
     };
     match (new_manifest.zip(edit), new_lock) {
         (None, None) => {}
@@ -52,7 +57,8 @@ pub fn save(root: &Path, project: &ProjectFiles, lock_text: Option<&str>) -> Res
                 let _ = std::fs::remove_file(&pending);
                 return Err(error);
             }
-            std::fs::rename(&pending, &lock_path).map_err(|cause| Error::io("write", &lock_path, cause))
+            std::fs::rename(&pending, &lock_path)
+                .map_err(|cause| Error::io("write", &lock_path, cause))
         })?,
     }
     Ok(Saved::Done)
@@ -81,9 +87,17 @@ pub fn recover(root: &Path, is_due: impl FnOnce(&str) -> Result<bool>) -> Result
 /// Changes one of the user's files as it is at this moment. `change` is given its very text, or nothing if it is absent.
 pub fn edit_file(path: &Path, change: impl Fn(&str) -> Result<String>) -> Result<()> {
     let _others_wait = FolderLock::acquire(&Path::new(".").join(path.with_file_name("")), || ())?;
-    let before = if path.exists() { files::read_for_editing(path)? } else { String::new() };
+    let before = if path.exists() {
+        files::read_for_editing(path)?
+    } else {
+        String::new()
+    };
     let after = change(&before)?;
-    if after == before { Ok(()) } else { files::write_atomically(path, after.as_bytes()) }
+    if after == before {
+        Ok(())
+    } else {
+        files::write_atomically(path, after.as_bytes())
+    }
 }
 
 fn pending_lock(root: &Path) -> PathBuf {

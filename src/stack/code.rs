@@ -15,7 +15,11 @@ pub trait Code: Send + Sync {
     fn expect_search(&self, _file: &InstalledFile) {}
 
     /// `None` if that would take fetching more than `budget` bytes.
-    fn extension_strings(&self, _path: &str, _budget: u64) -> Result<Option<Arc<ExtensionStrings>>> {
+    fn extension_strings(
+        &self,
+        _path: &str,
+        _budget: u64,
+    ) -> Result<Option<Arc<ExtensionStrings>>> {
         Ok(None)
     }
 

@@ -37,7 +37,10 @@ pub struct LoaderSettings {
 impl LoaderSettings {
     /// Where the loader looks for a soname when it is sent to a folder.
     pub fn places_in(&self, folder: &str, soname: &str) -> Vec<String> {
-        let tuned = self.hwcaps.iter().map(|level| format!("{folder}/glibc-hwcaps/{level}/{soname}"));
+        let tuned = self
+            .hwcaps
+            .iter()
+            .map(|level| format!("{folder}/glibc-hwcaps/{level}/{soname}"));
         tuned.chain([format!("{folder}/{soname}")]).collect()
     }
 }
@@ -54,7 +57,10 @@ impl Trusted {
     pub fn new(target: &Target) -> Self {
         let site_packages = format!("/env/lib/python{}/site-packages", target.python.series());
         Self {
-            settings: LoaderSettings { site_packages, ..LoaderSettings::default() },
+            settings: LoaderSettings {
+                site_packages,
+                ..LoaderSettings::default()
+            },
             recorded: target.libraries.clone(),
         }
     }
@@ -66,11 +72,15 @@ impl Host for Trusted {
     }
 
     fn library_at(&self, path: &str) -> Option<Arc<Library>> {
-        self.recorded.get(path.strip_prefix(RECORDED_FOLDER)?).cloned()
+        self.recorded
+            .get(path.strip_prefix(RECORDED_FOLDER)?)
+            .cloned()
     }
 
     fn system_path(&self, soname: &str) -> Option<String> {
-        self.recorded.contains_key(soname).then(|| format!("{RECORDED_FOLDER}{soname}"))
+        self.recorded
+            .contains_key(soname)
+            .then(|| format!("{RECORDED_FOLDER}{soname}"))
     }
 
     fn is_real(&self) -> bool {
@@ -80,8 +90,13 @@ impl Host for Trusted {
 
 /// The absolute paths that entries of a search path stand for, in the library at `origin`.
 pub fn expand<'p>(entries: impl IntoIterator<Item = &'p String>, origin: &str) -> Vec<String> {
-    let expanded = entries
-        .into_iter()
-        .map(|entry| entry.replace("${ORIGIN}", "$ORIGIN").replace("$ORIGIN", &format!("{}/", text::folder(origin))));
-    expanded.filter(|path| path.starts_with('/')).map(|path| paths::normalize(&path)).collect()
+    let expanded = entries.into_iter().map(|entry| {
+        entry
+            .replace("${ORIGIN}", "$ORIGIN")
+            .replace("$ORIGIN", &format!("{}/", text::folder(origin)))
+    });
+    expanded
+        .filter(|path| path.starts_with('/'))
+        .map(|path| paths::normalize(&path))
+        .collect()
 }

@@ -13,19 +13,36 @@ const RELEASES: u32 = 5;
 type Pins = BTreeMap<String, String>;
 
 fn limit(random: &mut Rng, newest: u32) -> String {
-    let operator = random.choice(["", "", "", ">=", ">=", "<", "<=", "==", "!="]).unwrap();
-    if operator.is_empty() { String::new() } else { format!("{operator}{}", random.u32(1..=newest)) }
+    let operator = random
+        .choice(["", "", "", ">=", ">=", "<", "<=", "==", "!="])
+        .unwrap();
+    if operator.is_empty() {
+        String::new()
+    } else {
+        format!("{operator}{}", random.u32(1..=newest))
+    }
 }
 
 fn release(random: &mut Rng, at: usize, number: u32) -> Wheel {
-    let version = if random.u8(..10) == 0 { format!("{number}rc1") } else { number.to_string() };
-    let mut wheel = Wheel::new(NAMES[at], &version).tag("py3-none-any").header("Provides-Extra", "x");
+    let version = if random.u8(..10) == 0 {
+        format!("{number}rc1")
+    } else {
+        number.to_string()
+    };
+    let mut wheel = Wheel::new(NAMES[at], &version)
+        .tag("py3-none-any")
+        .header("Provides-Extra", "x");
     for other in NAMES.iter().filter(|other| **other != NAMES[at]) {
         // Mostly downwards, with the odd cycle.
         if random.u8(..100) < if *other > NAMES[at] { 30 } else { 3 } {
             let extra = if random.u8(..8) == 0 { "[x]" } else { "" };
-            let marker = random.choice(["", "", "", "", "; extra == 'x'", "; os_name == 'nt'"]).unwrap();
-            wheel = wheel.requires(&format!("{other}{extra}{}{marker}", limit(random, number.max(2))));
+            let marker = random
+                .choice(["", "", "", "", "; extra == 'x'", "; os_name == 'nt'"])
+                .unwrap();
+            wheel = wheel.requires(&format!(
+                "{other}{extra}{}{marker}",
+                limit(random, number.max(2))
+            ));
         }
     }
     wheel
@@ -35,14 +52,24 @@ fn release(random: &mut Rng, at: usize, number: u32) -> Wheel {
 fn solve_with_both(project: &Project, wanted: &IndexMap<&str, String>) -> [Option<Pins>; 2] {
     let lines = |line: fn((&&str, &String)) -> String| wanted.iter().map(line).collect::<String>();
     project.manifest("", &lines(|(name, limit)| format!("{name} = '{limit}'\n")));
-    project.write("requirements.in", lines(|(name, limit)| format!("{name}{limit}\n")));
+    project.write(
+        "requirements.in",
+        lines(|(name, limit)| format!("{name}{limit}\n")),
+    );
     let ours = project.run("lock");
     let python = tools::folder().join("bin/python");
     let theirs = project.shell(&format!(
         "uv pip compile -q --refresh --no-header --no-annotate -p '{}' requirements.in -o uv.txt",
         python.display()
     ));
-    assert!([&ours, &theirs].iter().all(|output| matches!(output.code, Some(0 | 1))), "{}{}", ours.all(), theirs.all());
+    assert!(
+        [&ours, &theirs]
+            .iter()
+            .all(|output| matches!(output.code, Some(0 | 1))),
+        "{}{}",
+        ours.all(),
+        theirs.all()
+    );
     let parse = |pins: String| {
         pins.split_whitespace()
             .filter_map(|pin| pin.split_once("=="))
@@ -57,7 +84,9 @@ fn solve_with_both(project: &Project, wanted: &IndexMap<&str, String>) -> [Optio
 
 /// uv takes a pre-release before it moves an earlier choice. stacklock moves the earlier choice.
 fn has_prerelease_we_avoid(ours: &Pins, theirs: &Pins) -> bool {
-    theirs.iter().any(|(name, version)| version.contains("rc") && ours.get(name) != Some(version))
+    theirs
+        .iter()
+        .any(|(name, version)| version.contains("rc") && ours.get(name) != Some(version))
 }
 
 #[test]
@@ -70,7 +99,9 @@ fn both_find_the_same_versions_fresh_and_from_a_lock() {
         let mut wanted: IndexMap<&str, String> = IndexMap::new();
         // The second round has newer releases, a lock from the first, and one more requirement.
         for (numbers, requirements) in [(1..=RELEASES - 2, 2), (RELEASES - 1..=RELEASES, 1)] {
-            for (at, number) in (0..NAMES.len()).flat_map(|at| numbers.clone().map(move |number| (at, number))) {
+            for (at, number) in
+                (0..NAMES.len()).flat_map(|at| numbers.clone().map(move |number| (at, number)))
+            {
                 index.publish(&release(random, at, number));
             }
             let mut added = "";
@@ -79,15 +110,23 @@ fn both_find_the_same_versions_fresh_and_from_a_lock() {
                 wanted.insert(added, limit(random, *numbers.end()));
             }
             let locked = project.path("stack.lock").exists().then(|| project.pins());
-            let is_new_to_a_lock = locked.as_ref().is_some_and(|pins| !pins.contains(&format!("{added}==")));
+            let is_new_to_a_lock = locked
+                .as_ref()
+                .is_some_and(|pins| !pins.contains(&format!("{added}==")));
             let [ours, theirs] = solve_with_both(&project, &wanted);
-            let case = format!("seed {seed}, {wanted:?} from {locked:?}:\n  ours {ours:?}\n  uv's {theirs:?}");
+            let case = format!(
+                "seed {seed}, {wanted:?} from {locked:?}:\n  ours {ours:?}\n  uv's {theirs:?}"
+            );
             assert_eq!(ours.is_some(), theirs.is_some(), "{case}");
             let outcome = match ours.zip(theirs) {
                 None => "refused",
-                Some((ours, theirs)) if wanted.keys().all(|name| ours[*name] == theirs[*name]) => "alike",
+                Some((ours, theirs)) if wanted.keys().all(|name| ours[*name] == theirs[*name]) => {
+                    "alike"
+                }
                 Some((ours, theirs)) if has_prerelease_we_avoid(&ours, &theirs) => "stable here",
-                Some((ours, theirs)) if is_new_to_a_lock && ours[added] > theirs[added] => "addition newer here",
+                Some((ours, theirs)) if is_new_to_a_lock && ours[added] > theirs[added] => {
+                    "addition newer here"
+                }
                 Some(_) => panic!("{case}"),
             };
             *tally.entry(outcome).or_default() += 1;
@@ -97,5 +136,8 @@ fn both_find_the_same_versions_fresh_and_from_a_lock() {
             }
         }
     }
-    assert!(tally["alike"] > seeds && tally["refused"] > seeds / 20, "{tally:?}");
+    assert!(
+        tally["alike"] > seeds && tally["refused"] > seeds / 20,
+        "{tally:?}"
+    );
 }

@@ -12,7 +12,10 @@ fn a_warm_solve_only_revalidates_pages() {
     project.solve();
     let log = index.server.take_log();
     assert!(
-        log.len() == 2 && log.iter().all(|(request, size)| request.header("if-none-match").is_some() && *size == 0)
+        log.len() == 2
+            && log
+                .iter()
+                .all(|(request, size)| request.header("if-none-match").is_some() && *size == 0)
     );
 }
 
@@ -27,12 +30,19 @@ fn damaged_entries_are_fetched_again() {
         ": >$entry",
         "cp stack.lock $entry",
     ] {
-        project.shell(&format!("for entry in home/cache/*/*; do {damage}; done")).exits(0);
+        project
+            .shell(&format!("for entry in home/cache/*/*; do {damage}; done"))
+            .exits(0);
         index.server.take_log();
         assert_eq!(project.solve(), pins, "{damage}");
         assert!(index.take_bytes_of(".whl") > 0);
     }
-    assert_eq!(project.env("STACKLOCK_CACHE_DIR", "/dev/null/cache").solve(), pins);
+    assert_eq!(
+        project
+            .env("STACKLOCK_CACHE_DIR", "/dev/null/cache")
+            .solve(),
+        pins
+    );
 }
 
 #[test]
@@ -49,9 +59,14 @@ fn a_published_cache_spares_every_wheel_and_its_faults_cost_nothing() {
         (index.take_bytes_of(".whl"), output)
     };
     assert_eq!(lock_with(&published.url).0, 0);
-    assert_eq!(lock_with(&publisher.path("home/cache").to_string_lossy()).0, 0);
+    assert_eq!(
+        lock_with(&publisher.path("home/cache").to_string_lossy()).0,
+        0
+    );
     assert!(lock_with(&Server::start(|_| Reply::ok("text/html", "Sign in")).url("")).0 > 0);
-    lock_with(&Server::start(|_| Reply::status(500)).url("")).1.says("the shared cache did not answer");
+    lock_with(&Server::start(|_| Reply::status(500)).url(""))
+        .1
+        .says("the shared cache did not answer");
 }
 
 #[test]
@@ -60,10 +75,21 @@ fn cleaning_removes_only_what_stacklock_wrote() {
     let project = Project::new(&index, PAIR);
     project.solve();
     project.run("cache dir").exits(0).says("home/cache");
-    let files =
-        |command: &str| project.run(&format!("cache {command} --json")).exits(0).json()["files"].as_u64().unwrap();
+    let files = |command: &str| {
+        project
+            .run(&format!("cache {command} --json"))
+            .exits(0)
+            .json()["files"]
+            .as_u64()
+            .unwrap()
+    };
     let held = files("size");
-    project.write(&format!("home/cache/facts-v0/{}", "a".repeat(64)), "old").write("home/cache/notes.txt", "mine");
-    assert_eq!([files("prune"), files("clean"), files("size")], [1, held, 0]);
+    project
+        .write(&format!("home/cache/facts-v0/{}", "a".repeat(64)), "old")
+        .write("home/cache/notes.txt", "mine");
+    assert_eq!(
+        [files("prune"), files("clean"), files("size")],
+        [1, held, 0]
+    );
     assert!(held > 0 && project.path("home/cache/notes.txt").exists());
 }

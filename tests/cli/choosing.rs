@@ -7,7 +7,11 @@ use crate::support::{Index, Library, Project, Wheel};
 
 fn releases(name: &str, newest: u32, requires: impl Fn(u32) -> Option<String>) -> Vec<Wheel> {
     let release = |number: u32| {
-        requires(number).iter().fold(Wheel::new(name, &number.to_string()), |wheel, wanted| wheel.requires(wanted))
+        requires(number)
+            .iter()
+            .fold(Wheel::new(name, &number.to_string()), |wheel, wanted| {
+                wheel.requires(wanted)
+            })
     };
     (1..=newest).map(release).collect()
 }
@@ -15,25 +19,42 @@ fn releases(name: &str, newest: u32, requires: impl Fn(u32) -> Option<String>) -
 #[test]
 fn a_stable_release_wins_though_another_package_must_go_back_for_it() {
     let mut wheels = releases("numpy", 2, |_| None);
-    wheels.extend([Wheel::new("numba", "1").requires("numpy<2"), Wheel::new("numba", "2b1").requires("numpy")]);
+    wheels.extend([
+        Wheel::new("numba", "1").requires("numpy<2"),
+        Wheel::new("numba", "2b1").requires("numpy"),
+    ]);
     let index = Index::new(&wheels);
     let project = Project::new(&index, "numpy = '*'\nnumba = '*'");
     assert_eq!(project.solve(), "numba==1 numpy==1");
-    assert_eq!(project.manifest("", "numpy = '2'\nnumba = '*'").solve(), "numba==2b1 numpy==2");
+    assert_eq!(
+        project.manifest("", "numpy = '2'\nnumba = '*'").solve(),
+        "numba==2b1 numpy==2"
+    );
 }
 
 #[test]
 fn of_two_that_cannot_both_be_newest_the_first_listed_is() {
-    let index =
-        Index::new(&[releases("a", 2, |_| None), releases("z", 2, |n| (n == 2).then(|| "a<2".into()))].concat());
+    let index = Index::new(
+        &[
+            releases("a", 2, |_| None),
+            releases("z", 2, |n| (n == 2).then(|| "a<2".into())),
+        ]
+        .concat(),
+    );
     let project = Project::new(&index, "a = '*'\nz = '*'");
     assert_eq!(project.solve(), "a==2 z==1");
-    project.manifest("", "z = '*'\na = '*'").run("check").exits(0);
+    project
+        .manifest("", "z = '*'\na = '*'")
+        .run("check")
+        .exits(0);
     project.run("lock --upgrade").exits(0);
     assert_eq!(project.pins(), "a==1 z==2");
 
     let imported = Project::empty();
-    imported.write("requirements.txt", "z\na\n").run("init --from requirements.txt").exits(0);
+    imported
+        .write("requirements.txt", "z\na\n")
+        .run("init --from requirements.txt")
+        .exits(0);
     assert!(imported.read("stack.toml").contains("z = \"*\"\na = \"*\""));
 }
 
@@ -41,16 +62,35 @@ fn of_two_that_cannot_both_be_newest_the_first_listed_is() {
 fn one_newest_release_does_not_send_another_package_through_its_history() {
     let server = releases("server", 9, |n| (n > 1).then(|| "base<2".into()));
     let index = Index::new(&[releases("base", 2, |_| None), server].concat());
-    assert_eq!(Project::new(&index, "base = '*'\nserver = '*'").solve(), "base==1 server==9");
+    assert_eq!(
+        Project::new(&index, "base = '*'\nserver = '*'").solve(),
+        "base==1 server==9"
+    );
 }
 
 #[test]
 fn of_two_that_would_each_go_far_back_the_first_listed_stays() {
     let first = releases("first", 9, |n| (n > 1).then(|| "wire>=2".into()));
     let second = releases("second", 9, |n| (n > 1).then(|| "base<2".into()));
-    let second: Vec<_> =
-        second.into_iter().map(|wheel| if wheel.version == "1" { wheel } else { wheel.requires("wire<2") }).collect();
-    let index = Index::new(&[releases("base", 2, |_| None), releases("wire", 2, |_| None), first, second].concat());
+    let second: Vec<_> = second
+        .into_iter()
+        .map(|wheel| {
+            if wheel.version == "1" {
+                wheel
+            } else {
+                wheel.requires("wire<2")
+            }
+        })
+        .collect();
+    let index = Index::new(
+        &[
+            releases("base", 2, |_| None),
+            releases("wire", 2, |_| None),
+            first,
+            second,
+        ]
+        .concat(),
+    );
     let pins = Project::new(&index, "base = '*'\nfirst = '*'\nsecond = '*'").solve();
     assert_eq!(pins, "base==2 first==9 second==1 wire==2");
 }
@@ -58,25 +98,44 @@ fn of_two_that_would_each_go_far_back_the_first_listed_stays() {
 #[test]
 fn an_added_package_gets_what_a_fresh_solve_gives_and_only_pins_in_its_way_move() {
     let server = releases("server", 9, |n| (n > 1).then(|| "base==2".into()));
-    let index = Index::new(&[releases("base", 3, |_| None), releases("other", 1, |_| None), server].concat());
+    let index = Index::new(
+        &[
+            releases("base", 3, |_| None),
+            releases("other", 1, |_| None),
+            server,
+        ]
+        .concat(),
+    );
     let project = Project::new(&index, "base = '*'\nother = '*'");
     project.solve();
     index.publish(&Wheel::new("other", "2"));
-    project.manifest("", "base = '*'\nother = '*'\nserver = '*'").run("lock").exits(0);
+    project
+        .manifest("", "base = '*'\nother = '*'\nserver = '*'")
+        .run("lock")
+        .exits(0);
     assert_eq!(project.pins(), "base==2 other==1 server==9");
 }
 
 #[test]
 fn a_release_without_the_requested_extra_is_no_way_out() {
-    let newest = Wheel::new("engine", "2").header("Provides-Extra", "gpu").requires("absent; extra == 'gpu'");
+    let newest = Wheel::new("engine", "2")
+        .header("Provides-Extra", "gpu")
+        .requires("absent; extra == 'gpu'");
     let index = Index::new(&[Wheel::new("engine", "1"), newest]);
-    Project::new(&index, "engine = { extras = ['gpu'] }").run("lock").exits(1).says("lacks the extra `gpu`");
+    Project::new(&index, "engine = { extras = ['gpu'] }")
+        .run("lock")
+        .exits(1)
+        .says("lacks the extra `gpu`");
 }
 
 #[test]
 fn a_cpu_wheel_in_place_of_one_with_cuda_built_in_is_a_warning() {
-    let nccl =
-        |name, symbol| Wheel::new(name, "2").library("nvidia/nccl/lib", &Library::new("libnccl.so.2").defines(symbol));
+    let nccl = |name, symbol| {
+        Wheel::new(name, "2").library(
+            "nvidia/nccl/lib",
+            &Library::new("libnccl.so.2").defines(symbol),
+        )
+    };
     let boost = |version| extension("boost", version, |module| module);
     let index = Index::new(&[
         torch_with("2.11.0", &c10(NEW).needs("libnccl.so.2")).requires("nvidia-nccl-cu13"),
@@ -86,22 +145,35 @@ fn a_cpu_wheel_in_place_of_one_with_cuda_built_in_is_a_warning() {
         boost("2").requires("nvidia-nccl-cu12"),
     ]);
     let project = Project::new(&index, "torch = '*'\nboost = '*'");
-    project.run("lock --strict").exits(1).says("boost 1 was chosen only because it is not built for CUDA");
+    project
+        .run("lock --strict")
+        .exits(1)
+        .says("boost 1 was chosen only because it is not built for CUDA");
 }
 
 #[test]
 fn files_named_for_a_torch_version_are_alternatives_in_any_spelling() {
-    for (old, new, code) in [("2_9_1", "2_10_0", 0), ("2.9", "2.10", 0), ("29", "210", 0), ("128", "256", 1)] {
+    for (old, new, code) in [
+        ("2_9_1", "2_10_0", 0),
+        ("2.9", "2.10", 0),
+        ("29", "210", 0),
+        ("128", "256", 1),
+    ] {
         let build = |label, line_type| ops(&format!("ep_{label}.abi3.so"), line_type);
-        let wheel = Wheel::new("app", "1").library("app", &build(old, OLD)).library("app", &build(new, NEW));
+        let wheel = Wheel::new("app", "1")
+            .library("app", &build(old, OLD))
+            .library("app", &build(new, NEW));
         let index = Index::new(&[wheel, torch("2.10.0", NEW)]);
-        Project::new(&index, "app = '*'\ntorch = '*'").run("lock").exits(code);
+        Project::new(&index, "app = '*'\ntorch = '*'")
+            .run("lock")
+            .exits(code);
     }
 }
 
 #[test]
 fn notes_and_why_lead_past_a_pair_that_pins_each_other_to_the_cause() {
-    let vision = |version, torch: &str| Wheel::new("vision", version).requires(&format!("torch=={torch}"));
+    let vision =
+        |version, torch: &str| Wheel::new("vision", version).requires(&format!("torch=={torch}"));
     let index = Index::new(&[
         torch("2.9.1", OLD),
         torch("2.10.0", NEW),
@@ -111,23 +183,39 @@ fn notes_and_why_lead_past_a_pair_that_pins_each_other_to_the_cause() {
     ]);
     let project = Project::new(&index, "vision = '*'\ntorch = '*'\nsgl-kernel = '*'");
     let answer = project.run("lock --json --dry-run").exits(0).json();
-    assert_eq!(json!([answer["held_back"][0]["name"], answer["held_back"][1]["name"]]), json!(["torch", "vision"]));
+    assert_eq!(
+        json!([
+            answer["held_back"][0]["name"],
+            answer["held_back"][1]["name"]
+        ]),
+        json!(["torch", "vision"])
+    );
     assert_eq!(
         answer["held_back"][1]["ways_out"],
         json!(["waive common_ops.abi3.so of sgl-kernel if it is never loaded"])
     );
-    project.run("lock").exits(0).says("vision 1 was chosen over 2, since it follows torch");
+    project
+        .run("lock")
+        .exits(0)
+        .says("vision 1 was chosen over 2, since it follows torch");
     for name in ["torch", "vision"] {
-        project.run(&format!("why {name}")).exits(0).says("sgl-kernel 1 does not link with torch 2.10.0");
+        project
+            .run(&format!("why {name}"))
+            .exits(0)
+            .says("sgl-kernel 1 does not link with torch 2.10.0");
     }
 }
 
 #[test]
 fn a_missing_symbol_is_put_down_to_the_package_with_its_namespace() {
-    let provider =
-        |name: &str, code| Wheel::new(name, "1").library(name, &Library::new(&format!("lib{name}.so")).code(code));
+    let provider = |name: &str, code| {
+        Wheel::new(name, "1").library(name, &Library::new(&format!("lib{name}.so")).code(code))
+    };
     let user = extension("app", "1", |module| {
-        let linked = module.needs("libsat.so").needs("libtvm.so").runpath("$ORIGIN/../sat:$ORIGIN/../tvm");
+        let linked = module
+            .needs("libsat.so")
+            .needs("libtvm.so")
+            .runpath("$ORIGIN/../sat:$ORIGIN/../tvm");
         linked.code("namespace tvm { void gone(); } void run() { tvm::gone(); }")
     });
     let index = Index::new(&[
@@ -135,5 +223,8 @@ fn a_missing_symbol_is_put_down_to_the_package_with_its_namespace() {
         provider("tvm", "namespace tvm { void kept() {} }"),
         user.requires("sat").requires("tvm"),
     ]);
-    Project::new(&index, "app = '*'").run("lock").exits(1).says("needs a symbol that tvm 1 lacks");
+    Project::new(&index, "app = '*'")
+        .run("lock")
+        .exits(1)
+        .says("needs a symbol that tvm 1 lacks");
 }

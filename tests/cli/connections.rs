@@ -11,7 +11,10 @@ use crate::support::{Project, Reply, Server, Wheel};
 fn a_proxy_is_used() {
     let (proxy, origin) = (broken_pair(), Server::start(|_| Reply::status(500)));
     let project = Project::new(&proxy, PAIR).env("UV_DEFAULT_INDEX", &origin.url("/simple"));
-    assert_eq!(project.env("HTTP_PROXY", &proxy.server.url("")).solve(), "sgl-kernel==0.3.21 torch==2.9.1");
+    assert_eq!(
+        project.env("HTTP_PROXY", &proxy.server.url("")).solve(),
+        "sgl-kernel==0.3.21 torch==2.9.1"
+    );
     assert!(origin.take_log().is_empty());
 }
 
@@ -35,7 +38,9 @@ fn each_installers_setting_names_who_is_trusted() {
     let project = with_certificates();
     let server = project.serve("site", &["index.pem", "index.key"]);
     let project = project.env("UV_DEFAULT_INDEX", &server.url);
-    project.write("cert.conf", "[global]\ncert = ca.pem").write("host.conf", "[global]\ntrusted-host = 127.0.0.1");
+    project
+        .write("cert.conf", "[global]\ncert = ca.pem")
+        .write("host.conf", "[global]\ntrusted-host = 127.0.0.1");
     for (setting, code) in [
         ("", 2),
         ("SSL_CERT_FILE=ca.pem", 0),
@@ -46,9 +51,16 @@ fn each_installers_setting_names_who_is_trusted() {
         ("UV_INSECURE_HOST=127.0.0.1", 0),
         ("PIP_TRUSTED_HOST='localhost 127.0.0.1:1'", 2),
     ] {
-        project.forget_cache().shell(&format!("{setting} $SL lock --upgrade")).exits(code);
+        project
+            .forget_cache()
+            .shell(&format!("{setting} $SL lock --upgrade"))
+            .exits(code);
     }
-    project.shell("PIP_CERT=gone.pem $SL lock --upgrade").exits(2).says("certificate").says("PIP_CERT names gone.pem");
+    project
+        .shell("PIP_CERT=gone.pem $SL lock --upgrade")
+        .exits(2)
+        .says("certificate")
+        .says("PIP_CERT names gone.pem");
 }
 
 #[test]
@@ -57,8 +69,13 @@ fn a_client_certificate_is_shown() {
     let server = project.serve("site", &["index.pem", "index.key", "ca.pem"]);
     let project = project.env("UV_DEFAULT_INDEX", &server.url);
     project.run("lock").exits(2);
-    project.shell("SSL_CLIENT_CERT=ca.pem $SL lock").exits(2).says("private key");
-    project.shell("SSL_CLIENT_CERT=me.pem $SL lock; PIP_CLIENT_CERT=me.pem $SL lock --upgrade").exits(0);
+    project
+        .shell("SSL_CLIENT_CERT=ca.pem $SL lock")
+        .exits(2)
+        .says("private key");
+    project
+        .shell("SSL_CLIENT_CERT=me.pem $SL lock; PIP_CLIENT_CERT=me.pem $SL lock --upgrade")
+        .exits(0);
 }
 
 /// Serves one SOCKS 5 client, which may only ask for a port on loopback.
@@ -67,7 +84,10 @@ fn relay(mut client: TcpStream) -> std::io::Result<u64> {
     client.read_exact(&mut request[..3])?;
     client.write_all(&[5, 0])?;
     client.read_exact(&mut request)?;
-    let mut server = TcpStream::connect((Ipv4Addr::LOCALHOST, u16::from_be_bytes([request[8], request[9]])))?;
+    let mut server = TcpStream::connect((
+        Ipv4Addr::LOCALHOST,
+        u16::from_be_bytes([request[8], request[9]]),
+    ))?;
     client.write_all(&[5, 0, 0, 1, 0, 0, 0, 0, 0, 0])?;
     let (mut from, mut to) = (client.try_clone()?, server.try_clone()?);
     std::thread::spawn(move || std::io::copy(&mut from, &mut to));
@@ -77,10 +97,17 @@ fn relay(mut client: TcpStream) -> std::io::Result<u64> {
 #[test]
 fn a_socks_proxy_is_used() {
     let (index, listener) = (broken_pair(), TcpListener::bind("127.0.0.1:0").unwrap());
-    let project = Project::new(&index, PAIR).env("ALL_PROXY", &format!("socks5://{}", listener.local_addr().unwrap()));
+    let project = Project::new(&index, PAIR).env(
+        "ALL_PROXY",
+        &format!("socks5://{}", listener.local_addr().unwrap()),
+    );
     let (used, uses) = mpsc::channel();
     std::thread::spawn(move || {
-        for client in listener.incoming().flatten().take_while(|_| used.send(()).is_ok()) {
+        for client in listener
+            .incoming()
+            .flatten()
+            .take_while(|_| used.send(()).is_ok())
+        {
             std::thread::spawn(move || relay(client));
         }
     });

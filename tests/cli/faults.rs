@@ -16,7 +16,10 @@ pub type Fault = fn(&Request, Reply) -> Reply;
 
 fn cut(request: &Request, reply: Reply, wait: Duration) -> Reply {
     let reply = reply.ranged(request);
-    Reply { cut: Some((reply.body.len() / 2, wait)), ..reply }
+    Reply {
+        cut: Some((reply.body.len() / 2, wait)),
+        ..reply
+    }
 }
 
 /// Faults that a second try gets past.
@@ -26,13 +29,21 @@ pub const PASSING: [Fault; 6] = [
     |_, _| Reply::status(429).with("Retry-After", "0"),
     |_, _| Reply::status(503),
     |request, reply| match reply.ranged(request) {
-        short @ Reply { status: 206, .. } => Reply { body: short.body.slice(..short.body.len() / 2), ..short },
+        short @ Reply { status: 206, .. } => Reply {
+            body: short.body.slice(..short.body.len() / 2),
+            ..short
+        },
         other => other,
     },
     |request, reply| match request.header("range") {
         Some(_) => {
             let range = format!("bytes 7-9/{}", reply.body.len());
-            Reply { status: 206, body: reply.body.slice(7..10), ..reply }.with("Content-Range", &range)
+            Reply {
+                status: 206,
+                body: reply.body.slice(7..10),
+                ..reply
+            }
+            .with("Content-Range", &range)
         }
         None => reply,
     },
@@ -40,9 +51,18 @@ pub const PASSING: [Fault; 6] = [
 
 /// Faults that must end the run, each with what the error says.
 pub const FATAL: [(Fault, &str); 3] = [
-    (|request, _| Reply::redirect(&request.path), "redirects in a loop"),
-    (|_, _| Reply::ok("text/html", "<title>Sign in</title><form></form>"), "login"),
-    (|_, _| Reply::status(429).with("Retry-After", "86400"), "429"),
+    (
+        |request, _| Reply::redirect(&request.path),
+        "redirects in a loop",
+    ),
+    (
+        |_, _| Reply::ok("text/html", "<title>Sign in</title><form></form>"),
+        "login",
+    ),
+    (
+        |_, _| Reply::status(429).with("Retry-After", "86400"),
+        "429",
+    ),
 ];
 
 /// The pair, with a torch that takes several ranges, and the lock that it has without faults.
@@ -60,8 +80,15 @@ fn setting() -> (Index, Project, String) {
 pub fn counter() -> impl Fn(&Request) -> usize {
     let seen = Mutex::new(HashMap::<String, usize>::new());
     move |request| {
-        let end = request.header("range").and_then(|range| range.rsplit('-').next());
-        *seen.lock().unwrap().entry(format!("{} {end:?}", request.path)).and_modify(|count| *count += 1).or_default()
+        let end = request
+            .header("range")
+            .and_then(|range| range.rsplit('-').next());
+        *seen
+            .lock()
+            .unwrap()
+            .entry(format!("{} {end:?}", request.path))
+            .and_modify(|count| *count += 1)
+            .or_default()
     }
 }
 
@@ -85,20 +112,34 @@ fn passing_faults_are_retried_and_resumed() {
 #[test]
 fn a_lasting_fault_ends_with_the_address() {
     let (index, project, _) = setting();
-    for (fault, cause) in FATAL.into_iter().chain([(PASSING[3], "503 Service Unavailable (6 tries)")]) {
+    for (fault, cause) in FATAL
+        .into_iter()
+        .chain([(PASSING[3], "503 Service Unavailable (6 tries)")])
+    {
         for place in ["/simple/torch/", "/files/torch-2.9.1"] {
-            index.tamper_with_ranges(move |request, reply| match request.path.starts_with(place) {
-                true => fault(request, reply),
-                false => reply.ranged(request),
-            });
-            project.forget_cache().run("lock").exits(2).says(&index.server.url(place)).says(cause);
+            index.tamper_with_ranges(
+                move |request, reply| match request.path.starts_with(place) {
+                    true => fault(request, reply),
+                    false => reply.ranged(request),
+                },
+            );
+            project
+                .forget_cache()
+                .run("lock")
+                .exits(2)
+                .says(&index.server.url(place))
+                .says(cause);
         }
     }
     assert!(!project.path("stack.lock").exists());
 }
 
 pub fn ended_by_hanging_up(reply: Reply, length: usize) -> Reply {
-    Reply { cut: Some((length, Duration::ZERO)), hides_length: true, ..reply }
+    Reply {
+        cut: Some((length, Duration::ZERO)),
+        hides_length: true,
+        ..reply
+    }
 }
 
 #[test]
@@ -107,20 +148,47 @@ fn only_an_index_page_can_say_that_a_project_has_no_files() {
     let (index, project, _) = setting();
     for (reply, code) in [
         (page(""), 2),
-        (page("<h1>Down for maintenance</h1><a href='/status'>Status</a>"), 2),
+        (
+            page("<h1>Down for maintenance</h1><a href='/status'>Status</a>"),
+            2,
+        ),
         (page("Access denied: your session has expired"), 2),
         (Reply::redirect("/login"), 2),
-        (ended_by_hanging_up(page("<html><body><h1>Links for torch</h1>"), 999), 2),
-        (ended_by_hanging_up(page("<h1>Links for torch</h1><a href='torch-2"), 999), 2),
-        (ended_by_hanging_up(page("<html><body><h1>Links for torch</h1></body></html>"), 999), 1),
+        (
+            ended_by_hanging_up(page("<html><body><h1>Links for torch</h1>"), 999),
+            2,
+        ),
+        (
+            ended_by_hanging_up(page("<h1>Links for torch</h1><a href='torch-2"), 999),
+            2,
+        ),
+        (
+            ended_by_hanging_up(
+                page("<html><body><h1>Links for torch</h1></body></html>"),
+                999,
+            ),
+            1,
+        ),
         (page("<html><body></body></html>"), 2),
-        (page("<a href='torch-0.1.win32.exe'>torch-0.1.win32.exe</a>"), 1),
+        (
+            page("<a href='torch-0.1.win32.exe'>torch-0.1.win32.exe</a>"),
+            1,
+        ),
         (page("<h1>Down</h1>Our wheels will be back soon"), 2),
         (page("<a href='../'>../</a>"), 2),
-        (page("<title>host - /simple/Torch/</title>[To Parent Directory]"), 1),
+        (
+            page("<title>host - /simple/Torch/</title>[To Parent Directory]"),
+            1,
+        ),
         (Reply::redirect("/404.html"), 2),
     ] {
-        index.tamper(move |request, other| if request.path == "/simple/torch/" { reply.clone() } else { other });
+        index.tamper(move |request, other| {
+            if request.path == "/simple/torch/" {
+                reply.clone()
+            } else {
+                other
+            }
+        });
         project.forget_cache().run("lock").exits(code);
     }
 }
@@ -128,13 +196,21 @@ fn only_an_index_page_can_say_that_a_project_has_no_files() {
 #[test]
 fn metadata_that_may_be_cut_short_is_read_from_the_wheel() {
     let index = Index::new(&[Wheel::new("helper", "1")]);
-    index.publish_with(&Wheel::new("app", "1").requires("helper"), json!({ "core-metadata": true }));
+    index.publish_with(
+        &Wheel::new("app", "1").requires("helper"),
+        json!({ "core-metadata": true }),
+    );
     let without_last_line = Wheel::new("app", "1").metadata().len();
-    index.tamper(move |request, reply| match request.path.ends_with(".metadata") {
-        true => ended_by_hanging_up(reply, without_last_line),
-        false => reply,
-    });
-    assert_eq!(Project::new(&index, "app = '*'").solve(), "app==1 helper==1");
+    index.tamper(
+        move |request, reply| match request.path.ends_with(".metadata") {
+            true => ended_by_hanging_up(reply, without_last_line),
+            false => reply,
+        },
+    );
+    assert_eq!(
+        Project::new(&index, "app = '*'").solve(),
+        "app==1 helper==1"
+    );
 }
 
 #[test]
@@ -143,7 +219,16 @@ fn a_file_that_changes_between_ranges_is_not_judged() {
     index.tamper_with_ranges(move |request, reply| {
         let is_later = request.path.contains("torch-2.9.1") && requests.fetch_add(1, SeqCst) > 0;
         let other = || Bytes::from_iter(reply.body.iter().rev().copied());
-        if is_later { Reply { body: other(), ..reply }.with("ETag", "\"other\"") } else { reply }.ranged(request)
+        if is_later {
+            Reply {
+                body: other(),
+                ..reply
+            }
+            .with("ETag", "\"other\"")
+        } else {
+            reply
+        }
+        .ranged(request)
     });
     project.run("lock").exits(2).says("torch-2.9.1");
     index.tamper(|_, reply| reply);
@@ -170,13 +255,23 @@ fn a_signal_at_any_request_leaves_the_old_lock_and_a_usable_cache() {
             }
             reply
         });
-        let child = project.forget_cache().write("stack.lock", &old).stacklock("lock --upgrade").spawn().unwrap();
+        let child = project
+            .forget_cache()
+            .write("stack.lock", &old)
+            .stacklock("lock --upgrade")
+            .spawn()
+            .unwrap();
         is_reached.recv_timeout(Duration::from_secs(60)).unwrap();
-        project.shell(&format!("kill -s {signal} {}", child.id())).exits(0);
+        project
+            .shell(&format!("kill -s {signal} {}", child.id()))
+            .exits(0);
         drop(closed);
         // A shell's background job ignores Ctrl-C, and then simply finishes.
         let finished = Output::from(child.wait_with_output().unwrap()).code == Some(0);
-        assert_eq!(&project.read("stack.lock"), if finished { &new } else { &old });
+        assert_eq!(
+            &project.read("stack.lock"),
+            if finished { &new } else { &old }
+        );
         project.solve();
         assert_eq!(project.read("stack.lock"), new);
     }
@@ -189,8 +284,20 @@ fn a_full_disk_or_a_death_in_mid_write_leaves_the_old_lock() {
     project.write("stack.lock", &old);
     // Past the size limit, a write kills the process or, with the signal ignored, fails as on a full disk.
     for blocks in [0, 1] {
-        project.shell(&format!("trap '' XFSZ; ulimit -f {blocks}; $SL lock --upgrade")).exits(2).says("cannot write");
-        assert_eq!(project.shell(&format!("ulimit -c 0; ulimit -f {blocks}; exec $SL lock --upgrade")).code, None);
+        project
+            .shell(&format!(
+                "trap '' XFSZ; ulimit -f {blocks}; $SL lock --upgrade"
+            ))
+            .exits(2)
+            .says("cannot write");
+        assert_eq!(
+            project
+                .shell(&format!(
+                    "ulimit -c 0; ulimit -f {blocks}; exec $SL lock --upgrade"
+                ))
+                .code,
+            None
+        );
         assert_eq!(project.read("stack.lock"), old);
     }
     assert_eq!(project.solve(), "sgl-kernel==0.3.21 torch==2.9.2");
@@ -199,10 +306,14 @@ fn a_full_disk_or_a_death_in_mid_write_leaves_the_old_lock() {
 #[test]
 fn eight_concurrent_runs_agree() {
     let (_index, project, right) = setting();
-    let runs: Vec<_> = (0..8).map(|_| project.stacklock("lock --upgrade --json").spawn().unwrap()).collect();
+    let runs: Vec<_> = (0..8)
+        .map(|_| project.stacklock("lock --upgrade --json").spawn().unwrap())
+        .collect();
     for run in runs {
         assert_eq!(
-            Output::from(run.wait_with_output().unwrap()).exits(0).json()["packages"],
+            Output::from(run.wait_with_output().unwrap())
+                .exits(0)
+                .json()["packages"],
             project.lock()["package"]
         );
     }
@@ -223,7 +334,13 @@ fn a_release_is_never_passed_over_in_silence_for_a_page_without_files() {
         (page("<h1>Links for helper</h1>"), 0),
         (Reply::status(404), 0),
     ] {
-        index.tamper(move |request, other| if request.path == "/simple/helper/" { reply.clone() } else { other });
+        index.tamper(move |request, other| {
+            if request.path == "/simple/helper/" {
+                reply.clone()
+            } else {
+                other
+            }
+        });
         let output = project.run("lock --upgrade").exits(code);
         output.says(if code == 0 {
             "app 2 was passed over, because no index lists any file of helper"
@@ -235,19 +352,42 @@ fn a_release_is_never_passed_over_in_silence_for_a_page_without_files() {
 
 #[test]
 fn the_hash_of_a_damaged_download_is_never_locked() {
-    let source =
-        sdist("app-1", &[("PKG-INFO", "Metadata-Version: 2.2\nName: app\nVersion: 1\n"), ("data.c", "int a;")]);
-    let wheel = plain("app", "1").file("app/data", "some data that nothing reads").build();
+    let source = sdist(
+        "app-1",
+        &[
+            ("PKG-INFO", "Metadata-Version: 2.2\nName: app\nVersion: 1\n"),
+            ("data.c", "int a;"),
+        ],
+    );
+    let wheel = plain("app", "1")
+        .file("app/data", "some data that nothing reads")
+        .build();
     for (name, bytes) in [("app-1.tar.gz", source), ("app-1-py3-none-any.whl", wheel)] {
         let index = Index::new([]);
-        index.put(&format!("/files/{name}"), "application/octet-stream", bytes.clone());
+        index.put(
+            &format!("/files/{name}"),
+            "application/octet-stream",
+            bytes.clone(),
+        );
         index.anchors("/simple/app/", [format!("/files/{name}")]);
         let (project, mut damaged) = (Project::new(&index, "app = '*'"), bytes.clone());
-        damaged[if name.ends_with(".whl") { 110 } else { bytes.len() - 6 }] ^= 1;
+        damaged[if name.ends_with(".whl") {
+            110
+        } else {
+            bytes.len() - 6
+        }] ^= 1;
         for body in [damaged, bytes[..bytes.len() - 3].to_vec()].map(Bytes::from) {
-            index.tamper_with_ranges(move |request, reply| match request.path.starts_with("/files") {
-                true => ended_by_hanging_up(Reply { body: body.clone(), ..reply }, usize::MAX),
-                false => reply,
+            index.tamper_with_ranges(move |request, reply| {
+                match request.path.starts_with("/files") {
+                    true => ended_by_hanging_up(
+                        Reply {
+                            body: body.clone(),
+                            ..reply
+                        },
+                        usize::MAX,
+                    ),
+                    false => reply,
+                }
             });
             project.run("lock").exits(2).says(name);
         }
@@ -263,16 +403,33 @@ fn a_trickle_an_endless_file_and_huge_metadata_end_with_an_error() {
     index.publish_with(&plain("app", "1"), json!({ "core-metadata": true }));
     let project = Project::new(&index, "app = '*'").env("STACKLOCK_HTTP_TIMEOUT", "0.5");
     let faults: [(Fault, &str); 3] = [
-        (|_, reply| Reply { pause_between_bytes: Duration::from_millis(50), ..reply }, "too slowly"),
+        (
+            |_, reply| Reply {
+                pause_between_bytes: Duration::from_millis(50),
+                ..reply
+            },
+            "too slowly",
+        ),
         (
             |request, reply| {
-                if request.is_for_wheel() { Reply { body: vec![0; 64 << 20].into(), ..reply } } else { reply }
+                if request.is_for_wheel() {
+                    Reply {
+                        body: vec![0; 64 << 20].into(),
+                        ..reply
+                    }
+                } else {
+                    reply
+                }
             },
             "not the file",
         ),
         (
             |request, reply| {
-                if request.path.ends_with(".metadata") { Reply::ok("text/plain", vec![b'a'; 17 << 20]) } else { reply }
+                if request.path.ends_with(".metadata") {
+                    Reply::ok("text/plain", vec![b'a'; 17 << 20])
+                } else {
+                    reply
+                }
             },
             "limit of 16777216",
         ),

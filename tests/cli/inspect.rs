@@ -10,33 +10,70 @@ use crate::support::{Library, Project, readelf};
 fn a_wheel_is_named_by_requirement_url_or_path() {
     let index = broken_pair();
     let (project, wheel) = (Project::new(&index, ""), kernel("0.3.21", OLD));
-    let by_requirement =
-        project.run("inspect sgl-kernel").exits(0).says("libc10_cuda.so (torch)").says("1 from torch").stdout;
-    for subject in
-        [index.server.url(&index.host(&wheel)), wheel.write_into(&project.path("home")).display().to_string()]
-    {
-        assert_eq!(project.run(&format!("inspect {subject}")).exits(0).stdout, by_requirement);
+    let by_requirement = project
+        .run("inspect sgl-kernel")
+        .exits(0)
+        .says("libc10_cuda.so (torch)")
+        .says("1 from torch")
+        .stdout;
+    for subject in [
+        index.server.url(&index.host(&wheel)),
+        wheel
+            .write_into(&project.path("home"))
+            .display()
+            .to_string(),
+    ] {
+        assert_eq!(
+            project.run(&format!("inspect {subject}")).exits(0).stdout,
+            by_requirement
+        );
     }
-    insta::assert_snapshot!(project.run("inspect torch==2.10.0 --symbol cuda::c10_cuda").exits(0).stdout);
+    insta::assert_snapshot!(
+        project
+            .run("inspect torch==2.10.0 --symbol cuda::c10_cuda")
+            .exits(0)
+            .stdout
+    );
     project.run("inspect torch --symbol nowhere").exits(1);
-    project.run("inspect stack.toml").exits(2).says("not a wheel");
+    project
+        .run("inspect stack.toml")
+        .exits(2)
+        .says("not a wheel");
 }
 
 #[test]
 fn the_facts_are_those_that_readelf_prints() {
-    let provider =
-        Library::new("libprovider.so.1").defines_versioned("OLD_1", "old").defines_versioned("NEW_2", "fresh");
-    let user = Library::new("libuser.so").links(&provider).imports("old fresh puts").imports_weakly("maybe");
-    let compatible = provider.clone().code(r#"extern "C" void earlier() {} asm(".symver earlier,fresh@OLD_1");"#);
+    let provider = Library::new("libprovider.so.1")
+        .defines_versioned("OLD_1", "old")
+        .defines_versioned("NEW_2", "fresh");
+    let user = Library::new("libuser.so")
+        .links(&provider)
+        .imports("old fresh puts")
+        .imports_weakly("maybe");
+    let compatible = provider
+        .clone()
+        .code(r#"extern "C" void earlier() {} asm(".symver earlier,fresh@OLD_1");"#);
     let project = Project::empty();
     for library in [
         compatible,
-        user.clone().runpath("$ORIGIN:/opt/lib").defines("own").code("__thread int counter; int data = 1;"),
-        user.clone().flag("-Wl,--disable-new-dtags,-rpath,$ORIGIN/..").flag("-Wl,--hash-style=sysv"),
+        user.clone()
+            .runpath("$ORIGIN:/opt/lib")
+            .defines("own")
+            .code("__thread int counter; int data = 1;"),
+        user.clone()
+            .flag("-Wl,--disable-new-dtags,-rpath,$ORIGIN/..")
+            .flag("-Wl,--hash-style=sysv"),
         user.flag("-s"),
     ] {
-        let answer = project.write("lib.so", library.build()).run("inspect lib.so --json --symbol=").exits(0).json();
-        assert_eq!(readelf::inspected(&answer["libraries"][0]), readelf::facts(&project.path("lib.so")));
+        let answer = project
+            .write("lib.so", library.build())
+            .run("inspect lib.so --json --symbol=")
+            .exits(0)
+            .json();
+        assert_eq!(
+            readelf::inspected(&answer["libraries"][0]),
+            readelf::facts(&project.path("lib.so"))
+        );
     }
 }
 
@@ -45,12 +82,28 @@ fn architectures_and_embedded_ptx_are_read_under_any_compression() {
     let codes = "-gencode arch=compute_80,code=sm_80 -gencode arch=compute_90a,code=sm_90a \
                  -gencode arch=compute_100f,code=sm_100f -gencode arch=compute_120,code=compute_120";
     let project = Project::empty();
-    for compression in ["--no-compress", "-Xfatbin -compress-all", "-Xfatbin -compress-all --compress-mode=speed"] {
-        project.write("kernel.so", device_library(&format!("{codes} {compression}")));
-        let answer = project.run("inspect kernel.so --ptx --json").exits(0).json();
+    for compression in [
+        "--no-compress",
+        "-Xfatbin -compress-all",
+        "-Xfatbin -compress-all --compress-mode=speed",
+    ] {
+        project.write(
+            "kernel.so",
+            device_library(&format!("{codes} {compression}")),
+        );
+        let answer = project
+            .run("inspect kernel.so --ptx --json")
+            .exits(0)
+            .json();
         let expected = json!({ "cubin": ["sm_80", "sm_90a", "sm_100f"], "ptx": ["sm_120"] });
-        assert_eq!(answer["libraries"][0]["device_code"], expected, "{compression}");
-        assert_eq!((&answer["ptx"][0]["version"], &answer["ptx"][0]["target"]), (&json!("9.0"), &json!("sm_120")));
+        assert_eq!(
+            answer["libraries"][0]["device_code"], expected,
+            "{compression}"
+        );
+        assert_eq!(
+            (&answer["ptx"][0]["version"], &answer["ptx"][0]["target"]),
+            (&json!("9.0"), &json!("sm_120"))
+        );
     }
 }
 
@@ -59,9 +112,18 @@ fn architectures_and_embedded_ptx_are_read_under_any_compression() {
 fn is_sound(project: &Project, source: &str, gpu: &str) -> bool {
     project.write("kernel.ptx", source);
     let mut ptxas = tools::cuda("ptxas");
-    let judged = ptxas.args(["-c", "-arch", gpu, "kernel.ptx"]).current_dir(project.path("")).output().unwrap();
+    let judged = ptxas
+        .args(["-c", "-arch", gpu, "kernel.ptx"])
+        .current_dir(project.path(""))
+        .output()
+        .unwrap();
     let ours = project.run("inspect kernel.ptx");
-    assert_eq!(ours.code, Some((!judged.status.success()).into()), "{source}\n{}{judged:?}", ours.all());
+    assert_eq!(
+        ours.code,
+        Some((!judged.status.success()).into()),
+        "{source}\n{}{judged:?}",
+        ours.all()
+    );
     judged.status.success()
 }
 
@@ -97,17 +159,28 @@ fn a_name_that_nothing_defines_is_found_where_ptxas_finds_it() {
     };
     let (project, name) = (Project::empty(), "anon_$_9f3c_$_47");
     assert!(is_sound(&project, &module(name, "helper", name), "sm_80"));
-    let sampler =
-        ".version 8.0\n.target sm_80, texmode_independent\n.global .samplerref s = { filter_mode = nearest };";
+    let sampler = ".version 8.0\n.target sm_80, texmode_independent\n.global .samplerref s = { filter_mode = nearest };";
     assert!(is_sound(&project, sampler, "sm_80"));
-    assert!(!is_sound(&project, &module("absent", "helper", name), "sm_80"));
+    assert!(!is_sound(
+        &project,
+        &module("absent", "helper", name),
+        "sm_80"
+    ));
     assert!(!is_sound(&project, &module(name, "helpre", name), "sm_80"));
-    assert!(!is_sound(&project, &module(name, "helper", "anon.9f3c.47"), "sm_80"));
+    assert!(!is_sound(
+        &project,
+        &module(name, "helper", "anon.9f3c.47"),
+        "sm_80"
+    ));
 
-    let wheel = crate::support::Wheel::new("app", "1").file("app/kernel.ptx", project.read("kernel.ptx"));
+    let wheel =
+        crate::support::Wheel::new("app", "1").file("app/kernel.ptx", project.read("kernel.ptx"));
     insta::assert_snapshot!(
         project
-            .run(&format!("inspect {}", wheel.write_into(&project.path("home")).display()))
+            .run(&format!(
+                "inspect {}",
+                wheel.write_into(&project.path("home")).display()
+            ))
             .exits(1)
             .stdout
             .lines()

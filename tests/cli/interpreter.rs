@@ -13,11 +13,23 @@ const DEFINITIONS: [(&str, bool); 9] = [
     ("NAME = type('NAME', (), {})", true),
     ("from .parts import NAME", true),
     ("from .parts import *", true),
-    ("import sys\nif sys.version_info >= (3,):\n    class NAME: pass", true),
-    ("try:\n    from nowhere import NAME\nexcept ImportError:\n    class NAME: pass", true),
+    (
+        "import sys\nif sys.version_info >= (3,):\n    class NAME: pass",
+        true,
+    ),
+    (
+        "try:\n    from nowhere import NAME\nexcept ImportError:\n    class NAME: pass",
+        true,
+    ),
     ("globals()['NAME'.strip()] = int", false),
-    ("import sys\nsetattr(sys.modules[__name__], ''.join('NAME'), int)", false),
-    ("def make():\n    global NAME\n    NAME = int\nmake()", false),
+    (
+        "import sys\nsetattr(sys.modules[__name__], ''.join('NAME'), int)",
+        false,
+    ),
+    (
+        "def make():\n    global NAME\n    NAME = int\nmake()",
+        false,
+    ),
 ];
 
 /// Ways to use it. Under the first, an import fails without it, and under the others it never does.
@@ -57,18 +69,34 @@ struct Name {
 fn library(version: usize, names: &[Name]) -> Wheel {
     let present = || names.iter().filter(|name| version <= name.releases);
     let define = |name: &Name| DEFINITIONS[name.definition].0.replace("NAME", &name.text) + "\n";
-    let parts =
-        present().filter(|name| define(name).contains(".parts")).map(|name| format!("class {}: pass\n", name.text));
-    python("lib", &version.to_string(), &present().map(define).collect::<String>())
-        .file("lib/parts.py", parts.collect::<String>())
+    let parts = present()
+        .filter(|name| define(name).contains(".parts"))
+        .map(|name| format!("class {}: pass\n", name.text));
+    python(
+        "lib",
+        &version.to_string(),
+        &present().map(define).collect::<String>(),
+    )
+    .file("lib/parts.py", parts.collect::<String>())
 }
 
 fn application(random: &mut Rng, names: &[Name]) -> Wheel {
-    let imports: String = (0..names.len()).map(|at| format!("from . import part{at}\n")).collect();
-    let app = python("app", "1", &imports).requires("lib").file("app/flags.py", "OFF = False");
+    let imports: String = (0..names.len())
+        .map(|at| format!("from . import part{at}\n"))
+        .collect();
+    let app = python("app", "1", &imports)
+        .requires("lib")
+        .file("app/flags.py", "OFF = False");
     names.iter().enumerate().fold(app, |app, (at, name)| {
-        let uses = if random.bool() { &NEEDS[..] } else { &MENTIONS[..] };
-        app.file(&format!("app/part{at}.py"), uses[random.usize(..uses.len())].replace("NAME", &name.text))
+        let uses = if random.bool() {
+            &NEEDS[..]
+        } else {
+            &MENTIONS[..]
+        };
+        app.file(
+            &format!("app/part{at}.py"),
+            uses[random.usize(..uses.len())].replace("NAME", &name.text),
+        )
     })
 }
 
@@ -86,17 +114,42 @@ fn the_lock_is_the_newest_release_that_really_imports() {
         };
         let names: Vec<Name> = (0..3).map(name).collect();
         let app = application(&mut random, &names);
-        let libraries: Vec<Wheel> = (1..=RELEASES).map(|version| library(version, &names)).collect();
+        let libraries: Vec<Wheel> = (1..=RELEASES)
+            .map(|version| library(version, &names))
+            .collect();
         let index = Index::new(libraries.iter().chain([&app]));
         let project = Project::new(&index, "app = '*'");
         let imports = |library: &Wheel| {
-            let path = [library, &app].map(|wheel| wheel.write_into(&project.path("home")).display().to_string());
-            project.shell(&format!("PYTHONPATH={} python -S -c 'import app'", path.join(":"))).code == Some(0)
+            let path = [library, &app].map(|wheel| {
+                wheel
+                    .write_into(&project.path("home"))
+                    .display()
+                    .to_string()
+            });
+            project
+                .shell(&format!(
+                    "PYTHONPATH={} python -S -c 'import app'",
+                    path.join(":")
+                ))
+                .code
+                == Some(0)
         };
         let newest = libraries.iter().rposition(imports).unwrap() + 1;
-        let locked: usize = project.solve().rsplit("==").next().unwrap().parse().unwrap();
-        assert!(locked >= newest, "seed {seed}: a false alarm, since lib {newest} imports");
-        assert!(locked == newest || names.iter().any(|name| !DEFINITIONS[name.definition].1), "seed {seed}: a miss");
+        let locked: usize = project
+            .solve()
+            .rsplit("==")
+            .next()
+            .unwrap()
+            .parse()
+            .unwrap();
+        assert!(
+            locked >= newest,
+            "seed {seed}: a false alarm, since lib {newest} imports"
+        );
+        assert!(
+            locked == newest || names.iter().any(|name| !DEFINITIONS[name.definition].1),
+            "seed {seed}: a miss"
+        );
         held_back += u64::from(locked < RELEASES);
     }
     assert!(held_back > seeds / 4);

@@ -21,13 +21,21 @@ for name in ('big', 'added', 'hand'):
 print(*sorted(f'{name}=={version}' for name, version in installed.items() if name in ('big', 'added')))";
 
 fn bulky(name: &str, version: &str) -> Wheel {
-    (0..MODULES).fold(plain(name, version), |wheel, at| wheel.file(&format!("{name}/m{version}_{at}.py"), "x = 1"))
+    (0..MODULES).fold(plain(name, version), |wheel, at| {
+        wheel.file(&format!("{name}/m{version}_{at}.py"), "x = 1")
+    })
 }
 
 /// A project that has `big` 1 and a package that the user has installed, unless it has no environment yet.
 fn project(index: &Index, installer: &str, has_environment: bool) -> Project {
-    let project = Project::new(index, "big = '1'  # mine").env("INSTALLER", installer).env("UV_LINK_MODE", "copy");
-    project.write("judge.py", JUDGE).write(OWN_FILES[0], "mine").run("lock").exits(0);
+    let project = Project::new(index, "big = '1'  # mine")
+        .env("INSTALLER", installer)
+        .env("UV_LINK_MODE", "copy");
+    project
+        .write("judge.py", JUDGE)
+        .write(OWN_FILES[0], "mine")
+        .run("lock")
+        .exits(0);
     if has_environment {
         project.shell("$SL sync; uv pip install -q hand").exits(0);
         for name in OWN_FILES {
@@ -40,14 +48,21 @@ fn project(index: &Index, installer: &str, has_environment: bool) -> Project {
 #[track_caller]
 fn assert_environment_is_the_locks(project: &Project, case: &str) {
     let judged = project.shell(&format!(".venv/bin/python judge.py {MODULES}"));
-    assert_eq!((judged.code, judged.stdout.trim()), (Some(0), project.pins().as_str()), "{case}\n{}", judged.stderr);
+    assert_eq!(
+        (judged.code, judged.stdout.trim()),
+        (Some(0), project.pins().as_str()),
+        "{case}\n{}",
+        judged.stderr
+    );
 }
 
 fn kill_and_run_again(index: &Index, seed: u64) {
     let mut random = fastrand::Rng::with_seed(seed);
     let installer = if random.u8(..5) == 0 { "pip" } else { "uv" };
     let has_environment = random.u8(..4) > 0;
-    let command = random.choice(["add added big==2", "sync --inexact", "run true"]).unwrap();
+    let command = random
+        .choice(["add added big==2", "sync --inexact", "run true"])
+        .unwrap();
     let signal = random.choice(["KILL", "KILL", "INT", "TERM"]).unwrap();
     let is_group = random.u8(..4) > 0;
     let case = format!("seed {seed}: {signal} to `{command}` with {installer}");
@@ -66,10 +81,21 @@ fn kill_and_run_again(index: &Index, seed: u64) {
     let delay = Duration::from_secs_f64(started.elapsed().as_secs_f64() * random.f64());
 
     let project = prepare();
-    let mut child =
-        project.stacklock(command).process_group(0).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let mut child = project
+        .stacklock(command)
+        .process_group(0)
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     std::thread::sleep(delay);
-    project.shell(&format!("kill -s {signal} -- {}{} || :", if is_group { "-" } else { "" }, child.id())).exits(0);
+    project
+        .shell(&format!(
+            "kill -s {signal} -- {}{} || :",
+            if is_group { "-" } else { "" },
+            child.id()
+        ))
+        .exits(0);
     child.wait().unwrap();
 
     if command.starts_with("add") {
@@ -79,7 +105,12 @@ fn kill_and_run_again(index: &Index, seed: u64) {
             "{case}: the manifest and the lock are not both old or both new"
         );
     }
-    if project.run("sync --inexact --dry-run").stdout.contains("matches") && !command.starts_with("add") {
+    if project
+        .run("sync --inexact --dry-run")
+        .stdout
+        .contains("matches")
+        && !command.starts_with("add")
+    {
         assert_environment_is_the_locks(&project, &case);
     }
     let again = project.run(command);
@@ -88,14 +119,22 @@ fn kill_and_run_again(index: &Index, seed: u64) {
     assert_environment_is_the_locks(&project, &case);
     assert!(project.read("stack.toml").contains("# mine"), "{case}");
     if has_environment {
-        assert!(OWN_FILES.iter().all(|name| project.read(name) == "mine"), "{case}");
+        assert!(
+            OWN_FILES.iter().all(|name| project.read(name) == "mine"),
+            "{case}"
+        );
         assert_eq!(project.import("hand").code, Some(0), "{case}");
     }
 }
 
 #[test]
 fn no_kill_loses_a_file_or_leaves_an_environment_that_wrongly_passes() {
-    let index = Index::new(&[bulky("big", "1"), bulky("big", "2"), bulky("added", "1"), bulky("hand", "1")]);
+    let index = Index::new(&[
+        bulky("big", "1"),
+        bulky("big", "2"),
+        bulky("added", "1"),
+        bulky("hand", "1"),
+    ]);
     let kills = std::env::var("KILLS").map_or(12, |count| count.parse().unwrap());
     for seed in 0..kills {
         kill_and_run_again(&index, seed);

@@ -28,32 +28,70 @@ def forwarding(table):
 ";
 
 fn library(version: &str, code: &str) -> Wheel {
-    let helpers = python("lib", version, &format!("from .helpers import deprecating, forwarding, redirect\n{code}"));
-    helpers.file("lib/helpers.py", HELPERS).file("lib/api.py", "__all__ = ['Kept']\nKept = 1")
+    let helpers = python(
+        "lib",
+        version,
+        &format!("from .helpers import deprecating, forwarding, redirect\n{code}"),
+    );
+    helpers
+        .file("lib/helpers.py", HELPERS)
+        .file("lib/api.py", "__all__ = ['Kept']\nKept = 1")
 }
 
 fn assert_locks(releases: &[&str], newest_that_imports: usize) {
-    assert_locks_for(python("app", "1", "from lib import Name"), releases, newest_that_imports);
+    assert_locks_for(
+        python("app", "1", "from lib import Name"),
+        releases,
+        newest_that_imports,
+    );
 }
 
 /// Each text is the code of one release.
 fn assert_locks_for(app: Wheel, releases: &[&str], newest_that_imports: usize) {
     let app = app.requires("lib");
-    let libraries: Vec<Wheel> = releases.iter().zip(1..).map(|(code, at)| library(&at.to_string(), code)).collect();
+    let libraries: Vec<Wheel> = releases
+        .iter()
+        .zip(1..)
+        .map(|(code, at)| library(&at.to_string(), code))
+        .collect();
     let index = Index::new(libraries.iter().chain([&app]));
     let project = Project::new(&index, "app = '*'");
     let imports = |library: &Wheel| {
-        let path = [library, &app].map(|wheel| wheel.write_into(&project.path("home")).display().to_string());
-        project.shell(&format!("PYTHONPATH={} python -S -c 'import app'", path.join(":"))).code == Some(0)
+        let path = [library, &app].map(|wheel| {
+            wheel
+                .write_into(&project.path("home"))
+                .display()
+                .to_string()
+        });
+        project
+            .shell(&format!(
+                "PYTHONPATH={} python -S -c 'import app'",
+                path.join(":")
+            ))
+            .code
+            == Some(0)
     };
-    assert_eq!(libraries.iter().rposition(imports), Some(newest_that_imports - 1), "{releases:?}");
-    assert_eq!(project.solve(), format!("app==1 lib=={newest_that_imports}"), "{releases:?}");
+    assert_eq!(
+        libraries.iter().rposition(imports),
+        Some(newest_that_imports - 1),
+        "{releases:?}"
+    );
+    assert_eq!(
+        project.solve(),
+        format!("app==1 lib=={newest_that_imports}"),
+        "{releases:?}"
+    );
 }
 
 #[test]
 fn a_table_of_deprecations_serves_a_name_until_it_marks_it_as_gone() {
     let with = |entry| format!("_table = {{{entry}}}\n__getattr__ = deprecating(__name__, _table)");
-    let [served, gone, forgotten] = ["'Name': ('old', int)", "'Name': ('gone', None)", "'Other': ('', int)"].map(with);
+    let [served, gone, forgotten] = [
+        "'Name': ('old', int)",
+        "'Name': ('gone', None)",
+        "'Other': ('', int)",
+    ]
+    .map(with);
     assert_locks(&["Name = 1", &served, &gone], 2);
     assert_locks(&["Name = 1", &served, &gone, &forgotten], 2);
     assert_locks(&["Name = 1", &forgotten], 1);
@@ -66,9 +104,11 @@ fn a_hook_is_followed_into_its_helper_and_its_table() {
             "_MOVED = {{it: 'io' for it in ({names})}}\ndef __getattr__(name):\n return redirect(name, moved=_MOVED)"
         )
     };
-    assert_locks(&["Name = 1", &with("'Name', 'Other'"), &with("'Other',")], 2);
-    let by_key =
-        "_T = {'Other': 1}\ndef __getattr__(name):\n try: return _T[name]\n except KeyError: raise AttributeError";
+    assert_locks(
+        &["Name = 1", &with("'Name', 'Other'"), &with("'Other',")],
+        2,
+    );
+    let by_key = "_T = {'Other': 1}\ndef __getattr__(name):\n try: return _T[name]\n except KeyError: raise AttributeError";
     assert_locks(&["Name = 1", by_key], 1);
 }
 
@@ -91,7 +131,13 @@ fn a_loop_that_fills_the_namespace_binds_the_names_that_it_goes_through() {
     assert_locks(&[&listed, &over("['Other']")], 1);
     assert_locks(&[&listed, &over("api.__all__")], 1);
     assert_locks(&[&listed, &over("'Name Other'.split()")], 2);
-    assert_locks(&[&listed, "for name in ['name']:\n name = name.title()\n globals()[name] = int"], 2);
+    assert_locks(
+        &[
+            &listed,
+            "for name in ['name']:\n name = name.title()\n globals()[name] = int",
+        ],
+        2,
+    );
 }
 
 #[test]

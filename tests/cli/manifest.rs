@@ -47,12 +47,27 @@ fn other_spellings_and_encodings_give_the_same_lock() {
         ("[\"H100\"]", "[9.0]"),
     ];
     let with_bom = || format!("\u{feff}{}", TIDY.replace('\n', "\r\n"));
-    let encodings = [u16::to_le_bytes, u16::to_be_bytes].map(|unit| with_bom().encode_utf16().flat_map(unit).collect());
-    for manifest in spellings.map(|(tidy, typed)| TIDY.replace(tidy, typed).into_bytes()).into_iter().chain(encodings) {
-        project.write("stack.toml", &manifest).shell("rm stack.lock; $SL lock --offline").exits(0);
-        assert_eq!(project.read("stack.lock"), expected, "{}", String::from_utf8_lossy(&manifest));
+    let encodings = [u16::to_le_bytes, u16::to_be_bytes]
+        .map(|unit| with_bom().encode_utf16().flat_map(unit).collect());
+    for manifest in spellings
+        .map(|(tidy, typed)| TIDY.replace(tidy, typed).into_bytes())
+        .into_iter()
+        .chain(encodings)
+    {
+        project
+            .write("stack.toml", &manifest)
+            .shell("rm stack.lock; $SL lock --offline")
+            .exits(0);
+        assert_eq!(
+            project.read("stack.lock"),
+            expected,
+            "{}",
+            String::from_utf8_lossy(&manifest)
+        );
     }
-    project.write("stack.toml", TIDY.replace("\"13.0\"", "13")).solve();
+    project
+        .write("stack.toml", TIDY.replace("\"13.0\"", "13"))
+        .solve();
     assert_eq!(project.lock()["target"][0]["cuda"], "13");
 }
 
@@ -77,19 +92,34 @@ fn mistakes_are_shown_in_place() {
         ("sgl-kernel", "ruamel.yaml"),
         ("exclude-newer = \"2026-12-01\"", "prerelease = true"),
         ("2026-12-01", "01/12/2026"),
-        ("exclude-newer = \"2026-12-01\"", "vendor-indexes = [\"pytroch\"]"),
+        (
+            "exclude-newer = \"2026-12-01\"",
+            "vendor-indexes = [\"pytroch\"]",
+        ),
     ];
-    let errors = mistakes
-        .map(|(tidy, typed)| project.write("stack.toml", TIDY.replace(tidy, typed)).run("lock").exits(2).stderr);
+    let errors = mistakes.map(|(tidy, typed)| {
+        project
+            .write("stack.toml", TIDY.replace(tidy, typed))
+            .run("lock")
+            .exits(2)
+            .stderr
+    });
     insta::assert_snapshot!(errors.join("\n"));
-    project.write("stack.toml", b"# caf\xe9\n").run("lock").exits(2).says("save it as UTF-8");
+    project
+        .write("stack.toml", b"# caf\xe9\n")
+        .run("lock")
+        .exits(2)
+        .says("save it as UTF-8");
 }
 
 #[test]
 fn the_manifest_is_found_from_a_subfolder() {
     let index = broken_pair();
     let project = project(&index);
-    project.write("src/deep/main.py", "").run("lock --directory src/deep").exits(0);
+    project
+        .write("src/deep/main.py", "")
+        .run("lock --directory src/deep")
+        .exits(0);
     assert!(project.path("stack.lock").is_file());
     Project::empty().run("lock").exits(2).says("stacklock init");
 }

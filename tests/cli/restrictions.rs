@@ -29,7 +29,10 @@ fn index() -> Index {
     index.publish_file(
         "sd",
         "sd-2.tar.gz",
-        sdist("sd-2", &[("pyproject.toml", SETTINGS), ("backend.py", BACKEND)]),
+        sdist(
+            "sd-2",
+            &[("pyproject.toml", SETTINGS), ("backend.py", BACKEND)],
+        ),
         old,
     );
     index
@@ -38,31 +41,66 @@ fn index() -> Index {
 fn project(index: &Index, dependencies: &str, uv: &str) -> Project {
     Project::with_pyproject(
         index,
-        &format!("[project]\nname = 'me'\nversion = '1'\ndependencies = [{dependencies}]\n[tool.uv]\n{uv}"),
+        &format!(
+            "[project]\nname = 'me'\nversion = '1'\ndependencies = [{dependencies}]\n[tool.uv]\n{uv}"
+        ),
     )
 }
 
 #[test]
 fn each_setting_gives_what_it_gives_uv() {
     let index = index();
-    let own_index = format!("index = [{{ url = '{}', default = true, exclude-newer = '2020-01-01' }}]", index.url());
+    let own_index = format!(
+        "index = [{{ url = '{}', default = true, exclude-newer = '2020-01-01' }}]",
+        index.url()
+    );
     for (variables, of_project, of_user, pins) in [
         ("", "", "", "a==2 sd==2"),
         ("UV_EXCLUDE_NEWER=2020-01-01", "", "", "a==1 sd==2"),
         ("", "", "exclude-newer = '2020-01-01'", "a==1 sd==2"),
-        ("", "exclude-newer = '2030-01-01'", "exclude-newer = '2020-01-01'", "a==2 sd==2"),
-        ("", "exclude-newer-package = { a = '2020-01-01' }", "", "a==1 sd==2"),
-        ("", "exclude-newer = '2020-01-01'\nexclude-newer-package = { a = false }", "", "a==2 sd==2"),
-        ("env -u UV_DEFAULT_INDEX", own_index.as_str(), "", "a==1 sd==2"),
+        (
+            "",
+            "exclude-newer = '2030-01-01'",
+            "exclude-newer = '2020-01-01'",
+            "a==2 sd==2",
+        ),
+        (
+            "",
+            "exclude-newer-package = { a = '2020-01-01' }",
+            "",
+            "a==1 sd==2",
+        ),
+        (
+            "",
+            "exclude-newer = '2020-01-01'\nexclude-newer-package = { a = false }",
+            "",
+            "a==2 sd==2",
+        ),
+        (
+            "env -u UV_DEFAULT_INDEX",
+            own_index.as_str(),
+            "",
+            "a==1 sd==2",
+        ),
         ("", "no-build = true", "", "a==2 sd==1"),
         ("", "", "no-build-package = ['sd']", "a==2 sd==1"),
         ("UV_NO_BUILD=1", "", "", "a==2 sd==1"),
         ("UV_NO_BUILD_PACKAGE='other sd'", "", "", "a==2 sd==1"),
-        ("UV_NO_BUILD=1", "no-binary-package = ['sd']", "", "a==2 sd==2"),
+        (
+            "UV_NO_BUILD=1",
+            "no-binary-package = ['sd']",
+            "",
+            "a==2 sd==2",
+        ),
     ] {
         let project = project(&index, "'a', 'sd'", of_project);
-        project.write(USER_SETTINGS, of_user).shell(&format!("{variables} $SL lock")).exits(0);
-        let of_uv = format!("{variables} uv export -q --python python3 --no-header --no-hashes --no-annotate | xargs");
+        project
+            .write(USER_SETTINGS, of_user)
+            .shell(&format!("{variables} $SL lock"))
+            .exits(0);
+        let of_uv = format!(
+            "{variables} uv export -q --python python3 --no-header --no-hashes --no-annotate | xargs"
+        );
         assert_eq!(
             (project.pins().as_str(), project.shell(&of_uv).stdout.trim()),
             (pins, pins),
@@ -82,14 +120,25 @@ fn a_lock_that_breaks_a_setting_is_not_installed() {
         let project = project(&index, "'a', 'sd'", "");
         project.shell("$SL lock; $SL export -o install.sh").exits(0);
         for command in ["sync --locked", "run --frozen true", "check --offline"] {
-            project.shell(&format!("{variable} $SL {command}")).exits(1).says(cause);
+            project
+                .shell(&format!("{variable} $SL {command}"))
+                .exits(1)
+                .says(cause);
         }
-        project.shell(&format!("{variable} sh install.sh")).exits(1).says("the setting `");
+        project
+            .shell(&format!("{variable} sh install.sh"))
+            .exits(1)
+            .says("the setting `");
         assert!(!project.path("home/built").exists() && !project.path(".venv").exists());
     }
     let project = project(&index, "'a', 'sd'", "");
-    project.shell("$SL lock; UV_NO_BUILD=1 UV_EXCLUDE_NEWER=2020-01-01 $SL sync").exits(0);
-    assert_eq!((project.pins().as_str(), project.path("home/built").exists()), ("a==1 sd==1", false));
+    project
+        .shell("$SL lock; UV_NO_BUILD=1 UV_EXCLUDE_NEWER=2020-01-01 $SL sync")
+        .exits(0);
+    assert_eq!(
+        (project.pins().as_str(), project.path("home/built").exists()),
+        ("a==1 sd==1", false)
+    );
 }
 
 #[test]
@@ -97,7 +146,10 @@ fn build_tools_keep_to_the_cutoff() {
     let index = index();
     for (of_project, install) in [
         ("", "UV_EXCLUDE_NEWER=2020-01-01 $SL sync"),
-        ("exclude-newer = '2020-01-01'", "$SL lock; $SL export -o i.sh; sh i.sh"),
+        (
+            "exclude-newer = '2020-01-01'",
+            "$SL lock; $SL export -o i.sh; sh i.sh",
+        ),
     ] {
         let project = project(&index, "'sd'", of_project);
         project.shell(install).exits(0);
@@ -113,11 +165,22 @@ fn what_cannot_be_followed_is_refused_by_name() {
         .shell("UV_EXCLUDE_NEWER=P7D $SL lock")
         .exits(1)
         .says("UV_EXCLUDE_NEWER needs the upload time of undated 1");
-    project(&index, "'a'", "").shell("UV_EXCLUDE_NEWER=soon $SL lock").exits(2).says("UV_EXCLUDE_NEWER");
-    project(&index, "'a'", "no-binary = true").run("lock").exits(1).says("`no-binary` in");
+    project(&index, "'a'", "")
+        .shell("UV_EXCLUDE_NEWER=soon $SL lock")
+        .exits(2)
+        .says("UV_EXCLUDE_NEWER");
+    project(&index, "'a'", "no-binary = true")
+        .run("lock")
+        .exits(1)
+        .says("`no-binary` in");
     let project = project(&index, "'sd'", "no-build = true\nsources.sd.path = 'sd'");
-    project.write("sd/pyproject.toml", SETTINGS).write("sd/backend.py", BACKEND);
-    project.run("lock --build-metadata").exits(2).says("`no-build` in");
+    project
+        .write("sd/pyproject.toml", SETTINGS)
+        .write("sd/backend.py", BACKEND);
+    project
+        .run("lock --build-metadata")
+        .exits(2)
+        .says("`no-build` in");
 }
 
 #[test]
@@ -126,7 +189,18 @@ fn pips_settings_count_where_pip_installs_and_a_manifest_has_keys_of_its_own() {
     let project = Project::new(&index, "a = '*'\nsd = '*'");
     project.shell("INSTALLER=pip PIP_ONLY_BINARY=:all: PIP_UPLOADED_PRIOR_TO=2020-01-01T00:00:00Z $SL lock").exits(0);
     assert_eq!(project.pins(), "a==1 sd==1");
-    project.write("r.txt", "--only-binary sd\na\nsd").shell("rm stack.*; $SL init --from r.txt").exits(0);
+    project
+        .write("r.txt", "--only-binary sd\na\nsd")
+        .shell("rm stack.*; $SL init --from r.txt")
+        .exits(0);
     assert_eq!(project.solve(), "a==2 sd==1");
-    assert_eq!(project.manifest("", "a = '*'\n[resolve]\nexclude-newer-package.a = 2020-01-01").solve(), "a==1");
+    assert_eq!(
+        project
+            .manifest(
+                "",
+                "a = '*'\n[resolve]\nexclude-newer-package.a = 2020-01-01"
+            )
+            .solve(),
+        "a==1"
+    );
 }

@@ -46,7 +46,13 @@ fn adds_at_the_same_time_all_count() {
         );
         project.shell(&all).exits(0);
         assert_eq!(project.pins(), "a==1 b==1 c==1 d==1 e==1");
-        project.run(if flags.is_empty() { "check --env .venv" } else { "check" }).exits(0);
+        project
+            .run(if flags.is_empty() {
+                "check --env .venv"
+            } else {
+                "check"
+            })
+            .exits(0);
     }
 }
 
@@ -54,13 +60,25 @@ fn adds_at_the_same_time_all_count() {
 fn a_package_that_does_not_build_leaves_the_project_and_its_environment_as_they_were() {
     let index = index();
     let settings = "[project]\nname = 'bad'\nversion = '1'\ndependencies = ['a>1', 'b']\n[build-system]\nrequires = []\nbuild-backend = 'absent'";
-    index.publish_file("bad", "bad-1.tar.gz", sdist("bad-1", &[("pyproject.toml", settings)]), json!({}));
+    index.publish_file(
+        "bad",
+        "bad-1.tar.gz",
+        sdist("bad-1", &[("pyproject.toml", settings)]),
+        json!({}),
+    );
     let project = Project::with_pyproject(&index, HEAD);
     project.run("sync").exits(0);
     index.publish(&plain("a", "2"));
     let before = [project.read("pyproject.toml"), project.read("stack.lock")];
-    project.run("add bad").exits(1).says("bad did not build").says("is as it was");
-    assert_eq!([project.read("pyproject.toml"), project.read("stack.lock")], before);
+    project
+        .run("add bad")
+        .exits(1)
+        .says("bad did not build")
+        .says("is as it was");
+    assert_eq!(
+        [project.read("pyproject.toml"), project.read("stack.lock")],
+        before
+    );
     project.run("check --env .venv").exits(0);
 }
 
@@ -71,16 +89,27 @@ fn a_full_disk_leaves_both_files_old() {
     project.run("lock").exits(0);
     let before = [project.read("pyproject.toml"), project.read("stack.lock")];
     // The manifest fits into one block, and the lock does not.
-    project.shell("trap '' XFSZ; ulimit -f 1; $SL add b c d --no-sync").exits(2).says("cannot write");
-    assert_eq!([project.read("pyproject.toml"), project.read("stack.lock")], before);
-    assert_eq!(project.shell("ls -A").stdout, "home\npyproject.toml\nstack.lock\n");
+    project
+        .shell("trap '' XFSZ; ulimit -f 1; $SL add b c d --no-sync")
+        .exits(2)
+        .says("cannot write");
+    assert_eq!(
+        [project.read("pyproject.toml"), project.read("stack.lock")],
+        before
+    );
+    assert_eq!(
+        project.shell("ls -A").stdout,
+        "home\npyproject.toml\nstack.lock\n"
+    );
 }
 
 #[test]
 fn a_kill_between_the_two_renames_is_made_good() {
     let index = index();
     let project = Project::with_pyproject(&index, HEAD);
-    project.shell("$SL lock; cp stack.lock old.lock; $SL add b --no-sync; cp stack.lock new.lock").exits(0);
+    project
+        .shell("$SL lock; cp stack.lock old.lock; $SL add b --no-sync; cp stack.lock new.lock")
+        .exits(0);
     project
         .shell("cp new.lock .stack.lock.new; cp old.lock stack.lock; $SL check --offline; cmp stack.lock new.lock")
         .exits(0);
@@ -97,8 +126,14 @@ fn a_manifest_that_is_not_the_nearest_is_named() {
     let index = index();
     let project = Project::new(&index, "a = '*'");
     project.write("app/pyproject.toml", HEAD);
-    project.run("add b --no-sync -q --directory app").exits(0).says("stack.toml, and not the pyproject.toml");
-    project.run("add c --no-sync").exits(0).never_says("and not the");
+    project
+        .run("add b --no-sync -q --directory app")
+        .exits(0)
+        .says("stack.toml, and not the pyproject.toml");
+    project
+        .run("add c --no-sync")
+        .exits(0)
+        .never_says("and not the");
 }
 
 #[test]
@@ -107,13 +142,29 @@ fn uvs_variables_for_the_lock_are_followed() {
     let project = Project::with_pyproject(&index, HEAD);
     project.run("lock").exits(0);
     let before = project.read("stack.lock");
-    project.shell("UV_LOCKED=1 $SL add b").exits(1).says("UV_LOCKED");
+    project
+        .shell("UV_LOCKED=1 $SL add b")
+        .exits(1)
+        .says("UV_LOCKED");
     assert_eq!(project.read("pyproject.toml"), HEAD);
-    project.shell("UV_FROZEN=true $SL add b; grep '\"b\"' pyproject.toml").exits(0);
+    project
+        .shell("UV_FROZEN=true $SL add b; grep '\"b\"' pyproject.toml")
+        .exits(0);
     for command in ["sync", "run true", "lock"] {
-        project.shell(&format!("UV_LOCKED=1 $SL {command}")).exits(1).says("stacklock lock");
-        project.shell(&format!("UV_FROZEN=1 $SL {command}")).exits(0);
+        project
+            .shell(&format!("UV_LOCKED=1 $SL {command}"))
+            .exits(1)
+            .says("stacklock lock");
+        project
+            .shell(&format!("UV_FROZEN=1 $SL {command}"))
+            .exits(0);
     }
-    assert_eq!((project.installed(), project.read("stack.lock")), ("a".to_owned(), before));
-    project.shell("UV_LOCKED=0 UV_FROZEN= $SL sync").exits(0).says("Added b");
+    assert_eq!(
+        (project.installed(), project.read("stack.lock")),
+        ("a".to_owned(), before)
+    );
+    project
+        .shell("UV_LOCKED=0 UV_FROZEN= $SL sync")
+        .exits(0)
+        .says("Added b");
 }

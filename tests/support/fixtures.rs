@@ -9,11 +9,16 @@ pub const OLD: &str = "int";
 pub const NEW: &str = "unsigned";
 
 fn check_function(line_type: &str) -> String {
-    format!("void c10_cuda_check_implementation(int, const char *, const char *, {line_type}, bool)")
+    format!(
+        "void c10_cuda_check_implementation(int, const char *, const char *, {line_type}, bool)"
+    )
 }
 
 pub fn c10(line_type: &str) -> Library {
-    Library::new("libc10_cuda.so").code(&format!("namespace c10::cuda {{ {} {{}} }}", check_function(line_type)))
+    Library::new("libc10_cuda.so").code(&format!(
+        "namespace c10::cuda {{ {} {{}} }}",
+        check_function(line_type)
+    ))
 }
 
 pub fn torch(version: &str, line_type: &str) -> Wheel {
@@ -21,8 +26,12 @@ pub fn torch(version: &str, line_type: &str) -> Wheel {
 }
 
 pub fn torch_with(version: &str, c10: &Library) -> Wheel {
-    let module = Library::new("_C.abi3.so").needs(&c10.soname).runpath("$ORIGIN/lib");
-    Wheel::new("torch", version).library("torch/lib", c10).loads("", &module)
+    let module = Library::new("_C.abi3.so")
+        .needs(&c10.soname)
+        .runpath("$ORIGIN/lib");
+    Wheel::new("torch", version)
+        .library("torch/lib", c10)
+        .loads("", &module)
 }
 
 /// Like sgl-kernel's, it has no search path and counts on `import torch`.
@@ -48,16 +57,26 @@ pub fn cuda_runtime(version: &str) -> Wheel {
     let major = version.split('.').next().unwrap();
     let (name, folder) = match major {
         "13" => ("nvidia-cuda-runtime".to_owned(), "nvidia/cu13/lib"),
-        _ => (format!("nvidia-cuda-runtime-cu{major}"), "nvidia/cuda_runtime/lib"),
+        _ => (
+            format!("nvidia-cuda-runtime-cu{major}"),
+            "nvidia/cuda_runtime/lib",
+        ),
     };
-    Wheel::new(&name, version).library(folder, &Library::new(&format!("libcudart.so.{major}")).defines("cudaMalloc"))
+    Wheel::new(&name, version).library(
+        folder,
+        &Library::new(&format!("libcudart.so.{major}")).defines("cudaMalloc"),
+    )
 }
 
 /// The packages of `broken_pair`, for which uv picks a pair that cannot load.
 pub const PAIR: &str = "torch = \">=2.9, <2.11\"\nsgl-kernel = \"0.3.21\"";
 
 pub fn broken_pair() -> Index {
-    Index::new(&[torch("2.9.1", OLD), torch("2.10.0", NEW), kernel("0.3.21", OLD)])
+    Index::new(&[
+        torch("2.9.1", OLD),
+        torch("2.10.0", NEW),
+        kernel("0.3.21", OLD),
+    ])
 }
 
 /// Locks `packages` from `wheels`, and lets the real loader confirm that `modules` then import.
@@ -66,26 +85,40 @@ pub fn lock_and_import(wheels: &[Wheel], target: &str, packages: &str, modules: 
     let index = Index::new(wheels);
     let project = Project::new(&index, "");
     let pins = project.manifest(target, packages).solve();
-    let is_locked = |wheel: &&Wheel| pins.split(' ').any(|pin| pin == format!("{}=={}", wheel.name, wheel.version));
-    project.install(wheels.iter().filter(is_locked)).import(modules).exits(0);
+    let is_locked = |wheel: &&Wheel| {
+        pins.split(' ')
+            .any(|pin| pin == format!("{}=={}", wheel.name, wheel.version))
+    };
+    project
+        .install(wheels.iter().filter(is_locked))
+        .import(modules)
+        .exits(0);
     pins
 }
 
 /// A torch that needs this CUDA major, and finds NVIDIA's wheel for it.
 pub fn cuda_torch(version: &str, line_type: &str, major: u32) -> Wheel {
-    torch_with(version, &with_runtime(c10(line_type), major, "$ORIGIN/../.."))
+    torch_with(
+        version,
+        &with_runtime(c10(line_type), major, "$ORIGIN/../.."),
+    )
 }
 
 /// `site_packages` is that folder as the library sees it.
 pub fn with_runtime(library: Library, major: u32, site_packages: &str) -> Library {
     let folder = if major == 13 { "cu13" } else { "cuda_runtime" };
-    library.needs(&format!("libcudart.so.{major}")).runpath(&format!("{site_packages}/nvidia/{folder}/lib"))
+    library
+        .needs(&format!("libcudart.so.{major}"))
+        .runpath(&format!("{site_packages}/nvidia/{folder}/lib"))
 }
 
 /// An index that also has what source packages are built with.
 pub fn with_setuptools(wheels: &[Wheel]) -> Index {
     let index = Index::new(wheels);
-    for file in std::fs::read_dir(tools::folder().join("build-wheels")).unwrap().flatten() {
+    for file in std::fs::read_dir(tools::folder().join("build-wheels"))
+        .unwrap()
+        .flatten()
+    {
         let filename = file.file_name().into_string().unwrap();
         index.publish_file(
             filename.split('-').next().unwrap(),
@@ -99,7 +132,10 @@ pub fn with_setuptools(wheels: &[Wheel]) -> Index {
 
 /// A pure wheel whose module tells its version.
 pub fn plain(name: &str, version: &str) -> Wheel {
-    Wheel::new(name, version).file(&format!("{}/__init__.py", name.replace('-', "_")), format!("version = '{version}'"))
+    Wheel::new(name, version).file(
+        &format!("{}/__init__.py", name.replace('-', "_")),
+        format!("version = '{version}'"),
+    )
 }
 
 /// A `pyproject.toml` for setuptools. `rest` continues its `[project]` table.

@@ -52,7 +52,11 @@ impl Index {
 
     /// `fields` replace those of the file's PEP 691 entry. An earlier upload of the file is replaced.
     pub fn publish_with(&self, wheel: &Wheel, fields: Value) {
-        self.put(&format!("/files/{}.metadata", wheel.filename()), "text/plain", wheel.metadata());
+        self.put(
+            &format!("/files/{}.metadata", wheel.filename()),
+            "text/plain",
+            wheel.metadata(),
+        );
         self.publish_file(&wheel.name, &wheel.filename(), wheel.build(), fields);
     }
 
@@ -61,8 +65,15 @@ impl Index {
             "filename": filename, "url": format!("../../files/{filename}"), "hashes": { "sha256": sha256(&bytes) },
             "size": bytes.len(), "upload-time": "2026-01-01T00:00:00Z",
         });
-        entry.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
-        self.put(&format!("/files/{filename}"), "application/octet-stream", bytes);
+        entry
+            .as_object_mut()
+            .unwrap()
+            .extend(fields.as_object().unwrap().clone());
+        self.put(
+            &format!("/files/{filename}"),
+            "application/octet-stream",
+            bytes,
+        );
         let pages = &mut self.contents.write().unwrap().pages;
         let page = pages.entry(format!("/simple/{project}/")).or_default();
         page.retain(|known| known["filename"] != filename);
@@ -78,20 +89,32 @@ impl Index {
 
     /// Serves a page of bare anchors.
     pub fn anchors(&self, path: &str, hrefs: impl IntoIterator<Item = String>) {
-        let anchors: String = hrefs.into_iter().map(|href| format!("<a href=\"{href}\">file</a><br>\n")).collect();
+        let anchors: String = hrefs
+            .into_iter()
+            .map(|href| format!("<a href=\"{href}\">file</a><br>\n"))
+            .collect();
         self.put(path, "text/html", anchors);
     }
 
     pub fn put(&self, path: &str, content_type: &str, body: impl Into<Bytes>) {
         let reply = Reply::ok(content_type, body);
         let etag = format!("\"{}\"", crc32fast::hash(&reply.body));
-        self.contents.write().unwrap().files.insert(path.to_owned(), reply.with("ETag", &etag));
+        self.contents
+            .write()
+            .unwrap()
+            .files
+            .insert(path.to_owned(), reply.with("ETag", &etag));
     }
 
     pub fn remove(&self, wheel: &Wheel) {
         let contents = &mut *self.contents.write().unwrap();
-        contents.files.remove(&format!("/files/{}", wheel.filename()));
-        contents.pages.values_mut().for_each(|page| page.retain(|known| known["filename"] != wheel.filename()));
+        contents
+            .files
+            .remove(&format!("/files/{}", wheel.filename()));
+        contents
+            .pages
+            .values_mut()
+            .for_each(|page| page.retain(|known| known["filename"] != wheel.filename()));
     }
 
     /// Passes each answer through `change`, before any range is cut from it.
@@ -100,20 +123,31 @@ impl Index {
     }
 
     /// Like `tamper`, and leaves ranges to `change`.
-    pub fn tamper_with_ranges(&self, change: impl Fn(&Request, Reply) -> Reply + Send + Sync + 'static) {
+    pub fn tamper_with_ranges(
+        &self,
+        change: impl Fn(&Request, Reply) -> Reply + Send + Sync + 'static,
+    ) {
         self.contents.write().unwrap().tamper = Some(Arc::new(change));
     }
 
     /// Bytes served since the last call, from paths that hold `part`.
     pub fn take_bytes_of(&self, part: &str) -> usize {
-        self.server.take_log().iter().filter(|(request, _)| request.path.contains(part)).map(|(_, size)| size).sum()
+        self.server
+            .take_log()
+            .iter()
+            .filter(|(request, _)| request.path.contains(part))
+            .map(|(_, size)| size)
+            .sum()
     }
 }
 
 impl Contents {
     fn answer(&self, request: &Request) -> Reply {
         // A proxy is sent the whole address.
-        let path = request.path.strip_prefix("http://").map_or(&*request.path, |rest| &rest[rest.find('/').unwrap()..]);
+        let path = request
+            .path
+            .strip_prefix("http://")
+            .map_or(&*request.path, |rest| &rest[rest.find('/').unwrap()..]);
         let path = path.split('?').next().unwrap().replace("%2B", "+");
         let reply = match (self.files.get(&path), self.pages.get(&path)) {
             (Some(file), _) => file.clone(),
@@ -123,10 +157,15 @@ impl Contents {
                 if request.header("if-none-match") == Some(&etag) {
                     return Reply::status(304);
                 }
-                Reply::ok("application/vnd.pypi.simple.v1+json", page.to_string()).with("ETag", &etag)
+                Reply::ok("application/vnd.pypi.simple.v1+json", page.to_string())
+                    .with("ETag", &etag)
             }
             (None, None) => Reply::status(404),
         };
-        if self.tamper.is_some() { reply } else { reply.ranged(request) }
+        if self.tamper.is_some() {
+            reply
+        } else {
+            reply.ranged(request)
+        }
     }
 }

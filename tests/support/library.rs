@@ -16,7 +16,10 @@ pub struct Library {
 
 impl Library {
     pub fn new(soname: &str) -> Self {
-        Self { soname: soname.to_owned(), ..Self::default() }
+        Self {
+            soname: soname.to_owned(),
+            ..Self::default()
+        }
     }
 
     /// Adds C++ source.
@@ -27,11 +30,15 @@ impl Library {
 
     /// Exports a function under each of these exact names.
     pub fn defines(self, names: &str) -> Self {
-        names.split_whitespace().fold(self, |library, name| library.code(&format!("extern \"C\" void {name}() {{}}")))
+        names.split_whitespace().fold(self, |library, name| {
+            library.code(&format!("extern \"C\" void {name}() {{}}"))
+        })
     }
 
     pub fn imports(self, names: &str) -> Self {
-        names.split_whitespace().fold(self, |library, name| library.refer("", name))
+        names
+            .split_whitespace()
+            .fold(self, |library, name| library.refer("", name))
     }
 
     pub fn imports_weakly(self, name: &str) -> Self {
@@ -52,7 +59,9 @@ impl Library {
 
     /// Adds `DT_NEEDED` entries.
     pub fn needs(self, sonames: &str) -> Self {
-        sonames.split_whitespace().fold(self, |library, soname| library.links(&Self::new(soname)))
+        sonames
+            .split_whitespace()
+            .fold(self, |library, soname| library.links(&Self::new(soname)))
     }
 
     /// Links against `other`, so that imports take its symbol versions.
@@ -70,7 +79,9 @@ impl Library {
     }
 
     pub fn defines_weakly(self, name: &str) -> Self {
-        self.code(&format!("extern \"C\" __attribute__((weak)) void {name}() {{}}"))
+        self.code(&format!(
+            "extern \"C\" __attribute__((weak)) void {name}() {{}}"
+        ))
     }
 
     pub fn flag(mut self, flag: &str) -> Self {
@@ -80,22 +91,37 @@ impl Library {
 
     /// Adds `length` bytes that do not compress, between the symbol tables and `.dynamic`.
     pub fn padded(self, length: usize) -> Self {
-        self.flag(&format!("{PADDING_FLAG}{length}")).code(r#"asm(".section .rodata\n.incbin \"padding\"\n.text");"#)
+        self.flag(&format!("{PADDING_FLAG}{length}"))
+            .code(r#"asm(".section .rodata\n.incbin \"padding\"\n.text");"#)
     }
 
     pub fn build(&self) -> Vec<u8> {
         type Built = HashMap<Library, Arc<OnceLock<Vec<u8>>>>;
         static BUILT: LazyLock<Mutex<Built>> = LazyLock::new(Mutex::default);
-        let cell = BUILT.lock().unwrap().entry(self.clone()).or_default().clone();
+        let cell = BUILT
+            .lock()
+            .unwrap()
+            .entry(self.clone())
+            .or_default()
+            .clone();
         cell.get_or_init(|| self.compile()).clone()
     }
 
     fn compile(&self) -> Vec<u8> {
         let folder = tempfile::tempdir().unwrap();
-        let write = |name: &str, contents: &[u8]| fs::write(folder.path().join(name), contents).unwrap();
+        let write =
+            |name: &str, contents: &[u8]| fs::write(folder.path().join(name), contents).unwrap();
         let mut gcc = Command::new("gcc");
-        gcc.current_dir(&folder).args(["-shared", "-fPIC", "-fno-exceptions", "-o", "built", "source.cc"]);
-        gcc.arg(format!("-Wl,-soname,{},--no-as-needed", self.soname)).args(&self.flags);
+        gcc.current_dir(&folder).args([
+            "-shared",
+            "-fPIC",
+            "-fno-exceptions",
+            "-o",
+            "built",
+            "source.cc",
+        ]);
+        gcc.arg(format!("-Wl,-soname,{},--no-as-needed", self.soname))
+            .args(&self.flags);
         write("source.cc", self.source.as_bytes());
         for (at, other) in self.linked.iter().enumerate() {
             write(&format!("linked{at}.so"), &other.build());
@@ -105,13 +131,26 @@ impl Library {
             write("versions", self.versions.as_bytes());
             gcc.arg("-Wl,--version-script,versions");
         }
-        if let Some(length) = self.flags.iter().find_map(|flag| flag.strip_prefix(PADDING_FLAG)) {
+        if let Some(length) = self
+            .flags
+            .iter()
+            .find_map(|flag| flag.strip_prefix(PADDING_FLAG))
+        {
             // Six bits a byte: deflate codes these with Huffman tables, as it does machine code.
             let mut random = fastrand::Rng::with_seed(1);
-            write("padding", &(0..length.parse().unwrap()).map(|_: usize| random.u8(..64)).collect::<Vec<_>>());
+            write(
+                "padding",
+                &(0..length.parse().unwrap())
+                    .map(|_: usize| random.u8(..64))
+                    .collect::<Vec<_>>(),
+            );
         }
         let output = gcc.output().expect("gcc is installed");
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         fs::read(folder.path().join("built")).unwrap()
     }
 }

@@ -1,5 +1,9 @@
 //! Builds libraries with gcc, packs them into wheels, serves them on loopback, and runs stacklock on them.
-#![allow(dead_code, unused_imports, reason = "each test binary uses its own part")]
+#![allow(
+    dead_code,
+    unused_imports,
+    reason = "each test binary uses its own part"
+)]
 
 pub mod fixtures;
 pub mod guide;

@@ -17,14 +17,18 @@ pub struct Project {
 impl Project {
     /// A project whose `[packages]` table, and whatever follows it, is `packages`.
     pub fn new(index: &Index, packages: &str) -> Self {
-        let project = Self::empty().env("UV_DEFAULT_INDEX", &index.url()).env("PIP_INDEX_URL", &index.url());
+        let project = Self::empty()
+            .env("UV_DEFAULT_INDEX", &index.url())
+            .env("PIP_INDEX_URL", &index.url());
         project.manifest("", packages);
         project
     }
 
     /// A project with this `pyproject.toml`, and no `stack.toml`.
     pub fn with_pyproject(index: &Index, text: &str) -> Self {
-        let project = Self::empty().env("UV_DEFAULT_INDEX", &index.url()).env("PIP_INDEX_URL", &index.url());
+        let project = Self::empty()
+            .env("UV_DEFAULT_INDEX", &index.url())
+            .env("PIP_INDEX_URL", &index.url());
         project.write("pyproject.toml", text);
         project
     }
@@ -32,14 +36,15 @@ impl Project {
     /// Commits all that is in a folder, which becomes a repository if it is none. Returns the commit.
     pub fn commit(&self, folder: &str) -> String {
         let git = "git -c user.name=test -c user.email=test@example.com -c init.defaultBranch=main";
-        let line = format!("cd {folder}; {git} init -q; git add -A; {git} commit -qm change; git rev-parse HEAD");
+        let line = format!(
+            "cd {folder}; {git} init -q; git add -A; {git} commit -qm change; git rev-parse HEAD"
+        );
         self.shell(&line).exits(0).stdout.trim().to_owned()
     }
 
     /// The names of the packages that `.venv` has of its own, apart from pip's.
     pub fn installed(&self) -> String {
-        let list =
-            "ls -d .venv/lib/*/site-packages/*.dist-info | sed 's|.*/||; s|-.*||' | grep -vxE 'pip|setuptools' | xargs";
+        let list = "ls -d .venv/lib/*/site-packages/*.dist-info | sed 's|.*/||; s|-.*||' | grep -vxE 'pip|setuptools' | xargs";
         self.shell(list).stdout.trim().to_owned()
     }
 
@@ -56,16 +61,28 @@ impl Project {
             ("UV_PYTHON_DOWNLOADS", "never"),
         ];
         std::fs::create_dir(&home).unwrap();
-        Self { folder, variables: variables.map(|(name, value)| (name.to_owned(), value.to_owned())).into() }
+        Self {
+            folder,
+            variables: variables
+                .map(|(name, value)| (name.to_owned(), value.to_owned()))
+                .into(),
+        }
     }
 
     /// A project that reaches the default index with the caller's settings, and has caches of its own.
     pub fn online() -> Self {
         let mut project = Self::empty();
         let cache = project.path("home/cache").display().to_string();
-        let path = format!("{}:{}", tools::folder().join("bin").display(), std::env::var("PATH").unwrap());
+        let path = format!(
+            "{}:{}",
+            tools::folder().join("bin").display(),
+            std::env::var("PATH").unwrap()
+        );
         project.variables = std::env::vars().collect();
-        project.env("PATH", &path).env("STACKLOCK_CACHE_DIR", &cache).env("UV_CACHE_DIR", &format!("{cache}/uv"))
+        project
+            .env("PATH", &path)
+            .env("STACKLOCK_CACHE_DIR", &cache)
+            .env("UV_CACHE_DIR", &format!("{cache}/uv"))
     }
 
     pub fn env(mut self, name: &str, value: &str) -> Self {
@@ -75,10 +92,25 @@ impl Project {
 
     /// Writes `stack.toml`. Unless `target` says otherwise, it is for the tools' Python on this CPU.
     pub fn manifest(&self, target: &str, packages: &str) -> &Self {
-        let unless = |key: &str, line: String| if target.contains(key) { String::new() } else { line };
-        let python = unless("python", format!("python = \"{}\"\n", tools::python_series()));
-        let platform = unless("platform", format!("platform = \"{}-manylinux_2_40\"\n", std::env::consts::ARCH));
-        self.write("stack.toml", format!("[target]\n{python}{platform}{target}\n\n[packages]\n{packages}\n"))
+        let unless = |key: &str, line: String| {
+            if target.contains(key) {
+                String::new()
+            } else {
+                line
+            }
+        };
+        let python = unless(
+            "python",
+            format!("python = \"{}\"\n", tools::python_series()),
+        );
+        let platform = unless(
+            "platform",
+            format!("platform = \"{}-manylinux_2_40\"\n", std::env::consts::ARCH),
+        );
+        self.write(
+            "stack.toml",
+            format!("[target]\n{python}{platform}{target}\n\n[packages]\n{packages}\n"),
+        )
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -110,8 +142,15 @@ impl Project {
     /// A program in this folder, with none of the caller's settings.
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(&self.folder).env_clear().envs(&self.variables).env("SL", env!("CARGO_BIN_EXE_stacklock"));
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .current_dir(&self.folder)
+            .env_clear()
+            .envs(&self.variables)
+            .env("SL", env!("CARGO_BIN_EXE_stacklock"));
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
@@ -127,7 +166,11 @@ impl Project {
 
     /// Runs a shell line, in which `$SL` is stacklock.
     pub fn shell(&self, line: &str) -> Output {
-        self.command("/bin/sh").args(["-ec", line]).output().unwrap().into()
+        self.command("/bin/sh")
+            .args(["-ec", line])
+            .output()
+            .unwrap()
+            .into()
     }
 
     /// Solves afresh, and returns `name==version` for each locked file.
@@ -138,8 +181,13 @@ impl Project {
     }
 
     pub fn pins(&self) -> String {
-        let packages = self.lock()["package"].as_array().cloned().unwrap_or_default();
-        let pin = |package: &Value| format!("{}=={}", package["name"], package["version"]).replace('"', "");
+        let packages = self.lock()["package"]
+            .as_array()
+            .cloned()
+            .unwrap_or_default();
+        let pin = |package: &Value| {
+            format!("{}=={}", package["name"], package["version"]).replace('"', "")
+        };
         packages.iter().map(pin).collect::<Vec<_>>().join(" ")
     }
 
@@ -149,15 +197,26 @@ impl Project {
 
     /// A package's entry in the lock.
     pub fn locked(&self, name: &str) -> Value {
-        self.lock()["package"].as_array().unwrap().iter().find(|package| package["name"] == name).unwrap().clone()
+        self.lock()["package"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|package| package["name"] == name)
+            .unwrap()
+            .clone()
     }
 
     /// Installs these wheels, one after another and with no check, into `.venv`.
     pub fn install<'a>(&self, wheels: impl IntoIterator<Item = &'a Wheel>) -> &Self {
-        self.shell("[ -d .venv ] || uv venv --quiet --python python3 .venv").exits(0);
+        self.shell("[ -d .venv ] || uv venv --quiet --python python3 .venv")
+            .exits(0);
         for wheel in wheels {
             let path = wheel.write_into(&self.path("home/wheels"));
-            self.shell(&format!("uv pip install --no-cache --no-index --no-deps '{}'", path.display())).exits(0);
+            self.shell(&format!(
+                "uv pip install --no-cache --no-index --no-deps '{}'",
+                path.display()
+            ))
+            .exits(0);
         }
         self
     }
@@ -165,9 +224,16 @@ impl Project {
     /// Serves a folder with a real static server. `tls_files` are its certificate and key.
     pub fn serve(&self, folder: &str, tls_files: &[&str]) -> StaticServer {
         let mut python = self.command("python");
-        python.arg(tools::repository().join("tests/support/static_server.py")).arg(folder).args(tls_files);
+        python
+            .arg(tools::repository().join("tests/support/static_server.py"))
+            .arg(folder)
+            .args(tls_files);
         let mut process = python.stderr(Stdio::null()).spawn().unwrap();
-        let url = BufReader::new(process.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let url = BufReader::new(process.stdout.take().unwrap())
+            .lines()
+            .next()
+            .unwrap()
+            .unwrap();
         StaticServer { url, process }
     }
 
@@ -184,7 +250,10 @@ pub struct StaticServer {
 
 impl Drop for StaticServer {
     fn drop(&mut self) {
-        self.process.kill().and_then(|()| self.process.wait()).unwrap();
+        self.process
+            .kill()
+            .and_then(|()| self.process.wait())
+            .unwrap();
     }
 }
 
@@ -198,7 +267,11 @@ pub struct Output {
 impl From<std::process::Output> for Output {
     fn from(output: std::process::Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Self {
+            code: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 }
 
@@ -215,18 +288,27 @@ impl Output {
 
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.all().contains(text), "`{text}` is not in:\n{}", self.all());
+        assert!(
+            self.all().contains(text),
+            "`{text}` is not in:\n{}",
+            self.all()
+        );
         self
     }
 
     #[track_caller]
     pub fn never_says(self, text: &str) -> Self {
-        assert!(!self.all().contains(text), "`{text}` is in:\n{}", self.all());
+        assert!(
+            !self.all().contains(text),
+            "`{text}` is in:\n{}",
+            self.all()
+        );
         self
     }
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|cause| panic!("{cause}:\n{}", self.all()))
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|cause| panic!("{cause}:\n{}", self.all()))
     }
 }

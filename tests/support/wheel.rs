@@ -66,24 +66,44 @@ impl Wheel {
     pub fn loads(self, first: &str, library: &Library) -> Self {
         let (package, file) = (self.name.replace('-', "_"), &library.soname);
         let code = format!("{first}\nimport ctypes\nctypes.CDLL(__path__[0] + '/{file}')\n");
-        self.library(&package, library).file(&format!("{package}/__init__.py"), code)
+        self.library(&package, library)
+            .file(&format!("{package}/__init__.py"), code)
     }
 
     pub fn filename(&self) -> String {
-        format!("{}-{}-{}.whl", self.name.replace('-', "_"), self.version, self.tag)
+        format!(
+            "{}-{}-{}.whl",
+            self.name.replace('-', "_"),
+            self.version,
+            self.tag
+        )
     }
 
     pub fn metadata(&self) -> String {
-        format!("Metadata-Version: 2.1\nName: {}\nVersion: {}\n{}", self.name, self.metadata_version, self.headers)
+        format!(
+            "Metadata-Version: 2.1\nName: {}\nVersion: {}\n{}",
+            self.name, self.metadata_version, self.headers
+        )
     }
 
     pub fn build(&self) -> Vec<u8> {
-        let info = format!("{}-{}.dist-info", self.name.replace('-', "_"), self.metadata_version);
-        let about = format!("Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {}\n", self.tag);
+        let info = format!(
+            "{}-{}.dist-info",
+            self.name.replace('-', "_"),
+            self.metadata_version
+        );
+        let about = format!(
+            "Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {}\n",
+            self.tag
+        );
         let mut files: Vec<(String, Vec<u8>)> = self.files.clone().into_iter().collect();
-        files.extend([(format!("{info}/METADATA"), self.metadata().into()), (format!("{info}/WHEEL"), about.into())]);
+        files.extend([
+            (format!("{info}/METADATA"), self.metadata().into()),
+            (format!("{info}/WHEEL"), about.into()),
+        ]);
         let line = |(path, bytes): &(String, Vec<u8>)| {
-            let digest = base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(Sha256::digest(bytes));
+            let digest =
+                base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(Sha256::digest(bytes));
             format!("{path},sha256={digest},{}\n", bytes.len())
         };
         let record = files.iter().map(line).collect::<String>() + &format!("{info}/RECORD,,\n");
@@ -91,7 +111,12 @@ impl Wheel {
 
         let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
         for (path, bytes) in files {
-            archive.start_file(path, SimpleFileOptions::default().compression_level(Some(2))).unwrap();
+            archive
+                .start_file(
+                    path,
+                    SimpleFileOptions::default().compression_level(Some(2)),
+                )
+                .unwrap();
             archive.write_all(&bytes).unwrap();
         }
         archive.finish().unwrap().into_inner()
@@ -107,11 +132,16 @@ impl Wheel {
 
 /// A `.tar.gz` with these files in its one folder.
 pub fn sdist(folder: &str, files: &[(&str, &str)]) -> Vec<u8> {
-    let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast()));
+    let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(
+        Vec::new(),
+        flate2::Compression::fast(),
+    ));
     for (name, contents) in files {
         let mut header = tar::Header::new_ustar();
         header.set_size(contents.len() as u64);
-        archive.append_data(&mut header, format!("{folder}/{name}"), contents.as_bytes()).unwrap();
+        archive
+            .append_data(&mut header, format!("{folder}/{name}"), contents.as_bytes())
+            .unwrap();
     }
     archive.into_inner().unwrap().finish().unwrap()
 }

@@ -4,15 +4,27 @@
 use crate::base::limits;
 
 pub fn are_headers_within_limits(metadata: &[u8]) -> bool {
-    let unfolded = String::from_utf8_lossy(metadata).replace("\n ", " ").replace("\n\t", " ");
-    let is_requirement = |line: &&str| line.get(..13).is_some_and(|name| name.eq_ignore_ascii_case("requires-dist"));
-    unfolded.split('\n').filter(is_requirement).all(is_within_limits)
+    let unfolded = String::from_utf8_lossy(metadata)
+        .replace("\n ", " ")
+        .replace("\n\t", " ");
+    let is_requirement = |line: &&str| {
+        line.get(..13)
+            .is_some_and(|name| name.eq_ignore_ascii_case("requires-dist"))
+    };
+    unfolded
+        .split('\n')
+        .filter(is_requirement)
+        .all(is_within_limits)
 }
 
 pub fn is_within_limits(requirement: &str) -> bool {
-    let Some((_, marker)) = requirement.split_once(';') else { return true };
+    let Some((_, marker)) = requirement.split_once(';') else {
+        return true;
+    };
     let spaced = marker.replace('(', " ( ").replace(')', " ) ");
-    let words: Vec<&str> = spaced.split(|c: char| !c.is_ascii_alphabetic() && !"()".contains(c)).collect();
+    let words: Vec<&str> = spaced
+        .split(|c: char| !c.is_ascii_alphabetic() && !"()".contains(c))
+        .collect();
     let count = |wanted: &str| words.iter().filter(|word| **word == wanted).count();
     count("(") <= limits::MARKER_BRACKETS
         && count("and").min(count("or")) <= limits::MARKER_ALTERNATIONS
@@ -48,13 +60,23 @@ mod tests {
     #[test]
     fn long_markers_pass_and_explosive_ones_do_not() {
         let chain = |count: usize, joiner: &str, term: &str| {
-            let terms: Vec<String> = (0..count).map(|at| term.replace('#', &at.to_string())).collect();
+            let terms: Vec<String> = (0..count)
+                .map(|at| term.replace('#', &at.to_string()))
+                .collect();
             is_within_limits(&format!("a; {}", terms.join(joiner)))
         };
         assert!(chain(200, " or ", "extra == 'e#'"));
-        assert!(chain(16, " or ", "(python_version == '3.#' and extra == 'e#')"));
+        assert!(chain(
+            16,
+            " or ",
+            "(python_version == '3.#' and extra == 'e#')"
+        ));
         assert!(!chain(2000, " or ", "extra == 'e#'"));
         assert!(!chain(16, " or ", "(extra == 'm#' and extra == 'n#')"));
-        assert!(!chain(16, " and ", "(extra == 'm#' or 'n#' in platform_release)"));
+        assert!(!chain(
+            16,
+            " and ",
+            "(extra == 'm#' or 'n#' in platform_release)"
+        ));
     }
 }

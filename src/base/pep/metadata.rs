@@ -25,12 +25,22 @@ pub struct Metadata {
 
 impl Metadata {
     pub fn new(name: PackageName, version: Version, requires: Vec<Requirement>) -> Self {
-        Self { name, version, requires, requires_python: None, extras: Vec::new(), source: None, is_sloppy: false }
+        Self {
+            name,
+            version,
+            requires,
+            requires_python: None,
+            extras: Vec::new(),
+            source: None,
+            is_sloppy: false,
+        }
     }
 
     /// Whether its dependencies are unknown, and `requires` is empty for that reason.
     pub fn needs_build(&self) -> bool {
-        self.source.as_ref().is_some_and(|source| source.origin.is_none())
+        self.source
+            .as_ref()
+            .is_some_and(|source| source.origin.is_none())
     }
 
     /// Old tools wrote an extra's requirements without naming the extra in a header.
@@ -44,14 +54,20 @@ impl Metadata {
         }
         // uv's message may quote an expanded URL, so it is not passed on.
         ResolutionMetadata::parse_metadata(contents)
-            .map(|parsed| Self { is_sloppy: has_sloppy_requirement(contents), ..Self::from_uv(parsed) })
+            .map(|parsed| Self {
+                is_sloppy: has_sloppy_requirement(contents),
+                ..Self::from_uv(parsed)
+            })
             .map_err(|_| "its METADATA is not valid".to_owned())
     }
 
     /// An sdist's `PKG-INFO`, if it promises that a build gives the same dependencies.
     pub fn from_pkg_info(contents: &[u8]) -> Option<Self> {
-        are_headers_within_limits(contents)
-            .then(|| ResolutionMetadata::parse_pkg_info(contents).map(Self::from_uv).ok())?
+        are_headers_within_limits(contents).then(|| {
+            ResolutionMetadata::parse_pkg_info(contents)
+                .map(Self::from_uv)
+                .ok()
+        })?
     }
 
     /// A `pyproject.toml`, if its dependencies are static.
@@ -62,19 +78,31 @@ impl Metadata {
             .and_then(toml::Value::as_table)
             .into_iter()
             .flat_map(toml::Table::values);
-        let lists = extras.chain(project.get("dependencies")).filter_map(toml::Value::as_array);
-        if !lists.flatten().filter_map(toml::Value::as_str).all(is_within_limits) {
+        let lists = extras
+            .chain(project.get("dependencies"))
+            .filter_map(toml::Value::as_array);
+        if !lists
+            .flatten()
+            .filter_map(toml::Value::as_str)
+            .all(is_within_limits)
+        {
             return None;
         }
         let pyproject = PyProjectToml::from_toml(contents, "pyproject.toml").ok()?;
-        ResolutionMetadata::parse_pyproject_toml(pyproject, Some(version)).map(Self::from_uv).ok()
+        ResolutionMetadata::parse_pyproject_toml(pyproject, Some(version))
+            .map(Self::from_uv)
+            .ok()
     }
 
     fn from_uv(parsed: ResolutionMetadata) -> Self {
         Self {
             name: parsed.name,
             version: parsed.version,
-            requires: parsed.requires_dist.into_iter().map(Requirement::from_uv).collect(),
+            requires: parsed
+                .requires_dist
+                .into_iter()
+                .map(Requirement::from_uv)
+                .collect(),
             requires_python: parsed.requires_python.map(|parts| parts.to_string()),
             extras: parsed.provides_extra.into(),
             source: None,
@@ -84,13 +112,24 @@ impl Metadata {
 }
 
 fn has_sloppy_requirement(contents: &[u8]) -> bool {
-    let headers = contents.split(|byte| *byte == b'\n').take_while(|line| !line.trim_ascii().is_empty());
-    let requirements = headers.filter_map(|line| std::str::from_utf8(line.strip_prefix(b"Requires-Dist:")?).ok());
-    let limits = requirements.filter(|line| !line.contains('@')).filter_map(|line| {
-        let line = line.split(';').next()?;
-        Some(line[line.find(['<', '>', '=', '!', '~'])?..].trim().trim_end_matches([')', ',']))
-    });
-    limits.into_iter().any(|limit| limit.parse::<uv_pep440::VersionSpecifiers>().is_err())
+    let headers = contents
+        .split(|byte| *byte == b'\n')
+        .take_while(|line| !line.trim_ascii().is_empty());
+    let requirements =
+        headers.filter_map(|line| std::str::from_utf8(line.strip_prefix(b"Requires-Dist:")?).ok());
+    let limits = requirements
+        .filter(|line| !line.contains('@'))
+        .filter_map(|line| {
+            let line = line.split(';').next()?;
+            Some(
+                line[line.find(['<', '>', '=', '!', '~'])?..]
+                    .trim()
+                    .trim_end_matches([')', ',']),
+            )
+        });
+    limits
+        .into_iter()
+        .any(|limit| limit.parse::<uv_pep440::VersionSpecifiers>().is_err())
 }
 
 /// What a source archive adds to its metadata.

@@ -26,7 +26,14 @@ pub struct Requirement {
 
 impl Requirement {
     pub fn new(name: PackageName, specifier: Specifier) -> Self {
-        Self { name, extras: Vec::new(), specifier, is_url: false, is_overridden: false, marker: MarkerTree::TRUE }
+        Self {
+            name,
+            extras: Vec::new(),
+            specifier,
+            is_url: false,
+            is_overridden: false,
+            marker: MarkerTree::TRUE,
+        }
     }
 
     /// Whether the package itself holds `name` to one version.
@@ -36,7 +43,10 @@ impl Requirement {
 
     /// The package, and each of its extras that this turns on.
     pub fn parts(&self) -> impl Iterator<Item = (PackageName, Option<ExtraName>)> {
-        [None].into_iter().chain(self.extras.iter().cloned().map(Some)).map(|extra| (self.name.clone(), extra))
+        [None]
+            .into_iter()
+            .chain(self.extras.iter().cloned().map(Some))
+            .map(|extra| (self.name.clone(), extra))
     }
 
     pub(super) fn mentions(&self, extra: &ExtraName) -> bool {
@@ -52,22 +62,38 @@ impl Requirement {
     }
 
     pub fn without_marker(&self) -> Self {
-        Self { marker: MarkerTree::TRUE, ..self.clone() }
+        Self {
+            marker: MarkerTree::TRUE,
+            ..self.clone()
+        }
     }
 
     pub fn applies(&self, environment: &MarkerEnvironment, extra: Option<&ExtraName>) -> bool {
-        self.marker.evaluate(environment, extra.map_or(&[], std::slice::from_ref))
+        self.marker
+            .evaluate(environment, extra.map_or(&[], std::slice::from_ref))
     }
 
     /// For markers of lock files, which see several extras and groups at once.
-    pub fn applies_with(&self, environment: &MarkerEnvironment, extras: &[ExtraName], groups: &[ExtraName]) -> bool {
-        let groups: Vec<GroupName> = groups.iter().filter_map(|group| group.as_str().parse().ok()).collect();
-        self.marker.simplify_extras(extras).evaluate_pep751(environment, extras, &groups)
+    pub fn applies_with(
+        &self,
+        environment: &MarkerEnvironment,
+        extras: &[ExtraName],
+        groups: &[ExtraName],
+    ) -> bool {
+        let groups: Vec<GroupName> = groups
+            .iter()
+            .filter_map(|group| group.as_str().parse().ok())
+            .collect();
+        self.marker
+            .simplify_extras(extras)
+            .evaluate_pep751(environment, extras, &groups)
     }
 
     pub(super) fn from_uv(parsed: uv_pep508::Requirement<VerbatimParsedUrl>) -> Self {
         let (specifier, is_url) = match parsed.version_or_url {
-            Some(VersionOrUrl::VersionSpecifier(parts)) => (Specifier::of(parts.into_iter().collect()), false),
+            Some(VersionOrUrl::VersionSpecifier(parts)) => {
+                (Specifier::of(parts.into_iter().collect()), false)
+            }
             Some(VersionOrUrl::Url(_)) => (Specifier::default(), true),
             None => (Specifier::default(), false),
         };
@@ -91,21 +117,28 @@ impl FromStr for Requirement {
         }
         match LenientRequirement::<VerbatimParsedUrl>::from_str(written) {
             Ok(parsed) => Ok(Self::from_uv(parsed.into())),
-            Err(_) => Err(format!("`{written}` is not a requirement; write one like `torch>=2.9`")),
+            Err(_) => Err(format!(
+                "`{written}` is not a requirement; write one like `torch>=2.9`"
+            )),
         }
     }
 }
 
 impl fmt::Display for Requirement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let extras =
-            if self.extras.is_empty() { String::new() } else { format!("[{}]", text::join(&self.extras, ",")) };
+        let extras = if self.extras.is_empty() {
+            String::new()
+        } else {
+            format!("[{}]", text::join(&self.extras, ","))
+        };
         f.write_str(&self.specifier.after(format_args!("{}{extras}", self.name)))?;
         if self.is_url {
             // A stand-in, so that the text reads back as a URL requirement.
             f.write_str(" @ https://url.invalid/ ")?;
         }
-        self.marker.contents().map_or(Ok(()), |marker| write!(f, "; {marker}"))
+        self.marker
+            .contents()
+            .map_or(Ok(()), |marker| write!(f, "; {marker}"))
     }
 }
 

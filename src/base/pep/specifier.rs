@@ -55,7 +55,13 @@ impl Specifier {
     }
 
     pub fn all<'a>(limits: impl IntoIterator<Item = &'a Self>) -> Self {
-        Self::of(limits.into_iter().flat_map(|limit| limit.0.iter()).cloned().collect())
+        Self::of(
+            limits
+                .into_iter()
+                .flat_map(|limit| limit.0.iter())
+                .cloned()
+                .collect(),
+        )
     }
 
     pub fn contains(&self, version: &Version) -> bool {
@@ -84,8 +90,9 @@ impl Specifier {
 
     /// Whether the two differ at most in trailing zeros that do not count, as `>=1` and `>=1.0` do.
     pub fn means_the_same(&self, other: &Self) -> bool {
-        let length_counts =
-            |part: &VersionSpecifier| part.operator().is_star() || *part.operator() == Operator::TildeEqual;
+        let length_counts = |part: &VersionSpecifier| {
+            part.operator().is_star() || *part.operator() == Operator::TildeEqual
+        };
         let same_length = |(a, b): (&VersionSpecifier, &VersionSpecifier)| {
             !length_counts(a) || a.version().release().len() == b.version().release().len()
         };
@@ -93,12 +100,18 @@ impl Specifier {
     }
 
     pub fn names_prerelease(&self) -> bool {
-        self.0.iter().any(|part| part.any_prerelease() && *part.operator() != Operator::NotEqual)
+        self.0
+            .iter()
+            .any(|part| part.any_prerelease() && *part.operator() != Operator::NotEqual)
     }
 
     /// `torch>=2.9`, or `torch` when any version will do.
     pub fn after(&self, name: impl fmt::Display) -> String {
-        if self.is_any() { name.to_string() } else { format!("{name}{self}") }
+        if self.is_any() {
+            name.to_string()
+        } else {
+            format!("{name}{self}")
+        }
     }
 }
 
@@ -113,9 +126,19 @@ impl FromStr for Specifier {
 
     fn from_str(written: &str) -> Result<Self, String> {
         let mut parts = Vec::new();
-        for part in written.split(',').map(str::trim).filter(|part| !matches!(*part, "" | "*")) {
-            let is_bare = part.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit());
-            let spelled = if is_bare { format!("=={part}") } else { part.to_owned() };
+        for part in written
+            .split(',')
+            .map(str::trim)
+            .filter(|part| !matches!(*part, "" | "*"))
+        {
+            let is_bare = part
+                .trim_start_matches('v')
+                .starts_with(|c: char| c.is_ascii_digit());
+            let spelled = if is_bare {
+                format!("=={part}")
+            } else {
+                part.to_owned()
+            };
             parts.push(VersionSpecifier::from_str(&spelled).map_err(|_| {
                 format!("`{part}` is not a version constraint; write one like \"2.9.1\", \">=2.9, <2.11\" or \"*\"")
             })?);
@@ -126,7 +149,11 @@ impl FromStr for Specifier {
 
 impl fmt::Display for Specifier {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.is_any() { f.write_str("*") } else { f.write_str(&text::join(self.0.iter(), ",")) }
+        if self.is_any() {
+            f.write_str("*")
+        } else {
+            f.write_str(&text::join(self.0.iter(), ","))
+        }
     }
 }
 

@@ -17,11 +17,18 @@ const BYTES_OF_AN_OLDER_MODULE: u64 = 96 << 20;
 const BYTES_OF_A_LATER_MODULE: u64 = 2 << 20;
 
 /// protobuf 4 forbids these, which code from `protoc` before 3.19 calls.
-const OLD_CONSTRUCTORS: [&str; 4] = ["Descriptor", "FieldDescriptor", "EnumDescriptor", "EnumValueDescriptor"];
+const OLD_CONSTRUCTORS: [&str; 4] = [
+    "Descriptor",
+    "FieldDescriptor",
+    "EnumDescriptor",
+    "EnumValueDescriptor",
+];
 
 /// NumPy 2 has moved its core, and left a Python file in the old place.
 pub fn has_numpy_2(facts: &WheelFacts) -> bool {
-    starting_with(&facts.files, "numpy/_core/_multiarray_umath.").iter().any(|file| file.path.ends_with(".so"))
+    starting_with(&facts.files, "numpy/_core/_multiarray_umath.")
+        .iter()
+        .any(|file| file.path.ends_with(".so"))
 }
 
 impl Machine<'_> {
@@ -32,7 +39,10 @@ impl Machine<'_> {
             _ if !self.is_certain() => {}
             Found::Extension(owner, file) => self.check_numpy(owner, &file.path),
             Found::Source(owner, _) if !module.name.contains('.') => {
-                let companion = site.knowledge.projects.never_newer_than(site.package(owner).name.as_str());
+                let companion = site
+                    .knowledge
+                    .projects
+                    .never_newer_than(site.package(owner).name.as_str());
                 let refused = Specifier::newer_than(&site.package(owner).version);
                 companion.inspect(|companion| self.refuse(companion, refused));
             }
@@ -53,8 +63,16 @@ impl Machine<'_> {
             (
                 "google.protobuf.runtime_version",
                 "ValidateProtobufRuntimeVersion",
-                [_, Value::Int(major), Value::Int(minor), Value::Int(patch), ..],
-            ) => Specifier::older_than(&Version::new([major, minor, patch].map(|part| part.unsigned_abs()))),
+                [
+                    _,
+                    Value::Int(major),
+                    Value::Int(minor),
+                    Value::Int(patch),
+                    ..,
+                ],
+            ) => Specifier::older_than(&Version::new(
+                [major, minor, patch].map(|part| part.unsigned_abs()),
+            )),
             _ => return,
         };
         self.refuse("protobuf", refused);
@@ -70,30 +88,52 @@ impl Machine<'_> {
     /// A wheel's modules are all built against one NumPy, so the first that tells settles it.
     fn check_numpy(&mut self, owner: PackageId, path: &str) {
         let (site, package) = (self.site, self.site.package(owner));
-        let numpy = site.named("numpy").filter(|numpy| has_numpy_2(&site.package(*numpy).facts));
-        let is_older = package.uploaded.is_none_or(|uploaded| uploaded < NUMPY_2_RELEASED);
-        let may_use_it = is_older || package.requires.iter().any(|wanted| wanted.name.as_str() == "numpy");
+        let numpy = site
+            .named("numpy")
+            .filter(|numpy| has_numpy_2(&site.package(*numpy).facts));
+        let is_older = package
+            .uploaded
+            .is_none_or(|uploaded| uploaded < NUMPY_2_RELEASED);
+        let may_use_it = is_older
+            || package
+                .requires
+                .iter()
+                .any(|wanted| wanted.name.as_str() == "numpy");
         let may_clash = (numpy.is_some() || site.is_partial)
             && numpy != Some(owner)
             && site.target.python.minor <= LAST_PYTHON_OF_NUMPY_1;
-        let Some(code) =
-            package.code.as_ref().filter(|_| may_use_it && may_clash && !self.knows_numpy_of.contains(&owner))
+        let Some(code) = package
+            .code
+            .as_ref()
+            .filter(|_| may_use_it && may_clash && !self.knows_numpy_of.contains(&owner))
         else {
             return;
         };
         // A thin module may leave the work to a library of its wheel.
         let libraries = &package.facts.libraries;
-        let needed = libraries.iter().find(|file| file.path == path).map_or(&[][..], |file| &file.library.needed);
-        let loaded = libraries
+        let needed = libraries
             .iter()
-            .filter(|file| file.path == path || needed.iter().any(|soname| soname == text::file_name(&file.path)));
+            .find(|file| file.path == path)
+            .map_or(&[][..], |file| &file.library.needed);
+        let loaded = libraries.iter().filter(|file| {
+            file.path == path
+                || needed
+                    .iter()
+                    .any(|soname| soname == text::file_name(&file.path))
+        });
         for file in loaded.filter(|file| could_import_numpy(&file.library)) {
             let read = code.extension_strings(
                 &file.path,
-                if is_older { BYTES_OF_AN_OLDER_MODULE } else { BYTES_OF_A_LATER_MODULE },
+                if is_older {
+                    BYTES_OF_AN_OLDER_MODULE
+                } else {
+                    BYTES_OF_A_LATER_MODULE
+                },
             );
-            if let Some(major) =
-                self.unless_faulty(read).flatten().and_then(|extension_strings| extension_strings.numpy)
+            if let Some(major) = self
+                .unless_faulty(read)
+                .flatten()
+                .and_then(|extension_strings| extension_strings.numpy)
             {
                 self.knows_numpy_of.insert(owner);
                 self.frame().line = 0;

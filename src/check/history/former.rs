@@ -22,22 +22,37 @@ impl ReleaseHistory<'_> {
         module: &str,
         stack: &[Package],
     ) -> Result<Option<Arc<Candidate>>> {
-        let (day, want) = (self.day_of(consumer)?, Want::Module { module: module.to_owned() });
+        let (day, want) = (
+            self.day_of(consumer)?,
+            Want::Module {
+                module: module.to_owned(),
+            },
+        );
         let is_alike = |release: &&Arc<Candidate>| is_named_like(&release.name, module);
         let is_now_absent = |name: &PackageName| stack.iter().all(|package| package.name != *name);
-        let (mut level, mut seen, mut strangers) =
-            (consumer.requires.clone(), BTreeSet::from([consumer.name.clone()]), Vec::new());
+        let (mut level, mut seen, mut strangers) = (
+            consumer.requires.clone(),
+            BTreeSet::from([consumer.name.clone()]),
+            Vec::new(),
+        );
         let mut is_direct = true;
         while !level.is_empty() && seen.len() < limits::FORMER_DEPENDENCIES {
             level.retain(|wanted| !wanted.is_url && seen.insert(wanted.name.clone()));
             let (releases, next): (Vec<_>, Vec<_>) =
-                parallel_map(&level, 16, |wanted| self.as_of(wanted, day))?.into_iter().flatten().unzip();
+                parallel_map(&level, 16, |wanted| self.as_of(wanted, day))?
+                    .into_iter()
+                    .flatten()
+                    .unzip();
             for release in releases.iter().filter(is_alike) {
                 if self.ask_release(release, &want)? == Presence::Submodule {
                     return Ok(Some(release.clone()));
                 }
             }
-            strangers.extend(releases.into_iter().filter(|release| is_direct || is_now_absent(&release.name)));
+            strangers.extend(
+                releases
+                    .into_iter()
+                    .filter(|release| is_direct || is_now_absent(&release.name)),
+            );
             (level, is_direct) = (next.concat(), false);
         }
         strangers.sort_by_key(|release| !is_now_absent(&release.name));
@@ -51,15 +66,35 @@ impl ReleaseHistory<'_> {
     }
 
     /// A dependency that this release forgot, and that its newest one declares.
-    pub fn later_provider(&self, consumer: &Package, module: &str) -> Result<Option<Arc<Candidate>>> {
+    pub fn later_provider(
+        &self,
+        consumer: &Package,
+        module: &str,
+    ) -> Result<Option<Arc<Candidate>>> {
         let history = self.catalog.history(&consumer.name)?;
-        let Some(newest) = history.last().filter(|newest| newest.version > consumer.version) else { return Ok(None) };
-        let (day, want) = (self.day_of(consumer)?, Want::Module { module: module.to_owned() });
+        let Some(newest) = history
+            .last()
+            .filter(|newest| newest.version > consumer.version)
+        else {
+            return Ok(None);
+        };
+        let (day, want) = (
+            self.day_of(consumer)?,
+            Want::Module {
+                module: module.to_owned(),
+            },
+        );
         let markers = self.target.markers()?;
         let is_it = |wanted: &&Requirement| {
             !wanted.is_url && wanted.applies(&markers, None) && is_named_like(&wanted.name, module)
         };
-        for wanted in self.catalog.metadata(newest)?.iter().flat_map(|metadata| &metadata.requires).filter(is_it) {
+        for wanted in self
+            .catalog
+            .metadata(newest)?
+            .iter()
+            .flat_map(|metadata| &metadata.requires)
+            .filter(is_it)
+        {
             if let Some((release, _)) = self.as_of(wanted, day)?
                 && self.ask_release(&release, &want)? == Presence::Submodule
             {
@@ -70,17 +105,40 @@ impl ReleaseHistory<'_> {
     }
 
     /// What an installer took for a requirement on that day, and what that required. Without a day, the oldest that fits.
-    fn as_of(&self, wanted: &Requirement, day: Option<i64>) -> Result<Option<(Arc<Candidate>, Vec<Requirement>)>> {
+    fn as_of(
+        &self,
+        wanted: &Requirement,
+        day: Option<i64>,
+    ) -> Result<Option<(Arc<Candidate>, Vec<Requirement>)>> {
         let (history, markers) = (self.catalog.history(&wanted.name)?, self.target.markers()?);
-        let mut fitting = history.iter().filter(|release| wanted.specifier.contains(&release.version));
-        let is_earlier =
-            |release: &&Arc<Candidate>| release.file.uploaded.zip(day).is_some_and(|(uploaded, day)| uploaded < day);
-        let Some(release) = fitting.clone().rfind(is_earlier).or_else(|| fitting.next()) else { return Ok(None) };
-        let requires = self.catalog.metadata(release)?.map(|metadata| metadata.requires.clone()).unwrap_or_default();
-        let applies = |other: &Requirement| {
-            [None].into_iter().chain(wanted.extras.iter().map(Some)).any(|extra| other.applies(&markers, extra))
+        let mut fitting = history
+            .iter()
+            .filter(|release| wanted.specifier.contains(&release.version));
+        let is_earlier = |release: &&Arc<Candidate>| {
+            release
+                .file
+                .uploaded
+                .zip(day)
+                .is_some_and(|(uploaded, day)| uploaded < day)
         };
-        Ok(Some((release.clone(), requires.into_iter().filter(applies).collect())))
+        let Some(release) = fitting.clone().rfind(is_earlier).or_else(|| fitting.next()) else {
+            return Ok(None);
+        };
+        let requires = self
+            .catalog
+            .metadata(release)?
+            .map(|metadata| metadata.requires.clone())
+            .unwrap_or_default();
+        let applies = |other: &Requirement| {
+            [None]
+                .into_iter()
+                .chain(wanted.extras.iter().map(Some))
+                .any(|extra| other.applies(&markers, extra))
+        };
+        Ok(Some((
+            release.clone(),
+            requires.into_iter().filter(applies).collect(),
+        )))
     }
 }
 

@@ -54,7 +54,10 @@ impl ReleaseHistory<'_> {
             return Ok(package.uploaded);
         }
         let history = self.catalog.history(&package.name)?;
-        Ok(history.iter().find(|release| release.version == package.version).and_then(|release| release.file.uploaded))
+        Ok(history
+            .iter()
+            .find(|release| release.version == package.version)
+            .and_then(|release| release.file.uploaded))
     }
 
     /// A release of `provider` that has what this one lacks. `seen` is what this one shows.
@@ -71,9 +74,14 @@ impl ReleaseHistory<'_> {
             .filter(|wanted| wanted.name == provider.name && !wanted.is_overridden);
         let allowed = Specifier::all(declared.map(|wanted| &wanted.specifier));
         let history = self.catalog.history(&provider.name)?;
-        let releases: Vec<&Arc<Candidate>> =
-            history.iter().filter(|release| allowed.contains(&release.version)).collect();
-        let day = consumer.map(|consumer| self.day_of(consumer)).transpose()?.flatten();
+        let releases: Vec<&Arc<Candidate>> = history
+            .iter()
+            .filter(|release| allowed.contains(&release.version))
+            .collect();
+        let day = consumer
+            .map(|consumer| self.day_of(consumer))
+            .transpose()?
+            .flatten();
         for release in worth_asking(&releases, day, &provider.version) {
             if is_proof(self.ask_release(release, want)?, seen) {
                 return Ok(Some(release.clone()));
@@ -92,10 +100,16 @@ impl ReleaseHistory<'_> {
     ) -> Result<Arc<Candidate>> {
         let history = self.catalog.history(&witness.name)?;
         let is_removed = witness.version < *lacking;
-        let (low, high) = if is_removed { (&witness.version, lacking) } else { (lacking, &witness.version) };
+        let (low, high) = if is_removed {
+            (&witness.version, lacking)
+        } else {
+            (lacking, &witness.version)
+        };
         let between = Specifier::newer_than(low).and(&Specifier::older_than(high));
-        let mut way: Vec<&Arc<Candidate>> =
-            history.iter().filter(|release| between.contains(&release.version)).collect();
+        let mut way: Vec<&Arc<Candidate>> = history
+            .iter()
+            .filter(|release| between.contains(&release.version))
+            .collect();
         if !is_removed {
             way.reverse();
         }
@@ -116,8 +130,12 @@ impl ReleaseHistory<'_> {
 
     /// A name that is like the wanted one, and that the release with the wanted one did not have.
     pub fn renamed(&self, provider: &Package, having: &Candidate, want: &Want) -> Option<String> {
-        let Want::Name { module, name } = want else { return None };
-        let names = |package: &Package| Probe::new(&Site::alone(package, self.target, self.knowledge)).names_in(module);
+        let Want::Name { module, name } = want else {
+            return None;
+        };
+        let names = |package: &Package| {
+            Probe::new(&Site::alone(package, self.target, self.knowledge)).names_in(module)
+        };
         let new = &names(provider) - &names(&package_of(self.catalog, having).ok()?);
         let near = text::closest(name, new.iter().map(|name| name.as_str()))?;
         (strsim::normalized_levenshtein(&name.to_lowercase(), &near.to_lowercase()) >= 0.7)
@@ -128,9 +146,19 @@ impl ReleaseHistory<'_> {
 /// How many of the releases between two others come before the largest step in version numbers, and of several the
 /// middle one. Names mostly come and go there, and proving that a release lacks one can take reading all of it.
 fn likeliest_change(first: &Version, between: &[&Arc<Candidate>], last: &Version) -> usize {
-    let all = Vec::from_iter([first].into_iter().chain(between.iter().map(|it| &it.version)).chain([last]));
-    let shared =
-        |a: &Version, b: &Version| a.release().iter().zip(b.release().iter()).take_while(|(a, b)| a == b).count();
+    let all = Vec::from_iter(
+        [first]
+            .into_iter()
+            .chain(between.iter().map(|it| &it.version))
+            .chain([last]),
+    );
+    let shared = |a: &Version, b: &Version| {
+        a.release()
+            .iter()
+            .zip(b.release().iter())
+            .take_while(|(a, b)| a == b)
+            .count()
+    };
     let steps = Vec::from_iter(all.array_windows().map(|[a, b]| shared(a, b)));
     let least = steps.iter().min();
     let largest = Vec::from_iter((0..steps.len()).filter(|at| Some(&steps[*at]) == least));
@@ -141,7 +169,8 @@ fn likeliest_change(first: &Version, between: &[&Arc<Candidate>], last: &Version
 pub fn is_proof(witnessed: Presence, seen: Presence) -> bool {
     matches!(
         (witnessed, seen),
-        (Presence::Submodule, Presence::Absent | Presence::Open) | (Presence::Named, Presence::Absent)
+        (Presence::Submodule, Presence::Absent | Presence::Open)
+            | (Presence::Named, Presence::Absent)
     )
 }
 
@@ -150,19 +179,39 @@ fn is_lacking(presence: Presence, seen: Presence) -> bool {
 }
 
 /// The newest releases of the consumer's day. Without a day, a few from all over.
-fn worth_asking<'r>(releases: &[&'r Arc<Candidate>], day: Option<i64>, own: &Version) -> Vec<&'r Arc<Candidate>> {
+fn worth_asking<'r>(
+    releases: &[&'r Arc<Candidate>],
+    day: Option<i64>,
+    own: &Version,
+) -> Vec<&'r Arc<Candidate>> {
     let until = |instant: i64| {
-        releases.iter().rposition(|release| release.file.uploaded.is_some_and(|uploaded| uploaded <= instant))
+        releases.iter().rposition(|release| {
+            release
+                .file
+                .uploaded
+                .is_some_and(|uploaded| uploaded <= instant)
+        })
     };
-    let mut places: Vec<usize> =
-        day.iter().flat_map(|day| DAYS_BACK.map(|days| until(day - days * DAY))).flatten().collect();
+    let mut places: Vec<usize> = day
+        .iter()
+        .flat_map(|day| DAYS_BACK.map(|days| until(day - days * DAY)))
+        .flatten()
+        .collect();
     // A mirror may stamp all its files with the day on which it was filled.
-    let times_tell =
-        releases.first().zip(releases.last()).is_some_and(|(first, last)| first.file.uploaded != last.file.uploaded);
+    let times_tell = releases
+        .first()
+        .zip(releases.last())
+        .is_some_and(|(first, last)| first.file.uploaded != last.file.uploaded);
     if places.is_empty() || !times_tell {
         let at = releases.partition_point(|release| release.version < *own);
         let earlier = (0..limits::WITNESSES - 2).filter_map(|step| at.checked_sub(1 << step));
-        places = releases.len().checked_sub(1).into_iter().chain(earlier).chain((at > 0).then_some(0)).collect();
+        places = releases
+            .len()
+            .checked_sub(1)
+            .into_iter()
+            .chain(earlier)
+            .chain((at > 0).then_some(0))
+            .collect();
     }
     places.dedup();
     places

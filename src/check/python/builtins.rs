@@ -10,16 +10,31 @@ use crate::base::text;
 use crate::model::python::Text;
 
 /// By any of these names, a function makes a version of a string.
-const VERSION_PARSERS: [&str; 5] = ["parse", "Version", "LooseVersion", "StrictVersion", "parse_version"];
+const VERSION_PARSERS: [&str; 5] = [
+    "parse",
+    "Version",
+    "LooseVersion",
+    "StrictVersion",
+    "parse_version",
+];
 
 impl Machine<'_> {
     pub fn standard_attribute(&mut self, name: Text) -> Value {
         let python = self.site.target.python;
         match name.as_str() {
             "sys.version_info" => {
-                let patch = python.patch.map_or(Value::Unknown, |patch| Value::Int(patch.into()));
+                let patch = python
+                    .patch
+                    .map_or(Value::Unknown, |patch| Value::Int(patch.into()));
                 Value::Tuple(
-                    [Value::Int(3), Value::Int(python.minor.into()), patch, Value::Unknown, Value::Unknown].into(),
+                    [
+                        Value::Int(3),
+                        Value::Int(python.minor.into()),
+                        patch,
+                        Value::Unknown,
+                        Value::Unknown,
+                    ]
+                    .into(),
                 )
             }
             "sys.platform" => Value::Str("linux".into()),
@@ -28,7 +43,10 @@ impl Machine<'_> {
             "typing.TYPE_CHECKING" => false.into(),
             _ => {
                 // A `try` around a name of the standard library asks whether this Python has it.
-                if !["importlib", "os.environ", "sys.implementation"].iter().any(|known| name.starts_with(known)) {
+                if !["importlib", "os.environ", "sys.implementation"]
+                    .iter()
+                    .any(|known| name.starts_with(known))
+                {
                     self.doubt();
                 }
                 Value::Outside(name)
@@ -42,9 +60,15 @@ impl Machine<'_> {
         let is_main = |package: &_| {
             let package = self.site.package(*package);
             package.code.is_some()
-                && package.facts.main_module(package.name.as_str()).is_some_and(|main| main == module.name)
+                && package
+                    .facts
+                    .main_module(package.name.as_str())
+                    .is_some_and(|main| main == module.name)
         };
-        module.owner().filter(is_main).map_or_else(|| self.unknown(), Value::VersionText)
+        module
+            .owner()
+            .filter(is_main)
+            .map_or_else(|| self.unknown(), Value::VersionText)
     }
 
     /// The result of a call, if it is of one of these. `object` is what it is a method of.
@@ -57,7 +81,9 @@ impl Machine<'_> {
     ) -> Option<Value> {
         let first = arguments.first().and_then(Value::as_str);
         match (object, &arguments[..]) {
-            (Some(table @ (Value::Table(_) | Value::Dictionary(_))), [key, rest @ ..]) if name == "get" => {
+            (Some(table @ (Value::Table(_) | Value::Dictionary(_))), [key, rest @ ..])
+                if name == "get" =>
+            {
                 return Some(self.entry(table, key, Some(rest.first().unwrap_or(&Value::None))));
             }
             (Some(Value::Str(text)), _) => return string_method(text, name, arguments),
@@ -72,16 +98,26 @@ impl Machine<'_> {
                 ));
             }
             (_, [Value::Str(text)]) if VERSION_PARSERS.contains(&name) => {
-                return text.parse().ok().map(|version| Value::Version(version, None));
+                return text
+                    .parse()
+                    .ok()
+                    .map(|version| Value::Version(version, None));
             }
             _ => {}
         }
-        let Value::Outside(function) = callee else { return None };
+        let Value::Outside(function) = callee else {
+            return None;
+        };
         let text = |text: &str| Some(Value::Str(text.into()));
         match (function.as_str(), &arguments[..]) {
             ("pkgutil.walk_packages", _) if self.is_certain() => {
-                let running = self.frames.iter().rfind(|frame| frame.scopes.is_empty()).map(|frame| frame.module);
-                self.self_loading.extend(running.filter(|id| self.modules[id.0].is_package()));
+                let running = self
+                    .frames
+                    .iter()
+                    .rfind(|frame| frame.scopes.is_empty())
+                    .map(|frame| frame.module);
+                self.self_loading
+                    .extend(running.filter(|id| self.modules[id.0].is_package()));
                 None
             }
             ("platform.system", []) => text("Linux"),
@@ -91,7 +127,9 @@ impl Machine<'_> {
             ("os.environ.get" | "os.getenv", [_, rest @ ..]) if named.is_empty() => {
                 Some(rest.first().cloned().unwrap_or(Value::None))
             }
-            ("bool", [value]) => value.truth().map(|holds| Value::Bool(holds, value.premises().to_vec())),
+            ("bool", [value]) => value
+                .truth()
+                .map(|holds| Value::Bool(holds, value.premises().to_vec())),
             ("str", [value @ (Value::Str(_) | Value::VersionText(_))]) => Some(value.clone()),
             ("len", [Value::Tuple(items)]) => Some(Value::Int(items.len() as i64)),
             ("hasattr", [Value::Module(id), Value::Str(name)]) if name == "__version__" => {
@@ -106,23 +144,37 @@ impl Machine<'_> {
                     self.in_mode(Mode::Uncertain, |it| it.look_up(*id, name, false)),
                     Lookup::Bound(Value::Function(..))
                 );
-                Some(if is_bound { true.into() } else { Value::Unknown })
+                Some(if is_bound {
+                    true.into()
+                } else {
+                    Value::Unknown
+                })
             }
             ("importlib.import_module", [_, rest @ ..]) => {
-                let package = rest.first().or(named.first().map(|(_, value)| value)).and_then(Value::as_str);
+                let package = rest
+                    .first()
+                    .or(named.first().map(|(_, value)| value))
+                    .and_then(Value::as_str);
                 self.import_module(first?, package)
             }
             ("__import__", [_]) if !first?.contains('.') => Some(self.import(first?)),
             ("importlib.util.find_spec", [_]) => self.find_spec(first?),
-            ("importlib.metadata.version", [_]) if !self.site.is_partial => match self.site.named(first?) {
-                Some(package) if self.site.package(package).version == crate::model::source::unknown_version() => None,
-                Some(package) => Some(Value::VersionText(package)),
-                None if self.mode == Mode::Guarded => {
-                    self.raised = Some("PackageNotFoundError".into());
-                    Some(Value::Unknown)
+            ("importlib.metadata.version", [_]) if !self.site.is_partial => {
+                match self.site.named(first?) {
+                    Some(package)
+                        if self.site.package(package).version
+                            == crate::model::source::unknown_version() =>
+                    {
+                        None
+                    }
+                    Some(package) => Some(Value::VersionText(package)),
+                    None if self.mode == Mode::Guarded => {
+                        self.raised = Some("PackageNotFoundError".into());
+                        Some(Value::Unknown)
+                    }
+                    None => None,
                 }
-                None => None,
-            },
+            }
             _ => None,
         }
     }
@@ -136,8 +188,8 @@ impl Machine<'_> {
         let running = self.frame().module;
         // A package that imports its own name again has put its folder on the path, to load its extension.
         let twin = format!("{name}.{name}");
-        let is_loader =
-            self.modules[running.0].name == name && matches!(self.site.find(&twin), Some(Found::Extension(..)));
+        let is_loader = self.modules[running.0].name == name
+            && matches!(self.site.find(&twin), Some(Found::Extension(..)));
         Some(self.import(if is_loader { &twin } else { &name }))
     }
 
@@ -154,9 +206,11 @@ fn string_method(text: &Text, name: &str, arguments: &[Value]) -> Option<Value> 
     match (name, arguments) {
         ("lower", []) => Some(Value::Str(text.to_lowercase())),
         ("upper", []) => Some(Value::Str(text.to_uppercase())),
-        ("split", [Value::Str(mark)]) if !mark.is_empty() => {
-            Some(Value::Tuple(text.split(mark.as_str()).map(|part| Value::Str(part.into())).collect()))
-        }
+        ("split", [Value::Str(mark)]) if !mark.is_empty() => Some(Value::Tuple(
+            text.split(mark.as_str())
+                .map(|part| Value::Str(part.into()))
+                .collect(),
+        )),
         ("strip", []) => Some(Value::Str(text.trim().into())),
         ("startswith", [Value::Str(start)]) => Some(text.starts_with(start.as_str()).into()),
         ("endswith", [Value::Str(end)]) => Some(text.ends_with(end.as_str()).into()),

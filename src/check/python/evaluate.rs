@@ -24,10 +24,16 @@ impl Machine<'_> {
             Expression::Int(number) => Value::Int(*number),
             Expression::Str(text) => Value::Str(text.clone()),
             Expression::Table(strings) => Value::Table(strings.as_slice().into()),
-            Expression::Dictionary(entries) => {
-                Value::Dictionary(entries.iter().map(|(key, value)| (key.clone(), self.evaluate(value))).collect())
-            }
-            Expression::Keys(items) => self.evaluate(items).strings().map_or_else(|| self.unknown(), Value::Table),
+            Expression::Dictionary(entries) => Value::Dictionary(
+                entries
+                    .iter()
+                    .map(|(key, value)| (key.clone(), self.evaluate(value)))
+                    .collect(),
+            ),
+            Expression::Keys(items) => self
+                .evaluate(items)
+                .strings()
+                .map_or_else(|| self.unknown(), Value::Table),
             Expression::Entry(parts) => {
                 let [table, key] = parts.each_ref().map(|part| self.evaluate(part));
                 self.entry(&table, &key, None)
@@ -40,7 +46,9 @@ impl Machine<'_> {
             Expression::Name(name) => self.variable(name),
             Expression::Attribute(..) => self.chain(expression, false),
             Expression::Call(call) => self.call(call),
-            Expression::Tuple(items) => Value::Tuple(items.iter().map(|item| self.evaluate(item)).collect()),
+            Expression::Tuple(items) => {
+                Value::Tuple(items.iter().map(|item| self.evaluate(item)).collect())
+            }
             Expression::Item(whole, at) => match self.evaluate(whole) {
                 Value::Tuple(items) => items.get(*at).cloned().unwrap_or_default(),
                 _ => self.unknown(),
@@ -48,17 +56,27 @@ impl Machine<'_> {
             Expression::Prefix(whole, end) => match self.evaluate(whole) {
                 Value::Tuple(items) => Value::Tuple(items[..items.len().min(*end)].into()),
                 Value::Str(text) => Value::Str(text.chars().take(*end).collect()),
-                Value::VersionText(package) => {
-                    Value::Str(self.site.package(package).version.to_string().chars().take(*end).collect())
-                }
+                Value::VersionText(package) => Value::Str(
+                    self.site
+                        .package(package)
+                        .version
+                        .to_string()
+                        .chars()
+                        .take(*end)
+                        .collect(),
+                ),
                 _ => self.unknown(),
             },
-            Expression::Join(parts) => {
-                parts.iter().map(|part| self.evaluate(part)).reduce(Value::joined).unwrap_or_default()
-            }
+            Expression::Join(parts) => parts
+                .iter()
+                .map(|part| self.evaluate(part))
+                .reduce(Value::joined)
+                .unwrap_or_default(),
             Expression::Not(test) => {
                 let value = self.evaluate(test);
-                value.truth().map_or(Value::Unknown, |holds| Value::Bool(!holds, value.premises().to_vec()))
+                value.truth().map_or(Value::Unknown, |holds| {
+                    Value::Bool(!holds, value.premises().to_vec())
+                })
             }
             Expression::And(tests) => self.short_circuit(tests, false),
             Expression::Or(tests) => self.short_circuit(tests, true),
@@ -115,13 +133,24 @@ impl Machine<'_> {
 
     fn variable(&mut self, name: &str) -> Value {
         let frame = self.frame();
-        let (id, local) = (frame.module, frame.scopes.iter().rev().find_map(|names| names.get(name)).cloned());
+        let (id, local) = (
+            frame.module,
+            frame
+                .scopes
+                .iter()
+                .rev()
+                .find_map(|names| names.get(name))
+                .cloned(),
+        );
         let module = &self.modules[id.0];
         let is_mutable = || {
-            module
-                .source
-                .as_ref()
-                .is_some_and(|source| source.dynamic_features.mutable.iter().any(|mutable| mutable == name))
+            module.source.as_ref().is_some_and(|source| {
+                source
+                    .dynamic_features
+                    .mutable
+                    .iter()
+                    .any(|mutable| mutable == name)
+            })
         };
         match (local, module.bound.names.get(name), name) {
             (Some(value), ..) => self.resolve(value),
@@ -129,7 +158,9 @@ impl Machine<'_> {
             (_, Some(value), _) => self.resolve(value.clone()),
             (_, _, "__name__") if module.own_path.is_none() => Value::Str(module.name.clone()),
             (_, _, "__package__") => Value::Str(self.absolute(1, "")),
-            _ if ruff_python_stdlib::builtins::is_python_builtin(name, 14, false) => Value::Outside(name.into()),
+            _ if ruff_python_stdlib::builtins::is_python_builtin(name, 14, false) => {
+                Value::Outside(name.into())
+            }
             // `try: __X_SETUP__` asks whether a build script has put that name among the builtins.
             _ if name.ends_with("_SETUP__") && self.mode == Mode::Guarded => {
                 self.raised = Some("NameError".into());
@@ -144,7 +175,9 @@ impl Machine<'_> {
     }
 
     fn chain(&mut self, expression: &Expression, is_base: bool) -> Value {
-        let Expression::Attribute(object, name) = expression else { return self.evaluate(expression) };
+        let Expression::Attribute(object, name) = expression else {
+            return self.evaluate(expression);
+        };
         let object = self.chain(object, true);
         self.attribute(object, name, is_base)
     }
@@ -160,20 +193,34 @@ impl Machine<'_> {
             Value::Outside(outer) if !self.site.is_standard(&outer) => {
                 if !self.site.is_partial
                     || name.starts_with("__")
-                    || ruff_python_stdlib::builtins::is_python_builtin(crate::base::text::stem(&outer), 14, false)
+                    || ruff_python_stdlib::builtins::is_python_builtin(
+                        crate::base::text::stem(&outer),
+                        14,
+                        false,
+                    )
                 {
                     return self.unknown();
                 }
-                self.need(Want::Name { module: outer.to_string(), name: name.to_owned() }, None);
+                self.need(
+                    Want::Name {
+                        module: outer.to_string(),
+                        name: name.to_owned(),
+                    },
+                    None,
+                );
                 self.doubt();
                 Value::Outside(outer + "." + name)
             }
             Value::Outside(outer) => self.standard_attribute(outer + "." + name),
-            Value::Version(version, of) if name == "release" => Value::Version(version.only_release(), of),
+            Value::Version(version, of) if name == "release" => {
+                Value::Version(version.only_release(), of)
+            }
             Value::Version(version, None) if name == "base_version" => {
                 Value::Str(version.only_release().to_string().into())
             }
-            Value::Version(_, Some(package)) if name == "base_version" => Value::VersionText(package),
+            Value::Version(_, Some(package)) if name == "base_version" => {
+                Value::VersionText(package)
+            }
             Value::Tuple(parts) if parts.len() == 5 && ["major", "minor"].contains(&name) => {
                 parts[usize::from(name == "minor")].clone()
             }
@@ -194,20 +241,32 @@ impl Machine<'_> {
         };
         // Whether the callee is known is settled below.
         self.mode = mode;
-        let positional: Vec<Value> = call.arguments.iter().map(|argument| self.evaluate(argument)).collect();
-        let named: Vec<_> =
-            call.keywords.iter().map(|(key, argument)| (key.clone(), self.evaluate(argument))).collect();
+        let positional: Vec<Value> = call
+            .arguments
+            .iter()
+            .map(|argument| self.evaluate(argument))
+            .collect();
+        let named: Vec<_> = call
+            .keywords
+            .iter()
+            .map(|(key, argument)| (key.clone(), self.evaluate(argument)))
+            .collect();
         if self.raised.is_some() {
             return Value::Unknown;
         }
-        object.as_ref().inspect(|object| self.apply_rules_to_call(object, name, &positional));
+        object
+            .as_ref()
+            .inspect(|object| self.apply_rules_to_call(object, name, &positional));
         let arguments = (!call.is_spread).then_some((positional, named));
-        if let Some(known) =
-            arguments.as_ref().and_then(|arguments| self.builtin(&callee, object.as_ref(), name, arguments))
+        if let Some(known) = arguments
+            .as_ref()
+            .and_then(|arguments| self.builtin(&callee, object.as_ref(), name, arguments))
         {
             return known;
         }
-        let Value::Function(home, at) = callee else { return self.unknown() };
+        let Value::Function(home, at) = callee else {
+            return self.unknown();
+        };
         let is_followed = match self.mode {
             Mode::Uncertain => false,
             Mode::Trial => true,
@@ -217,20 +276,43 @@ impl Machine<'_> {
                 *calls <= MOST_CALLS_OF_ONE_FUNCTION
             }
         };
-        if is_followed { self.enter(home, at, arguments, Names::default()) } else { self.unknown() }
+        if is_followed {
+            self.enter(home, at, arguments, Names::default())
+        } else {
+            self.unknown()
+        }
     }
 
     /// Runs a function's body. Without `arguments`, its parameters are unknown. `names` are its maker's.
-    pub fn enter(&mut self, home: ModuleId, at: usize, arguments: Option<Arguments>, mut names: Names) -> Value {
-        let depth = self.frames.iter().rev().take_while(|frame| !frame.scopes.is_empty()).count();
-        let source = self.modules[home.0].source.clone().filter(|_| depth < DEEPEST_CALL);
-        let Some(function) = source.as_ref().and_then(|source| source.functions.get(at)) else { return self.unknown() };
+    pub fn enter(
+        &mut self,
+        home: ModuleId,
+        at: usize,
+        arguments: Option<Arguments>,
+        mut names: Names,
+    ) -> Value {
+        let depth = self
+            .frames
+            .iter()
+            .rev()
+            .take_while(|frame| !frame.scopes.is_empty())
+            .count();
+        let source = self.modules[home.0]
+            .source
+            .clone()
+            .filter(|_| depth < DEEPEST_CALL);
+        let Some(function) = source.as_ref().and_then(|source| source.functions.get(at)) else {
+            return self.unknown();
+        };
         for (place, (name, default)) in function.parameters.iter().enumerate() {
             let given = arguments.as_ref().map(|(positional, named)| {
                 positional
                     .get(place)
                     .filter(|_| place < function.positional)
-                    .or(named.iter().find(|(key, _)| key == name).map(|(_, value)| value))
+                    .or(named
+                        .iter()
+                        .find(|(key, _)| key == name)
+                        .map(|(_, value)| value))
             });
             let value = match given {
                 Some(Some(value)) => value.clone(),
@@ -244,9 +326,17 @@ impl Machine<'_> {
             .last()
             .filter(|caller| self.modules[caller.module.0].owner() == self.modules[home.0].owner())
             .map(|it| it.premises.clone());
-        self.frames.push(Frame { premises: premises.unwrap_or_default(), ..Frame::new(home, vec![names]) });
-        let (flow, ended_in) = self.in_mode(self.mode, |machine| (machine.execute(function.body()), machine.mode));
-        let is_sure = !self.frames.pop().is_some_and(|frame| frame.may_have_returned);
+        self.frames.push(Frame {
+            premises: premises.unwrap_or_default(),
+            ..Frame::new(home, vec![names])
+        });
+        let (flow, ended_in) = self.in_mode(self.mode, |machine| {
+            (machine.execute(function.body()), machine.mode)
+        });
+        let is_sure = !self
+            .frames
+            .pop()
+            .is_some_and(|frame| frame.may_have_returned);
         if ended_in == Mode::Uncertain {
             self.doubt();
         }

@@ -51,7 +51,11 @@ impl Machine<'_> {
                 };
                 self.bind(alias.as_deref().unwrap_or(top), value);
             }
-            Statement::From { level, module, names } => {
+            Statement::From {
+                level,
+                module,
+                names,
+            } => {
                 let module = self.absolute(*level, module);
                 let from = self.import(&module);
                 for (name, alias) in names {
@@ -70,17 +74,22 @@ impl Machine<'_> {
                 names.iter().for_each(|name| self.bind(name, value.clone()));
             }
             Statement::Unpack { names, value } => {
-                let items = if let Value::Tuple(items) = self.evaluate(value) { items } else { [].into() };
-                names
-                    .iter()
-                    .enumerate()
-                    .for_each(|(at, name)| self.bind(name, items.get(at).cloned().unwrap_or_default()));
+                let items = if let Value::Tuple(items) = self.evaluate(value) {
+                    items
+                } else {
+                    [].into()
+                };
+                names.iter().enumerate().for_each(|(at, name)| {
+                    self.bind(name, items.get(at).cloned().unwrap_or_default())
+                });
             }
             Statement::BindEach(names) => self.bind_each(names),
             Statement::Change(name) => self.forget_table(name),
             Statement::Annotate(_) if self.site.target.python.minor >= 14 => {}
             Statement::Evaluate(_) | Statement::Annotate(_) if self.mode == Mode::Uncertain => {}
-            Statement::Evaluate(expression) | Statement::Annotate(expression) => drop(self.evaluate(expression)),
+            Statement::Evaluate(expression) | Statement::Annotate(expression) => {
+                drop(self.evaluate(expression))
+            }
             Statement::Define { name, function } => {
                 let (module, is_trial) = (self.frame().module, self.mode == Mode::Trial);
                 let value = function.and_then(|at| match self.frame().scopes.last() {
@@ -107,11 +116,19 @@ impl Machine<'_> {
                 }
                 return self.execute(otherwise);
             }
-            Statement::Try { body, handlers, otherwise } => return self.attempt(body, handlers, otherwise),
+            Statement::Try {
+                body,
+                handlers,
+                otherwise,
+            } => return self.attempt(body, handlers, otherwise),
             Statement::Perhaps(body) => return self.one_of(&[body], true),
             Statement::Return(value) => {
                 let value = self.evaluate(value);
-                return Flow::Return(if self.mode == Mode::Uncertain { Value::Unknown } else { value });
+                return Flow::Return(if self.mode == Mode::Uncertain {
+                    Value::Unknown
+                } else {
+                    value
+                });
             }
             Statement::Raise(exception) => {
                 self.blame_a_version();
@@ -131,12 +148,15 @@ impl Machine<'_> {
     /// A `raise` that rests on comparisons with one package's version is a check of that version.
     fn blame_a_version(&mut self) {
         let premises = self.frame().premises.clone();
-        let Some((provider, first)) =
-            premises.first().filter(|(first, _)| premises.iter().all(|(other, _)| other == first))
+        let Some((provider, first)) = premises
+            .first()
+            .filter(|(first, _)| premises.iter().all(|(other, _)| other == first))
         else {
             return;
         };
-        let refused = premises.iter().fold(first.clone(), |all, (_, more)| all.and(more));
+        let refused = premises
+            .iter()
+            .fold(first.clone(), |all, (_, more)| all.and(more));
         self.need(Want::OtherVersion { refused }, Some(*provider));
     }
 
@@ -171,8 +191,10 @@ impl Machine<'_> {
 
     /// One of these runs, or with `may_skip` perhaps none.
     fn one_of(&mut self, blocks: &[&Block], may_skip: bool) -> Flow {
-        let flows: Vec<Flow> =
-            blocks.iter().map(|block| self.in_mode(Mode::Uncertain, |machine| machine.execute(block))).collect();
+        let flows: Vec<Flow> = blocks
+            .iter()
+            .map(|block| self.in_mode(Mode::Uncertain, |machine| machine.execute(block)))
+            .collect();
         if !blocks.is_empty() {
             self.doubt();
         }
@@ -190,19 +212,32 @@ impl Machine<'_> {
     }
 
     fn attempt(&mut self, body: &Block, handlers: &[Handler], otherwise: &Block) -> Flow {
-        let (outer, bodies) = (self.mode, Vec::from_iter(handlers.iter().map(|handler| &handler.body)));
+        let (outer, bodies) = (
+            self.mode,
+            Vec::from_iter(handlers.iter().map(|handler| &handler.body)),
+        );
         // Handlers that only reword an error handle nothing.
-        let is_handled = outer == Mode::Uncertain || !bodies.iter().all(|body| self.always_raises(body, 2));
+        let is_handled =
+            outer == Mode::Uncertain || !bodies.iter().all(|body| self.always_raises(body, 2));
         if is_handled && outer != Mode::Uncertain {
             self.mode = Mode::Guarded;
         }
         let flow = self.in_place(body);
         if !is_handled {
-            return if matches!(flow, Flow::Next) { self.in_place(otherwise) } else { flow };
+            return if matches!(flow, Flow::Next) {
+                self.in_place(otherwise)
+            } else {
+                flow
+            };
         }
         let is_known = std::mem::replace(&mut self.mode, outer) != Mode::Uncertain;
         let handler = |exception: &str| {
-            handlers.iter().find(|handler| handler.exceptions.iter().any(|caught| catches(caught, exception)))
+            handlers.iter().find(|handler| {
+                handler
+                    .exceptions
+                    .iter()
+                    .any(|caught| catches(caught, exception))
+            })
         };
         match flow {
             Flow::Next if is_known => self.in_place(otherwise),
@@ -218,31 +253,42 @@ impl Machine<'_> {
     }
 
     fn always_raises(&mut self, block: &Block, calls_left: usize) -> bool {
-        block.iter().take_while(|(_, statement)| !may_return(statement)).any(|(_, statement)| match statement {
-            Statement::Raise(_) => true,
-            Statement::If(branches) => {
-                matches!(branches.last(), Some((Expression::Bool(true), _)))
-                    && branches.iter().all(|(_, body)| self.always_raises(body, calls_left))
-            }
-            Statement::Evaluate(Expression::Each(parts)) if calls_left > 0 => {
-                let [Expression::Call(call)] = &parts[..] else { return false };
-                let Value::Function(home, at) = self.in_mode(Mode::Uncertain, |machine| machine.evaluate(&call.callee))
-                else {
-                    return false;
-                };
-                self.modules[home.0]
-                    .source
-                    .clone()
-                    .is_some_and(|source| self.always_raises(source.functions[at].body(), calls_left - 1))
-            }
-            _ => false,
-        })
+        block
+            .iter()
+            .take_while(|(_, statement)| !may_return(statement))
+            .any(|(_, statement)| match statement {
+                Statement::Raise(_) => true,
+                Statement::If(branches) => {
+                    matches!(branches.last(), Some((Expression::Bool(true), _)))
+                        && branches
+                            .iter()
+                            .all(|(_, body)| self.always_raises(body, calls_left))
+                }
+                Statement::Evaluate(Expression::Each(parts)) if calls_left > 0 => {
+                    let [Expression::Call(call)] = &parts[..] else {
+                        return false;
+                    };
+                    let Value::Function(home, at) =
+                        self.in_mode(Mode::Uncertain, |machine| machine.evaluate(&call.callee))
+                    else {
+                        return false;
+                    };
+                    self.modules[home.0].source.clone().is_some_and(|source| {
+                        self.always_raises(source.functions[at].body(), calls_left - 1)
+                    })
+                }
+                _ => false,
+            })
     }
 
     /// Those of the running module.
     pub fn bindings(&mut self) -> &mut Bindings {
         let (module, is_typed) = (self.frame().module, self.frame().is_typed);
-        if is_typed { &mut self.modules[module.0].typed } else { &mut self.modules[module.0].bound }
+        if is_typed {
+            &mut self.modules[module.0].typed
+        } else {
+            &mut self.modules[module.0].bound
+        }
     }
 
     /// Where it may not run, a name that had another value has an unknown one.
@@ -265,8 +311,13 @@ impl Machine<'_> {
 
     /// A loop over another module's `__all__` is as good as `import *`.
     fn bind_each(&mut self, names: &Expression) {
-        if let Some(names) = self.in_mode(Mode::Uncertain, |machine| machine.evaluate(names)).strings() {
-            return names.iter().for_each(|name| self.bind(name, Value::Unknown));
+        if let Some(names) = self
+            .in_mode(Mode::Uncertain, |machine| machine.evaluate(names))
+            .strings()
+        {
+            return names
+                .iter()
+                .for_each(|name| self.bind(name, Value::Unknown));
         }
         let holder = match names {
             Expression::Attribute(object, listed) if listed == "__all__" => match &**object {
@@ -284,9 +335,17 @@ impl Machine<'_> {
     }
 
     fn forget_table(&mut self, name: &str) {
-        let Some(frame) = self.frames.last_mut() else { return };
-        let mut scopes = frame.scopes.iter_mut().rev().chain([&mut self.modules[frame.module.0].bound.names]);
-        if let Some(table @ (Value::Table(_) | Value::Dictionary(_))) = scopes.find_map(|names| names.get_mut(name)) {
+        let Some(frame) = self.frames.last_mut() else {
+            return;
+        };
+        let mut scopes = frame
+            .scopes
+            .iter_mut()
+            .rev()
+            .chain([&mut self.modules[frame.module.0].bound.names]);
+        if let Some(table @ (Value::Table(_) | Value::Dictionary(_))) =
+            scopes.find_map(|names| names.get_mut(name))
+        {
             *table = Value::Unknown;
         }
     }
@@ -297,9 +356,14 @@ fn may_return(statement: &Statement) -> bool {
     match statement {
         Statement::Return(_) => true,
         Statement::If(branches) => branches.iter().any(|(_, body)| in_block(body)),
-        Statement::Try { body, handlers, otherwise } => {
-            [body, otherwise].into_iter().chain(handlers.iter().map(|it| &it.body)).any(in_block)
-        }
+        Statement::Try {
+            body,
+            handlers,
+            otherwise,
+        } => [body, otherwise]
+            .into_iter()
+            .chain(handlers.iter().map(|it| &it.body))
+            .any(in_block),
         Statement::Perhaps(body) => in_block(body),
         _ => false,
     }

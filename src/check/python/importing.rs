@@ -15,7 +15,10 @@ use crate::model::python::Text;
 impl Machine<'_> {
     /// Imports a module and those that it lies in, as far as the mode has it.
     pub fn import(&mut self, name: &str) -> Value {
-        let is_own_code = self.frames.last().is_some_and(|frame| self.modules[frame.module.0].own_path.is_some());
+        let is_own_code = self
+            .frames
+            .last()
+            .is_some_and(|frame| self.modules[frame.module.0].own_path.is_some());
         if name.is_empty() || is_own_code && self.neighbours.contains(text::stem(name)) {
             self.doubt();
             return Value::Unknown;
@@ -24,12 +27,20 @@ impl Machine<'_> {
             return Value::Outside(name.into());
         }
         let mut parent = None;
-        for end in name.match_indices('.').map(|(at, _)| at).chain([name.len()]) {
-            let Some(module) = self.module(&name[..end]) else { return self.miss_module(name, end, parent) };
+        for end in name
+            .match_indices('.')
+            .map(|(at, _)| at)
+            .chain([name.len()])
+        {
+            let Some(module) = self.module(&name[..end]) else {
+                return self.miss_module(name, end, parent);
+            };
             if self.is_certain() {
-                self.walk
-                    .uses
-                    .extend(self.consumer().zip(self.modules[module.0].owner()).filter(|(user, used)| user != used));
+                self.walk.uses.extend(
+                    self.consumer()
+                        .zip(self.modules[module.0].owner())
+                        .filter(|(user, used)| user != used),
+                );
                 self.run(module);
             }
             parent = Some(module);
@@ -40,19 +51,30 @@ impl Machine<'_> {
     /// `name[..end]` is the first part that is not there.
     fn miss_module(&mut self, name: &str, end: usize, parent: Option<ModuleId>) -> Value {
         let missing = &name[..end];
-        let in_package = parent.filter(|parent| !matches!(self.modules[parent.0].found, Found::Namespace(_)));
+        let in_package =
+            parent.filter(|parent| !matches!(self.modules[parent.0].found, Found::Namespace(_)));
         if matches!(self.mode, Mode::Uncertain | Mode::Trial) {
             return Value::Unknown;
         }
         if let Some(package) = in_package {
             if self.is_certain() && !self.may_make_submodules(missing) {
-                self.need(Want::Module { module: missing.to_owned() }, self.modules[package.0].owner());
+                self.need(
+                    Want::Module {
+                        module: missing.to_owned(),
+                    },
+                    self.modules[package.0].owner(),
+                );
             }
             self.doubt();
             return Value::Unknown;
         }
         if self.site.is_partial {
-            self.need(Want::Module { module: name.to_owned() }, None);
+            self.need(
+                Want::Module {
+                    module: name.to_owned(),
+                },
+                None,
+            );
             self.doubt();
             return Value::Outside(name.into());
         }
@@ -63,7 +85,12 @@ impl Machine<'_> {
         } else if let Some(has_failed) = &mut self.lazy_import_failed {
             *has_failed = true;
         } else {
-            self.need(Want::Module { module: missing.to_owned() }, None);
+            self.need(
+                Want::Module {
+                    module: missing.to_owned(),
+                },
+                None,
+            );
         }
         Value::Unknown
     }
@@ -71,16 +98,24 @@ impl Machine<'_> {
     /// Whether any module that this one would lie in can have submodules that are no files.
     pub fn may_make_submodules(&mut self, name: &str) -> bool {
         name.match_indices('.').any(|(end, _)| {
-            let Some(id) = self.module(&name[..end]) else { return false };
+            let Some(id) = self.module(&name[..end]) else {
+                return false;
+            };
             self.skim(id);
             let module = &self.modules[id.0];
             let is_parent = !name[end + 1..].contains('.')
-                || self.site.find(&name[..end + 1 + text::stem(&name[end + 1..]).len()]).is_none();
+                || self
+                    .site
+                    .find(&name[..end + 1 + text::stem(&name[end + 1..]).len()])
+                    .is_none();
             let is_open = |dynamic_features: &DynamicFeatures| {
                 dynamic_features.computes_submodules || dynamic_features.extends_path && is_parent
             };
-            let is_plain =
-                module.is_package() && module.source.as_ref().is_some_and(|source| !is_open(&source.dynamic_features));
+            let is_plain = module.is_package()
+                && module
+                    .source
+                    .as_ref()
+                    .is_some_and(|source| !is_open(&source.dynamic_features));
             !is_plain && !matches!(module.found, Found::Namespace(_))
         })
     }
@@ -92,8 +127,14 @@ impl Machine<'_> {
         self.load(id, Mode::Certain);
         self.modules[id.0].state = State::Done;
         let name = self.modules[id.0].name.clone();
-        if let Some((parent, own)) = name.rsplit_once('.').and_then(|(parent, own)| Some((self.module(parent)?, own))) {
-            self.modules[parent.0].bound.names.insert(own.into(), Value::Module(id));
+        if let Some((parent, own)) = name
+            .rsplit_once('.')
+            .and_then(|(parent, own)| Some((self.module(parent)?, own)))
+        {
+            self.modules[parent.0]
+                .bound
+                .names
+                .insert(own.into(), Value::Module(id));
         }
     }
 
@@ -109,15 +150,23 @@ impl Machine<'_> {
         if let Found::Source(owner, file) = self.modules[id.0].found
             && !(self.site.is_called_off)()
         {
-            let read = self.site.package(owner).code.as_ref().map(|code| code.module(file, mode == Mode::Certain));
+            let read = self
+                .site
+                .package(owner)
+                .code
+                .as_ref()
+                .map(|code| code.module(file, mode == Mode::Certain));
             match read.and_then(|read| self.unless_faulty(read)) {
                 Some(Ok(source)) => self.modules[id.0].source = Some(source),
-                Some(Err(reason)) if mode == Mode::Certain => self.walk.unread.push((owner, file.path.clone(), reason)),
+                Some(Err(reason)) if mode == Mode::Certain => {
+                    self.walk.unread.push((owner, file.path.clone(), reason))
+                }
                 _ => {}
             }
         }
         let module = &mut self.modules[id.0];
-        (module.state, module.bound, module.typed) = (State::Running, Default::default(), Default::default());
+        (module.state, module.bound, module.typed) =
+            (State::Running, Default::default(), Default::default());
         let (source, raised) = (module.source.clone(), self.raised.take());
         self.frames.push(Frame::new(id, Vec::new()));
         self.in_mode(mode, |machine| {
@@ -135,13 +184,19 @@ impl Machine<'_> {
         match level {
             0 => module.into(),
             _ if own.own_path.is_some() => Text::default(),
-            _ => relative_to(&own.name, level as usize - usize::from(own.is_package()), module),
+            _ => relative_to(
+                &own.name,
+                level as usize - usize::from(own.is_package()),
+                module,
+            ),
         }
     }
 
     pub fn import_name(&mut self, from: &Value, module: &str, name: &str) -> Value {
         match *from {
-            _ if self.mode == Mode::Uncertain => Value::Alias(Rc::new((module.into(), name.into()))),
+            _ if self.mode == Mode::Uncertain => {
+                Value::Alias(Rc::new((module.into(), name.into())))
+            }
             Value::Module(id) => match self.look_up(id, name, false) {
                 Lookup::Submodule(_) => self.import(&format!("{module}.{name}")),
                 found => self.take(id, name, found, false),
@@ -152,9 +207,14 @@ impl Machine<'_> {
 
     /// A lazy module imports on demand, and serves a stand-in where a package is absent.
     pub fn import_lazily(&mut self, module: &str, name: &str) -> Value {
-        let (outer, needs) = (self.lazy_import_failed.replace(false), self.walk.needs.len());
+        let (outer, needs) = (
+            self.lazy_import_failed.replace(false),
+            self.walk.needs.len(),
+        );
         let from = self.import(module);
-        let value = self.in_mode(self.mode, |machine| machine.import_name(&from, module, name));
+        let value = self.in_mode(self.mode, |machine| {
+            machine.import_name(&from, module, name)
+        });
         if std::mem::replace(&mut self.lazy_import_failed, outer) == Some(true) {
             self.walk.needs.truncate(needs);
         }
@@ -162,10 +222,15 @@ impl Machine<'_> {
     }
 
     pub fn import_all(&mut self, from: &Value) {
-        let star = if let Value::Module(id) = from { Some(*id) } else { None };
+        let star = if let Value::Module(id) = from {
+            Some(*id)
+        } else {
+            None
+        };
         // `__all__` may list submodules, and `*` then imports them.
-        let listed =
-            star.filter(|_| self.is_certain()).and_then(|id| self.modules[id.0].bound.names.get("__all__").cloned());
+        let listed = star
+            .filter(|_| self.is_certain())
+            .and_then(|id| self.modules[id.0].bound.names.get("__all__").cloned());
         if let (Some(id), Some(Value::Table(names))) = (star, listed) {
             let module = self.modules[id.0].name.clone();
             for name in names.iter() {
@@ -182,13 +247,21 @@ impl Machine<'_> {
 
     /// `pkgutil.walk_packages` imports every folder below that has an `__init__.py`, as have those above it.
     pub fn import_subpackages(&mut self, id: ModuleId) {
-        let Found::Source(owner, file) = self.modules[id.0].found else { return };
+        let Found::Source(owner, file) = self.modules[id.0].found else {
+            return;
+        };
         let root = text::folder(&file.path);
         let mut reached = BTreeSet::from([root]);
         let below = starting_with(&self.site.package(owner).facts.files, &format!("{root}/"));
-        let folders: BTreeSet<&str> = below.iter().filter_map(|file| file.path.strip_suffix("/__init__.py")).collect();
+        let folders: BTreeSet<&str> = below
+            .iter()
+            .filter_map(|file| file.path.strip_suffix("/__init__.py"))
+            .collect();
         for folder in folders {
-            if reached.contains(text::folder(folder)) && !folder.contains('.') && reached.insert(folder) {
+            if reached.contains(text::folder(folder))
+                && !folder.contains('.')
+                && reached.insert(folder)
+            {
                 self.import(&folder.replace('/', "."));
             }
         }
@@ -196,7 +269,11 @@ impl Machine<'_> {
 
     pub fn add_star(&mut self, star: Option<ModuleId>) {
         let bindings = self.bindings();
-        bindings.names.values_mut().filter(|value| value.is_constant()).for_each(|value| *value = Value::Unknown);
+        bindings
+            .names
+            .values_mut()
+            .filter(|value| value.is_constant())
+            .for_each(|value| *value = Value::Unknown);
         bindings.stars.push(star);
     }
 }
@@ -204,6 +281,14 @@ impl Machine<'_> {
 /// Empty if it leads above the top.
 pub fn relative_to(base: &str, steps_up: usize, module: &str) -> Text {
     let parts: Vec<&str> = base.split('.').collect();
-    let Some(kept) = parts.len().checked_sub(steps_up).filter(|kept| *kept > 0) else { return Text::default() };
-    text::join(parts[..kept].iter().chain((!module.is_empty()).then_some(&module)), ".").into()
+    let Some(kept) = parts.len().checked_sub(steps_up).filter(|kept| *kept > 0) else {
+        return Text::default();
+    };
+    text::join(
+        parts[..kept]
+            .iter()
+            .chain((!module.is_empty()).then_some(&module)),
+        ".",
+    )
+    .into()
 }

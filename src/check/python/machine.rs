@@ -113,7 +113,14 @@ impl Instance<'_> {
 
 impl Frame {
     pub fn new(module: ModuleId, scopes: Vec<Names>) -> Self {
-        Self { module, line: 1, scopes, is_typed: false, may_have_returned: false, premises: Vec::new() }
+        Self {
+            module,
+            line: 1,
+            scopes,
+            is_typed: false,
+            may_have_returned: false,
+            premises: Vec::new(),
+        }
     }
 }
 
@@ -158,8 +165,11 @@ impl<'a> Machine<'a> {
         if let Some(known) = self.by_name.get(name) {
             return *known;
         }
-        let id =
-            self.site.find(name).filter(|_| !self.site.is_standard(name)).map(|found| self.add_module(name, found));
+        let id = self
+            .site
+            .find(name)
+            .filter(|_| !self.site.is_standard(name))
+            .map(|found| self.add_module(name, found));
         self.by_name.insert(name.into(), id);
         id
     }
@@ -194,20 +204,36 @@ impl<'a> Machine<'a> {
 
     pub fn need(&mut self, want: Want, provider: Option<PackageId>) {
         let consumer = self.consumer();
-        let is_known = || self.walk.needs.iter().any(|need| need.consumer == consumer && need.want == want);
+        let is_known = || {
+            self.walk
+                .needs
+                .iter()
+                .any(|need| need.consumer == consumer && need.want == want)
+        };
         if !self.is_certain() || provider.is_some() && provider == consumer || is_known() {
             return;
         }
-        let on_the_way = || self.frames.iter().map(|frame| &self.modules[frame.module.0]);
+        let on_the_way = || {
+            self.frames
+                .iter()
+                .map(|frame| &self.modules[frame.module.0])
+        };
         let (mut chain, mut via): (Vec<String>, Vec<PackageId>) = (
             on_the_way().map(|module| module.name.to_string()).collect(),
             on_the_way().filter_map(Instance::owner).collect(),
         );
         chain.dedup();
         via.dedup();
-        let file = on_the_way().next_back().map_or("", Instance::path).to_owned();
+        let file = on_the_way()
+            .next_back()
+            .map_or("", Instance::path)
+            .to_owned();
         let line = self.frames.last().map_or(0, |frame| frame.line);
-        let premises = self.frames.iter().flat_map(|frame| frame.premises.clone()).collect();
+        let premises = self
+            .frames
+            .iter()
+            .flat_map(|frame| frame.premises.clone())
+            .collect();
         self.walk.needs.push(Need {
             want,
             consumer,

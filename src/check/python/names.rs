@@ -36,7 +36,13 @@ struct Search<'n> {
 
 impl<'n> Search<'n> {
     fn new(name: &'n str, is_thorough: bool) -> Self {
-        Self { name, is_thorough, seen: BTreeSet::new(), reads_binaries: false, is_open_anyway: false }
+        Self {
+            name,
+            is_thorough,
+            seen: BTreeSet::new(),
+            reads_binaries: false,
+            is_open_anyway: false,
+        }
     }
 }
 
@@ -47,7 +53,13 @@ impl Machine<'_> {
         if !matches!(found, Lookup::Open) || search.is_open_anyway || !self.is_certain() {
             return found;
         }
-        match self.search(id, &mut Search { reads_binaries: true, ..Search::new(name, is_thorough) }) {
+        match self.search(
+            id,
+            &mut Search {
+                reads_binaries: true,
+                ..Search::new(name, is_thorough)
+            },
+        ) {
             Lookup::Absent => Lookup::Absent,
             _ => found,
         }
@@ -57,8 +69,18 @@ impl Machine<'_> {
         let name = search.name;
         self.skim(id);
         let module = &self.modules[id.0];
-        let (source, found, is_running) = (module.source.clone(), module.found, module.state == State::Running);
-        if source.as_ref().is_some_and(|source| source.dynamic_features.mutable.iter().any(|mutable| mutable == name)) {
+        let (source, found, is_running) = (
+            module.source.clone(),
+            module.found,
+            module.state == State::Running,
+        );
+        if source.as_ref().is_some_and(|source| {
+            source
+                .dynamic_features
+                .mutable
+                .iter()
+                .any(|mutable| mutable == name)
+        }) {
             return Lookup::Bound(Value::Unknown);
         }
         if let Some(value) = module.bound.names.get(name) {
@@ -71,15 +93,22 @@ impl Machine<'_> {
         if matches!(from_stars, Lookup::Bound(_) | Lookup::Lazy(_)) {
             return from_stars;
         }
-        let inner = self.modules[id.0].is_package().then(|| format!("{}.{name}", self.modules[id.0].name));
+        let inner = self.modules[id.0]
+            .is_package()
+            .then(|| format!("{}.{name}", self.modules[id.0].name));
         let submodule = inner.and_then(|inner| self.module(&inner));
         let lazy = source.as_ref().filter(|source| {
-            source.dynamic_features.replaces_itself || self.modules[id.0].bound.names.contains_key("__getattr__")
+            source.dynamic_features.replaces_itself
+                || self.modules[id.0].bound.names.contains_key("__getattr__")
         });
         match (submodule, &source) {
-            (Some(submodule), _) if matches!(self.modules[submodule.0].found, Found::Opaque(_)) => Lookup::Perhaps,
+            (Some(submodule), _) if matches!(self.modules[submodule.0].found, Found::Opaque(_)) => {
+                Lookup::Perhaps
+            }
             (Some(submodule), _) => Lookup::Submodule(submodule),
-            _ if name.starts_with("__") || is_running || matches!(from_stars, Lookup::Perhaps) => Lookup::Perhaps,
+            _ if name.starts_with("__") || is_running || matches!(from_stars, Lookup::Perhaps) => {
+                Lookup::Perhaps
+            }
             (None, None) => self.search_without_source(found, search),
             (None, Some(source)) => {
                 let served = match lazy {
@@ -127,8 +156,12 @@ impl Machine<'_> {
                     .map(|code| code.extension_strings(&file.path, LARGEST_EXTENSION));
                 let extension_strings = read.and_then(|read| self.unless_faulty(read)).flatten();
                 let has = |names: &[Text]| names.binary_search(&search.name.into()).is_ok();
-                match extension_strings.filter(|extension_strings| !extension_strings.functions.is_empty()) {
-                    Some(extension_strings) if has(&extension_strings.functions) => Lookup::Bound(Value::Unknown),
+                match extension_strings
+                    .filter(|extension_strings| !extension_strings.functions.is_empty())
+                {
+                    Some(extension_strings) if has(&extension_strings.functions) => {
+                        Lookup::Bound(Value::Unknown)
+                    }
                     Some(extension_strings) if !has(&extension_strings.words) => Lookup::Absent,
                     _ => Lookup::Perhaps,
                 }
@@ -138,12 +171,19 @@ impl Machine<'_> {
         }
     }
 
-    fn search_stars(&mut self, stars: Vec<Option<ModuleId>>, search: &mut Search<'_>, is_lazy: bool) -> Lookup {
+    fn search_stars(
+        &mut self,
+        stars: Vec<Option<ModuleId>>,
+        search: &mut Search<'_>,
+        is_lazy: bool,
+    ) -> Lookup {
         let mut result = Lookup::Absent;
         search.is_open_anyway |= stars.contains(&None);
         for star in stars.into_iter().rev() {
             let found = star.map_or(Lookup::Open, |star| {
-                self.in_mode(self.mode, |machine| machine.search_star(star, search, is_lazy))
+                self.in_mode(self.mode, |machine| {
+                    machine.search_star(star, search, is_lazy)
+                })
             });
             match found {
                 Lookup::Bound(_) | Lookup::Lazy(_) => return found,
@@ -161,18 +201,24 @@ impl Machine<'_> {
         self.skim(star);
         let is_listed = match self.modules[star.0].bound.names.get("__all__") {
             Some(Value::Table(names)) => Some(names.iter().any(|listed| listed == name)),
-            Some(Value::Tuple(names)) => {
-                names.iter().try_fold(false, |is_in, listed| Some(is_in | (listed.as_str()? == name)))
-            }
+            Some(Value::Tuple(names)) => names.iter().try_fold(false, |is_in, listed| {
+                Some(is_in | (listed.as_str()? == name))
+            }),
             Some(_) => None,
             None => name.starts_with('_').then_some(false),
         };
-        let found = if is_listed == Some(false) { Lookup::Absent } else { self.search(star, search) };
+        let found = if is_listed == Some(false) {
+            Lookup::Absent
+        } else {
+            self.search(star, search)
+        };
         match found {
-            Lookup::Bound(_) if is_lazy => {
-                Lookup::Lazy(Value::Alias((self.modules[star.0].name.clone(), name.into()).into()))
+            Lookup::Bound(_) if is_lazy => Lookup::Lazy(Value::Alias(
+                (self.modules[star.0].name.clone(), name.into()).into(),
+            )),
+            Lookup::Perhaps | Lookup::Open | Lookup::Absent if is_listed == Some(true) => {
+                Lookup::Bound(Value::Unknown)
             }
-            Lookup::Perhaps | Lookup::Open | Lookup::Absent if is_listed == Some(true) => Lookup::Bound(Value::Unknown),
             // A lazy module serves only what its submodules spell out.
             Lookup::Perhaps | Lookup::Open if is_lazy => Lookup::Absent,
             found => found,
@@ -185,17 +231,31 @@ impl Machine<'_> {
         if let Some(value) = module.typed.names.get(name) {
             return Lookup::Lazy(value.clone());
         }
-        let Some(source) = module.source.clone() else { return Lookup::Perhaps };
+        let Some(source) = module.source.clone() else {
+            return Lookup::Perhaps;
+        };
         let (mut stars, mut on_show) = (module.typed.stars.clone(), module.typed.names.len());
-        let hook = module.bound.names.get("__getattr__").cloned().filter(|_| !source.dynamic_features.replaces_itself);
+        let hook = module
+            .bound
+            .names
+            .get("__getattr__")
+            .cloned()
+            .filter(|_| !source.dynamic_features.replaces_itself);
         if hook.is_some() && self.hook_refuses(id, name) {
             return Lookup::Absent;
         }
-        if source.dynamic_features.table.binary_search(&name.into()).is_ok() {
+        if source
+            .dynamic_features
+            .table
+            .binary_search(&name.into())
+            .is_ok()
+        {
             return Lookup::Lazy(Value::Unknown);
         }
         let plain = name.to_lowercase().replace('_', "");
-        stars.sort_by_cached_key(|star| star.map(|star| likeness(&self.modules[star.0].name, &plain)));
+        stars.sort_by_cached_key(|star| {
+            star.map(|star| likeness(&self.modules[star.0].name, &plain))
+        });
         on_show += SMALLEST_TABLE * stars.len();
         let stub = self.stub(id).map(|stub| &self.modules[stub.0].bound.names);
         if let Some(value) = stub.and_then(|names| names.get(name)) {
@@ -203,18 +263,32 @@ impl Machine<'_> {
         }
         on_show += stub.map_or(0, |names| names.len());
         // A hand-written hook's strings are often only the exceptions to a rule.
-        on_show += if matches!(hook, Some(Value::Function(..))) { 0 } else { source.dynamic_features.table.len() / 2 };
-        let mut found = self.search_stars(stars.split_off(stars.len().saturating_sub(STARS_AT_A_GLANCE)), search, true);
+        on_show += if matches!(hook, Some(Value::Function(..))) {
+            0
+        } else {
+            source.dynamic_features.table.len() / 2
+        };
+        let mut found = self.search_stars(
+            stars.split_off(stars.len().saturating_sub(STARS_AT_A_GLANCE)),
+            search,
+            true,
+        );
         if search.is_thorough && matches!(found, Lookup::Absent | Lookup::Open) {
             for star in stars.iter().rev().flatten() {
                 if let Found::Source(owner, file) = self.modules[star.0].found {
-                    self.site.package(owner).code.iter().for_each(|code| code.expect_search(file));
+                    self.site
+                        .package(owner)
+                        .code
+                        .iter()
+                        .for_each(|code| code.expect_search(file));
                 }
             }
             found = self.search_stars(stars, search, true);
         }
         match found {
-            Lookup::Absent | Lookup::Open if on_show < SMALLEST_TABLE || matches!(hook, Some(Value::Alias(_))) => {
+            Lookup::Absent | Lookup::Open
+                if on_show < SMALLEST_TABLE || matches!(hook, Some(Value::Alias(_))) =>
+            {
                 Lookup::Perhaps
             }
             Lookup::Open => Lookup::Absent,
@@ -223,7 +297,9 @@ impl Machine<'_> {
     }
 
     fn stub(&mut self, id: ModuleId) -> Option<ModuleId> {
-        let (Found::Source(owner, file), name) = (self.modules[id.0].found, self.modules[id.0].name.clone()) else {
+        let (Found::Source(owner, file), name) =
+            (self.modules[id.0].found, self.modules[id.0].name.clone())
+        else {
             return None;
         };
         let key = Text::from(format!("{}i", file.path));
@@ -245,7 +321,9 @@ impl Machine<'_> {
     fn stub_has(&mut self, id: ModuleId, name: &str) -> Option<bool> {
         let stub = self.stub(id)?;
         let bound = &self.modules[stub.0].bound;
-        let is_whole = bound.stars.is_empty() && !bound.names.contains_key("__getattr__") && !name.starts_with('_');
+        let is_whole = bound.stars.is_empty()
+            && !bound.names.contains_key("__getattr__")
+            && !name.starts_with('_');
         Some(bound.names.contains_key(name)).filter(|has| *has || is_whole)
     }
 
@@ -253,7 +331,9 @@ impl Machine<'_> {
     pub fn take(&mut self, id: ModuleId, name: &str, found: Lookup, is_base: bool) -> Value {
         match found {
             Lookup::Lazy(Value::Alias(alias))
-                if self.is_certain() && self.frames.len() < 500 && alias.0 != self.modules[id.0].name =>
+                if self.is_certain()
+                    && self.frames.len() < 500
+                    && alias.0 != self.modules[id.0].name =>
             {
                 let (module, name_there) = &*alias;
                 if self.may_serve_stand_in(id, name) {
@@ -271,8 +351,19 @@ impl Machine<'_> {
                     let (owner, module) = (module.owner(), module.name.to_string());
                     let is_namespace = matches!(self.modules[id.0].found, Found::Namespace(_));
                     match is_namespace && owner != self.consumer() {
-                        true => self.need(Want::Module { module: format!("{module}.{name}") }, None),
-                        false => self.need(Want::Name { module, name: name.to_owned() }, owner),
+                        true => self.need(
+                            Want::Module {
+                                module: format!("{module}.{name}"),
+                            },
+                            None,
+                        ),
+                        false => self.need(
+                            Want::Name {
+                                module,
+                                name: name.to_owned(),
+                            },
+                            owner,
+                        ),
                     }
                 }
                 self.doubt();
@@ -284,7 +375,10 @@ impl Machine<'_> {
     /// A module that loads whatever its `.pyi` file lists, as `lazy_loader` has it, lets failures through.
     fn may_serve_stand_in(&self, id: ModuleId, name: &str) -> bool {
         let module = &self.modules[id.0];
-        module.source.as_ref().is_none_or(|source| source.dynamic_features.replaces_itself)
+        module
+            .source
+            .as_ref()
+            .is_none_or(|source| source.dynamic_features.replaces_itself)
             || module.bound.names.get("__getattr__") != Some(&Value::Unknown)
             || module.typed.names.contains_key(name)
             || !module.typed.stars.is_empty()
@@ -293,21 +387,27 @@ impl Machine<'_> {
     /// What an alias stands for. Nothing is needed on the way.
     pub fn resolve(&mut self, mut value: Value) -> Value {
         for _ in 0..16 {
-            let Value::Alias(alias) = &value else { return value };
+            let Value::Alias(alias) = &value else {
+                return value;
+            };
             let (module, name) = &**alias;
             value = match self.module(module) {
                 // Skimming one module must not read all that it imports from.
                 Some(_) if self.mode == Mode::Uncertain => Value::Unknown,
-                Some(id) => match self.in_mode(Mode::Uncertain, |machine| machine.look_up(id, name, false)) {
+                Some(id) => match self
+                    .in_mode(Mode::Uncertain, |machine| machine.look_up(id, name, false))
+                {
                     // `from . import x` in a package binds its own submodule.
-                    Lookup::Bound(found) if found == value => {
-                        self.module(&format!("{module}.{name}")).map_or(Value::Unknown, Value::Module)
-                    }
+                    Lookup::Bound(found) if found == value => self
+                        .module(&format!("{module}.{name}"))
+                        .map_or(Value::Unknown, Value::Module),
                     Lookup::Bound(found) => found,
                     Lookup::Submodule(module) => Value::Module(module),
                     _ => Value::Unknown,
                 },
-                None if self.site.is_standard(module) => self.attribute(Value::Outside(module.clone()), name, false),
+                None if self.site.is_standard(module) => {
+                    self.attribute(Value::Outside(module.clone()), name, false)
+                }
                 None => Value::Unknown,
             };
         }
@@ -318,14 +418,27 @@ impl Machine<'_> {
     pub fn names_of(&mut self, id: ModuleId) -> BTreeSet<Text> {
         self.skim(id);
         let module = &self.modules[id.0];
-        module.bound.names.keys().chain(module.typed.names.keys()).cloned().collect()
+        module
+            .bound
+            .names
+            .keys()
+            .chain(module.typed.names.keys())
+            .cloned()
+            .collect()
     }
 }
 
 /// How much of a name a module's own name explains: `bert` and `modeling_bert` do of `BertModel`.
 fn likeness(module: &str, plain_name: &str) -> (usize, bool) {
     let own = module.rsplit('.').next().unwrap_or_default();
-    let words = own.split('_').filter(|word| plain_name.contains(word)).map(str::len).sum::<usize>();
+    let words = own
+        .split('_')
+        .filter(|word| plain_name.contains(word))
+        .map(str::len)
+        .sum::<usize>();
     let is_whole = plain_name.starts_with(&own.replace('_', ""));
-    (words + if is_whole { 100 } else { 0 }, own.starts_with("model"))
+    (
+        words + if is_whole { 100 } else { 0 },
+        own.starts_with("model"),
+    )
 }

@@ -53,27 +53,49 @@ impl<'a> Site<'a> {
         for (package, id) in packages.iter().zip((0..).map(PackageId)) {
             let mut rest = &package.facts.files[..];
             while let Some(file) = rest.first() {
-                let owners = by_top_name.entry(file.path.split(['/', '.']).next().unwrap_or_default()).or_default();
+                let owners = by_top_name
+                    .entry(file.path.split(['/', '.']).next().unwrap_or_default())
+                    .or_default();
                 owners.extend((owners.last() != Some(&id)).then_some(id));
                 let folder = file.path.find('/').map(|end| &file.path[..=end]);
                 // setuptools has such a file for distutils alone, and many private copies.
-                if folder.is_none() && file.path.ends_with(".pth") && package.name.as_str() != "setuptools" {
+                if folder.is_none()
+                    && file.path.ends_with(".pth")
+                    && package.name.as_str() != "setuptools"
+                {
                     path_extenders.push(id);
                 }
-                rest = &rest
-                    [folder.map_or(1, |folder| rest.partition_point(|other| other.path.starts_with(folder))).max(1)..];
+                rest = &rest[folder
+                    .map_or(1, |folder| {
+                        rest.partition_point(|other| other.path.starts_with(folder))
+                    })
+                    .max(1)..];
             }
         }
-        Self { packages, target, knowledge, is_partial: false, is_called_off: &|| false, by_top_name, path_extenders }
+        Self {
+            packages,
+            target,
+            knowledge,
+            is_partial: false,
+            is_called_off: &|| false,
+            by_top_name,
+            path_extenders,
+        }
     }
 
     pub fn until(self, is_called_off: &'a (dyn Fn() -> bool + Sync)) -> Self {
-        Self { is_called_off, ..self }
+        Self {
+            is_called_off,
+            ..self
+        }
     }
 
     /// One package, without those that it needs.
     pub fn alone(package: &'a Package, target: &'a Target, knowledge: &'a Knowledge) -> Self {
-        Self { is_partial: true, ..Self::new(std::slice::from_ref(package), target, knowledge) }
+        Self {
+            is_partial: true,
+            ..Self::new(std::slice::from_ref(package), target, knowledge)
+        }
     }
 
     pub fn package(&self, id: PackageId) -> &'a Package {
@@ -82,33 +104,53 @@ impl<'a> Site<'a> {
 
     pub fn named(&self, name: &str) -> Option<PackageId> {
         let name = crate::base::pep::package_name(name).ok()?;
-        self.packages.iter().position(|package| package.name == name).map(PackageId)
+        self.packages
+            .iter()
+            .position(|package| package.name == name)
+            .map(PackageId)
     }
 
     pub fn is_standard(&self, module: &str) -> bool {
         let top = text::stem(module);
         top.starts_with("__")
-            || ruff_python_stdlib::sys::is_known_standard_library(self.target.python.minor.min(14), top)
+            || ruff_python_stdlib::sys::is_known_standard_library(
+                self.target.python.minor.min(14),
+                top,
+            )
     }
 
     pub fn find(&self, module: &str) -> Option<Found<'a>> {
         let (path, mut folders) = (module.replace('.', "/"), Vec::new());
-        let [folder, as_package, as_module] = ["/", "/__init__.", "."].map(|end| [&path, end].concat());
-        for &id in self.by_top_name.get(text::stem(module)).into_iter().flatten() {
+        let [folder, as_package, as_module] =
+            ["/", "/__init__.", "."].map(|end| [&path, end].concat());
+        for &id in self
+            .by_top_name
+            .get(text::stem(module))
+            .into_iter()
+            .flatten()
+        {
             let package = self.package(id);
             if package.code.is_none() {
                 return Some(Found::Opaque(Some(id)));
             }
             // One search among all files serves for the three that follow.
             let near = starting_with(&package.facts.files, &path);
-            if let Some(found) = [&as_package, &as_module].iter().find_map(|start| module_file(near, id, start)) {
+            if let Some(found) = [&as_package, &as_module]
+                .iter()
+                .find_map(|start| module_file(near, id, start))
+            {
                 return Some(found);
             }
             if package.code.as_ref().is_some_and(|code| code.builds_more()) {
                 return Some(Found::Opaque(Some(id)));
             }
             // A folder of data, or one that an uninstall left, imports too. Nothing counts on that.
-            folders.extend(starting_with(near, &folder).iter().any(|file| is_code(&file.path)).then_some(id));
+            folders.extend(
+                starting_with(near, &folder)
+                    .iter()
+                    .any(|file| is_code(&file.path))
+                    .then_some(id),
+            );
         }
         match folders[..] {
             [] => self.built_later(module).map(|id| Found::Opaque(Some(id))),
@@ -119,20 +161,30 @@ impl<'a> Site<'a> {
 
     pub fn with_file(&self, path: &str) -> Option<PackageId> {
         let owners = self.by_top_name.get(path.split('/').next()?)?;
-        owners.iter().copied().find(|id| self.package(*id).facts.file(path).is_some())
+        owners
+            .iter()
+            .copied()
+            .find(|id| self.package(*id).facts.file(path).is_some())
     }
 
     /// A folder that other projects may share does not count.
     pub fn has_module(&self, module: &str) -> bool {
-        matches!(self.find(module), Some(Found::Source(..) | Found::Extension(..)))
+        matches!(
+            self.find(module),
+            Some(Found::Source(..) | Found::Extension(..))
+        )
     }
 
     /// A package that is yet to be built is taken to bring the module that it is named like.
     fn built_later(&self, module: &str) -> Option<PackageId> {
         let name = module.to_lowercase().replace(['_', '.'], "-");
-        let is_alike =
-            |package: &Package| package.name.as_str().contains(&name) || name.contains(package.name.as_str());
-        self.packages.iter().position(|package| package.code.is_none() && is_alike(package)).map(PackageId)
+        let is_alike = |package: &Package| {
+            package.name.as_str().contains(&name) || name.contains(package.name.as_str())
+        };
+        self.packages
+            .iter()
+            .position(|package| package.code.is_none() && is_alike(package))
+            .map(PackageId)
     }
 
     /// Whether a package has a top-level module further down, which a `.pth` file or `sys.path` may bring into sight.
@@ -140,8 +192,16 @@ impl<'a> Site<'a> {
         let stem = format!("/{}", module.replace('.', "/"));
         let starts = ["/", ".py", ".cpython-", ".abi3.so"].map(|end| format!("{stem}{end}"));
         let finder = memchr::memmem::Finder::new(&stem);
-        let is_it = |path: &str| finder.find(path.as_bytes()).is_some() && starts.iter().any(|it| path.contains(it));
-        let has_it = |id: &PackageId| self.package(*id).facts.files.iter().any(|file| is_it(&file.path));
+        let is_it = |path: &str| {
+            finder.find(path.as_bytes()).is_some() && starts.iter().any(|it| path.contains(it))
+        };
+        let has_it = |id: &PackageId| {
+            self.package(*id)
+                .facts
+                .files
+                .iter()
+                .any(|file| is_it(&file.path))
+        };
         module == "distutils" && self.find("_distutils_hack").is_some()
             || consumer.iter().chain(&self.path_extenders).any(has_it)
     }
@@ -155,8 +215,14 @@ fn is_code(path: &str) -> bool {
 pub fn starting_with<'a>(files: &'a [InstalledFile], start: &str) -> &'a [InstalledFile] {
     let rest = &files[files.partition_point(|file| file.path.as_str() < start)..];
     // Mostly there are few.
-    let is_past = |at: &usize| rest.get(*at).is_none_or(|file| !file.path.starts_with(start));
-    let bound = (0..usize::BITS).map(|power| 1 << power).find(is_past).unwrap_or(usize::MAX);
+    let is_past = |at: &usize| {
+        rest.get(*at)
+            .is_none_or(|file| !file.path.starts_with(start))
+    };
+    let bound = (0..usize::BITS)
+        .map(|power| 1 << power)
+        .find(is_past)
+        .unwrap_or(usize::MAX);
     &rest[..rest[..bound.min(rest.len())].partition_point(|file| file.path.starts_with(start))]
 }
 
@@ -164,8 +230,8 @@ pub fn starting_with<'a>(files: &'a [InstalledFile], start: &str) -> &'a [Instal
 fn module_file<'a>(files: &'a [InstalledFile], id: PackageId, start: &str) -> Option<Found<'a>> {
     let files = starting_with(files, start);
     let ending = |test: fn(&str) -> bool| files.iter().find(|file| test(&file.path[start.len()..]));
-    let extension =
-        ending(|end| end == "so" || end.ends_with(".so") && !end.contains('/')).map(|file| Found::Extension(id, file));
+    let extension = ending(|end| end == "so" || end.ends_with(".so") && !end.contains('/'))
+        .map(|file| Found::Extension(id, file));
     extension
         .or_else(|| ending(|end| end == "py").map(|file| Found::Source(id, file)))
         .or_else(|| ending(|end| end == "pyc").map(|_| Found::Opaque(Some(id))))

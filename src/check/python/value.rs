@@ -73,22 +73,35 @@ impl Value {
     }
 
     pub fn premises(&self) -> &[Premise] {
-        if let Self::Bool(_, premises) = self { premises } else { &[] }
+        if let Self::Bool(_, premises) = self {
+            premises
+        } else {
+            &[]
+        }
     }
 
     pub fn as_str(&self) -> Option<&str> {
-        if let Self::Str(text) = self { Some(text) } else { None }
+        if let Self::Str(text) = self {
+            Some(text)
+        } else {
+            None
+        }
     }
 
     /// Whether a condition could turn on it.
     pub fn is_constant(&self) -> bool {
-        matches!(self, Self::None | Self::Bool(..) | Self::Int(_) | Self::Str(_) | Self::Tuple(_))
+        matches!(
+            self,
+            Self::None | Self::Bool(..) | Self::Int(_) | Self::Str(_) | Self::Tuple(_)
+        )
     }
 
     pub fn joined(self, other: Self) -> Self {
         match (self, other) {
             (Self::Str(a), Self::Str(b)) if a.len() + b.len() <= 256 => Self::Str(a + &b),
-            (Self::Table(a), Self::Table(b)) if a.len() + b.len() <= 1 << 14 => Self::Table([a, b].concat().into()),
+            (Self::Table(a), Self::Table(b)) if a.len() + b.len() <= 1 << 14 => {
+                Self::Table([a, b].concat().into())
+            }
             _ => Self::Unknown,
         }
     }
@@ -104,11 +117,14 @@ impl Value {
             (_, Comparison::In, _) => known(other.contains(self)),
             (Self::Version(a, of_a), _, Self::Version(b, of_b)) => {
                 let is_met = holds(a.cmp(b));
-                let premise = match (of_a, of_b) {
-                    (Some(package), None) => premise(comparison, is_met, b, false).map(|versions| (*package, versions)),
-                    (None, Some(package)) => premise(comparison, is_met, a, true).map(|versions| (*package, versions)),
-                    _ => None,
-                };
+                let premise =
+                    match (of_a, of_b) {
+                        (Some(package), None) => premise(comparison, is_met, b, false)
+                            .map(|versions| (*package, versions)),
+                        (None, Some(package)) => premise(comparison, is_met, a, true)
+                            .map(|versions| (*package, versions)),
+                        _ => None,
+                    };
                 Self::Bool(is_met, Vec::from_iter(premise))
             }
             (Self::None, Comparison::Equal, value) | (value, Comparison::Equal, Self::None) => {
@@ -123,17 +139,26 @@ impl Value {
         match self {
             Self::Table(strings) => Some(strings.clone()),
             Self::Dictionary(entries) => Some(entries.iter().map(|(key, _)| key.clone()).collect()),
-            Self::Tuple(items) => items.iter().map(|item| item.as_str().map(Text::from)).collect(),
+            Self::Tuple(items) => items
+                .iter()
+                .map(|item| item.as_str().map(Text::from))
+                .collect(),
             _ => None,
         }
     }
 
     pub fn contains(&self, item: &Self) -> Option<bool> {
         match self {
-            Self::Dictionary(entries) => item.as_str().map(|item| entries.iter().any(|(key, _)| key == item)),
-            Self::Table(strings) => item.as_str().map(|item| strings.iter().any(|string| string == item)),
+            Self::Dictionary(entries) => item
+                .as_str()
+                .map(|item| entries.iter().any(|(key, _)| key == item)),
+            Self::Table(strings) => item
+                .as_str()
+                .map(|item| strings.iter().any(|string| string == item)),
             Self::Str(text) => item.as_str().map(|part| text.contains(part)),
-            Self::Tuple(items) => items.iter().try_fold(false, |is_in, other| Some(is_in | item.order(other)?.is_eq())),
+            Self::Tuple(items) => items.iter().try_fold(false, |is_in, other| {
+                Some(is_in | item.order(other)?.is_eq())
+            }),
             // A variable is taken to be unset.
             Self::Outside(name) if name == "os.environ" => Some(false),
             _ => None,
@@ -146,8 +171,11 @@ impl Value {
             (Self::Str(a), Self::Str(b)) => Some(a.cmp(b)),
             (Self::Bool(a, _), Self::Bool(b, _)) => Some(a.cmp(b)),
             (Self::Tuple(a), Self::Tuple(b)) => {
-                let first_difference =
-                    a.iter().zip(b.iter()).map(|(a, b)| a.order(b)).find(|order| *order != Some(Ordering::Equal));
+                let first_difference = a
+                    .iter()
+                    .zip(b.iter())
+                    .map(|(a, b)| a.order(b))
+                    .find(|order| *order != Some(Ordering::Equal));
                 first_difference.unwrap_or(Some(a.len().cmp(&b.len())))
             }
             _ => None,
@@ -155,7 +183,12 @@ impl Value {
     }
 }
 
-fn premise(comparison: Comparison, is_met: bool, literal: &Version, is_literal_first: bool) -> Option<Specifier> {
+fn premise(
+    comparison: Comparison,
+    is_met: bool,
+    literal: &Version,
+    is_literal_first: bool,
+) -> Option<Specifier> {
     let [if_met, if_not] = match (comparison, is_literal_first) {
         (Comparison::Less, false) => ["<", ">="],
         (Comparison::Less, true) => [">", "<="],
@@ -163,5 +196,7 @@ fn premise(comparison: Comparison, is_met: bool, literal: &Version, is_literal_f
         (Comparison::LessOrEqual, true) => [">=", "<"],
         (Comparison::Equal | Comparison::In, _) => ["==", "!="],
     };
-    format!("{}{literal}", if is_met { if_met } else { if_not }).parse().ok()
+    format!("{}{literal}", if is_met { if_met } else { if_not })
+        .parse()
+        .ok()
 }

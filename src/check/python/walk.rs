@@ -18,14 +18,28 @@ use crate::stack::PackageId;
 pub fn walk(site: &Site<'_>, starts: &Starts) -> Result<Walk> {
     let mut machine = Machine::new(site);
     let mut shells = Vec::new();
-    for id in starts.packages.iter().filter_map(|name| site.named(name.as_str())) {
+    for id in starts
+        .packages
+        .iter()
+        .filter_map(|name| site.named(name.as_str()))
+    {
         let package = site.package(id);
         if let Some(module) = package.facts.main_module(package.name.as_str()) {
             machine.import(&module);
         }
         let has_imports = machine.walk.uses.iter().any(|(user, _)| *user == id)
-            || machine.walk.needs.iter().any(|need| need.consumer == Some(id));
-        shells.extend(package.code.as_ref().filter(|_| !has_imports).map(|code| (package, code)));
+            || machine
+                .walk
+                .needs
+                .iter()
+                .any(|need| need.consumer == Some(id));
+        shells.extend(
+            package
+                .code
+                .as_ref()
+                .filter(|_| !has_imports)
+                .map(|code| (package, code)),
+        );
     }
     for module in &starts.modules {
         machine.import(module);
@@ -37,9 +51,16 @@ pub fn walk(site: &Site<'_>, starts: &Starts) -> Result<Walk> {
     machine.is_optional = true;
     // A package whose own import does next to nothing may be there for its programs, or its generated code.
     for (package, code) in shells {
-        let generated = package.facts.files.iter().find(|file| file.path.ends_with("_pb2.py"));
+        let generated = package
+            .facts
+            .files
+            .iter()
+            .find(|file| file.path.ends_with("_pb2.py"));
         let generated = generated.map(|file| file.path.trim_end_matches(".py").replace('/', "."));
-        code.scripts()?.iter().chain(&generated).for_each(|module| drop(machine.import(module)));
+        code.scripts()?
+            .iter()
+            .chain(&generated)
+            .for_each(|module| drop(machine.import(module)));
     }
     for own in starts.sources.iter() {
         let id = machine.add_module(&own.path, Found::Opaque(None));
@@ -58,7 +79,11 @@ pub fn walk(site: &Site<'_>, starts: &Starts) -> Result<Walk> {
         .filter(|module| module.state == State::Done)
         .filter_map(|module| module.owner())
         .collect();
-    let of_builds = if site.is_partial { Vec::new() } else { builds::needs(&mut machine, &imported)? };
+    let of_builds = if site.is_partial {
+        Vec::new()
+    } else {
+        builds::needs(&mut machine, &imported)?
+    };
     machine.walk.needs.extend(of_builds);
     let mut walk = std::mem::take(&mut machine.walk);
     let ran = machine
@@ -66,7 +91,10 @@ pub fn walk(site: &Site<'_>, starts: &Starts) -> Result<Walk> {
         .iter()
         .filter(|module| module.state != State::Skimmed)
         .filter_map(|module| module.source.as_ref());
-    let patched: BTreeSet<&str> = ran.flat_map(|source| &source.dynamic_features.patches).map(Text::as_str).collect();
+    let patched: BTreeSet<&str> = ran
+        .flat_map(|source| &source.dynamic_features.patches)
+        .map(Text::as_str)
+        .collect();
     walk.needs.retain(|need| match &need.want {
         Want::Name { name, .. } => !patched.contains(name.as_str()),
         Want::Module { module } => !patched.contains(module.rsplit('.').next().unwrap_or_default()),
@@ -79,7 +107,11 @@ pub fn walk(site: &Site<'_>, starts: &Starts) -> Result<Walk> {
         .find_map(|it| Some((it.owner()?, it)))
         .filter(|_| machine.steps > limits::PYTHON_STEPS)
     {
-        walk.unread.push((owner, module.path().to_owned(), "the walk had taken too many steps".to_owned()));
+        walk.unread.push((
+            owner,
+            module.path().to_owned(),
+            "the walk had taken too many steps".to_owned(),
+        ));
     }
     machine.unless_it_failed(walk)
 }
@@ -88,16 +120,23 @@ pub fn walk(site: &Site<'_>, starts: &Starts) -> Result<Walk> {
 pub fn extensions_at_import(site: &Site<'_>, family: Option<Family>) -> Result<BTreeSet<String>> {
     let (mut machine, package) = (Machine::new(site), site.package(PackageId(0)));
     let for_gpu = family.map(|family| format!("/{}.py", family.to_string().to_lowercase()));
-    let for_gpu =
-        package.facts.files.iter().filter(|file| for_gpu.as_ref().is_some_and(|end| file.path.ends_with(end)));
+    let for_gpu = package
+        .facts
+        .files
+        .iter()
+        .filter(|file| for_gpu.as_ref().is_some_and(|end| file.path.ends_with(end)));
     let for_gpu = for_gpu.map(|file| file.path.trim_end_matches(".py").replace('/', "."));
-    for module in package.facts.main_module(package.name.as_str()).into_iter().chain(for_gpu) {
+    for module in package
+        .facts
+        .main_module(package.name.as_str())
+        .into_iter()
+        .chain(for_gpu)
+    {
         machine.import(&module);
     }
-    let loaded = machine
-        .modules
-        .iter()
-        .filter(|module| module.state == State::Done && matches!(module.found, Found::Extension(..)));
+    let loaded = machine.modules.iter().filter(|module| {
+        module.state == State::Done && matches!(module.found, Found::Extension(..))
+    });
     machine.unless_it_failed(loaded.map(|module| module.path().to_owned()).collect())
 }
 
@@ -111,12 +150,24 @@ impl<'a> Probe<'a> {
 
     pub fn ask(&mut self, want: &Want) -> Result<Presence> {
         let (machine, package) = (&mut self.0, PackageId(0));
-        let lacks = |is_lacking| if is_lacking { Presence::Absent } else { Presence::Named };
+        let lacks = |is_lacking| {
+            if is_lacking {
+                Presence::Absent
+            } else {
+                Presence::Named
+            }
+        };
         let presence = match want {
             Want::NumPy1 => lacks(has_numpy_2(&machine.site.package(package).facts)),
-            Want::OtherVersion { refused } => lacks(refused.contains(&machine.site.package(package).version)),
-            Want::Header(assertion) => builds::has_assertion(machine.site.package(package), assertion)?,
-            Want::CythonFunction { module, name } => builds::has_function(machine.site.package(package), module, name)?,
+            Want::OtherVersion { refused } => {
+                lacks(refused.contains(&machine.site.package(package).version))
+            }
+            Want::Header(assertion) => {
+                builds::has_assertion(machine.site.package(package), assertion)?
+            }
+            Want::CythonFunction { module, name } => {
+                builds::has_function(machine.site.package(package), module, name)?
+            }
             Want::SameCuda { .. } | Want::Compiler { .. } => Presence::Perhaps,
             Want::Module { module } => self.has_module(module),
             Want::Name { module, name } => match machine.module(module) {
@@ -128,10 +179,10 @@ impl<'a> Probe<'a> {
                     Lookup::Absent => Presence::Absent,
                 },
                 // What is a module in one release may be some object in another.
-                None => match module
-                    .rsplit_once('.')
-                    .map(|(module, name)| Want::Name { module: module.to_owned(), name: name.to_owned() })
-                {
+                None => match module.rsplit_once('.').map(|(module, name)| Want::Name {
+                    module: module.to_owned(),
+                    name: name.to_owned(),
+                }) {
                     Some(outer) if self.ask(&outer)? != Presence::Absent => Presence::Perhaps,
                     _ => self.has_module(module),
                 },
@@ -144,7 +195,9 @@ impl<'a> Probe<'a> {
         match self.0.site.find(module) {
             Some(Found::Opaque(_)) => Presence::Perhaps,
             Some(_) => Presence::Submodule,
-            None if self.0.may_make_submodules(module) || self.0.site.may_uncover(text::stem(module), None) => {
+            None if self.0.may_make_submodules(module)
+                || self.0.site.may_uncover(text::stem(module), None) =>
+            {
                 Presence::Perhaps
             }
             None => Presence::Absent,
@@ -152,6 +205,9 @@ impl<'a> Probe<'a> {
     }
 
     pub fn names_in(&mut self, module: &str) -> BTreeSet<Text> {
-        self.0.module(module).map(|id| self.0.names_of(id)).unwrap_or_default()
+        self.0
+            .module(module)
+            .map(|id| self.0.names_of(id))
+            .unwrap_or_default()
     }
 }

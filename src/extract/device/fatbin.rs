@@ -29,10 +29,17 @@ pub struct FatEntry {
 
 impl FatEntry {
     pub fn unpack(&self, payload: &[u8]) -> Option<Vec<u8>> {
-        let size = usize::try_from(self.unpacked_size).ok().filter(|_| self.unpacked_size <= limits::PTX_BYTES)?;
+        let size = usize::try_from(self.unpacked_size)
+            .ok()
+            .filter(|_| self.unpacked_size <= limits::PTX_BYTES)?;
         if self.code.is_zstd {
             let mut text = Vec::new();
-            zstd::Decoder::new(payload).ok()?.single_frame().take(self.unpacked_size).read_to_end(&mut text).ok()?;
+            zstd::Decoder::new(payload)
+                .ok()?
+                .single_frame()
+                .take(self.unpacked_size)
+                .read_to_end(&mut text)
+                .ok()?;
             Some(text)
         } else if self.is_lz4 {
             lz4_flex::block::decompress(payload, size).ok()
@@ -57,10 +64,15 @@ impl Scanner {
             self.at = self.at.max(offset);
         }
         let skipped = (self.at + self.pending.len() as u64).saturating_sub(offset);
-        self.pending.extend_from_slice(&piece[skipped.min(piece.len() as u64) as usize..]);
+        self.pending
+            .extend_from_slice(&piece[skipped.min(piece.len() as u64) as usize..]);
         let (pending, base) = (std::mem::take(&mut self.pending), self.at);
         while let Some(rest) = pending.get((self.at - base) as usize..) {
-            let step = if self.at < self.container_end { self.entry(rest, &mut found) } else { self.container(rest) };
+            let step = if self.at < self.container_end {
+                self.entry(rest, &mut found)
+            } else {
+                self.container(rest)
+            };
             let Some(step) = step else {
                 self.pending = rest.to_vec();
                 return;
@@ -80,7 +92,11 @@ impl Scanner {
                 Some(CONTAINER_HEADER_BYTES as u64)
             }
             Some(start) => Some(start as u64),
-            None => bytes.len().checked_sub(CONTAINER_START.len()).filter(|step| *step > 0).map(|step| step as u64),
+            None => bytes
+                .len()
+                .checked_sub(CONTAINER_START.len())
+                .filter(|step| *step > 0)
+                .map(|step| step as u64),
         }
     }
 
@@ -102,11 +118,16 @@ impl Scanner {
             unpacked_size: field(header, 56, 8),
         };
         if field(header, 0, 2) == KIND_GROUP {
-            group_members(bytes.get(..header_size as usize)?).for_each(|inner| found(entry(inner, self.at..self.at)));
+            group_members(bytes.get(..header_size as usize)?)
+                .for_each(|inner| found(entry(inner, self.at..self.at)));
         } else {
-            let packed_size =
-                Some(field(header, 16, 4)).filter(|size| (1..=payload_size).contains(size)).unwrap_or(payload_size);
-            found(entry(header, self.at + header_size..self.at + header_size + packed_size));
+            let packed_size = Some(field(header, 16, 4))
+                .filter(|size| (1..=payload_size).contains(size))
+                .unwrap_or(payload_size);
+            found(entry(
+                header,
+                self.at + header_size..self.at + header_size + packed_size,
+            ));
         }
         Some(length)
     }
@@ -132,8 +153,13 @@ fn group_members(group: &[u8]) -> impl Iterator<Item = &[u8]> {
     (0..field(group, 64, 4)).map_while(move |_| {
         let header = group.get(at..)?;
         let options = field(header, 20, 4) as usize;
-        let end_of_options = (field(header, options, 4) + field(header, options + 4, 4) + 1).next_multiple_of(8);
-        at += if options == 0 { ENTRY_HEADER_BYTES } else { ENTRY_HEADER_BYTES.max(end_of_options as usize) };
+        let end_of_options =
+            (field(header, options, 4) + field(header, options + 4, 4) + 1).next_multiple_of(8);
+        at += if options == 0 {
+            ENTRY_HEADER_BYTES
+        } else {
+            ENTRY_HEADER_BYTES.max(end_of_options as usize)
+        };
         header.get(..ENTRY_HEADER_BYTES)
     })
 }
@@ -142,8 +168,13 @@ fn group_members(group: &[u8]) -> impl Iterator<Item = &[u8]> {
 pub fn code_in_sample<'a>(first: &'a [u8], second: &'a [u8]) -> impl Iterator<Item = Code> + 'a {
     memchr::memmem::find_iter(first, &[0u8, 1, 1]).filter_map(|found| {
         let at = found.checked_sub(1)?;
-        let (header, twin) = (first.get(at..at + ENTRY_HEADER_BYTES)?, second.get(at..at + ENTRY_HEADER_BYTES)?);
-        let is_known = [0..6, 8..11, 24..29, 41..43].into_iter().all(|part| header[part.clone()] == twin[part]);
+        let (header, twin) = (
+            first.get(at..at + ENTRY_HEADER_BYTES)?,
+            second.get(at..at + ENTRY_HEADER_BYTES)?,
+        );
+        let is_known = [0..6, 8..11, 24..29, 41..43]
+            .into_iter()
+            .all(|part| header[part.clone()] == twin[part]);
         let (header_size, payload_size) = (field(header, 4, 4), field(header, 8, 8));
         let is_plausible = matches!(field(header, 0, 2), KIND_PTX | KIND_CUBIN)
             && (64..=1024).contains(&header_size)
@@ -158,7 +189,9 @@ pub fn code_in_sample<'a>(first: &'a [u8], second: &'a [u8]) -> impl Iterator<It
 fn code(header: &[u8]) -> Code {
     let flags = field(header, 40, 8);
     let form = match field(header, 0, 2) {
-        KIND_PTX => Form::Ptx { isa: (field(header, 26, 2) as u16, field(header, 24, 2) as u16) },
+        KIND_PTX => Form::Ptx {
+            isa: (field(header, 26, 2) as u16, field(header, 24, 2) as u16),
+        },
         KIND_CUBIN => Form::Cubin,
         _ => Form::Other,
     };
@@ -167,10 +200,20 @@ fn code(header: &[u8]) -> Code {
         (0, _) => ArchSuffix::Family,
         _ => ArchSuffix::Specific,
     };
-    Code { form, arch: field(header, 28, 4) as u32, suffix, is_zstd: flags & FLAG_ZSTD != 0 }
+    Code {
+        form,
+        arch: field(header, 28, 4) as u32,
+        suffix,
+        is_zstd: flags & FLAG_ZSTD != 0,
+    }
 }
 
 /// A little-endian number, or 0 past the end.
 fn field(bytes: &[u8], at: usize, length: usize) -> u64 {
-    bytes.get(at..at + length).unwrap_or_default().iter().rev().fold(0, |value, byte| value << 8 | u64::from(*byte))
+    bytes
+        .get(at..at + length)
+        .unwrap_or_default()
+        .iter()
+        .rev()
+        .fold(0, |value, byte| value << 8 | u64::from(*byte))
 }

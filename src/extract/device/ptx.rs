@@ -94,13 +94,18 @@ pub fn check(source: &str) -> PtxReport {
     let mut tokens = tokens(source).peekable();
     while let Some((line, token)) = tokens.next() {
         if LINE_DIRECTIVES.contains(&token) {
-            let rest: Vec<&str> =
-                std::iter::from_fn(|| tokens.next_if(|(next, _)| *next == line)).map(|(_, token)| token).collect();
+            let rest: Vec<&str> = std::iter::from_fn(|| tokens.next_if(|(next, _)| *next == line))
+                .map(|(_, token)| token)
+                .collect();
             match token {
-                ".version" => reader.report.version = rest.first().map(|version| (*version).to_owned()),
+                ".version" => {
+                    reader.report.version = rest.first().map(|version| (*version).to_owned())
+                }
                 ".target" => {
-                    reader.report.target =
-                        rest.iter().find(|word| word.starts_with("sm_")).map(|target| (*target).to_owned())
+                    reader.report.target = rest
+                        .iter()
+                        .find(|word| word.starts_with("sm_"))
+                        .map(|target| (*target).to_owned())
                 }
                 _ => {}
             }
@@ -115,7 +120,11 @@ pub fn check(source: &str) -> PtxReport {
             // A sampler's `filter_mode = nearest` names nothing.
             tokens.next();
         } else {
-            reader.take(line, token, tokens.peek().is_some_and(|(_, next)| *next == "<"));
+            reader.take(
+                line,
+                token,
+                tokens.peek().is_some_and(|(_, next)| *next == "<"),
+            );
         }
     }
     reader.finish()
@@ -146,7 +155,9 @@ struct Reader<'a> {
 impl<'a> Reader<'a> {
     fn take(&mut self, line: usize, token: &'a str, precedes_count: bool) {
         match (token, self.place) {
-            ("}", _) if self.section.is_some() => (self.section, self.place) = (None, Place::StatementStart),
+            ("}", _) if self.section.is_some() => {
+                (self.section, self.place) = (None, Place::StatementStart)
+            }
             (_, _) if self.section.is_some() => self.refer(line, token),
             (";", _) | ("{", Place::Declaration) => self.place = Place::StatementStart,
             ("=", _) => self.place = Place::Operands,
@@ -154,17 +165,30 @@ impl<'a> Reader<'a> {
             (_, Place::StatementStart)
                 if token.starts_with('.')
                     && DECLARATIONS.iter().any(|word| {
-                        token.split_inclusive('.').nth(1).map(|part| part.trim_end_matches('.')) == word.get(1..)
+                        token
+                            .split_inclusive('.')
+                            .nth(1)
+                            .map(|part| part.trim_end_matches('.'))
+                            == word.get(1..)
                     }) =>
             {
                 self.place = Place::Declaration;
             }
-            (_, Place::Guard) if is_name(token) || token.starts_with('%') => self.place = Place::StatementStart,
-            (".alias" | ".branchtargets" | ".calltargets", Place::StatementStart) => self.place = Place::Operands,
+            (_, Place::Guard) if is_name(token) || token.starts_with('%') => {
+                self.place = Place::StatementStart
+            }
+            (".alias" | ".branchtargets" | ".calltargets", Place::StatementStart) => {
+                self.place = Place::Operands
+            }
             // An instruction's own name.
             (_, Place::StatementStart) if is_name(token) => self.place = Place::Operands,
             (_, Place::Declaration) if is_name(token) => {
-                if precedes_count { &mut self.numbered } else { &mut self.defined }.insert(token);
+                if precedes_count {
+                    &mut self.numbered
+                } else {
+                    &mut self.defined
+                }
+                .insert(token);
             }
             (_, Place::Operands) => self.refer(line, token),
             _ => {}
@@ -181,36 +205,58 @@ impl<'a> Reader<'a> {
         // `v.x` and `v.b0` select from a register.
         let base = name
             .split_once('.')
-            .filter(|(_, selector)| selector.len() <= 5 && selector.starts_with(|c: char| c.is_ascii_lowercase()))
+            .filter(|(_, selector)| {
+                selector.len() <= 5 && selector.starts_with(|c: char| c.is_ascii_lowercase())
+            })
             .map_or(name, |(base, _)| base);
         let is_numbered = (1..base.len())
             .rev()
             .take_while(|at| base.as_bytes()[*at].is_ascii_digit())
             .take(10)
             .any(|at| self.numbered.contains(&base[..at]));
-        self.defined.contains(name) || self.defined.contains(base) || is_numbered || BUILT_IN.contains(&name)
+        self.defined.contains(name)
+            || self.defined.contains(base)
+            || is_numbered
+            || BUILT_IN.contains(&name)
     }
 
     fn finish(mut self) -> PtxReport {
-        let mut undefined: Vec<_> = self.used.iter().filter(|(name, _)| !self.is_defined(name)).collect();
+        let mut undefined: Vec<_> = self
+            .used
+            .iter()
+            .filter(|(name, _)| !self.is_defined(name))
+            .collect();
         undefined.sort_by_key(|(_, (line, _))| *line);
-        let mut defined: Vec<&str> = self.defined.iter().copied().filter(|name| name.len() <= 512).collect();
+        let mut defined: Vec<&str> = self
+            .defined
+            .iter()
+            .copied()
+            .filter(|name| name.len() <= 512)
+            .collect();
         defined.sort_unstable();
         // LLVM spells a dot in a name as `_$_`.
         let nearest = |name: &str| {
             let respelled = self.defined.get(name.replace('.', "_$_").as_str()).copied();
             respelled
-                .or_else(|| text::closest(name.get(..name.len().min(512))?, defined.iter().copied().take(20_000)))
+                .or_else(|| {
+                    text::closest(
+                        name.get(..name.len().min(512))?,
+                        defined.iter().copied().take(20_000),
+                    )
+                })
                 .map(str::to_owned)
         };
-        let describe = |(at, (name, (line, section))): (usize, (&&str, &(usize, Option<&str>)))| Undefined {
-            name: (*name).to_owned(),
-            line: *line,
-            section: section.map(str::to_owned),
-            nearest: (at < MOST_SUGGESTIONS).then(|| nearest(name)).flatten(),
-        };
+        let describe =
+            |(at, (name, (line, section))): (usize, (&&str, &(usize, Option<&str>)))| Undefined {
+                name: (*name).to_owned(),
+                line: *line,
+                section: section.map(str::to_owned),
+                nearest: (at < MOST_SUGGESTIONS).then(|| nearest(name)).flatten(),
+            };
         self.report.undefined = undefined.into_iter().enumerate().map(describe).collect();
-        let first = FIRST_ISA.iter().find(|(target, _)| Some(*target) == self.report.target.as_deref());
+        let first = FIRST_ISA
+            .iter()
+            .find(|(target, _)| Some(*target) == self.report.target.as_deref());
         if let (Some((_, (major, minor))), Some(version)) = (first, &self.report.version)
             && text::numbers(version) < vec![*major, *minor]
         {
@@ -232,7 +278,11 @@ fn tokens(source: &str) -> impl Iterator<Item = (usize, &str)> {
     std::iter::from_fn(move || {
         loop {
             let first = rest.chars().next()?;
-            let until = |from: usize, end: &str| rest[from..].find(end).map_or(rest.len(), |at| from + at + end.len());
+            let until = |from: usize, end: &str| {
+                rest[from..]
+                    .find(end)
+                    .map_or(rest.len(), |at| from + at + end.len())
+            };
             let (length, is_token) = match first {
                 '/' if rest.starts_with("//") => (until(2, "\n"), false),
                 '/' if rest.starts_with("/*") => (until(2, "*/"), false),
@@ -242,7 +292,9 @@ fn tokens(source: &str) -> impl Iterator<Item = (usize, &str)> {
                     // Qualifiers such as `.shared::cta` belong to their word.
                     let mut end = 0;
                     loop {
-                        end += rest[end..].find(|c| !is_word(c)).unwrap_or(rest.len() - end);
+                        end += rest[end..]
+                            .find(|c| !is_word(c))
+                            .unwrap_or(rest.len() - end);
                         if !rest[end..].starts_with("::") {
                             break (end, true);
                         }

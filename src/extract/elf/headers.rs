@@ -39,17 +39,28 @@ impl Headers {
             Some(_) => return Ok(Some(Self::default())),
         }
         let header: &FileHeader64<LE> = record_at(&start, 0)?;
-        let table = |offset: u64, count: u16, record: usize| span(offset, u64::from(count) * record as u64);
+        let table =
+            |offset: u64, count: u16, record: usize| span(offset, u64::from(count) * record as u64);
         let mut headers = Self {
             machine: header.e_machine.get(LE).0,
-            section_table: table(header.e_shoff.get(LE), header.e_shnum.get(LE), size_of::<SectionHeader64<LE>>()),
+            section_table: table(
+                header.e_shoff.get(LE),
+                header.e_shnum.get(LE),
+                size_of::<SectionHeader64<LE>>(),
+            ),
             section_names: header.e_shstrndx.get(LE).0.into(),
             // Without a word on the matter, x86-64 assumes an executable stack.
             wants_executable_stack: header.e_machine.get(LE) == elf::EM_X86_64,
             ..Self::default()
         };
-        let programs =
-            read_range(image, table(header.e_phoff.get(LE), header.e_phnum.get(LE), size_of::<ProgramHeader64<LE>>()))?;
+        let programs = read_range(
+            image,
+            table(
+                header.e_phoff.get(LE),
+                header.e_phnum.get(LE),
+                size_of::<ProgramHeader64<LE>>(),
+            ),
+        )?;
         for program in records::<ProgramHeader64<LE>>(&programs) {
             let in_file = span(program.p_offset.get(LE), program.p_filesz.get(LE));
             match program.p_type.get(LE) {
@@ -57,7 +68,9 @@ impl Headers {
                 elf::PT_DYNAMIC if header.e_type.get(LE) == elf::ET_DYN && !in_file.is_empty() => {
                     headers.dynamic = Some(in_file)
                 }
-                elf::PT_GNU_STACK => headers.wants_executable_stack = program.p_flags.get(LE).0 & elf::PF_X.0 != 0,
+                elf::PT_GNU_STACK => {
+                    headers.wants_executable_stack = program.p_flags.get(LE).0 & elf::PF_X.0 != 0
+                }
                 _ => {}
             }
         }
@@ -96,16 +109,33 @@ impl Headers {
         Ok(table.map(|table| records(&table).iter().map(section).collect()))
     }
 
-    pub fn named_sections(&self, image: &mut dyn Image, budget: u64) -> Result<Option<Vec<(String, Section)>>> {
+    pub fn named_sections(
+        &self,
+        image: &mut dyn Image,
+        budget: u64,
+    ) -> Result<Option<Vec<(String, Section)>>> {
         let sections = self.sections(image, budget)?.unwrap_or_default();
-        let Some(names) = sections.get(self.section_names) else { return Ok(None) };
-        let Some(names) = read_records(image, names.range.clone(), Pattern::default(), budget)? else {
+        let Some(names) = sections.get(self.section_names) else {
+            return Ok(None);
+        };
+        let Some(names) = read_records(image, names.range.clone(), Pattern::default(), budget)?
+        else {
             return Ok(None);
         };
         let name = |section: &Section| {
             let rest = names.get(section.name as usize..).unwrap_or_default();
-            text::printable_bytes(rest[..rest.len().min(64)].split(|byte| *byte == 0).next().unwrap_or_default())
+            text::printable_bytes(
+                rest[..rest.len().min(64)]
+                    .split(|byte| *byte == 0)
+                    .next()
+                    .unwrap_or_default(),
+            )
         };
-        Ok(Some(sections.into_iter().map(|section| (name(&section), section)).collect()))
+        Ok(Some(
+            sections
+                .into_iter()
+                .map(|section| (name(&section), section))
+                .collect(),
+        ))
     }
 }

@@ -14,7 +14,12 @@ pub trait Image {
     fn read(&mut self, ranges: &[Range<u64>]) -> Result<Vec<Vec<u8>>>;
 
     /// Reads one table, unless that takes fetching much more than `budget` bytes.
-    fn read_within(&mut self, range: Range<u64>, _pattern: Pattern, _budget: u64) -> Result<Option<Vec<u8>>> {
+    fn read_within(
+        &mut self,
+        range: Range<u64>,
+        _pattern: Pattern,
+        _budget: u64,
+    ) -> Result<Option<Vec<u8>>> {
         Ok(self.read(&[range])?.pop())
     }
 
@@ -24,11 +29,19 @@ pub trait Image {
     }
 
     /// Passes the bytes of `range` to `sink`, each piece with its offset, until it breaks.
-    fn stream(&mut self, range: Range<u64>, sink: &mut dyn FnMut(u64, &[u8]) -> ControlFlow<()>) -> Result<()> {
+    fn stream(
+        &mut self,
+        range: Range<u64>,
+        sink: &mut dyn FnMut(u64, &[u8]) -> ControlFlow<()>,
+    ) -> Result<()> {
         const PIECE_BYTES: usize = 1 << 20;
         for offset in range.clone().step_by(PIECE_BYTES) {
             let piece = offset..range.end.min(offset + PIECE_BYTES as u64);
-            if self.read(std::slice::from_ref(&piece))?.iter().any(|bytes| sink(offset, bytes).is_break()) {
+            if self
+                .read(std::slice::from_ref(&piece))?
+                .iter()
+                .any(|bytes| sink(offset, bytes).is_break())
+            {
                 break;
             }
         }
@@ -54,9 +67,15 @@ impl Pattern {
     /// For records of `length` bytes. `zeros` hold no more than the top of a small number, and nobody reads `unused`.
     pub(super) fn new(length: u64, zeros: &[Range<u64>], unused: &[Range<u64>]) -> Self {
         let bits = |fields: &[Range<u64>]| {
-            (0..64).filter(|at| fields.iter().any(|field| field.contains(&(at % length)))).map(|at| 1 << at).sum()
+            (0..64)
+                .filter(|at| fields.iter().any(|field| field.contains(&(at % length))))
+                .map(|at| 1 << at)
+                .sum()
         };
-        Self { zeros: bits(zeros), unused: bits(unused) }
+        Self {
+            zeros: bits(zeros),
+            unused: bits(unused),
+        }
     }
 
     pub fn is_zero(self, at: usize) -> bool {
@@ -77,7 +96,10 @@ impl Image for Plain<'_> {
     }
 
     fn read(&mut self, ranges: &[Range<u64>]) -> Result<Vec<Vec<u8>>> {
-        ranges.iter().map(|range| self.0.read_at(range.clone()).map(Vec::from)).collect()
+        ranges
+            .iter()
+            .map(|range| self.0.read_at(range.clone()).map(Vec::from))
+            .collect()
     }
 }
 
@@ -86,12 +108,22 @@ fn checked(image: &dyn Image, range: &Range<u64>) -> Result<()> {
     if range.start > range.end || range.end > image.size() {
         return Err(Error::malformed("a table lies outside the file"));
     }
-    limits::check(range.end - range.start, limits::TABLE_BYTES, "bytes in one ELF table")
+    limits::check(
+        range.end - range.start,
+        limits::TABLE_BYTES,
+        "bytes in one ELF table",
+    )
 }
 
-pub(super) fn read_ranges<const N: usize>(image: &mut dyn Image, ranges: [Range<u64>; N]) -> Result<[Vec<u8>; N]> {
+pub(super) fn read_ranges<const N: usize>(
+    image: &mut dyn Image,
+    ranges: [Range<u64>; N],
+) -> Result<[Vec<u8>; N]> {
     ranges.iter().try_for_each(|range| checked(image, range))?;
-    image.read(&ranges)?.try_into().map_err(|_| Error::malformed("a table is missing"))
+    image
+        .read(&ranges)?
+        .try_into()
+        .map_err(|_| Error::malformed("a table is missing"))
 }
 
 pub(super) fn read_records(
@@ -114,9 +146,13 @@ pub(super) fn span(start: u64, length: u64) -> Range<u64> {
 
 /// As many whole records as `bytes` holds.
 pub(super) fn records<T: object::Pod>(bytes: &[u8]) -> &[T] {
-    object::slice_from_bytes(bytes, bytes.len() / size_of::<T>()).map_or(&[], |(records, _)| records)
+    object::slice_from_bytes(bytes, bytes.len() / size_of::<T>())
+        .map_or(&[], |(records, _)| records)
 }
 
 pub(super) fn record_at<T: object::Pod>(bytes: &[u8], at: usize) -> Result<&T> {
-    bytes.get(at..).and_then(|rest| records(rest).first()).ok_or_else(|| Error::malformed("a table ends early"))
+    bytes
+        .get(at..)
+        .and_then(|rest| records(rest).first())
+        .ok_or_else(|| Error::malformed("a table ends early"))
 }

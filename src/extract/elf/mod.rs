@@ -30,16 +30,32 @@ pub const HIP_SECTION: &str = ".hip_fatbin";
 const COSTLY_BYTES: u64 = 1 << 20;
 
 /// `None` for a file that is not a dynamically linked ELF library.
-pub fn read_library(image: &mut dyn Image, file_name: &str, detail: Detail) -> Result<Option<Library>> {
-    let Some(headers) = Headers::read(image)? else { return Ok(None) };
+pub fn read_library(
+    image: &mut dyn Image,
+    file_name: &str,
+    detail: Detail,
+) -> Result<Option<Library>> {
+    let Some(headers) = Headers::read(image)? else {
+        return Ok(None);
+    };
     if headers.machine == 0 {
         return Ok(Some(Library::default()));
     }
-    let Some(location) = headers.dynamic.clone() else { return Ok(None) };
+    let Some(location) = headers.dynamic.clone() else {
+        return Ok(None);
+    };
     let may_guess = detail == Detail::Sketch;
-    let is_costly = image.cost(&location) > if may_guess { COSTLY_BYTES / 8 } else { COSTLY_BYTES };
-    let tables =
-        if detail != Detail::Exact && is_costly { shortcut::tables(image, &headers, may_guess)? } else { None };
+    let is_costly = image.cost(&location)
+        > if may_guess {
+            COSTLY_BYTES / 8
+        } else {
+            COSTLY_BYTES
+        };
+    let tables = if detail != Detail::Exact && is_costly {
+        shortcut::tables(image, &headers, may_guess)?
+    } else {
+        None
+    };
     if let Some(tables) = &tables
         && let Some(library) = shortcut::read(tables, &headers, file_name, may_guess)?
     {
@@ -49,9 +65,17 @@ pub fn read_library(image: &mut dyn Image, file_name: &str, detail: Detail) -> R
     let is_at_hand = image.cost(&(0..image.size())) == 0;
     let lacks_device_code = matches!(headers.named_sections(image, 0), Ok(Some(sections)) if sections.iter().all(|(name, _)| name != CUDA_SECTION && name != HIP_SECTION));
     let size = image.size();
-    let whole = (is_at_hand && size <= strings::MOST_BYTES).then(|| image::read_range(image, 0..size)).transpose()?;
-    let hints = whole.map(|file| strings::hints(&file, &library)).unwrap_or_default();
-    Ok(Some(Library { lacks_device_code, hints, ..library }))
+    let whole = (is_at_hand && size <= strings::MOST_BYTES)
+        .then(|| image::read_range(image, 0..size))
+        .transpose()?;
+    let hints = whole
+        .map(|file| strings::hints(&file, &library))
+        .unwrap_or_default();
+    Ok(Some(Library {
+        lacks_device_code,
+        hints,
+        ..library
+    }))
 }
 
 /// The sections with their names. `None` if the file has none, or if they cost more than `budget` to reach.

@@ -23,11 +23,29 @@ pub fn tables(image: &mut dyn Image, headers: &Headers, may_guess: bool) -> Resu
 }
 
 /// `None` means that `.dynamic` has to be read after all.
-pub fn read(tables: &Tables, headers: &Headers, file_name: &str, may_guess: bool) -> Result<Option<Library>> {
-    let Some(Library { soname, needed, runpath, .. }) = explain_other_strings(tables, file_name, may_guess) else {
+pub fn read(
+    tables: &Tables,
+    headers: &Headers,
+    file_name: &str,
+    may_guess: bool,
+) -> Result<Option<Library>> {
+    let Some(Library {
+        soname,
+        needed,
+        runpath,
+        ..
+    }) = explain_other_strings(tables, file_name, may_guess)
+    else {
         return Ok(None);
     };
-    unless_malformed(tables.library(headers).map(|library| Some(Library { soname, needed, runpath, ..library })))
+    unless_malformed(tables.library(headers).map(|library| {
+        Some(Library {
+            soname,
+            needed,
+            runpath,
+            ..library
+        })
+    }))
 }
 
 /// The loader ignores section headers, so they may be wrong in a library that works.
@@ -38,14 +56,29 @@ fn unless_malformed<T>(outcome: Result<Option<T>>) -> Result<Option<T>> {
     }
 }
 
-fn find_tables(image: &mut dyn Image, headers: &Headers, may_guess: bool) -> Result<Option<Tables>> {
-    let dynamic_cost = headers.dynamic.as_ref().map_or(0, |location| image.cost(location));
-    let sections =
-        headers.sections(image, if may_guess { dynamic_cost } else { dynamic_cost / 4 })?.unwrap_or_default();
+fn find_tables(
+    image: &mut dyn Image,
+    headers: &Headers,
+    may_guess: bool,
+) -> Result<Option<Tables>> {
+    let dynamic_cost = headers
+        .dynamic
+        .as_ref()
+        .map_or(0, |location| image.cost(location));
+    let sections = headers
+        .sections(
+            image,
+            if may_guess {
+                dynamic_cost
+            } else {
+                dynamic_cost / 4
+            },
+        )?
+        .unwrap_or_default();
     let find = |kind| sections.iter().find(|section| section.kind == kind);
     let range = |kind| find(kind).map_or(0..0, |section| section.range.clone());
-    let Some((symbols, strings)) =
-        find(elf::SHT_DYNSYM).and_then(|symbols| Some((symbols, sections.get(symbols.link as usize)?)))
+    let Some((symbols, strings)) = find(elf::SHT_DYNSYM)
+        .and_then(|symbols| Some((symbols, sections.get(symbols.link as usize)?)))
     else {
         return Ok(None);
     };
@@ -62,8 +95,12 @@ fn find_tables(image: &mut dyn Image, headers: &Headers, may_guess: bool) -> Res
 
 fn explain_other_strings(tables: &Tables, file_name: &str, may_guess: bool) -> Option<Library> {
     let mut is_used = FixedBitSet::with_capacity(tables.strings.len());
-    tables.used_strings().filter(|at| (*at as usize) < tables.strings.len()).for_each(|at| is_used.insert(at as usize));
-    let (mut stated, mut start, soname_mark) = (Library::default(), 0, memchr::memmem::Finder::new(".so"));
+    tables
+        .used_strings()
+        .filter(|at| (*at as usize) < tables.strings.len())
+        .for_each(|at| is_used.insert(at as usize));
+    let (mut stated, mut start, soname_mark) =
+        (Library::default(), 0, memchr::memmem::Finder::new(".so"));
     for end in memchr::memchr_iter(0, &tables.strings) {
         let (offset, string) = (start, &tables.strings[start..end]);
         start = end + 1;
@@ -72,8 +109,9 @@ fn explain_other_strings(tables: &Tables, file_name: &str, may_guess: bool) -> O
         if string.is_empty() || is_used[offset] && !may_hold_soname() {
             continue;
         }
-        let string =
-            std::str::from_utf8(string).ok().filter(|string| !string.contains(crate::base::text::is_unprintable))?;
+        let string = std::str::from_utf8(string)
+            .ok()
+            .filter(|string| !string.contains(crate::base::text::is_unprintable))?;
         if string == file_name || may_guess && may_hold_soname() && file_name.starts_with(string) {
             stated.soname = Some(string.to_owned());
         } else if knowledge::system().is_system_library(string) {

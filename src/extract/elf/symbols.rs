@@ -43,20 +43,44 @@ impl GnuHash {
         let mut words = |start: u64, count: u64| -> Result<Vec<u32>> {
             let range = span(start, count * 4);
             let bytes = read_range(image, range.start.min(room.end)..range.end.min(room.end))?;
-            Ok(bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect())
+            Ok(bytes
+                .as_chunks()
+                .0
+                .iter()
+                .copied()
+                .map(u32::from_le_bytes)
+                .collect())
         };
-        let [bucket_count, first_symbol, bloom_count, _] = words(room.start, 4)?[..] else { return Ok(None) };
+        let [bucket_count, first_symbol, bloom_count, _] = words(room.start, 4)?[..] else {
+            return Ok(None);
+        };
         let buckets_at = room.start.saturating_add(16 + u64::from(bloom_count) * 8);
-        let last_bucket = words(buckets_at, bucket_count.into())?.into_iter().max().filter(|symbol| *symbol > 0);
-        let Some(last_chain) = last_bucket.and_then(|symbol| symbol.checked_sub(first_symbol)) else { return Ok(None) };
+        let last_bucket = words(buckets_at, bucket_count.into())?
+            .into_iter()
+            .max()
+            .filter(|symbol| *symbol > 0);
+        let Some(last_chain) = last_bucket.and_then(|symbol| symbol.checked_sub(first_symbol))
+        else {
+            return Ok(None);
+        };
         let mut margin = 64;
         loop {
             let wanted = u64::from(last_chain) + margin;
             limits::check(wanted, limits::SYMBOLS, "symbols in one library")?;
-            let mut hashes = words(buckets_at.saturating_add(u64::from(bucket_count) * 4), wanted)?;
-            if let Some(length) = hashes.iter().skip(last_chain as usize).position(|hash| hash & 1 == 1) {
+            let mut hashes = words(
+                buckets_at.saturating_add(u64::from(bucket_count) * 4),
+                wanted,
+            )?;
+            if let Some(length) = hashes
+                .iter()
+                .skip(last_chain as usize)
+                .position(|hash| hash & 1 == 1)
+            {
                 hashes.truncate(last_chain as usize + length + 1);
-                return Ok(Some(Self { first_symbol: first_symbol.into(), hashes }));
+                return Ok(Some(Self {
+                    first_symbol: first_symbol.into(),
+                    hashes,
+                }));
             }
             if (hashes.len() as u64) < wanted {
                 return Err(Error::malformed("the hash table ends early"));
@@ -70,7 +94,9 @@ impl GnuHash {
     }
 
     fn contradicts(&self, index: usize, name: &[u8]) -> bool {
-        let stored = (index as u64).checked_sub(self.first_symbol).and_then(|at| self.hashes.get(at as usize));
+        let stored = (index as u64)
+            .checked_sub(self.first_symbol)
+            .and_then(|at| self.hashes.get(at as usize));
         stored.is_some_and(|stored| stored | 1 != elf::gnu_hash(name) | 1)
     }
 }
@@ -94,7 +120,11 @@ struct RawNeed {
 }
 
 pub fn folders_in(search_path: &str) -> Vec<String> {
-    search_path.split(':').filter(|path| !path.is_empty()).map(str::to_owned).collect()
+    search_path
+        .split(':')
+        .filter(|path| !path.is_empty())
+        .map(str::to_owned)
+        .collect()
 }
 
 impl Tables {
@@ -104,9 +134,17 @@ impl Tables {
             limits::SYMBOLS,
             "symbols in one library",
         )?;
-        let _place = (layout.strings.end - layout.strings.start > LARGE_BYTES).then(|| LARGE_TABLES.enter());
-        let ranges = [&layout.symbols, &layout.strings, &layout.versions, &layout.definitions, &layout.needs];
-        let [symbols, strings, versions, definitions, needs] = read_ranges(image, ranges.map(Range::clone))?;
+        let _place =
+            (layout.strings.end - layout.strings.start > LARGE_BYTES).then(|| LARGE_TABLES.enter());
+        let ranges = [
+            &layout.symbols,
+            &layout.strings,
+            &layout.versions,
+            &layout.definitions,
+            &layout.needs,
+        ];
+        let [symbols, strings, versions, definitions, needs] =
+            read_ranges(image, ranges.map(Range::clone))?;
         Ok(Self {
             symbols,
             strings,
@@ -121,13 +159,19 @@ impl Tables {
     /// The version tables end where their own records say.
     pub fn lie_at(&self, other: &Layout) -> bool {
         let places = |it: &Layout| {
-            ([&it.symbols, &it.strings, &it.versions].map(Range::clone), it.definitions.start, it.needs.start)
+            (
+                [&it.symbols, &it.strings, &it.versions].map(Range::clone),
+                it.definitions.start,
+                it.needs.start,
+            )
         };
         places(&self.layout) == places(other) && self.layout.gnu_hash == other.gnu_hash
     }
 
     fn name(&self, offset: u64) -> Result<&[u8]> {
-        let rest = usize::try_from(offset).ok().and_then(|offset| self.strings.get(offset..));
+        let rest = usize::try_from(offset)
+            .ok()
+            .and_then(|offset| self.strings.get(offset..));
         rest.and_then(|rest| Some(&rest[..memchr::memchr(0, rest)?]))
             .ok_or_else(|| Error::malformed("a name lies outside the string table"))
     }
@@ -135,34 +179,63 @@ impl Tables {
     /// A soname or a version.
     pub fn text(&self, offset: u64) -> Result<String> {
         let name = self.name(offset)?;
-        limits::check(name.len() as u64, limits::PATH_BYTES, "bytes in one library name")?;
+        limits::check(
+            name.len() as u64,
+            limits::PATH_BYTES,
+            "bytes in one library name",
+        )?;
         Ok(text::printable_bytes(name))
     }
 
     pub fn search_path(&self, offset: u64) -> Result<Vec<String>> {
         let list = self.name(offset)?;
-        limits::check(list.len() as u64, limits::SEARCH_PATH_BYTES, "bytes in one search path")?;
+        limits::check(
+            list.len() as u64,
+            limits::SEARCH_PATH_BYTES,
+            "bytes in one search path",
+        )?;
         Ok(folders_in(&text::printable_bytes(list)))
     }
 
     /// The offsets of all strings that symbols and versions use.
     pub fn used_strings(&self) -> impl Iterator<Item = u32> {
-        let symbols = records::<Sym64<LE>>(&self.symbols).iter().map(|symbol| symbol.st_name.get(LE));
-        let definitions = self.definitions.iter().filter(|(index, _)| *index > 1).map(|(_, name)| *name);
-        symbols.chain(definitions).chain(self.needs.iter().map(|need| need.name))
+        let symbols = records::<Sym64<LE>>(&self.symbols)
+            .iter()
+            .map(|symbol| symbol.st_name.get(LE));
+        let definitions = self
+            .definitions
+            .iter()
+            .filter(|(index, _)| *index > 1)
+            .map(|(_, name)| *name);
+        symbols
+            .chain(definitions)
+            .chain(self.needs.iter().map(|need| need.name))
     }
 
     /// All facts but those that `.dynamic` states.
     pub fn library(&self, headers: &Headers) -> Result<Library> {
-        let need_by_index: HashMap<u16, u16> = self.needs.iter().zip(0..).map(|(need, at)| (need.index, at)).collect();
+        let need_by_index: HashMap<u16, u16> = self
+            .needs
+            .iter()
+            .zip(0..)
+            .map(|(need, at)| (need.index, at))
+            .collect();
         let (version_entries, _) = self.versions.as_chunks::<2>();
         let (mut imports, mut exports, mut name_bytes) = (Vec::new(), Vec::new(), 0);
         let symbols = records::<Sym64<LE>>(&self.symbols);
         // Exports lie in the order of their hashes. In that of their names, they are read faster and pack smaller.
-        let place =
-            |symbol: &Sym64<LE>| if symbol.st_shndx.get(LE) == elf::SHN_UNDEF { 0 } else { symbol.st_name.get(LE) };
-        let mut order: Vec<u64> =
-            symbols.iter().zip(0..).map(|(symbol, index)| u64::from(place(symbol)) << 32 | index).collect();
+        let place = |symbol: &Sym64<LE>| {
+            if symbol.st_shndx.get(LE) == elf::SHN_UNDEF {
+                0
+            } else {
+                symbol.st_name.get(LE)
+            }
+        };
+        let mut order: Vec<u64> = symbols
+            .iter()
+            .zip(0..)
+            .map(|(symbol, index)| u64::from(place(symbol)) << 32 | index)
+            .collect();
         order.sort_unstable();
         for index in order.into_iter().map(|packed| packed as u32 as usize) {
             let symbol = &symbols[index];
@@ -174,7 +247,9 @@ impl Tables {
             if name.is_empty() || binding == elf::STB_LOCAL {
                 continue;
             }
-            let version = version_entries.get(index).map_or(1, |entry| u16::from_le_bytes(*entry));
+            let version = version_entries
+                .get(index)
+                .map_or(1, |entry| u16::from_le_bytes(*entry));
             if symbol.st_shndx.get(LE) == elf::SHN_UNDEF {
                 let version = need_by_index.get(&(version & VERSION_INDEX)).copied();
                 imports.push(Import {
@@ -182,10 +257,22 @@ impl Tables {
                     version,
                     is_weak: binding == elf::STB_WEAK,
                 });
-            } else if self.layout.gnu_hash.as_ref().is_some_and(|hash| hash.contradicts(index, name)) {
+            } else if self
+                .layout
+                .gnu_hash
+                .as_ref()
+                .is_some_and(|hash| hash.contradicts(index, name))
+            {
                 return Err(Error::malformed("a symbol's name does not match its hash"));
-            } else if matches!(symbol.st_visibility(), elf::STV_DEFAULT | elf::STV_PROTECTED) {
-                let weak = if binding == elf::STB_WEAK { Exports::WEAK } else { 0 };
+            } else if matches!(
+                symbol.st_visibility(),
+                elf::STV_DEFAULT | elf::STV_PROTECTED
+            ) {
+                let weak = if binding == elf::STB_WEAK {
+                    Exports::WEAK
+                } else {
+                    0
+                };
                 exports.push((name, version & !Exports::WEAK | weak));
             }
         }
@@ -228,9 +315,17 @@ fn parse_definitions(table: &[u8]) -> Result<Vec<(u16, u32)>> {
     if !table.is_empty() {
         follow(0, |at| {
             let definition: &Verdef<LE> = record_at(table, at)?;
-            let first_name: &Verdaux<LE> = record_at(table, at.saturating_add(definition.vd_aux.get(LE) as usize))?;
-            definitions.push((definition.vd_ndx.get(LE).0 & VERSION_INDEX, first_name.vda_name.get(LE)));
-            limits::check(definitions.len() as u64, limits::DYNAMIC_ENTRIES, "symbol versions")?;
+            let first_name: &Verdaux<LE> =
+                record_at(table, at.saturating_add(definition.vd_aux.get(LE) as usize))?;
+            definitions.push((
+                definition.vd_ndx.get(LE).0 & VERSION_INDEX,
+                first_name.vda_name.get(LE),
+            ));
+            limits::check(
+                definitions.len() as u64,
+                limits::DYNAMIC_ENTRIES,
+                "symbol versions",
+            )?;
             Ok(definition.vd_next.get(LE))
         })?;
     }
@@ -250,7 +345,11 @@ fn parse_needs(table: &[u8]) -> Result<Vec<RawNeed>> {
                     name: version.vna_name.get(LE),
                     is_weak: version.vna_flags.get(LE).0 & elf::VER_FLG_WEAK.0 != 0,
                 });
-                limits::check(needs.len() as u64, limits::DYNAMIC_ENTRIES, "symbol versions")?;
+                limits::check(
+                    needs.len() as u64,
+                    limits::DYNAMIC_ENTRIES,
+                    "symbol versions",
+                )?;
                 Ok(version.vna_next.get(LE))
             })?;
             Ok(file.vn_next.get(LE))

@@ -10,10 +10,16 @@ pub fn declarations(path: &str, bytes: &[u8]) -> Vec<Declaration> {
     for (at, _) in text.match_indices('(') {
         let before = &text[std::mem::replace(&mut start, at)..at];
         line += before.matches('\n').count() as u32;
-        let name =
-            before.trim_end().rsplit(|c: char| !c.is_ascii_alphanumeric() && c != '_').next().unwrap_or_default();
+        let name = before
+            .trim_end()
+            .rsplit(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+            .next()
+            .unwrap_or_default();
         if path.ends_with(".pxd") {
-            found.push(Declaration { lines: line..line + 1, text: name.into() });
+            found.push(Declaration {
+                lines: line..line + 1,
+                text: name.into(),
+            });
         } else if name.contains("ASSERT") {
             let call = parenthesised(&text[at..]);
             found.push(Declaration {

@@ -10,20 +10,45 @@ use crate::base::limits;
 use crate::model::python::{DynamicFeatures, Text};
 
 /// Inside a function, a habit takes one of these words, or a write to an attribute.
-pub const TELLING_WORDS: [&str; 7] = ["global", "globals", "setattr", "meta_path", "__path__", "modules", "import"];
+pub const TELLING_WORDS: [&str; 7] = [
+    "global",
+    "globals",
+    "setattr",
+    "meta_path",
+    "__path__",
+    "modules",
+    "import",
+];
 
 /// With whether it serves names on demand. `None` if it is nested past the limits.
 pub fn find(body: &[Stmt]) -> Option<(DynamicFeatures, bool)> {
     let mut finder = Finder::default();
     finder.visit_body(body);
-    let Finder { mut dynamic_features, is_too_deep, is_lazy, hands_out_name, strings, imported, set_on, .. } = finder;
+    let Finder {
+        mut dynamic_features,
+        is_too_deep,
+        is_lazy,
+        hands_out_name,
+        strings,
+        imported,
+        set_on,
+        ..
+    } = finder;
     let serves_on_demand = is_lazy || dynamic_features.replaces_itself;
     if serves_on_demand {
-        dynamic_features.table = BTreeSet::from_iter(strings).into_iter().map(Text::from).collect();
+        dynamic_features.table = BTreeSet::from_iter(strings)
+            .into_iter()
+            .map(Text::from)
+            .collect();
     }
     dynamic_features.computes_names |= hands_out_name && !serves_on_demand;
-    let patches = set_on.into_iter().filter(|(base, _)| imported.contains(base)).map(|(_, name)| name);
-    dynamic_features.patches.extend(BTreeSet::from_iter(patches).into_iter().map(Text::from));
+    let patches = set_on
+        .into_iter()
+        .filter(|(base, _)| imported.contains(base))
+        .map(|(_, name)| name);
+    dynamic_features
+        .patches
+        .extend(BTreeSet::from_iter(patches).into_iter().map(Text::from));
     (!is_too_deep).then_some((dynamic_features, serves_on_demand))
 }
 
@@ -66,11 +91,22 @@ impl<'a> Finder<'a> {
     fn look_at(&mut self, expression: &'a Expr) -> bool {
         let keeps_a_cache = matches!(self.inside, Some("__getattr__" | "__dir__"));
         match expression {
-            _ if self.followed.is_some_and(|followed| std::ptr::eq(followed, expression)) => return false,
+            _ if self
+                .followed
+                .is_some_and(|followed| std::ptr::eq(followed, expression)) =>
+            {
+                return false;
+            }
             Expr::StringLiteral(text) => {
-                let name = text.value.to_str().rsplit(['.', ':']).next().unwrap_or_default();
+                let name = text
+                    .value
+                    .to_str()
+                    .rsplit(['.', ':'])
+                    .next()
+                    .unwrap_or_default();
                 self.strings.extend(
-                    (name.len() < 100 && name.chars().all(|c| c.is_alphanumeric() || c == '_')).then_some(name),
+                    (name.len() < 100 && name.chars().all(|c| c.is_alphanumeric() || c == '_'))
+                        .then_some(name),
                 );
             }
             Expr::Name(name) if name.ctx.is_store() => {
@@ -83,20 +119,31 @@ impl<'a> Finder<'a> {
             {
                 return false;
             }
-            Expr::Attribute(attribute) if attribute.ctx.is_store() && is_own_module(&attribute.value) => {
+            Expr::Attribute(attribute)
+                if attribute.ctx.is_store() && is_own_module(&attribute.value) =>
+            {
                 self.dynamic_features.replaces_itself |= attribute.attr.as_str() == "__class__";
-                self.dynamic_features.patches.push(attribute.attr.as_str().into());
+                self.dynamic_features
+                    .patches
+                    .push(attribute.attr.as_str().into());
                 return false;
             }
             Expr::Attribute(attribute) => {
-                self.set_on
-                    .extend(attribute.ctx.is_store().then(|| (first_name(&attribute.value), attribute.attr.as_str())));
-                let changes_modules =
-                    ["update", "setdefault"].contains(&attribute.attr.as_str()) && is_module_table(&attribute.value);
-                self.dynamic_features.computes_submodules |= changes_modules || attribute.attr.as_str() == "meta_path";
+                self.set_on.extend(
+                    attribute
+                        .ctx
+                        .is_store()
+                        .then(|| (first_name(&attribute.value), attribute.attr.as_str())),
+                );
+                let changes_modules = ["update", "setdefault"].contains(&attribute.attr.as_str())
+                    && is_module_table(&attribute.value);
+                self.dynamic_features.computes_submodules |=
+                    changes_modules || attribute.attr.as_str() == "meta_path";
                 self.dynamic_features.extends_path |= last_name_is(&attribute.value, "__path__");
             }
-            Expr::Subscript(read) if read.ctx.is_load() && self.is_namespace(&read.value) => return false,
+            Expr::Subscript(read) if read.ctx.is_load() && self.is_namespace(&read.value) => {
+                return false;
+            }
             Expr::Subscript(item) if is_own_module(expression) => {
                 self.dynamic_features.replaces_itself |= item.ctx.is_store();
                 self.dynamic_features.computes_names |=
@@ -104,29 +151,40 @@ impl<'a> Finder<'a> {
             }
             Expr::Subscript(item) if item.ctx.is_store() && is_module_table(&item.value) => {
                 self.dynamic_features.computes_submodules = true;
-                let named = item.slice.as_string_literal_expr().and_then(|name| name.value.to_str().rsplit('.').next());
+                let named = item
+                    .slice
+                    .as_string_literal_expr()
+                    .and_then(|name| name.value.to_str().rsplit('.').next());
                 self.dynamic_features.patches.extend(named.map(Text::from));
             }
-            Expr::Compare(test) if test.comparators.iter().any(|it| self.is_namespace(it)) => return false,
-            Expr::Call(call) => self.look_at_call(call, self.is_namespace(expression) && !keeps_a_cache),
+            Expr::Compare(test) if test.comparators.iter().any(|it| self.is_namespace(it)) => {
+                return false;
+            }
+            Expr::Call(call) => {
+                self.look_at_call(call, self.is_namespace(expression) && !keeps_a_cache)
+            }
             _ => {}
         }
         true
     }
 
     fn look_at_call(&mut self, call: &'a ast::ExprCall, hands_out_namespace: bool) {
-        let runs_text =
-            self.inside.is_none() && ["exec", "global_enum"].iter().any(|name| last_name_is(&call.func, name));
+        let runs_text = self.inside.is_none()
+            && ["exec", "global_enum"]
+                .iter()
+                .any(|name| last_name_is(&call.func, name));
         // With its name, another module's function can reach into this one.
         let hands_out_name = self.inside.is_none()
-            && call
-                .arguments
-                .args
-                .iter()
-                .any(|argument| argument.as_name_expr().is_some_and(|name| name.id == "__name__"));
+            && call.arguments.args.iter().any(|argument| {
+                argument
+                    .as_name_expr()
+                    .is_some_and(|name| name.id == "__name__")
+            });
         let callee = last_name(&call.func).to_lowercase();
-        self.hands_out_name |=
-            hands_out_name && !["log", "version", "distribution"].iter().any(|part| callee.contains(part));
+        self.hands_out_name |= hands_out_name
+            && !["log", "version", "distribution"]
+                .iter()
+                .any(|part| callee.contains(part));
         self.dynamic_features.computes_names |= hands_out_namespace || runs_text;
         if let (true, [object, Expr::StringLiteral(name), _]) =
             (last_name_is(&call.func, "setattr"), &*call.arguments.args)
@@ -144,14 +202,22 @@ impl<'a> Visitor<'a> for Finder<'a> {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
         let outer = (self.inside, self.is_in_class);
         match statement {
-            Stmt::FunctionDef(ast::StmtFunctionDef { name, .. }) | Stmt::ClassDef(ast::StmtClassDef { name, .. }) => {
+            Stmt::FunctionDef(ast::StmtFunctionDef { name, .. })
+            | Stmt::ClassDef(ast::StmtClassDef { name, .. }) => {
                 self.binds(name);
-                (self.inside, self.is_in_class) = (Some(name.as_str()), statement.is_class_def_stmt());
+                (self.inside, self.is_in_class) =
+                    (Some(name.as_str()), statement.is_class_def_stmt());
             }
-            Stmt::Import(ast::StmtImport { names, .. }) | Stmt::ImportFrom(ast::StmtImportFrom { names, .. }) => {
-                for bound in
-                    names.iter().filter_map(|alias| alias.asname.as_ref().unwrap_or(&alias.name).split('.').next())
-                {
+            Stmt::Import(ast::StmtImport { names, .. })
+            | Stmt::ImportFrom(ast::StmtImportFrom { names, .. }) => {
+                for bound in names.iter().filter_map(|alias| {
+                    alias
+                        .asname
+                        .as_ref()
+                        .unwrap_or(&alias.name)
+                        .split('.')
+                        .next()
+                }) {
                     self.imported.insert(bound);
                     self.binds(bound);
                 }
@@ -159,9 +225,10 @@ impl<'a> Visitor<'a> for Finder<'a> {
             Stmt::For(repeat) if self.inside.is_none() => {
                 self.followed = binding_of_each_item(repeat).or(self.followed);
             }
-            Stmt::Global(global) => {
-                self.dynamic_features.mutable.extend(global.names.iter().map(|name| name.as_str().into()))
-            }
+            Stmt::Global(global) => self
+                .dynamic_features
+                .mutable
+                .extend(global.names.iter().map(|name| name.as_str().into())),
             _ => {}
         }
         let had_handed_out_name = self.hands_out_name;
@@ -200,7 +267,9 @@ impl<'a> Visitor<'a> for Finder<'a> {
 }
 
 fn is_namespace(expression: &Expr, is_top_level: bool) -> bool {
-    let call = expression.as_call_expr().filter(|call| call.arguments.is_empty());
+    let call = expression
+        .as_call_expr()
+        .filter(|call| call.arguments.is_empty());
     let calls = |name| call.is_some_and(|call| is_name(&call.func, name));
     calls("globals") || is_top_level && (calls("locals") || calls("vars"))
 }
@@ -208,15 +277,29 @@ fn is_namespace(expression: &Expr, is_top_level: bool) -> bool {
 /// The `globals()[name]` of `for name in names: globals()[name] = ...`, at a module's top level.
 pub fn binding_of_each_item(repeat: &ast::StmtFor) -> Option<&Expr> {
     let item = &repeat.target.as_name_expr()?.id;
-    let targets = repeat.body.iter().filter_map(Stmt::as_assign_stmt).flat_map(|assignment| &assignment.targets);
-    let is_it = |entry: &ast::ExprSubscript| is_namespace(&entry.value, true) && is_name(&entry.slice, item);
-    targets.take_while(|target| !is_name(target, item)).find(|target| target.as_subscript_expr().is_some_and(is_it))
+    let targets = repeat
+        .body
+        .iter()
+        .filter_map(Stmt::as_assign_stmt)
+        .flat_map(|assignment| &assignment.targets);
+    let is_it = |entry: &ast::ExprSubscript| {
+        is_namespace(&entry.value, true) && is_name(&entry.slice, item)
+    };
+    targets
+        .take_while(|target| !is_name(target, item))
+        .find(|target| target.as_subscript_expr().is_some_and(is_it))
 }
 
 /// `test = Tester(__name__)` is called for its result, and not to reach into the module.
 fn makes_an_object(statement: &Stmt) -> bool {
-    let is_public = |target: &Expr| target.as_name_expr().is_some_and(|name| !name.id.starts_with('_'));
-    statement.as_assign_stmt().is_some_and(|assignment| assignment.targets.iter().all(is_public))
+    let is_public = |target: &Expr| {
+        target
+            .as_name_expr()
+            .is_some_and(|name| !name.id.starts_with('_'))
+    };
+    statement
+        .as_assign_stmt()
+        .is_some_and(|assignment| assignment.targets.iter().all(is_public))
 }
 
 fn last_name_is(expression: &Expr, name: &str) -> bool {
@@ -232,9 +315,9 @@ fn first_name(mut expression: &Expr) -> &str {
 
 /// `sys.modules`, under whatever name `sys` has.
 fn is_module_table(expression: &Expr) -> bool {
-    expression
-        .as_attribute_expr()
-        .is_some_and(|table| table.attr.as_str() == "modules" && first_name(&table.value).ends_with("sys"))
+    expression.as_attribute_expr().is_some_and(|table| {
+        table.attr.as_str() == "modules" && first_name(&table.value).ends_with("sys")
+    })
 }
 
 fn is_own_module(expression: &Expr) -> bool {

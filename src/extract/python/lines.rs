@@ -15,10 +15,20 @@ pub struct Line {
 pub fn split(source: &[u8], is_notable_word: impl Fn(&[u8]) -> bool) -> Option<Vec<Line>> {
     let (mut lines, mut start) = (Vec::new(), 0);
     while start < source.len() {
-        let indent = source[start..].iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
+        let indent = source[start..]
+            .iter()
+            .take_while(|byte| matches!(byte, b' ' | b'\t'))
+            .count();
         let (end, is_notable) = scan(source, start + indent, &is_notable_word)?;
-        if !matches!(source.get(start + indent), None | Some(b'#' | b'\r' | b'\n')) {
-            lines.push(Line { range: start..end, indent, is_notable });
+        if !matches!(
+            source.get(start + indent),
+            None | Some(b'#' | b'\r' | b'\n')
+        ) {
+            lines.push(Line {
+                range: start..end,
+                indent,
+                is_notable,
+            });
         }
         start = end;
     }
@@ -30,7 +40,11 @@ fn is_in_word(byte: u8) -> bool {
 }
 
 /// Where the line ends, and whether it is notable.
-fn scan(source: &[u8], mut at: usize, is_notable_word: impl Fn(&[u8]) -> bool) -> Option<(usize, bool)> {
+fn scan(
+    source: &[u8],
+    mut at: usize,
+    is_notable_word: impl Fn(&[u8]) -> bool,
+) -> Option<(usize, bool)> {
     let (mut depth, mut is_notable, mut has_attribute) = (0usize, false, false);
     while let Some(&byte) = source.get(at) {
         let (before, rest) = (source[..at].last(), &source[at + 1..]);
@@ -43,15 +57,19 @@ fn scan(source: &[u8], mut at: usize, is_notable_word: impl Fn(&[u8]) -> bool) -
             b'(' | b'[' | b'{' => depth += 1,
             b')' | b']' | b'}' => depth = depth.checked_sub(1)?,
             b'=' if depth == 0 => {
-                is_notable |= has_attribute && !rest.starts_with(b"=") && !matches!(before, Some(b'=' | b'!'));
+                is_notable |= has_attribute
+                    && !rest.starts_with(b"=")
+                    && !matches!(before, Some(b'=' | b'!'));
             }
             _ if is_in_word(byte) => {
                 let length = rest.iter().take_while(|byte| is_in_word(**byte)).count();
                 let word = &source[at - 1..at + length];
                 at += length;
                 is_notable |= is_notable_word(word);
-                has_attribute |=
-                    depth == 0 && source.get(at) == Some(&b'.') && before != Some(&b'.') && word != b"self";
+                has_attribute |= depth == 0
+                    && source.get(at) == Some(&b'.')
+                    && before != Some(&b'.')
+                    && word != b"self";
             }
             _ => {}
         }

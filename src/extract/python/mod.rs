@@ -24,13 +24,18 @@ pub fn read(bytes: &[u8]) -> Result<Module, String> {
     if bytes.len() as u64 > limits::PYTHON_BYTES {
         return Err(too_large());
     }
-    let module = PARSERS.pass(|| match trim::without_idle_bodies(bytes).map(|trimmed| parse(&trimmed)) {
-        // Any string of a module that serves names on demand may be such a name.
-        Some(Ok((module, false))) => Ok(module),
-        _ => parse(bytes).map(|(module, _)| module),
-    })?;
+    let module =
+        PARSERS.pass(
+            || match trim::without_idle_bodies(bytes).map(|trimmed| parse(&trimmed)) {
+                // Any string of a module that serves names on demand may be such a name.
+                Some(Ok((module, false))) => Ok(module),
+                _ => parse(bytes).map(|(module, _)| module),
+            },
+        )?;
     // A copy has no spare room in its lists, and thousands of modules are kept.
-    Ok(postcard::to_stdvec(&module).and_then(|packed| postcard::from_bytes(&packed)).unwrap_or(module))
+    Ok(postcard::to_stdvec(&module)
+        .and_then(|packed| postcard::from_bytes(&packed))
+        .unwrap_or(module))
 }
 
 /// With whether it serves names on demand.
@@ -45,10 +50,21 @@ fn parse(bytes: &[u8]) -> Result<(Module, bool), String> {
     };
     let mut lowering = statement::Lowering::new(&source, parsed.suite());
     if let Some(error) = parsed.errors().first() {
-        return Err(format!("line {} is not valid Python", lowering.line(error.location.start())));
+        return Err(format!(
+            "line {} is not valid Python",
+            lowering.line(error.location.start())
+        ));
     }
     let body = lowering.block(parsed.suite());
-    Ok((Module { body, functions: lowering.functions, hook: lowering.hook, dynamic_features }, serves_on_demand))
+    Ok((
+        Module {
+            body,
+            functions: lowering.functions,
+            hook: lowering.hook,
+            dynamic_features,
+        },
+        serves_on_demand,
+    ))
 }
 
 pub fn too_large() -> String {
@@ -57,9 +73,19 @@ pub fn too_large() -> String {
 
 /// The modules that `entry_points.txt` makes programs of.
 pub fn script_modules(entry_points: &str) -> Vec<String> {
-    let mut lines = entry_points.lines().map(str::trim).skip_while(|line| *line != "[console_scripts]").skip(1);
-    let entries = lines.by_ref().take_while(|line| !line.starts_with('[')).filter_map(|line| line.split_once('='));
-    entries.filter_map(|(_, target)| target.split(':').next()).map(|module| module.trim().to_owned()).collect()
+    let mut lines = entry_points
+        .lines()
+        .map(str::trim)
+        .skip_while(|line| *line != "[console_scripts]")
+        .skip(1);
+    let entries = lines
+        .by_ref()
+        .take_while(|line| !line.starts_with('['))
+        .filter_map(|line| line.split_once('='));
+    entries
+        .filter_map(|(_, target)| target.split(':').next())
+        .map(|module| module.trim().to_owned())
+        .collect()
 }
 
 #[cfg(test)]

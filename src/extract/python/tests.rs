@@ -6,7 +6,10 @@ use super::*;
 
 fn assert_same_facts(name: &str, source: &[u8]) {
     let packed = |module: Module| postcard::to_stdvec(&module).unwrap();
-    assert!(read(source).map(packed) == parse(source).map(|(module, _)| packed(module)), "{name}");
+    assert!(
+        read(source).map(packed) == parse(source).map(|(module, _)| packed(module)),
+        "{name}"
+    );
 }
 
 fn in_a_method(body: &str) -> String {
@@ -33,7 +36,11 @@ fn a_body_is_blanked_unless_it_can_change_a_module() {
         ("print 'for Python 2'", false),
     ] {
         for source in [in_a_method(body), in_a_method(body).replace('\n', "\r\n")] {
-            assert_eq!(trim::without_idle_bodies(source.as_bytes()).is_some(), is_blanked, "{body}");
+            assert_eq!(
+                trim::without_idle_bodies(source.as_bytes()).is_some(),
+                is_blanked,
+                "{body}"
+            );
             assert_same_facts(body, source.as_bytes());
         }
     }
@@ -42,15 +49,29 @@ fn a_body_is_blanked_unless_it_can_change_a_module() {
 #[test]
 fn a_module_that_serves_names_on_demand_keeps_the_strings_of_its_methods() {
     let source = in_a_method("serve('late')") + "def __getattr__(name):\n    return A().f()\n";
-    assert!(read(source.as_bytes()).unwrap().dynamic_features.table.contains(&"late".into()));
+    assert!(
+        read(source.as_bytes())
+            .unwrap()
+            .dynamic_features
+            .table
+            .contains(&"late".into())
+    );
 }
 
 #[test]
 fn the_standard_library_reads_the_same_either_way() {
-    let asked = Command::new("python3").args(["-c", "import os; print(os.path.dirname(os.__file__), end='')"]).output();
+    let asked = Command::new("python3")
+        .args([
+            "-c",
+            "import os; print(os.path.dirname(os.__file__), end='')",
+        ])
+        .output();
     let files = std::fs::read_dir(String::from_utf8(asked.unwrap().stdout).unwrap()).unwrap();
     let mut blanked = 0;
-    for path in files.map(|file| file.unwrap().path()).filter(|path| path.extension().is_some_and(|it| it == "py")) {
+    for path in files
+        .map(|file| file.unwrap().path())
+        .filter(|path| path.extension().is_some_and(|it| it == "py"))
+    {
         let source = std::fs::read(&path).unwrap();
         blanked += usize::from(trim::without_idle_bodies(&source).is_some());
         assert_same_facts(&path.to_string_lossy(), &source);

@@ -16,7 +16,10 @@ pub fn read(
     is_wanted: impl Fn(&str) -> bool,
 ) -> Result<BTreeMap<String, String>> {
     let wanted = |path: &str| {
-        path.trim_start_matches("./").split_once('/').map(|(_, below)| below.to_owned()).filter(|path| is_wanted(path))
+        path.trim_start_matches("./")
+            .split_once('/')
+            .map(|(_, below)| below.to_owned())
+            .filter(|path| is_wanted(path))
     };
     let (mut files, mut total) = (BTreeMap::new(), 0);
     let mut keep = |path: String, contents: &[u8]| {
@@ -26,23 +29,37 @@ pub fn read(
     };
     if filename.ends_with(".zip") {
         let archive = Wheel::open(source, None)?;
-        for (path, entry) in archive.entries().iter().filter_map(|entry| Some((wanted(&entry.name)?, entry))) {
+        for (path, entry) in archive
+            .entries()
+            .iter()
+            .filter_map(|entry| Some((wanted(&entry.name)?, entry)))
+        {
             keep(path, &archive.contents(entry, limits::METADATA_BYTES)?)?;
         }
         return Ok(files);
     }
-    let mut reader = Sequential { source: &*source, position: 0, failure: None };
+    let mut reader = Sequential {
+        source: &*source,
+        position: 0,
+        failure: None,
+    };
     let mut search = || -> io::Result<Result<()>> {
-        let inflated = flate2::bufread::GzDecoder::new(io::BufReader::with_capacity(4 << 20, &mut reader));
+        let inflated =
+            flate2::bufread::GzDecoder::new(io::BufReader::with_capacity(4 << 20, &mut reader));
         let mut archive = tar::Archive::new(inflated.take(limits::MEMBER_BYTES));
         // With raw entries, a long name is read into memory only as far as we say.
         let mut long_name = None;
         for entry in archive.entries()?.raw(true) {
             let (mut entry, mut contents) = (entry?, Vec::new());
-            let name = long_name.take().unwrap_or_else(|| entry.path_bytes().into_owned());
+            let name = long_name
+                .take()
+                .unwrap_or_else(|| entry.path_bytes().into_owned());
             let kind = entry.header().entry_type();
             if kind.is_gnu_longname() || kind.is_pax_local_extensions() {
-                entry.by_ref().take(limits::PATH_BYTES).read_to_end(&mut contents)?;
+                entry
+                    .by_ref()
+                    .take(limits::PATH_BYTES)
+                    .read_to_end(&mut contents)?;
                 long_name = if kind.is_gnu_longname() {
                     contents.strip_suffix(&[0]).map(Vec::from)
                 } else {
@@ -50,8 +67,13 @@ pub fn read(
                 };
                 continue;
             }
-            let Some(path) = wanted(&String::from_utf8_lossy(&name)).filter(|_| kind.is_file()) else { continue };
-            entry.take(limits::METADATA_BYTES + 1).read_to_end(&mut contents)?;
+            let Some(path) = wanted(&String::from_utf8_lossy(&name)).filter(|_| kind.is_file())
+            else {
+                continue;
+            };
+            entry
+                .take(limits::METADATA_BYTES + 1)
+                .read_to_end(&mut contents)?;
             if let Err(error) = keep(path, &contents) {
                 return Ok(Err(error));
             }
@@ -59,19 +81,36 @@ pub fn read(
         // The checksum comes last.
         io::copy(&mut archive.into_inner(), &mut io::sink()).map(|_| Ok(()))
     };
-    let unreadable = |cause| Error::malformed(format!("it is not a readable source archive ({cause})"));
-    search().map_err(|cause| reader.failure.unwrap_or_else(|| unreadable(cause)))?.map(|()| files)
+    let unreadable =
+        |cause| Error::malformed(format!("it is not a readable source archive ({cause})"));
+    search()
+        .map_err(|cause| reader.failure.unwrap_or_else(|| unreadable(cause)))?
+        .map(|()| files)
 }
 
 fn pax_path(records: &[u8]) -> Option<Vec<u8>> {
-    let path = tar::PaxExtensions::new(records).flatten().find(|record| record.key() == Ok("path"))?;
+    let path = tar::PaxExtensions::new(records)
+        .flatten()
+        .find(|record| record.key() == Ok("path"))?;
     Some(path.value_bytes().to_vec())
 }
 
 pub fn check_trailer(source: &dyn ReadAt) -> Result<()> {
-    let packed = io::BufReader::with_capacity(1 << 20, Sequential { source, position: 0, failure: None });
-    let copied = io::copy(&mut flate2::bufread::GzDecoder::new(packed).take(limits::MEMBER_BYTES), &mut io::sink());
-    copied.map(drop).map_err(|cause| Error::malformed(format!("it is not a readable source archive ({cause})")))
+    let packed = io::BufReader::with_capacity(
+        1 << 20,
+        Sequential {
+            source,
+            position: 0,
+            failure: None,
+        },
+    );
+    let copied = io::copy(
+        &mut flate2::bufread::GzDecoder::new(packed).take(limits::MEMBER_BYTES),
+        &mut io::sink(),
+    );
+    copied
+        .map(drop)
+        .map_err(|cause| Error::malformed(format!("it is not a readable source archive ({cause})")))
 }
 
 struct Sequential<'a> {

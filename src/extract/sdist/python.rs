@@ -29,16 +29,29 @@ pub fn python_files(source: Arc<dyn ReadAt>, filename: &str) -> Result<Option<Py
         Err(error) if !error.is(Kind::Network) => return Ok(None),
         files => files?,
     };
-    Ok(installed(&files).map(|texts| PythonFiles { texts, builds_more: builds_more.get() }))
+    Ok(installed(&files).map(|texts| PythonFiles {
+        texts,
+        builds_more: builds_more.get(),
+    }))
 }
 
 fn installed(files: &BTreeMap<String, String>) -> Option<BTreeMap<String, String>> {
-    let (list, names) = files.iter().find(|(path, _)| path.ends_with("top_level.txt"))?;
+    let (list, names) = files
+        .iter()
+        .find(|(path, _)| path.ends_with("top_level.txt"))?;
     let root = text::folder(text::folder(list));
-    let below_root =
-        files.iter().filter_map(|(path, text)| Some((path.strip_prefix(root)?.trim_start_matches('/'), text)));
-    let is_in = |path: &str, name: &str| path.split(['/', '.']).next() == Some(name) && path.ends_with(".py");
+    let below_root = files
+        .iter()
+        .filter_map(|(path, text)| Some((path.strip_prefix(root)?.trim_start_matches('/'), text)));
+    let is_in = |path: &str, name: &str| {
+        path.split(['/', '.']).next() == Some(name) && path.ends_with(".py")
+    };
     let found = below_root.filter(|(path, _)| names.lines().any(|name| is_in(path, name)));
-    let found: BTreeMap<String, String> = found.map(|(path, text)| (path.to_owned(), text.clone())).collect();
-    names.split_whitespace().all(|name| found.keys().any(|path| is_in(path, name))).then_some(found)
+    let found: BTreeMap<String, String> = found
+        .map(|(path, text)| (path.to_owned(), text.clone()))
+        .collect();
+    names
+        .split_whitespace()
+        .all(|name| found.keys().any(|path| is_in(path, name)))
+        .then_some(found)
 }

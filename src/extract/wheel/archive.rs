@@ -43,19 +43,35 @@ impl Wheel {
     }
 
     pub fn has_libraries(&self) -> bool {
-        self.entries.iter().any(|entry| facts::is_library_name(&entry.name))
+        self.entries
+            .iter()
+            .any(|entry| facts::is_library_name(&entry.name))
     }
 
     pub fn member(&self, entry: &Entry, strategy: Strategy) -> Result<Member<'_>> {
         const HEAD_BYTES: u64 = 32 << 10;
-        let length = if entry.extent() <= SMALL_BYTES { entry.extent() } else { HEAD_BYTES };
-        Member::open(&*self.source, entry, self.source.read_at(entry.start..entry.start + length)?, strategy)
+        let length = if entry.extent() <= SMALL_BYTES {
+            entry.extent()
+        } else {
+            HEAD_BYTES
+        };
+        Member::open(
+            &*self.source,
+            entry,
+            self.source.read_at(entry.start..entry.start + length)?,
+            strategy,
+        )
     }
 
     /// Runs `read` on the library that is installed at `path`.
-    pub fn with_library<T>(&self, path: &str, read: impl FnOnce(&mut dyn Image) -> Result<T>) -> Result<T> {
+    pub fn with_library<T>(
+        &self,
+        path: &str,
+        read: impl FnOnce(&mut dyn Image) -> Result<T>,
+    ) -> Result<T> {
         let entry = self.entries.iter().find(|entry| {
-            entry.name.ends_with(text::file_name(path)) && entry.installed_path().as_deref() == Some(path)
+            entry.name.ends_with(text::file_name(path))
+                && entry.installed_path().as_deref() == Some(path)
         });
         let entry = entry.ok_or_else(|| Error::network(format!("it no longer holds {path}")))?;
         let checked = || {
@@ -73,7 +89,10 @@ impl Wheel {
         limits::check(entry.size, limit, "bytes").map_err(|error| error.context(&entry.name))?;
         let read = || {
             let mut member = self.member(entry, Strategy::Streaming)?;
-            let bytes = member.read(std::slice::from_ref(&(0..entry.size)))?.pop().unwrap_or_default();
+            let bytes = member
+                .read(std::slice::from_ref(&(0..entry.size)))?
+                .pop()
+                .unwrap_or_default();
             if crc32fast::hash(&bytes) == entry.crc32 {
                 Ok(bytes)
             } else {
@@ -89,7 +108,9 @@ impl Wheel {
 
     pub fn check_members(&self) -> Result<()> {
         let check = |entry: &Entry| {
-            self.member(entry, Strategy::Streaming)?.verify_and_stream().map_err(|error| error.context(&entry.name))
+            self.member(entry, Strategy::Streaming)?
+                .verify_and_stream()
+                .map_err(|error| error.context(&entry.name))
         };
         parallel_map(&self.entries, 4, check).map(drop)
     }
@@ -108,32 +129,63 @@ impl Wheel {
             .iter()
             .filter_map(|entry| Some((folder(entry)?.starts_with(project), entry)))
             .max_by_key(|(is_named, _)| *is_named);
-        found.map(|(_, entry)| self.contents(entry, limits::METADATA_BYTES)).transpose()
+        found
+            .map(|(_, entry)| self.contents(entry, limits::METADATA_BYTES))
+            .transpose()
     }
 
     /// Its files, without reading any.
     pub fn outline(&self) -> WheelFacts {
-        let installed = |entry: &Entry| Some(InstalledFile { path: entry.installed_path()?, crc32: entry.crc32 });
+        let installed = |entry: &Entry| {
+            Some(InstalledFile {
+                path: entry.installed_path()?,
+                crc32: entry.crc32,
+            })
+        };
         let mut files: Vec<InstalledFile> = self.entries.iter().filter_map(installed).collect();
         files.sort_by(|a, b| a.path.cmp(&b.path));
         files.shrink_to_fit();
-        WheelFacts { size: self.source.size(), files, ..WheelFacts::default() }
+        WheelFacts {
+            size: self.source.size(),
+            files,
+            ..WheelFacts::default()
+        }
     }
 
     /// `known` holds libraries already read from other wheels of the project, and takes the new ones.
-    pub fn facts(&self, strategy: Strategy, detail: Detail, known: &KnownLibraries) -> Result<WheelFacts> {
-        let libraries = || self.entries.iter().filter(|entry| facts::is_library_name(&entry.name));
+    pub fn facts(
+        &self,
+        strategy: Strategy,
+        detail: Detail,
+        known: &KnownLibraries,
+    ) -> Result<WheelFacts> {
+        let libraries = || {
+            self.entries
+                .iter()
+                .filter(|entry| facts::is_library_name(&entry.name))
+        };
         let mut seen = HashSet::new();
-        let mut batches =
-            batches(libraries().filter(|entry| seen.insert(entry.contents_key()) && !known.0.has(&key(entry, detail))));
+        let mut batches = batches(libraries().filter(|entry| {
+            seen.insert(entry.contents_key()) && !known.0.has(&key(entry, detail))
+        }));
         batches.sort_by_key(|batch| std::cmp::Reverse(batch[0].size));
-        parallel_map(&batches, THREADS, |batch| self.read_batch(batch, strategy, detail, known))?;
+        parallel_map(&batches, THREADS, |batch| {
+            self.read_batch(batch, strategy, detail, known)
+        })?;
 
-        let mut facts = WheelFacts { is_sketch: detail == Detail::Sketch, ..self.outline() };
-        for (entry, path) in libraries().filter_map(|entry| Some((entry, entry.installed_path()?))) {
+        let mut facts = WheelFacts {
+            is_sketch: detail == Detail::Sketch,
+            ..self.outline()
+        };
+        for (entry, path) in libraries().filter_map(|entry| Some((entry, entry.installed_path()?)))
+        {
             match self.library(entry, None, strategy, detail, known)? {
-                Ok(None) if facts::is_module_name(&path) => facts.unreadable.push((path, facts::NOT_ELF.to_owned())),
-                Ok(library) => facts.libraries.extend(library.map(|library| LibraryFile { path, library })),
+                Ok(None) if facts::is_module_name(&path) => {
+                    facts.unreadable.push((path, facts::NOT_ELF.to_owned()))
+                }
+                Ok(library) => facts
+                    .libraries
+                    .extend(library.map(|library| LibraryFile { path, library })),
                 Err(reason) => facts.unreadable.push((path, reason)),
             }
         }
@@ -142,14 +194,23 @@ impl Wheel {
         Ok(facts)
     }
 
-    fn read_batch(&self, batch: &[&Entry], strategy: Strategy, detail: Detail, known: &KnownLibraries) -> Result<()> {
+    fn read_batch(
+        &self,
+        batch: &[&Entry],
+        strategy: Strategy,
+        detail: Detail,
+        known: &KnownLibraries,
+    ) -> Result<()> {
         let (first, last) = (batch[0], batch[batch.len() - 1]);
-        let together =
-            (batch.len() > 1).then(|| READERS.pass(|| self.source.read_at(first.start..last.end))).transpose()?;
+        let together = (batch.len() > 1)
+            .then(|| READERS.pass(|| self.source.read_at(first.start..last.end)))
+            .transpose()?;
         for entry in batch {
-            let bytes =
-                together.as_ref().map(|bytes| bytes.read_at(entry.start - first.start..entry.end - first.start));
-            let _kept_in_known = self.library(entry, bytes.transpose()?, strategy, detail, known)?;
+            let bytes = together
+                .as_ref()
+                .map(|bytes| bytes.read_at(entry.start - first.start..entry.end - first.start));
+            let _kept_in_known =
+                self.library(entry, bytes.transpose()?, strategy, detail, known)?;
         }
         Ok(())
     }
@@ -174,7 +235,11 @@ impl Wheel {
             }
             Ok(outcome)
         };
-        known.0.get(&key(entry, detail), || READERS.pass(read).map_err(|error: Error| error.context(&entry.name)))
+        known.0.get(&key(entry, detail), || {
+            READERS
+                .pass(read)
+                .map_err(|error: Error| error.context(&entry.name))
+        })
     }
 }
 
@@ -185,7 +250,10 @@ pub struct KnownLibraries(Memo<((u32, u64), bool), Result<Report>>);
 
 /// A small library is read exactly, whatever is asked for.
 fn key(entry: &Entry, detail: Detail) -> ((u32, u64), bool) {
-    (entry.contents_key(), detail == Detail::Sketch && entry.extent() > SMALL_BYTES)
+    (
+        entry.contents_key(),
+        detail == Detail::Sketch && entry.extent() > SMALL_BYTES,
+    )
 }
 
 /// A library, no library at all, or what is wrong with it.

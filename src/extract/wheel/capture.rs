@@ -22,17 +22,27 @@ struct Table {
 
 impl Capture {
     pub fn new(ranges: impl IntoIterator<Item = Range<u64>>, pattern: Pattern) -> Self {
-        let table = |range| Table { range, bytes: Vec::new(), twin: Vec::new() };
-        Self { tables: ranges.into_iter().map(table).collect(), pattern }
+        let table = |range| Table {
+            range,
+            bytes: Vec::new(),
+            twin: Vec::new(),
+        };
+        Self {
+            tables: ranges.into_iter().map(table).collect(),
+            pattern,
+        }
     }
 
     pub fn span(&self) -> Range<u64> {
         let ranges = || self.tables.iter().map(|table| &table.range);
-        ranges().map(|range| range.start).min().unwrap_or(0)..ranges().map(|range| range.end).max().unwrap_or(0)
+        ranges().map(|range| range.start).min().unwrap_or(0)
+            ..ranges().map(|range| range.end).max().unwrap_or(0)
     }
 
     pub fn clear(&mut self) {
-        self.tables.iter_mut().for_each(|table| (table.bytes, table.twin) = Default::default());
+        self.tables
+            .iter_mut()
+            .for_each(|table| (table.bytes, table.twin) = Default::default());
     }
 
     /// Takes both copies of the piece at `offset`.
@@ -40,7 +50,11 @@ impl Capture {
         let position = |at: u64| at.saturating_sub(offset).min(first.len() as u64) as usize;
         for Table { range, bytes, twin } in &mut self.tables {
             let part = position(range.start)..position(range.end);
-            let (first, second, length) = (&first[part.clone()], &second[part], (range.end - range.start) as usize);
+            let (first, second, length) = (
+                &first[part.clone()],
+                &second[part],
+                (range.end - range.start) as usize,
+            );
             if !std::ptr::eq(first, second) && first != second {
                 twin.reserve_exact(length - twin.len());
                 twin.extend_from_slice(&bytes[twin.len()..]);
@@ -65,13 +79,17 @@ impl Capture {
                 }
             }
         }
-        Wanted { bytes: wanted, zeros }
+        Wanted {
+            bytes: wanted,
+            zeros,
+        }
     }
 
     pub fn fill_in(&mut self, history: &History) {
         for Table { bytes, twin, .. } in &mut self.tables {
             for (first, second) in bytes.iter_mut().zip(std::mem::take(twin)) {
-                *first = history::position(*first, second).map_or(*first, |origin| history.byte(origin));
+                *first =
+                    history::position(*first, second).map_or(*first, |origin| history.byte(origin));
             }
         }
     }

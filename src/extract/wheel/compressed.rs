@@ -22,7 +22,11 @@ pub struct Compressed<'a> {
 
 impl<'a> Compressed<'a> {
     pub fn new(source: &'a dyn ReadAt, in_source: Range<u64>, first: Bytes) -> Self {
-        Self { source, in_source, chunks: vec![(0, first)] }
+        Self {
+            source,
+            in_source,
+            chunks: vec![(0, first)],
+        }
     }
 
     pub fn size(&self) -> u64 {
@@ -38,17 +42,32 @@ impl<'a> Compressed<'a> {
         if at >= self.size() {
             return Ok(Bytes::new());
         }
-        if let Some((start, chunk)) =
-            self.chunks.iter().find(|(start, chunk)| (*start..start + chunk.len() as u64).contains(&at))
+        if let Some((start, chunk)) = self
+            .chunks
+            .iter()
+            .find(|(start, chunk)| (*start..start + chunk.len() as u64).contains(&at))
         {
             return Ok(chunk.slice((at - start) as usize..));
         }
-        let next_held =
-            self.chunks.iter().map(|(start, _)| *start).filter(|start| *start > at).min().unwrap_or(self.size());
+        let next_held = self
+            .chunks
+            .iter()
+            .map(|(start, _)| *start)
+            .filter(|start| *start > at)
+            .min()
+            .unwrap_or(self.size());
         let end = next_held.min(at + length.clamp(1, LARGEST_FETCH));
-        let chunk = self.source.read_at(self.in_source.start + at..self.in_source.start + end)?;
+        let chunk = self
+            .source
+            .read_at(self.in_source.start + at..self.in_source.start + end)?;
         let older = self.chunks.len().saturating_sub(KEPT_LATEST - 1);
-        if self.chunks[..older].iter().map(|(_, chunk)| chunk.len()).sum::<usize>() > KEPT_BYTES && older > 1 {
+        if self.chunks[..older]
+            .iter()
+            .map(|(_, chunk)| chunk.len())
+            .sum::<usize>()
+            > KEPT_BYTES
+            && older > 1
+        {
             self.chunks.remove(older - 1);
         }
         self.chunks.push((at, chunk.clone()));
@@ -61,7 +80,10 @@ impl<'a> Compressed<'a> {
         while bytes.len() < length {
             let missing = length - bytes.len();
             // Tables come in runs of small reads.
-            let piece = self.piece(range.start + bytes.len() as u64, (missing as u64).max(32 << 10))?;
+            let piece = self.piece(
+                range.start + bytes.len() as u64,
+                (missing as u64).max(32 << 10),
+            )?;
             bytes.extend_from_slice(&piece[..missing.min(piece.len())]);
         }
         Ok(bytes)

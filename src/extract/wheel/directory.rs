@@ -48,9 +48,18 @@ impl Entry {
 pub fn read(source: &dyn ReadAt, fetched_from: Option<u64>) -> Result<Vec<Entry>> {
     const FIRST_READ_BYTES: u64 = 64 << 10;
     let start = fetched_from.unwrap_or(source.size().saturating_sub(FIRST_READ_BYTES));
-    let mut ending = Ending { source, bytes: source.read_at(start..source.size())?, position: 0, failure: None };
-    let config = Config { archive_offset: ArchiveOffset::Known(0) };
-    let entries = ZipArchive::with_config(config, &mut ending).map_err(not_a_zip).and_then(|archive| list(&archive));
+    let mut ending = Ending {
+        source,
+        bytes: source.read_at(start..source.size())?,
+        position: 0,
+        failure: None,
+    };
+    let config = Config {
+        archive_offset: ArchiveOffset::Known(0),
+    };
+    let entries = ZipArchive::with_config(config, &mut ending)
+        .map_err(not_a_zip)
+        .and_then(|archive| list(&archive));
     ending.failure.map_or(entries, Err)
 }
 
@@ -67,8 +76,10 @@ fn list(archive: &ZipArchive<impl Read + Seek>) -> Result<Vec<Entry>> {
         let name = text::printable_bytes(entry.name_raw());
         limits::check(entry.size(), limits::MEMBER_BYTES, "bytes in one member")?;
         if name.starts_with('/') || name.split('/').any(|part| part == "..") {
-            return Err(Error::input(format!("its member `{name}` would be installed outside the environment"))
-                .with_hint("exclude this release with a version constraint"));
+            return Err(Error::input(format!(
+                "its member `{name}` would be installed outside the environment"
+            ))
+            .with_hint("exclude this release with a version constraint"));
         }
         let (start, compressed_size) = (entry.header_start(), entry.compressed_size());
         entries.push(Entry {
@@ -81,12 +92,18 @@ fn list(archive: &ZipArchive<impl Read + Seek>) -> Result<Vec<Entry>> {
             method: entry.compression(),
         });
     }
-    limits::check(entries.iter().map(|entry| entry.size).sum(), limits::INFLATED_BYTES, "bytes when unpacked")?;
+    limits::check(
+        entries.iter().map(|entry| entry.size).sum(),
+        limits::INFLATED_BYTES,
+        "bytes when unpacked",
+    )?;
     entries.sort_by_key(|entry| entry.start);
     let mut next = archive.central_directory_start();
     for entry in entries.iter_mut().rev() {
         if entry.start.saturating_add(entry.compressed_size) >= next {
-            return Err(not_a_zip(zip::result::ZipError::InvalidArchive("members overlap".into())));
+            return Err(not_a_zip(zip::result::ZipError::InvalidArchive(
+                "members overlap".into(),
+            )));
         }
         entry.end = std::mem::replace(&mut next, entry.start);
     }
@@ -112,8 +129,17 @@ impl Ending<'_> {
         let held = self.bytes.len() as u64;
         // A search for the end record creeps backwards, so grow by at least half.
         let start = self.position.min(self.start().saturating_sub(held / 2));
-        limits::check(self.source.size() - start, limits::DIRECTORY_BYTES, "bytes of zip directory")?;
-        self.bytes = [self.source.read_at(start..self.start())?, self.bytes.clone()].concat().into();
+        limits::check(
+            self.source.size() - start,
+            limits::DIRECTORY_BYTES,
+            "bytes of zip directory",
+        )?;
+        self.bytes = [
+            self.source.read_at(start..self.start())?,
+            self.bytes.clone(),
+        ]
+        .concat()
+        .into();
         Ok(())
     }
 }
@@ -123,8 +149,15 @@ impl Read for Ending<'_> {
         if self.position < self.start() && self.failure.is_none() {
             self.failure = self.reach_position().err();
         }
-        let skip = self.position.checked_sub(self.start()).ok_or(io::ErrorKind::Other)?;
-        let read = self.bytes.get(skip as usize..).unwrap_or_default().read(buffer)?;
+        let skip = self
+            .position
+            .checked_sub(self.start())
+            .ok_or(io::ErrorKind::Other)?;
+        let read = self
+            .bytes
+            .get(skip as usize..)
+            .unwrap_or_default()
+            .read(buffer)?;
         self.position += read as u64;
         Ok(read)
     }

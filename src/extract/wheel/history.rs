@@ -61,7 +61,10 @@ impl History {
     pub fn tells(&self, Wanted { bytes, zeros }: &Wanted) -> bool {
         let mut zero_origins = FixedBitSet::with_capacity(HISTORY_BYTES);
         zero_origins.extend(zeros.ones().filter_map(|at| self.origin(at)));
-        bytes.ones().filter_map(|at| self.origin(at)).all(|origin| zero_origins[origin])
+        bytes
+            .ones()
+            .filter_map(|at| self.origin(at))
+            .all(|origin| zero_origins[origin])
     }
 
     /// Zero if it is unknown.

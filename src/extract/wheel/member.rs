@@ -43,29 +43,46 @@ struct Head {
 
 impl<'a> Member<'a> {
     /// `opening` is the member's first bytes, from its local header on.
-    pub(super) fn open(source: &'a dyn ReadAt, entry: &Entry, opening: Bytes, strategy: Strategy) -> Result<Self> {
-        let Some([b'P', b'K', 3, 4, .., a, b, c, d]) = opening.first_chunk::<LOCAL_HEADER_BYTES>().copied() else {
+    pub(super) fn open(
+        source: &'a dyn ReadAt,
+        entry: &Entry,
+        opening: Bytes,
+        strategy: Strategy,
+    ) -> Result<Self> {
+        let Some([b'P', b'K', 3, 4, .., a, b, c, d]) =
+            opening.first_chunk::<LOCAL_HEADER_BYTES>().copied()
+        else {
             return Err(damaged());
         };
-        let skipped =
-            LOCAL_HEADER_BYTES + usize::from(u16::from_le_bytes([a, b])) + usize::from(u16::from_le_bytes([c, d]));
-        let data = entry.start + skipped as u64..entry.start + skipped as u64 + entry.compressed_size;
+        let skipped = LOCAL_HEADER_BYTES
+            + usize::from(u16::from_le_bytes([a, b]))
+            + usize::from(u16::from_le_bytes([c, d]));
+        let data =
+            entry.start + skipped as u64..entry.start + skipped as u64 + entry.compressed_size;
         if data.end > entry.end {
             return Err(damaged());
         }
-        let first = opening.slice(skipped.min(opening.len())..opening.len().min((data.end - entry.start) as usize));
+        let first = opening.slice(
+            skipped.min(opening.len())..opening.len().min((data.end - entry.start) as usize),
+        );
         let bytes = Compressed::new(source, data, first);
         let head = match entry.method {
             CompressionMethod::STORE if entry.size == entry.compressed_size => None,
-            CompressionMethod::DEFLATE => {
-                Some(Head { inflater: Inflater::new()?, offset: 0, reach: 0, hasher: Default::default() })
-            }
+            CompressionMethod::DEFLATE => Some(Head {
+                inflater: Inflater::new()?,
+                offset: 0,
+                reach: 0,
+                hasher: Default::default(),
+            }),
             other => {
-                return Err(Error::input(format!("its compression method, {other}, is not supported"))
-                    .with_hint("repack the wheel with deflate"));
+                return Err(Error::input(format!(
+                    "its compression method, {other}, is not supported"
+                ))
+                .with_hint("repack the wheel with deflate"));
             }
         };
-        let use_tail = strategy == Strategy::HeadAndTail && head.is_some() && !bytes.is_all_fetched();
+        let use_tail =
+            strategy == Strategy::HeadAndTail && head.is_some() && !bytes.is_all_fetched();
         Ok(Self {
             tail: use_tail.then(|| Tail::new(bytes.size(), entry.size)),
             bytes,
@@ -83,7 +100,11 @@ impl<'a> Member<'a> {
             hasher.update(piece);
             ControlFlow::Continue(())
         })?;
-        if hasher.finalize() == self.crc32 { Ok(()) } else { Err(damaged()) }
+        if hasher.finalize() == self.crc32 {
+            Ok(())
+        } else {
+            Err(damaged())
+        }
     }
 
     /// A member that has been fetched whole is checked against its CRC. It is returned, unless it is large.
@@ -95,14 +116,29 @@ impl<'a> Member<'a> {
         if self.size > MOST_BYTES {
             return self.verify_and_stream().map(|()| None);
         }
-        let whole = self.read(std::slice::from_ref(&(0..self.size)))?.pop().unwrap_or_default();
-        if crc32fast::hash(&whole) == self.crc32 { Ok(Some(whole.into())) } else { Err(damaged()) }
+        let whole = self
+            .read(std::slice::from_ref(&(0..self.size)))?
+            .pop()
+            .unwrap_or_default();
+        if crc32fast::hash(&whole) == self.crc32 {
+            Ok(Some(whole.into()))
+        } else {
+            Err(damaged())
+        }
     }
 
     /// How many bytes must be inflated anew to reach `range`: from the head, and from the tail.
     fn distances(&self, range: &Range<u64>) -> (u64, u64) {
-        let from_head = self.head.as_ref().map_or(0, |head| range.end.saturating_sub(head.reach));
-        (from_head, self.tail.as_ref().map_or(u64::MAX, |tail| tail.distance_to(range.start)))
+        let from_head = self
+            .head
+            .as_ref()
+            .map_or(0, |head| range.end.saturating_sub(head.reach));
+        (
+            from_head,
+            self.tail
+                .as_ref()
+                .map_or(u64::MAX, |tail| tail.distance_to(range.start)),
+        )
     }
 
     fn ratio(&self) -> f64 {
@@ -115,7 +151,11 @@ impl<'a> Member<'a> {
         let (from_head, from_tail) = self.distances(&span);
         if from_tail < from_head.min(budget)
             && let Some(tail) = &mut self.tail
-            && tail.read(&mut self.bytes, capture, span.start.saturating_sub(from_head.min(budget) - from_tail))?
+            && tail.read(
+                &mut self.bytes,
+                capture,
+                span.start.saturating_sub(from_head.min(budget) - from_tail),
+            )?
         {
             return Ok(true);
         }
@@ -135,7 +175,11 @@ impl Head {
     /// Symbol tables shrink at least fourfold; further in, the ratio so far is the better guess.
     fn next_fetch(&self, remaining: u64) -> u64 {
         let consumed = self.inflater.input_at;
-        let shrinkage = if consumed > 1 << 20 { consumed as f64 / self.offset.max(1) as f64 } else { 0.25 };
+        let shrinkage = if consumed > 1 << 20 {
+            consumed as f64 / self.offset.max(1) as f64
+        } else {
+            0.25
+        };
         ((remaining as f64 * shrinkage) as u64 + (32 << 10)).min(2 * consumed + (384 << 10))
     }
 }
@@ -148,29 +192,54 @@ impl Image for Member<'_> {
     fn read(&mut self, ranges: &[Range<u64>]) -> Result<Vec<Vec<u8>>> {
         /// Tables closer than this are decoded in one pass.
         const NEAR_BYTES: u64 = 1 << 20;
-        let mut order: Vec<usize> = (0..ranges.len()).filter(|at| !ranges[*at].is_empty()).collect();
+        let mut order: Vec<usize> = (0..ranges.len())
+            .filter(|at| !ranges[*at].is_empty())
+            .collect();
         order.sort_by_key(|at| ranges[*at].start);
         let mut tables = vec![Vec::new(); ranges.len()];
         let near = if self.head.is_some() { NEAR_BYTES } else { 0 };
         for group in order.chunk_by(|a, b| ranges[*b].start <= ranges[*a].end + near) {
-            let mut capture = Capture::new(group.iter().map(|at| ranges[*at].clone()), Pattern::default());
+            let mut capture = Capture::new(
+                group.iter().map(|at| ranges[*at].clone()),
+                Pattern::default(),
+            );
             self.fill(&mut capture, u64::MAX)?;
-            group.iter().zip(capture.into_tables()).for_each(|(at, bytes)| tables[*at] = bytes);
+            group
+                .iter()
+                .zip(capture.into_tables())
+                .for_each(|(at, bytes)| tables[*at] = bytes);
         }
         Ok(tables)
     }
 
-    fn read_within(&mut self, range: Range<u64>, pattern: Pattern, budget: u64) -> Result<Option<Vec<u8>>> {
+    fn read_within(
+        &mut self,
+        range: Range<u64>,
+        pattern: Pattern,
+        budget: u64,
+    ) -> Result<Option<Vec<u8>>> {
         let mut capture = Capture::new([range], pattern);
-        let budget = if self.bytes.is_all_fetched() { u64::MAX } else { (budget as f64 * self.ratio()) as u64 };
-        Ok(self.fill(&mut capture, budget)?.then(|| capture.into_tables().flatten().collect()))
+        let budget = if self.bytes.is_all_fetched() {
+            u64::MAX
+        } else {
+            (budget as f64 * self.ratio()) as u64
+        };
+        Ok(self
+            .fill(&mut capture, budget)?
+            .then(|| capture.into_tables().flatten().collect()))
     }
 
-    fn stream(&mut self, range: Range<u64>, sink: &mut dyn FnMut(u64, &[u8]) -> ControlFlow<()>) -> Result<()> {
+    fn stream(
+        &mut self,
+        range: Range<u64>,
+        sink: &mut dyn FnMut(u64, &[u8]) -> ControlFlow<()>,
+    ) -> Result<()> {
         let Some(head) = &mut self.head else {
             let mut offset = range.start;
             while offset < range.end {
-                let piece = self.bytes.read(offset..range.end.min(offset + LARGEST_FETCH))?;
+                let piece = self
+                    .bytes
+                    .read(offset..range.end.min(offset + LARGEST_FETCH))?;
                 if sink(offset, &piece).is_break() {
                     break;
                 }
@@ -196,7 +265,11 @@ impl Image for Member<'_> {
                 return Err(damaged());
             }
             if head.offset > range.start
-                && sink(start.max(range.start), &piece[range.start.saturating_sub(start) as usize..]).is_break()
+                && sink(
+                    start.max(range.start),
+                    &piece[range.start.saturating_sub(start) as usize..],
+                )
+                .is_break()
             {
                 break;
             }
@@ -209,13 +282,26 @@ impl Image for Member<'_> {
             return Ok(None);
         }
         let start = ((self.bytes.size() - fetched) as f64 * fraction.clamp(0.0, 1.0)) as u64;
-        tail::sample(&mut self.bytes, start..start + fetched, 8 * fetched as usize).map(Some)
+        tail::sample(
+            &mut self.bytes,
+            start..start + fetched,
+            8 * fetched as usize,
+        )
+        .map(Some)
     }
 
     fn cost(&self, range: &Range<u64>) -> u64 {
         let (from_head, from_tail) = self.distances(range);
-        let inflated = if self.head.is_some() { from_head.min(from_tail) } else { range.end - range.start };
-        if self.bytes.is_all_fetched() { 0 } else { (inflated as f64 / self.ratio()).ceil() as u64 }
+        let inflated = if self.head.is_some() {
+            from_head.min(from_tail)
+        } else {
+            range.end - range.start
+        };
+        if self.bytes.is_all_fetched() {
+            0
+        } else {
+            (inflated as f64 / self.ratio()).ceil() as u64
+        }
     }
 }
 

@@ -27,7 +27,9 @@ impl Sources {
     pub fn new(wheel: Arc<Wheel>) -> Self {
         let (mut places, mut spans) = (HashMap::new(), HashMap::<u64, Range<u64>>::new());
         for (at, entry) in wheel.entries().iter().enumerate() {
-            let is_python = [".py", ".pyi", ".pxd"].iter().any(|end| entry.name.ends_with(end));
+            let is_python = [".py", ".pyi", ".pxd"]
+                .iter()
+                .any(|end| entry.name.ends_with(end));
             places.extend(
                 (is_python || entry.name.contains(".so"))
                     .then(|| entry.installed_path())
@@ -35,20 +37,35 @@ impl Sources {
                     .map(|path| (xxh3_128(path.as_bytes()), at as u32)),
             );
             if is_python && entry.extent() <= STRETCH_BYTES {
-                spans.entry(entry.start / STRETCH_BYTES).or_insert(entry.start..entry.end).end = entry.end;
+                spans
+                    .entry(entry.start / STRETCH_BYTES)
+                    .or_insert(entry.start..entry.end)
+                    .end = entry.end;
             }
         }
-        Self { wheel, places, spans, fetched: Memo::default() }
+        Self {
+            wheel,
+            places,
+            spans,
+            fetched: Memo::default(),
+        }
     }
 
     pub fn entry(&self, path: &str) -> Option<&Entry> {
-        self.places.get(&xxh3_128(path.as_bytes())).map(|at| &self.wheel.entries()[*at as usize])
+        self.places
+            .get(&xxh3_128(path.as_bytes()))
+            .map(|at| &self.wheel.entries()[*at as usize])
     }
 
     pub fn contents(&self, entry: &Entry) -> Result<Vec<u8>> {
         let stretch = entry.start / STRETCH_BYTES;
-        if let Some(span) = self.spans.get(&stretch).filter(|span| span.start <= entry.start && entry.end <= span.end) {
-            self.fetched.get(&stretch, || self.wheel.bring_near(span.clone()))?;
+        if let Some(span) = self
+            .spans
+            .get(&stretch)
+            .filter(|span| span.start <= entry.start && entry.end <= span.end)
+        {
+            self.fetched
+                .get(&stretch, || self.wheel.bring_near(span.clone()))?;
         }
         self.wheel.contents(entry, limits::PYTHON_BYTES)
     }

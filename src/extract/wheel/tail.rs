@@ -50,7 +50,10 @@ struct Trail {
 
 impl Tail {
     pub fn new(compressed_size: u64, size: u64) -> Self {
-        let blocks = vec![Block { bit: compressed_size * 8, offset: size }];
+        let blocks = vec![Block {
+            bit: compressed_size * 8,
+            offset: size,
+        }];
         Self {
             blocks,
             fetched_from: compressed_size,
@@ -71,20 +74,42 @@ impl Tail {
     }
 
     /// Fills `capture`. Returns false if that would take entering before offset `give_up_at`.
-    pub fn read(&mut self, bytes: &mut Compressed<'_>, capture: &mut Capture, give_up_at: u64) -> Result<bool> {
+    pub fn read(
+        &mut self,
+        bytes: &mut Compressed<'_>,
+        capture: &mut Capture,
+        give_up_at: u64,
+    ) -> Result<bool> {
         let wanted = capture.span();
-        let Some(entry) = self.block_at(bytes, wanted.start)? else { return Ok(false) };
+        let Some(entry) = self.block_at(bytes, wanted.start)? else {
+            return Ok(false);
+        };
         capture.clear();
-        if !self.decode(bytes, entry, wanted.end, |offset, pieces| capture.take(offset, pieces[0], pieces[1]))? {
+        if !self.decode(bytes, entry, wanted.end, |offset, pieces| {
+            capture.take(offset, pieces[0], pieces[1])
+        })? {
             return Ok(false);
         }
         let wanted = capture.wanted_history();
-        let known = self.latest.take().filter(|trail| trail.entry.bit == entry.bit);
-        let mut trail = known.unwrap_or_else(|| Trail { entry, reached: entry, history: History::default() });
+        let known = self
+            .latest
+            .take()
+            .filter(|trail| trail.entry.bit == entry.bit);
+        let mut trail = known.unwrap_or_else(|| Trail {
+            entry,
+            reached: entry,
+            history: History::default(),
+        });
         while !trail.history.tells(&wanted) {
             let end = trail.reached.offset;
-            let earlier = if end > give_up_at { self.block_at(bytes, end - 1)? } else { None };
-            let Some(earlier) = earlier else { return Ok(false) };
+            let earlier = if end > give_up_at {
+                self.block_at(bytes, end - 1)?
+            } else {
+                None
+            };
+            let Some(earlier) = earlier else {
+                return Ok(false);
+            };
             let mut left_behind = History::default();
             if !self.decode(bytes, earlier, end, |_, pieces| left_behind.append(pieces))? {
                 return Ok(false);
@@ -103,7 +128,10 @@ impl Tail {
                 return Ok(None);
             }
         }
-        Ok(self.blocks.get(self.blocks.partition_point(|block| block.offset > offset)).copied())
+        Ok(self
+            .blocks
+            .get(self.blocks.partition_point(|block| block.offset > offset))
+            .copied())
     }
 
     /// Passes both copies of all from `entry` to offset `end` to `sink`. Returns false if that fails, or costs too much.
@@ -119,7 +147,9 @@ impl Tail {
         }
         let mut twins = Twins::enter(bytes, entry.bit)?;
         for offset in (entry.offset..end).step_by(BUFFER_BYTES) {
-            let Some(pieces) = twins.next(bytes, (end - offset).min(BUFFER_BYTES as u64) as usize)? else {
+            let Some(pieces) =
+                twins.next(bytes, (end - offset).min(BUFFER_BYTES as u64) as usize)?
+            else {
                 return Ok(false);
             };
             sink(offset, pieces.into());
@@ -133,8 +163,13 @@ impl Tail {
         let aimed = (self.distance_to(goal) as f64 / self.ratio) as u64 + self.smallest_step / 2;
         let step = aimed
             .max((fetched / 8).max(fetched.min(1 << 20) / 2))
-            .clamp(self.smallest_step, (2 * fetched + (1 << 20)).min(LARGEST_FETCH));
-        let Some(from) = self.fetched_from.checked_sub(step) else { return Ok(false) };
+            .clamp(
+                self.smallest_step,
+                (2 * fetched + (1 << 20)).min(LARGEST_FETCH),
+            );
+        let Some(from) = self.fetched_from.checked_sub(step) else {
+            return Ok(false);
+        };
         bytes.piece(from, step)?;
         let window = bytes.read(from..self.fetched_from.min(from + SEARCHED_BYTES))?;
         self.fetched_from = from;
@@ -174,14 +209,19 @@ impl Tail {
                 _ if !self.spend(length as u64 + 64) || produced > goal.offset => return Ok(None),
                 Stop::Paused if inflater.input_at <= goal.bit / 8 + 16 => continue,
                 Stop::Boundary(bit) if bit <= goal.bit => bit,
-                Stop::End if inflater.input_at * 8 == goal.bit && self.blocks.len() == 1 => goal.bit,
+                Stop::End if inflater.input_at * 8 == goal.bit && self.blocks.len() == 1 => {
+                    goal.bit
+                }
                 _ => return Ok(None),
             };
             if bit == goal.bit {
                 return Ok(Some(
                     passed
                         .into_iter()
-                        .map(|(bit, before)| Block { bit, offset: goal.offset - (produced - before) })
+                        .map(|(bit, before)| Block {
+                            bit,
+                            offset: goal.offset - (produced - before),
+                        })
                         .collect(),
                 ));
             }
@@ -199,7 +239,11 @@ impl Tail {
 }
 
 /// Decodes up to `most` bytes from somewhere in `window`, with both histories.
-pub fn sample(bytes: &mut Compressed<'_>, window: Range<u64>, most: usize) -> Result<(Vec<u8>, Vec<u8>)> {
+pub fn sample(
+    bytes: &mut Compressed<'_>,
+    window: Range<u64>,
+    most: usize,
+) -> Result<(Vec<u8>, Vec<u8>)> {
     const BLOCKS_TO_TRUST: usize = 3;
     const MOST_GUESSES: usize = 4096;
     let searched = bytes.read(window.clone())?;
@@ -208,7 +252,10 @@ pub fn sample(bytes: &mut Compressed<'_>, window: Range<u64>, most: usize) -> Re
     for guess in finder::block_starts(&searched).take(MOST_GUESSES) {
         inflater.enter(bytes, window.start * 8 + guess, &STAND_INS[0])?;
         let (mut boundaries, mut produced) = (Vec::new(), 0);
-        while boundaries.len() < BLOCKS_TO_TRUST && inflater.input_at < window.end && produced < most {
+        while boundaries.len() < BLOCKS_TO_TRUST
+            && inflater.input_at < window.end
+            && produced < most
+        {
             let (length, stop) = inflater.step(bytes, &mut scratch, SMALLEST_STEP)?;
             produced += length;
             match stop {
@@ -246,11 +293,23 @@ impl Twins {
             inflater.enter(bytes, bit, history)?;
             Ok((inflater, Vec::new()))
         };
-        Ok(Self { first: decoder(&STAND_INS[0])?, second: Some(decoder(&STAND_INS[1])?) })
+        Ok(Self {
+            first: decoder(&STAND_INS[0])?,
+            second: Some(decoder(&STAND_INS[1])?),
+        })
     }
 
-    fn next(&mut self, bytes: &mut Compressed<'_>, length: usize) -> Result<Option<(&[u8], &[u8])>> {
-        let history = |output: &[u8]| output.len().checked_sub(HISTORY_BYTES).map(|start| start..output.len());
+    fn next(
+        &mut self,
+        bytes: &mut Compressed<'_>,
+        length: usize,
+    ) -> Result<Option<(&[u8], &[u8])>> {
+        let history = |output: &[u8]| {
+            output
+                .len()
+                .checked_sub(HISTORY_BYTES)
+                .map(|start| start..output.len())
+        };
         self.second.take_if(|(_, second)| {
             history(second).is_some_and(|recent| second[recent.clone()] == self.first.1[recent])
         });
@@ -260,7 +319,10 @@ impl Twins {
                 return Ok(None);
             }
         }
-        Ok(Some((&self.first.1, &self.second.as_ref().unwrap_or(&self.first).1)))
+        Ok(Some((
+            &self.first.1,
+            &self.second.as_ref().unwrap_or(&self.first).1,
+        )))
     }
 }
 
@@ -270,7 +332,13 @@ pub fn read_from_tail(stream: &[u8], size: u64, range: Range<u64>) -> Option<Vec
     let (source, length) = (bytes::Bytes::copy_from_slice(stream), stream.len() as u64);
     let mut bytes = Compressed::new(&source, 0..length, bytes::Bytes::new());
     sample(&mut bytes, 0..length, 1 << 16).ok()?;
-    let mut tail = Tail { smallest_step: 64, budget: 1 << 20, ..Tail::new(length, size) };
+    let mut tail = Tail {
+        smallest_step: 64,
+        budget: 1 << 20,
+        ..Tail::new(length, size)
+    };
     let mut capture = Capture::new([range], Default::default());
-    tail.read(&mut bytes, &mut capture, 0).ok()?.then(|| capture.into_tables().flatten().collect())
+    tail.read(&mut bytes, &mut capture, 0)
+        .ok()?
+        .then(|| capture.into_tables().flatten().collect())
 }

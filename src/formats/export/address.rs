@@ -7,8 +7,17 @@ use crate::model::source::{PackageSource, Subdirectory};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 /// What a requirements file would read as a separator, an option, a comment or a variable.
-const UNSAFE_IN_REQUIREMENTS: &AsciiSet =
-    &CONTROLS.add(b' ').add(b'"').add(b'\'').add(b'#').add(b'$').add(b';').add(b'\\').add(b'`').add(b'{').add(b'}');
+const UNSAFE_IN_REQUIREMENTS: &AsciiSet = &CONTROLS
+    .add(b' ')
+    .add(b'"')
+    .add(b'\'')
+    .add(b'#')
+    .add(b'$')
+    .add(b';')
+    .add(b'\\')
+    .add(b'`')
+    .add(b'{')
+    .add(b'}');
 
 pub fn encode(address: &Address) -> String {
     let mut url = address.expose().clone();
@@ -19,24 +28,41 @@ pub fn encode(address: &Address) -> String {
 /// What follows a package's name to ask for its locked version. `==1.0` also matches `1.0+cu128`, which uv would prefer.
 pub fn exact_version(package: &LockedPackage) -> String {
     let is_spelled_as_locked = package.filename.contains(&format!("-{}-", package.version));
-    let operator = if !package.version.is_local() && is_spelled_as_locked { "===" } else { "==" };
+    let operator = if !package.version.is_local() && is_spelled_as_locked {
+        "==="
+    } else {
+        "=="
+    };
     format!("{operator}{}", package.version)
 }
 
 /// What follows the address of a source archive in a requirements file.
 pub fn archive_ending(sha256: &str, subdirectory: Option<&Subdirectory>) -> String {
-    let folder = subdirectory.map(|folder| format!("#subdirectory={folder}")).unwrap_or_default();
+    let folder = subdirectory
+        .map(|folder| format!("#subdirectory={folder}"))
+        .unwrap_or_default();
     format!("{folder} --hash=sha256:{sha256}")
 }
 
 /// The line of a requirements file that installs a commit or a folder.
 pub fn requirement(name: &PackageName, source: &PackageSource) -> Option<String> {
     match source {
-        PackageSource::Git { git, commit, subdirectory } => {
+        PackageSource::Git {
+            git,
+            commit,
+            subdirectory,
+        } => {
             let commit = utf8_percent_encode(commit.as_str(), UNSAFE_IN_REQUIREMENTS);
-            let address = format!("git+{}@{commit}", encode(&Address::new(git.url().clone())).trim_end_matches('/'));
-            let folder =
-                |lead| subdirectory.as_ref().map(|folder| format!("{lead}subdirectory={folder}")).unwrap_or_default();
+            let address = format!(
+                "git+{}@{commit}",
+                encode(&Address::new(git.url().clone())).trim_end_matches('/')
+            );
+            let folder = |lead| {
+                subdirectory
+                    .as_ref()
+                    .map(|folder| format!("{lead}subdirectory={folder}"))
+                    .unwrap_or_default()
+            };
             // Older releases of pip take no address without a host after an `@`.
             Some(match git.url().has_host() {
                 true => format!("{name} @ {address}{}", folder('#')),
@@ -54,7 +80,10 @@ pub fn requirement(name: &PackageName, source: &PackageSource) -> Option<String>
             } else {
                 "./"
             };
-            Some(format!("{}{start}{path}", if *editable { "-e " } else { "" }))
+            Some(format!(
+                "{}{start}{path}",
+                if *editable { "-e " } else { "" }
+            ))
         }
         PackageSource::Archive { .. } | PackageSource::Base { .. } => None,
     }

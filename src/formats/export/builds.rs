@@ -36,11 +36,19 @@ impl Isolation {
 
 /// Each after the source packages that it needs, at any depth.
 pub fn builds<'a>(lock: &'a Lock, target: &LockedTarget) -> Vec<SourceBuild<'a>> {
-    let sources = lock.packages_for(target).into_iter().filter(|package| package.is_built());
-    let mut sources: Vec<_> = sources.map(|package| (needed_by(lock, target, package), package)).collect();
+    let sources = lock
+        .packages_for(target)
+        .into_iter()
+        .filter(|package| package.is_built());
+    let mut sources: Vec<_> = sources
+        .map(|package| (needed_by(lock, target, package), package))
+        .collect();
     // What a package needs is a part of what its users need.
     sources.sort_by_key(|(needed, _)| needed.len());
-    sources.into_iter().map(|(needed, package)| build(lock, target, package, &needed)).collect()
+    sources
+        .into_iter()
+        .map(|(needed, package)| build(lock, target, package, &needed))
+        .collect()
 }
 
 fn build<'a>(
@@ -64,34 +72,64 @@ fn build<'a>(
         Some(_)
             if !package.is_file()
                 && settings.is_none()
-                && !package.build_requires.iter().any(|tool| projects().is_framework(tool.name.as_str()))
+                && !package
+                    .build_requires
+                    .iter()
+                    .any(|tool| projects().is_framework(tool.name.as_str()))
                 && !is_legacy =>
         {
             Isolation::Isolated
         }
-        Some(_) if settings.is_some() || needed.iter().any(|other| projects().is_framework(other.name.as_str())) => {
+        Some(_)
+            if settings.is_some()
+                || needed
+                    .iter()
+                    .any(|other| projects().is_framework(other.name.as_str())) =>
+        {
             Isolation::Locked
         }
         Some(_) => Isolation::Either,
     };
-    let variables =
-        settings.into_iter().flat_map(|settings| &settings.env).map(|(name, value)| (name.as_str(), value.as_str()));
+    let variables = settings
+        .into_iter()
+        .flat_map(|settings| &settings.env)
+        .map(|(name, value)| (name.as_str(), value.as_str()));
     SourceBuild {
         package,
         isolation,
-        tools: package.build_requires.iter().filter(|wanted| !is_supplied(wanted)).collect(),
+        tools: package
+            .build_requires
+            .iter()
+            .filter(|wanted| !is_supplied(wanted))
+            .collect(),
         variables: variables.collect(),
     }
 }
 
 /// The package, and the locked ones that it needs to be built or to run.
-pub fn needed_by<'a>(lock: &'a Lock, target: &LockedTarget, package: &'a LockedPackage) -> Vec<&'a LockedPackage> {
+pub fn needed_by<'a>(
+    lock: &'a Lock,
+    target: &LockedTarget,
+    package: &'a LockedPackage,
+) -> Vec<&'a LockedPackage> {
     let (mut needed, mut next) = (vec![package], 0);
     while let Some(&user) = needed.get(next) {
-        let to_run = user.dependencies_for(target).map(|dependency| &dependency.name);
-        let names: Vec<&PackageName> = to_run.chain(user.build_requires.iter().map(|wanted| &wanted.name)).collect();
-        for other in names.into_iter().filter_map(|name| lock.package(target, name)) {
-            needed.extend(needed.iter().all(|known| known.name != other.name).then_some(other));
+        let to_run = user
+            .dependencies_for(target)
+            .map(|dependency| &dependency.name);
+        let names: Vec<&PackageName> = to_run
+            .chain(user.build_requires.iter().map(|wanted| &wanted.name))
+            .collect();
+        for other in names
+            .into_iter()
+            .filter_map(|name| lock.package(target, name))
+        {
+            needed.extend(
+                needed
+                    .iter()
+                    .all(|known| known.name != other.name)
+                    .then_some(other),
+            );
         }
         next += 1;
     }

@@ -34,12 +34,22 @@ impl<'a> InstallPlan<'a> {
     pub fn of(selected: &'a Selected) -> Self {
         let Selected { lock, target } = selected;
         let builds = builds::builds(lock, target);
-        let is_tested = |package: &&LockedPackage| !matches!(package.source, Some(PackageSource::Folder { .. }));
+        let is_tested = |package: &&LockedPackage| {
+            !matches!(package.source, Some(PackageSource::Folder { .. }))
+        };
         let frameworks = lock.packages.iter().filter(|package| is_framework(package));
         Self {
             selected,
-            base_packages: lock.packages.iter().filter(|package| package.is_in_base()).collect(),
-            wheels: lock.packages.iter().filter(|package| package.is_wheel()).collect(),
+            base_packages: lock
+                .packages
+                .iter()
+                .filter(|package| package.is_in_base())
+                .collect(),
+            wheels: lock
+                .packages
+                .iter()
+                .filter(|package| package.is_wheel())
+                .collect(),
             preload_hook: preload_hook(selected),
             frameworks: frameworks
                 .filter_map(|it| it.module.as_deref())
@@ -59,7 +69,12 @@ impl<'a> InstallPlan<'a> {
 
     /// Whether the default index tells when its files were uploaded, so that a cut-off can be applied to build tools.
     pub fn has_upload_times(&self) -> bool {
-        let of_default: Vec<_> = self.selected.files().into_iter().filter(|it| it.is_from_default_index()).collect();
+        let of_default: Vec<_> = self
+            .selected
+            .files()
+            .into_iter()
+            .filter(|it| it.is_from_default_index())
+            .collect();
         of_default.is_empty() || of_default.iter().any(|package| package.uploaded.is_some())
     }
 }
@@ -70,16 +85,31 @@ fn is_framework(package: &LockedPackage) -> bool {
 
 fn modules(Selected { lock, target }: &Selected, builds: &[SourceBuild<'_>]) -> Vec<String> {
     let requested = lock.requested(target);
-    let built_against: Vec<_> =
-        builds.iter().flat_map(|build| builds::needed_by(lock, target, build.package)).collect();
+    let built_against: Vec<_> = builds
+        .iter()
+        .flat_map(|build| builds::needed_by(lock, target, build.package))
+        .collect();
     let is_in_use = |package: &&LockedPackage| {
         built_against.contains(package)
-            || requested.iter().any(|user| user.name == package.name || user.links.contains(&package.name))
+            || requested
+                .iter()
+                .any(|user| user.name == package.name || user.links.contains(&package.name))
     };
-    let frameworks = lock.packages.iter().filter(|package| is_framework(package)).filter(is_in_use);
-    let others = requested.iter().copied().filter(|package| !is_framework(package));
-    let of_packages = frameworks.chain(others).filter_map(|package| package.module.clone());
-    of_packages.chain(lock.inputs.imports.modules.iter().map(ToString::to_string)).collect()
+    let frameworks = lock
+        .packages
+        .iter()
+        .filter(|package| is_framework(package))
+        .filter(is_in_use);
+    let others = requested
+        .iter()
+        .copied()
+        .filter(|package| !is_framework(package));
+    let of_packages = frameworks
+        .chain(others)
+        .filter_map(|package| package.module.clone());
+    of_packages
+        .chain(lock.inputs.imports.modules.iter().map(ToString::to_string))
+        .collect()
 }
 
 fn preload_hook(Selected { target, .. }: &Selected) -> Option<String> {
@@ -87,5 +117,8 @@ fn preload_hook(Selected { target, .. }: &Selected) -> Option<String> {
         return None;
     }
     // JSON strings and lists are Python literals too.
-    Some(format!("{PRELOAD_HOOK}\n\ninstall({})\n", serde_json::to_string_pretty(&target.preload).unwrap_or_default()))
+    Some(format!(
+        "{PRELOAD_HOOK}\n\ninstall({})\n",
+        serde_json::to_string_pretty(&target.preload).unwrap_or_default()
+    ))
 }

@@ -20,10 +20,25 @@ pub fn render(selected: &Selected, addresses: &[Address], root: &Path, folder: &
     )]));
     document["requires-python"] = value(format!("==3.{}.*", target.python.minor));
     document["created-by"] = value("stacklock");
-    let files = selected.downloads().into_iter().zip(addresses).map(|(package, url)| entry(package, url, folder));
-    let entries: ArrayOfTables =
-        files.chain(selected.lock.packages.iter().filter_map(|package| tree(package, root, folder))).collect();
-    document["packages"] = if entries.is_empty() { value(Array::new()) } else { Item::ArrayOfTables(entries) };
+    let files = selected
+        .downloads()
+        .into_iter()
+        .zip(addresses)
+        .map(|(package, url)| entry(package, url, folder));
+    let entries: ArrayOfTables = files
+        .chain(
+            selected
+                .lock
+                .packages
+                .iter()
+                .filter_map(|package| tree(package, root, folder)),
+        )
+        .collect();
+    document["packages"] = if entries.is_empty() {
+        value(Array::new())
+    } else {
+        Item::ArrayOfTables(entries)
+    };
     document.to_string()
 }
 
@@ -35,17 +50,30 @@ fn entry(package: &LockedPackage, url: &Address, folder: &Path) -> Table {
         file.insert("name", package.filename.as_str().into());
     }
     match url.local_path() {
-        Some(path) => file.insert("path", paths::relative(&path, folder).to_string_lossy().as_ref().into()),
+        Some(path) => file.insert(
+            "path",
+            paths::relative(&path, folder)
+                .to_string_lossy()
+                .as_ref()
+                .into(),
+        ),
         None => file.insert("url", super::address::encode(url).into()),
     };
     match &package.source {
-        Some(PackageSource::Archive { subdirectory: Some(folder), .. }) => {
-            file.insert("subdirectory", folder.to_string().into())
-        }
+        Some(PackageSource::Archive {
+            subdirectory: Some(folder),
+            ..
+        }) => file.insert("subdirectory", folder.to_string().into()),
         Some(_) => None,
-        None => file.insert("size", i64::try_from(package.size).unwrap_or(i64::MAX).into()),
+        None => file.insert(
+            "size",
+            i64::try_from(package.size).unwrap_or(i64::MAX).into(),
+        ),
     };
-    file.insert("hashes", InlineTable::from_iter([("sha256", package.identity())]).into());
+    file.insert(
+        "hashes",
+        InlineTable::from_iter([("sha256", package.identity())]).into(),
+    );
 
     let mut entry = Table::new();
     entry["name"] = value(package.name.as_str());
@@ -64,12 +92,24 @@ fn entry(package: &LockedPackage, url: &Address, folder: &Path) -> Table {
 
 fn tree(package: &LockedPackage, root: &Path, folder: &Path) -> Option<Table> {
     let (key, place) = match package.source.as_ref()? {
-        PackageSource::Git { git, commit, subdirectory } => {
-            let keys = [("type", "git".to_owned()), ("url", git.to_string()), ("commit-id", commit.to_string())];
+        PackageSource::Git {
+            git,
+            commit,
+            subdirectory,
+        } => {
+            let keys = [
+                ("type", "git".to_owned()),
+                ("url", git.to_string()),
+                ("commit-id", commit.to_string()),
+            ];
             (
                 "vcs",
                 InlineTable::from_iter(
-                    keys.into_iter().chain(subdirectory.iter().map(|it| ("subdirectory", it.to_string()))),
+                    keys.into_iter().chain(
+                        subdirectory
+                            .iter()
+                            .map(|it| ("subdirectory", it.to_string())),
+                    ),
                 ),
             )
         }
@@ -81,5 +121,8 @@ fn tree(package: &LockedPackage, root: &Path, folder: &Path) -> Option<Table> {
         }
         PackageSource::Archive { .. } | PackageSource::Base { .. } => return None,
     };
-    Some(Table::from_iter([("name", value(package.name.as_str())), (key, value(place))]))
+    Some(Table::from_iter([
+        ("name", value(package.name.as_str())),
+        (key, value(place)),
+    ]))
 }

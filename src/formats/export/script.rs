@@ -19,8 +19,15 @@ const BLOCK_END: &str = "# stacklock: values end\n";
 
 /// One shell word.
 pub fn quote(text: &str) -> String {
-    let is_plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-/+".contains(c));
-    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+    let is_plain = !text.is_empty()
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "._-/+".contains(c));
+    if is_plain {
+        text.to_owned()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
 }
 
 /// What the script needs besides the plan: where the files are.
@@ -52,8 +59,12 @@ pub struct ScriptIndex {
 
 pub fn render(plan: &InstallPlan<'_>, script: &Script<'_>) -> String {
     let Selected { lock, target } = plan.selected;
-    let names = |packages: &[&LockedPackage]| text::join(packages.iter().map(|package| &package.name), " ");
-    let base = plan.base_packages.iter().map(|package| format!(" {}=={}", package.name, package.version));
+    let names =
+        |packages: &[&LockedPackage]| text::join(packages.iter().map(|package| &package.name), " ");
+    let base = plan
+        .base_packages
+        .iter()
+        .map(|package| format!(" {}=={}", package.name, package.version));
     let variables = [
         ("LOCK_ID", plan.selected.digest()),
         ("CPU", target.platform.arch.name().to_owned()),
@@ -63,35 +74,65 @@ pub fn render(plan: &InstallPlan<'_>, script: &Script<'_>) -> String {
         ("LIBGCC", text::join(&target.libgcc, "")),
         ("ROCM", text::join(target.rocm, "")),
         ("DRIVER", text::join(target.driver, "")),
-        ("PACKAGES", text::join(lock.packages.iter().map(|package| &package.name), " ")),
+        (
+            "PACKAGES",
+            text::join(lock.packages.iter().map(|package| &package.name), " "),
+        ),
         ("MODULES", plan.modules.join(" ")),
         ("SOURCES", plan.tested_builds.join(" ")),
         ("OTHERS", names(script.from_other_indexes)),
-        ("BASE", if plan.selected.has_base() { format!("image{}", text::join(base, "")) } else { String::new() }),
+        (
+            "BASE",
+            if plan.selected.has_base() {
+                format!("image{}", text::join(base, ""))
+            } else {
+                String::new()
+            },
+        ),
         ("LENIENCE", text::join(lock.pip_flags(), " ")),
         ("PROJECT", script.project.to_string_lossy().into_owned()),
         ("FRAMEWORKS", plan.frameworks.join(" ")),
     ];
-    let mut block: String = variables.iter().map(|(name, value)| format!("{name}={}\n", quote(value))).collect();
-
-    let libraries =
-        target.host_libraries.iter().map(|soname| call("need_library", &[soname, &system().how_to_install(soname)]));
-    block += &function("check_host_libraries", libraries);
-    let addresses = script.variables.iter().map(|(variable, file)| call("need_address", &[variable, file]));
-    block += &function("check_addresses", addresses);
-    block += &function("build_sources", plan.builds.iter().map(|build| build_line(build, script)));
-    let limits = plan
-        .version_limits
+    let mut block: String = variables
         .iter()
-        .map(|(who, wanted)| call("need_version", &[who, &format!("{}{}", wanted.name, wanted.specifier)]));
+        .map(|(name, value)| format!("{name}={}\n", quote(value)))
+        .collect();
+
+    let libraries = target
+        .host_libraries
+        .iter()
+        .map(|soname| call("need_library", &[soname, &system().how_to_install(soname)]));
+    block += &function("check_host_libraries", libraries);
+    let addresses = script
+        .variables
+        .iter()
+        .map(|(variable, file)| call("need_address", &[variable, file]));
+    block += &function("check_addresses", addresses);
+    block += &function(
+        "build_sources",
+        plan.builds.iter().map(|build| build_line(build, script)),
+    );
+    let limits = plan.version_limits.iter().map(|(who, wanted)| {
+        call(
+            "need_version",
+            &[who, &format!("{}{}", wanted.name, wanted.specifier)],
+        )
+    });
     block += &function("check_versions", limits);
     block += &printer("requirements", script.requirements);
     block += &printer("build_index", script.build_index);
-    let files = plan.selected.files().into_iter().map(|it| format!("{} {} {}\n", it.name, it.sha256, it.filename));
+    let files = plan
+        .selected
+        .files()
+        .into_iter()
+        .map(|it| format!("{} {} {}\n", it.name, it.sha256, it.filename));
     block += &printer("locked_files", &files.collect::<String>());
     block += &printer("lock_facts", &format!("{}\n", facts(plan, script)));
     block += &printer("settings_filter", SETTINGS_FILTER);
-    block += &printer("preload_hook", plan.preload_hook.as_deref().unwrap_or_default());
+    block += &printer(
+        "preload_hook",
+        plan.preload_hook.as_deref().unwrap_or_default(),
+    );
     block += &printer("import_test", IMPORT_TEST);
     block += &printer("retire_program", RETIRE);
 
@@ -130,32 +171,80 @@ fn facts(plan: &InstallPlan<'_>, script: &Script<'_>) -> serde_json::Value {
 }
 
 /// In a subshell, so that one build's variables do not reach the next.
-fn build_line(SourceBuild { package, isolation, tools, variables }: &SourceBuild<'_>, script: &Script<'_>) -> String {
-    let exports: String = variables.iter().map(|(name, value)| format!("export {name}={}; ", quote(value))).collect();
+fn build_line(
+    SourceBuild {
+        package,
+        isolation,
+        tools,
+        variables,
+    }: &SourceBuild<'_>,
+    script: &Script<'_>,
+) -> String {
+    let exports: String = variables
+        .iter()
+        .map(|(name, value)| format!("export {name}={}; ", quote(value)))
+        .collect();
     let tree = match &package.source {
         Some(PackageSource::Folder { path, editable }) => {
-            let start = if *editable { "--editable".to_owned() } else { format!("{} @", package.name) };
-            format!("tree=\"{start} $(in_project {})\"; ", quote(&path.to_string()))
+            let start = if *editable {
+                "--editable".to_owned()
+            } else {
+                format!("{} @", package.name)
+            };
+            format!(
+                "tree=\"{start} $(in_project {})\"; ",
+                quote(&path.to_string())
+            )
         }
-        Some(PackageSource::Archive { archive, sha256, subdirectory }) if archive.is_path() => {
+        Some(PackageSource::Archive {
+            archive,
+            sha256,
+            subdirectory,
+        }) if archive.is_path() => {
             let ending = address::archive_ending(sha256, subdirectory.as_ref());
-            format!("tree=\"{} @ $(in_project {})\"{}; ", package.name, quote(&archive.to_string()), quote(&ending))
+            format!(
+                "tree=\"{} @ $(in_project {})\"{}; ",
+                package.name,
+                quote(&archive.to_string()),
+                quote(&ending)
+            )
         }
         Some(source) => {
-            let of_archive =
-                script.archives.iter().find(|(archive, _)| archive == package).map(|(_, line)| line.clone());
-            format!("tree={}; ", quote(&of_archive.or(address::requirement(&package.name, source)).unwrap_or_default()))
+            let of_archive = script
+                .archives
+                .iter()
+                .find(|(archive, _)| archive == package)
+                .map(|(_, line)| line.clone());
+            format!(
+                "tree={}; ",
+                quote(
+                    &of_archive
+                        .or(address::requirement(&package.name, source))
+                        .unwrap_or_default()
+                )
+            )
         }
         None => String::new(),
     };
-    let tools: Vec<String> = tools.iter().map(|tool| tool.without_marker().to_string()).collect();
+    let tools: Vec<String> = tools
+        .iter()
+        .map(|tool| tool.without_marker().to_string())
+        .collect();
     let mut arguments = vec![package.name.as_str(), isolation.name()];
     arguments.extend(tools.iter().map(String::as_str));
     format!("({exports}{tree}{})", call("build", &arguments))
 }
 
 fn call(function: &str, arguments: &[&str]) -> String {
-    format!("{function} {}", text::join(arguments.iter().map(|argument| quote(&text::printable(argument))), " "))
+    format!(
+        "{function} {}",
+        text::join(
+            arguments
+                .iter()
+                .map(|argument| quote(&text::printable(argument))),
+            " "
+        )
+    )
 }
 
 fn function(name: &str, lines: impl Iterator<Item = String>) -> String {

@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use crate::base::error::{Error, Result};
-use crate::base::pep::{ExtraName, MarkerEnvironment, PackageName, Requirement, Specifier, Version};
+use crate::base::pep::{
+    ExtraName, MarkerEnvironment, PackageName, Requirement, Specifier, Version,
+};
 use crate::formats::manifest::{Part, Parts, unknown_part};
 use crate::model::source::Revision;
 
@@ -18,19 +20,27 @@ pub struct Selection {
 
 impl Selection {
     pub fn parts(&self) -> Parts {
-        self.extras.iter().cloned().map(Part::Extra).chain(self.groups.iter().cloned().map(Part::Group)).collect()
+        self.extras
+            .iter()
+            .cloned()
+            .map(Part::Extra)
+            .chain(self.groups.iter().cloned().map(Part::Group))
+            .collect()
     }
 
     pub fn holds(&self, marker: &str) -> Result<bool> {
-        let probe: Requirement =
-            format!("x; {marker}").parse().map_err(|_| Error::input(format!("cannot read the marker `{marker}`")))?;
+        let probe: Requirement = format!("x; {marker}")
+            .parse()
+            .map_err(|_| Error::input(format!("cannot read the marker `{marker}`")))?;
         Ok(probe.applies_with(&self.markers, &self.extras, &self.groups))
     }
 
     /// Fails unless the file has all that is selected.
     pub fn check(&self, path: &Path, extras: &[&ExtraName], groups: &[&ExtraName]) -> Result<()> {
         let extras = extras.iter().map(|name| Part::Extra((*name).clone()));
-        let known: Parts = extras.chain(groups.iter().map(|name| Part::Group((*name).clone()))).collect();
+        let known: Parts = extras
+            .chain(groups.iter().map(|name| Part::Group((*name).clone())))
+            .collect();
         match self.parts().difference(&known).next() {
             Some(part) => Err(unknown_part(&path.display().to_string(), part, &known)),
             None => Ok(()),
@@ -78,7 +88,10 @@ pub struct Commit {
 
 impl Commit {
     pub fn new(id: &str, of: Option<&str>) -> Option<Self> {
-        Some(Self { id: id.parse().ok()?, of: of.filter(|of| *of != "HEAD").and_then(|of| of.parse().ok()) })
+        Some(Self {
+            id: id.parse().ok()?,
+            of: of.filter(|of| *of != "HEAD").and_then(|of| of.parse().ok()),
+        })
     }
 }
 
@@ -93,6 +106,11 @@ pub struct Listed {
 
 impl Listed {
     pub fn at(address: &str) -> Self {
-        Self { address: address.to_owned(), sha256: None, size: None, uploaded: None }
+        Self {
+            address: address.to_owned(),
+            sha256: None,
+            size: None,
+            uploaded: None,
+        }
     }
 }

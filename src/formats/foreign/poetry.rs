@@ -53,14 +53,27 @@ impl PoetryLock {
     /// The main group, and the selected ones.
     pub fn pins(&self, path: &Path, selection: &Selection) -> Result<Vec<Pinned>> {
         if self.package.iter().any(|package| package.groups.is_none()) {
-            return Err(Error::input(format!("{} does not say which machines get each package", path.display()))
-                .with_hint("run `poetry lock` with Poetry 2, or audit the output of `poetry export`"));
+            return Err(Error::input(format!(
+                "{} does not say which machines get each package",
+                path.display()
+            ))
+            .with_hint("run `poetry lock` with Poetry 2, or audit the output of `poetry export`"));
         }
-        let groups: BTreeSet<_> = self.package.iter().flat_map(|package| &package.groups).flatten().collect();
-        selection.check(path, &Vec::from_iter(self.extras.keys()), &Vec::from_iter(groups))?;
+        let groups: BTreeSet<_> = self
+            .package
+            .iter()
+            .flat_map(|package| &package.groups)
+            .flatten()
+            .collect();
+        selection.check(
+            path,
+            &Vec::from_iter(self.extras.keys()),
+            &Vec::from_iter(groups),
+        )?;
         let mut pins = Vec::new();
         for package in &self.package {
-            let is_selected = |group: &&ExtraName| group.as_str() == "main" || selection.groups.contains(group);
+            let is_selected =
+                |group: &&ExtraName| group.as_str() == "main" || selection.groups.contains(group);
             for group in package.groups.iter().flatten().filter(is_selected) {
                 let marker = package.markers.as_ref().and_then(|markers| match markers {
                     Markers::Same(marker) => Some(marker),
@@ -79,16 +92,32 @@ impl PoetryLock {
 impl Package {
     fn pinned(&self) -> Pinned {
         let filenames = self.files.iter().map(|file| file.file.clone()).collect();
-        let supply = match self.source.as_ref().map(|source| (source.kind.as_str(), &source.url)) {
-            None => Supply::Index { address: None, filenames },
-            Some(("legacy", url)) => Supply::Index { address: Some(url.clone()), filenames },
+        let supply = match self
+            .source
+            .as_ref()
+            .map(|source| (source.kind.as_str(), &source.url))
+        {
+            None => Supply::Index {
+                address: None,
+                filenames,
+            },
+            Some(("legacy", url)) => Supply::Index {
+                address: Some(url.clone()),
+                filenames,
+            },
             Some(("url" | "file", address)) => Supply::Files(vec![Listed::at(address)]),
-            Some(_) => Supply::Built(
-                self.source
-                    .as_ref()
-                    .and_then(|source| Commit::new(source.resolved_reference.as_ref()?, source.reference.as_deref())),
-            ),
+            Some(_) => Supply::Built(self.source.as_ref().and_then(|source| {
+                Commit::new(
+                    source.resolved_reference.as_ref()?,
+                    source.reference.as_deref(),
+                )
+            })),
         };
-        Pinned { name: self.name.clone(), version: Some(self.version.clone()), extras: Vec::new(), supply }
+        Pinned {
+            name: self.name.clone(),
+            version: Some(self.version.clone()),
+            extras: Vec::new(),
+            supply,
+        }
     }
 }

@@ -50,21 +50,43 @@ struct File {
 impl Pylock {
     pub fn pins(&self, path: &Path, selection: &Selection) -> Result<Vec<Pinned>> {
         if !self.lock_version.starts_with("1.") {
-            return Err(Error::input(format!("{} has format {}", path.display(), self.lock_version))
-                .with_hint("upgrade stacklock"));
+            return Err(Error::input(format!(
+                "{} has format {}",
+                path.display(),
+                self.lock_version
+            ))
+            .with_hint("upgrade stacklock"));
         }
         selection.check_python(path, self.requires_python.as_ref())?;
-        selection.check(path, &Vec::from_iter(&self.extras), &Vec::from_iter(&self.dependency_groups))?;
-        let selection =
-            Selection { groups: [&selection.groups[..], &self.default_groups].concat(), ..selection.clone() };
-        let fits: Vec<bool> = self.environments.iter().map(|marker| selection.holds(marker)).collect::<Result<_>>()?;
+        selection.check(
+            path,
+            &Vec::from_iter(&self.extras),
+            &Vec::from_iter(&self.dependency_groups),
+        )?;
+        let selection = Selection {
+            groups: [&selection.groups[..], &self.default_groups].concat(),
+            ..selection.clone()
+        };
+        let fits: Vec<bool> = self
+            .environments
+            .iter()
+            .map(|marker| selection.holds(marker))
+            .collect::<Result<_>>()?;
         if !fits.is_empty() && !fits.contains(&true) {
-            return Err(Error::input(format!("{} is only for {}", path.display(), self.environments.join(", or ")))
-                .with_hint("name such a machine with --python and --platform"));
+            return Err(Error::input(format!(
+                "{} is only for {}",
+                path.display(),
+                self.environments.join(", or ")
+            ))
+            .with_hint("name such a machine with --python and --platform"));
         }
         let mut pins = Vec::new();
         for package in &self.packages {
-            if package.marker.as_ref().map_or(Ok(true), |marker| selection.holds(marker))? {
+            if package
+                .marker
+                .as_ref()
+                .map_or(Ok(true), |marker| selection.holds(marker))?
+            {
                 let listed = |file: &File| {
                     let address = file.path.clone().or(file.url.clone())?;
                     Some(Listed {
@@ -74,11 +96,19 @@ impl Pylock {
                         uploaded: None,
                     })
                 };
-                let files: Vec<_> =
-                    package.wheels.iter().chain(&package.sdist).chain(&package.archive).filter_map(listed).collect();
+                let files: Vec<_> = package
+                    .wheels
+                    .iter()
+                    .chain(&package.sdist)
+                    .chain(&package.archive)
+                    .filter_map(listed)
+                    .collect();
                 let supply = if files.is_empty() {
                     Supply::Built(package.vcs.as_ref().and_then(|vcs| {
-                        Commit::new(vcs.get("commit-id")?, vcs.get("requested-revision").map(String::as_str))
+                        Commit::new(
+                            vcs.get("commit-id")?,
+                            vcs.get("requested-revision").map(String::as_str),
+                        )
                     }))
                 } else {
                     Supply::Files(files)

@@ -14,7 +14,15 @@ use crate::base::hash;
 /// A checksum guards against accidents, not attackers, so it can be short.
 const DIGITS: usize = 16;
 /// The tables of `[inputs]` that branches add to independently. The packages themselves are held against them.
-const MERGING_INPUTS: [&str; 7] = ["packages", "extras", "groups", "sources", "constraints", "overrides", "derived"];
+const MERGING_INPUTS: [&str; 7] = [
+    "packages",
+    "extras",
+    "groups",
+    "sources",
+    "constraints",
+    "overrides",
+    "derived",
+];
 
 /// The checksums that a lock's entries should have, in their order.
 pub struct Checksums {
@@ -26,11 +34,18 @@ impl Checksums {
     pub fn of(lock: &Value) -> Self {
         let mut by_name: BTreeMap<&str, Vec<&Value>> = BTreeMap::new();
         for package in items(&lock["package"]) {
-            by_name.entry(package["name"].as_str().unwrap_or_default()).or_default().push(package);
+            by_name
+                .entry(package["name"].as_str().unwrap_or_default())
+                .or_default()
+                .push(package);
         }
         Self {
-            targets: items(&lock["target"]).map(|target| of_target(lock, target, &by_name)).collect(),
-            packages: items(&lock["package"]).map(|package| of_package(lock, package, &by_name)).collect(),
+            targets: items(&lock["target"])
+                .map(|target| of_target(lock, target, &by_name))
+                .collect(),
+            packages: items(&lock["package"])
+                .map(|package| of_package(lock, package, &by_name))
+                .collect(),
         }
     }
 }
@@ -44,28 +59,51 @@ pub fn of_whole_file(lock: &Value) -> String {
 fn of_target(lock: &Value, target: &Value, packages: &BTreeMap<&str, Vec<&Value>>) -> String {
     let mut own = without(target, &["checksum", "finding"]);
     for kind in ["extras", "groups"] {
-        for part in own[kind].as_object_mut().into_iter().flat_map(|parts| parts.values_mut()) {
+        for part in own[kind]
+            .as_object_mut()
+            .into_iter()
+            .flat_map(|parts| parts.values_mut())
+        {
             *part = without(part, &["packages"]);
         }
     }
     let is_about_a_package = |finding: &Value| {
         let name = finding["package"]["name"].as_str().unwrap_or_default();
-        packages.get(name).into_iter().flatten().any(|package| is_for(package, target))
+        packages
+            .get(name)
+            .into_iter()
+            .flatten()
+            .any(|package| is_for(package, target))
     };
-    let other_findings: Vec<&Value> =
-        items(&target["finding"]).filter(|finding| !is_about_a_package(finding)).collect();
-    short_digest(json!([own, other_findings, without(&lock["inputs"], &MERGING_INPUTS)]))
+    let other_findings: Vec<&Value> = items(&target["finding"])
+        .filter(|finding| !is_about_a_package(finding))
+        .collect();
+    short_digest(json!([
+        own,
+        other_findings,
+        without(&lock["inputs"], &MERGING_INPUTS)
+    ]))
 }
 
 /// Covers the entry, its findings, the files that it links to, and which extras and groups bring it and its dependencies.
 fn of_package(lock: &Value, package: &Value, packages: &BTreeMap<&str, Vec<&Value>>) -> String {
     let mut covered = vec![without(package, &["checksum"])];
     for target in items(&lock["target"]).filter(|target| is_for(package, target)) {
-        let findings = items(&target["finding"]).filter(|finding| finding["package"]["name"] == package["name"]);
+        let findings = items(&target["finding"])
+            .filter(|finding| finding["package"]["name"] == package["name"]);
         covered.extend(findings.cloned());
         for name in items(&package["links"]).filter_map(Value::as_str) {
-            for linked in packages.get(name).into_iter().flatten().filter(|linked| is_for(linked, target)) {
-                covered.push(json!([linked["version"], linked["sha256"], linked["source"]]));
+            for linked in packages
+                .get(name)
+                .into_iter()
+                .flatten()
+                .filter(|linked| is_for(linked, target))
+            {
+                covered.push(json!([
+                    linked["version"],
+                    linked["sha256"],
+                    linked["source"]
+                ]));
             }
         }
         for entry in [package].into_iter().chain(items(&package["dependencies"])) {
@@ -97,8 +135,15 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
 }
 
 fn without(table: &Value, keys: &[&str]) -> Value {
-    let kept = table.as_object().into_iter().flatten().filter(|(key, _)| !keys.contains(&key.as_str()));
-    Value::Object(kept.map(|(key, value)| (key.clone(), value.clone())).collect())
+    let kept = table
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(key, _)| !keys.contains(&key.as_str()));
+    Value::Object(
+        kept.map(|(key, value)| (key.clone(), value.clone()))
+            .collect(),
+    )
 }
 
 fn digest(mut value: Value) -> String {

@@ -54,17 +54,24 @@ fn parse_whole(source: &str) -> Result<Stored> {
         Ok(table) => table,
         Err(cause) => return Ok(unreadable(source, &cause)),
     };
-    if let Some(version) =
-        table.get("version").and_then(toml::Value::as_integer).filter(|version| *version > FORMAT_VERSION.into())
+    if let Some(version) = table
+        .get("version")
+        .and_then(toml::Value::as_integer)
+        .filter(|version| *version > FORMAT_VERSION.into())
     {
-        let message =
-            format!("{FILE_NAME} has format version {version}, and this stacklock reads up to {FORMAT_VERSION}");
-        return Err(Error::input(message).with_hint("upgrade stacklock; the file was left untouched"));
+        let message = format!(
+            "{FILE_NAME} has format version {version}, and this stacklock reads up to {FORMAT_VERSION}"
+        );
+        return Err(
+            Error::input(message).with_hint("upgrade stacklock; the file was left untouched")
+        );
     }
     let values = serde_json::to_value(&table).unwrap_or_default();
     Ok(match Lock::deserialize(table) {
         Ok(lock) => match unsafe_value(&lock) {
-            Some(value) => Stored::Unreadable(format!("`{value}` is not a value that stacklock writes")),
+            Some(value) => {
+                Stored::Unreadable(format!("`{value}` is not a value that stacklock writes"))
+            }
             None => verified(lock, &values),
         },
         Err(cause) => unreadable(source, &cause),
@@ -74,7 +81,11 @@ fn parse_whole(source: &str) -> Result<Stored> {
 fn verified(lock: Lock, values: &serde_json::Value) -> Stored {
     if lock.version < 3 {
         let is_whole = values["checksum"] == checksum::of_whole_file(values);
-        return if is_whole { Stored::Whole(lock.with_inferred_marked()) } else { Stored::Edited(lock, Vec::new()) };
+        return if is_whole {
+            Stored::Whole(lock.with_inferred_marked())
+        } else {
+            Stored::Edited(lock, Vec::new())
+        };
     }
     let expected = Checksums::of(values);
     let mut altered = Vec::new();
@@ -83,8 +94,16 @@ fn verified(lock: Lock, values: &serde_json::Value) -> Stored {
             altered.push(package.name.clone());
         }
     }
-    let has_whole_targets = lock.targets.iter().map(|target| &target.checksum).eq(&expected.targets);
-    if has_whole_targets && altered.is_empty() { Stored::Whole(lock) } else { Stored::Edited(lock, altered) }
+    let has_whole_targets = lock
+        .targets
+        .iter()
+        .map(|target| &target.checksum)
+        .eq(&expected.targets);
+    if has_whole_targets && altered.is_empty() {
+        Stored::Whole(lock)
+    } else {
+        Stored::Edited(lock, altered)
+    }
 }
 
 fn unreadable(source: &str, cause: &toml::de::Error) -> Stored {
@@ -97,7 +116,10 @@ fn unreadable(source: &str, cause: &toml::de::Error) -> Stored {
 
 /// A lock may come from anyone's pull request, and these values end up in paths and scripts.
 fn unsafe_value(lock: &Lock) -> Option<&str> {
-    let is_word = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || "._-/".contains(c));
+    let is_word = |text: &str| {
+        text.chars()
+            .all(|c| c.is_ascii_alphanumeric() || "._-/".contains(c))
+    };
     let of_packages = lock.packages.iter().flat_map(|package| {
         let checks = [
             (
@@ -110,25 +132,48 @@ fn unsafe_value(lock: &Lock) -> Option<&str> {
             ),
             (
                 &package.sha256,
-                if package.is_file() { hash::is_sha256(&package.sha256) } else { package.sha256.is_empty() },
+                if package.is_file() {
+                    hash::is_sha256(&package.sha256)
+                } else {
+                    package.sha256.is_empty()
+                },
             ),
             (&package.index, is_word(&package.index)),
         ];
         checks
             .into_iter()
             .chain(match &package.source {
-                Some(PackageSource::Archive { sha256, .. }) => Some((sha256, hash::is_sha256(sha256))),
+                Some(PackageSource::Archive { sha256, .. }) => {
+                    Some((sha256, hash::is_sha256(sha256)))
+                }
                 _ => None,
             })
-            .chain(package.module.iter().map(|module| (module, is_word(module))))
-            .chain(package.url.iter().map(|url| (url, !url.contains(text::is_unprintable))))
+            .chain(
+                package
+                    .module
+                    .iter()
+                    .map(|module| (module, is_word(module))),
+            )
+            .chain(
+                package
+                    .url
+                    .iter()
+                    .map(|url| (url, !url.contains(text::is_unprintable))),
+            )
     });
     let of_targets = lock
         .targets
         .iter()
-        .flat_map(|target| [&target.cuda, &target.glibc].into_iter().chain(&target.libstdcxx))
+        .flat_map(|target| {
+            [&target.cuda, &target.glibc]
+                .into_iter()
+                .chain(&target.libstdcxx)
+        })
         .map(|value| (value, is_word(value)));
-    of_packages.chain(of_targets).find(|(_, is_safe)| !is_safe).map(|(value, _)| value.as_str())
+    of_packages
+        .chain(of_targets)
+        .find(|(_, is_safe)| !is_safe)
+        .map(|(value, _)| value.as_str())
 }
 
 /// The text without the other side of its merge conflicts, if it has any.
@@ -171,7 +216,10 @@ impl Lock {
 }
 
 pub fn render(lock: &Lock) -> Result<String> {
-    let mut document: DocumentMut = toml::to_string(lock).map_err(cannot_write)?.parse().map_err(cannot_write)?;
+    let mut document: DocumentMut = toml::to_string(lock)
+        .map_err(cannot_write)?
+        .parse()
+        .map_err(cannot_write)?;
     OneItemPerLine { depth: 0 }.visit_document_mut(&mut document);
     Ok(format!("{HEADER}{document}"))
 }
@@ -188,14 +236,22 @@ struct OneItemPerLine {
 
 impl VisitMut for OneItemPerLine {
     fn visit_table_like_kv_mut(&mut self, mut key: KeyMut<'_>, item: &mut Item) {
-        let is_detail =
-            ["source", "package", "provider", "other", "excuse", "need", "has"].contains(&key.get()) && self.depth > 0;
+        let is_detail = [
+            "source", "package", "provider", "other", "excuse", "need", "has",
+        ]
+        .contains(&key.get())
+            && self.depth > 0;
         if key == "dependencies" && item.is_array_of_tables() || is_detail && item.is_table() {
-            *item = std::mem::take(item).into_value().map_or_else(|item| item, Item::Value);
+            *item = std::mem::take(item)
+                .into_value()
+                .map_or_else(|item| item, Item::Value);
             key.fmt();
         }
         // What a part adds is a list that two branches may both add to.
-        if let Some(packages) = item.as_array_mut().filter(|list| key == "packages" && !list.is_empty()) {
+        if let Some(packages) = item
+            .as_array_mut()
+            .filter(|list| key == "packages" && !list.is_empty())
+        {
             one_per_line(packages);
         }
         let step = usize::from(item.is_array_of_tables());

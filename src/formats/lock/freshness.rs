@@ -27,8 +27,18 @@ pub struct Difference {
 }
 
 impl Difference {
-    pub fn new(kind: &'static str, package: Option<&PackageName>, message: String, fix: impl Into<String>) -> Self {
-        Self { kind, package: package.cloned(), message, fix: fix.into() }
+    pub fn new(
+        kind: &'static str,
+        package: Option<&PackageName>,
+        message: String,
+        fix: impl Into<String>,
+    ) -> Self {
+        Self {
+            kind,
+            package: package.cloned(),
+            message,
+            fix: fix.into(),
+        }
     }
 
     pub fn is_about_manifest(&self) -> bool {
@@ -38,12 +48,23 @@ impl Difference {
 
 /// Without a manifest, only the lock's own consistency is checked.
 pub fn differences(stored: &Stored, manifest: Option<&Manifest>) -> Vec<Difference> {
-    let only = |kind, message: &str, fix| vec![Difference::new(kind, None, message.to_owned(), fix)];
+    let only =
+        |kind, message: &str, fix| vec![Difference::new(kind, None, message.to_owned(), fix)];
     let lock = match stored {
         Stored::Absent => return only("no-lock", "there is no stack.lock", RELOCK),
-        Stored::Conflicted(_) => return only("merge-conflict", "stack.lock has an unresolved merge conflict", RELOCK),
+        Stored::Conflicted(_) => {
+            return only(
+                "merge-conflict",
+                "stack.lock has an unresolved merge conflict",
+                RELOCK,
+            );
+        }
         Stored::Unreadable(cause) => {
-            return only("unreadable", &format!("stack.lock is damaged: {cause}"), "stacklock lock --upgrade");
+            return only(
+                "unreadable",
+                &format!("stack.lock is damaged: {cause}"),
+                "stacklock lock --upgrade",
+            );
         }
         Stored::Whole(lock) | Stored::Edited(lock, _) => lock,
     };
@@ -51,19 +72,27 @@ pub fn differences(stored: &Stored, manifest: Option<&Manifest>) -> Vec<Differen
     if let (Stored::Edited(_, altered), true) = (stored, found.is_empty()) {
         found = edits(altered);
     }
-    found.extend(manifest.into_iter().flat_map(|manifest| changed_inputs(&lock.inputs, &manifest.inputs())));
+    found.extend(
+        manifest
+            .into_iter()
+            .flat_map(|manifest| changed_inputs(&lock.inputs, &manifest.inputs())),
+    );
     found
 }
 
 fn edits(altered: &[PackageName]) -> Vec<Difference> {
     let edit = |package: Option<&PackageName>, whose: String| {
-        let message = format!("stack.lock was edited or merged after it was written: {whose} does not match");
+        let message =
+            format!("stack.lock was edited or merged after it was written: {whose} does not match");
         Difference::new("edited", package, message, RELOCK)
     };
     if altered.is_empty() {
         return vec![edit(None, "its checksum".to_owned())];
     }
-    altered.iter().map(|name| edit(Some(name), format!("the checksum of {name}"))).collect()
+    altered
+        .iter()
+        .map(|name| edit(Some(name), format!("the checksum of {name}")))
+        .collect()
 }
 
 fn changed_inputs(locked: &Manifest, current: &Manifest) -> Vec<Difference> {
@@ -74,12 +103,19 @@ fn changed_inputs(locked: &Manifest, current: &Manifest) -> Vec<Difference> {
         (Some(old), Some(new)) if old == new || are_spellings_of_one_limit(key, old, new) => None,
         // Whatever adds or removes one of these shows under another key.
         (None, _) | (_, None) if key.starts_with(DIGESTS) => None,
-        _ if key.starts_with(DIGESTS) => {
-            Some(format!("what `{}` says of itself has changed since it was locked", &key[DIGESTS.len()..]))
+        _ if key.starts_with(DIGESTS) => Some(format!(
+            "what `{}` says of itself has changed since it was locked",
+            &key[DIGESTS.len()..]
+        )),
+        _ if key == "derived.target-is-implied" => {
+            Some(format!("whether {file} names its target has changed"))
         }
-        _ if key == "derived.target-is-implied" => Some(format!("whether {file} names its target has changed")),
-        _ if key == "derived.from-pyproject" => Some(format!("the manifest is {file}, and the lock is for another")),
-        (Some(old), Some(new)) => Some(format!("`{key}` is {new} in {file}, but was locked as {old}")),
+        _ if key == "derived.from-pyproject" => Some(format!(
+            "the manifest is {file}, and the lock is for another"
+        )),
+        (Some(old), Some(new)) => Some(format!(
+            "`{key}` is {new} in {file}, but was locked as {old}"
+        )),
         (None, Some(new)) => Some(format!("`{key}` = {new} is in {file}, but not in the lock")),
         _ => Some(format!("`{key}` is in the lock, but no longer in {file}")),
     };
@@ -94,29 +130,47 @@ fn are_spellings_of_one_limit(key: &str, old: &Value, new: &Value) -> bool {
         value.as_str()?.parse().ok()
     }
     let allowed = |cuda: CudaConstraint| {
-        (cuda.allows_no_cuda(), CudaVersion::all().filter(|version| cuda.allows(*version)).collect::<Vec<_>>())
+        (
+            cuda.allows_no_cuda(),
+            CudaVersion::all()
+                .filter(|version| cuda.allows(*version))
+                .collect::<Vec<_>>(),
+        )
     };
     match key.split('.').collect::<Vec<_>>()[..] {
-        ["target" | "targets", .., "cuda"] => parse(old).zip(parse(new)).is_some_and(|(a, b)| allowed(a) == allowed(b)),
+        ["target" | "targets", .., "cuda"] => parse(old)
+            .zip(parse(new))
+            .is_some_and(|(a, b)| allowed(a) == allowed(b)),
         ["packages" | "constraints" | "overrides", _]
         | ["packages", _, "version"]
         | ["extras" | "groups", _, _]
-        | ["extras" | "groups", _, _, "version"] => {
-            parse::<Specifier>(old).zip(parse(new)).is_some_and(|(a, b)| a.means_the_same(&b))
-        }
+        | ["extras" | "groups", _, _, "version"] => parse::<Specifier>(old)
+            .zip(parse(new))
+            .is_some_and(|(a, b)| a.means_the_same(&b)),
         _ => false,
     }
 }
 
 /// Each value under its dotted key.
 fn settings(manifest: &Manifest) -> BTreeMap<String, Value> {
-    let (mut open, mut flat) =
-        (vec![(String::new(), serde_json::to_value(manifest).unwrap_or_default())], BTreeMap::new());
+    let (mut open, mut flat) = (
+        vec![(
+            String::new(),
+            serde_json::to_value(manifest).unwrap_or_default(),
+        )],
+        BTreeMap::new(),
+    );
     while let Some((key, value)) = open.pop() {
         match value {
             // An extra or a group counts even while it is empty.
-            Value::Object(table) if !table.is_empty() || !key.contains(".extras.") && !key.contains(".groups.") => {
-                open.extend(table.into_iter().map(|(inner, value)| (format!("{key}.{inner}"), value)))
+            Value::Object(table)
+                if !table.is_empty() || !key.contains(".extras.") && !key.contains(".groups.") =>
+            {
+                open.extend(
+                    table
+                        .into_iter()
+                        .map(|(inner, value)| (format!("{key}.{inner}"), value)),
+                )
             }
             value => drop(flat.insert(key.trim_start_matches('.').to_owned(), value)),
         }
@@ -126,34 +180,59 @@ fn settings(manifest: &Manifest) -> BTreeMap<String, Value> {
 
 fn inconsistencies(lock: &Lock) -> Vec<Difference> {
     let mut found = Vec::new();
-    let mut report =
-        |package: Option<&PackageName>, message| found.push(Difference::new("inconsistent", package, message, RELOCK));
+    let mut report = |package: Option<&PackageName>, message| {
+        found.push(Difference::new("inconsistent", package, message, RELOCK))
+    };
     for package in lock.packages.iter().filter(|package| {
-        package.is_file() && version_in_filename(&package.name, &package.filename).as_ref() != Some(&package.version)
+        package.is_file()
+            && version_in_filename(&package.name, &package.filename).as_ref()
+                != Some(&package.version)
     }) {
         report(
             Some(&package.name),
-            format!("{} is locked as {}, but its file is {}", package.name, package.version, package.filename),
+            format!(
+                "{} is locked as {}, but its file is {}",
+                package.name, package.version, package.filename
+            ),
         );
     }
     let (wanted, locked) = (lock.inputs.variants().unwrap_or_default(), &lock.targets);
     if !wanted
         .iter()
         .map(|Variant { target, .. }| (target.name.as_str(), target.python, target.platform()))
-        .eq(locked.iter().map(|target| (target.name.as_str(), target.python, target.platform)))
+        .eq(locked
+            .iter()
+            .map(|target| (target.name.as_str(), target.python, target.platform)))
     {
-        report(None, "the lock's targets are not those of its inputs".to_owned());
+        report(
+            None,
+            "the lock's targets are not those of its inputs".to_owned(),
+        );
     }
     for package in &lock.packages {
-        if package.targets.is_empty() || !package.targets.iter().all(|name| locked.iter().any(|it| it.name == *name)) {
-            report(Some(&package.name), format!("{} is locked for a target that the lock lacks", package.name));
+        if package.targets.is_empty()
+            || !package
+                .targets
+                .iter()
+                .all(|name| locked.iter().any(|it| it.name == *name))
+        {
+            report(
+                Some(&package.name),
+                format!(
+                    "{} is locked for a target that the lock lacks",
+                    package.name
+                ),
+            );
         }
     }
     for target in locked {
         let mut names = BTreeSet::new();
         for package in lock.packages_for(target) {
             if !names.insert(&package.name) {
-                report(Some(&package.name), format!("{} is locked twice", package.name));
+                report(
+                    Some(&package.name),
+                    format!("{} is locked twice", package.name),
+                );
             }
         }
         let mut told = BTreeSet::new();
@@ -161,7 +240,11 @@ fn inconsistencies(lock: &Lock) -> Vec<Difference> {
             let message = match lock.package(target, &wanted.name) {
                 None => format!("{who} needs {}, which is not in the lock", wanted.name),
                 Some(package) if !package.satisfies(&wanted.specifier) => {
-                    format!("{who} needs {}, but {} is locked", wanted.specifier.after(&wanted.name), package.version)
+                    format!(
+                        "{who} needs {}, but {} is locked",
+                        wanted.specifier.after(&wanted.name),
+                        package.version
+                    )
                 }
                 Some(_) => continue,
             };
@@ -170,7 +253,10 @@ fn inconsistencies(lock: &Lock) -> Vec<Difference> {
             }
         }
         for package in lock.unneeded(target) {
-            report(Some(&package.name), format!("{} is locked, and nothing needs it", package.name));
+            report(
+                Some(&package.name),
+                format!("{} is locked, and nothing needs it", package.name),
+            );
         }
     }
     found

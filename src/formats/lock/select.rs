@@ -31,7 +31,10 @@ impl Lock {
         let machine = machines[pick_target(&machines, selection.machine.as_deref())?];
         let parts = self.inputs.chosen_parts(&selection.choice)?;
         let covers = |target: &&LockedTarget| {
-            target.machine() == machine && parts.iter().all(|part| target.parts().any(|(own, _)| own == *part))
+            target.machine() == machine
+                && parts
+                    .iter()
+                    .all(|part| target.parts().any(|(own, _)| own == *part))
         };
         let lacking = || {
             Error::input(format!("stack.lock lacks {}", text::join(&parts, " with ")))
@@ -42,18 +45,45 @@ impl Lock {
 
     pub fn select(&self, selection: &InstallSelection) -> Result<Selected> {
         let (whole, parts) = self.target(selection)?;
-        let chosen = || whole.parts().filter(|(part, _)| parts.contains(part)).map(|(_, added)| added);
-        let mut left_out: BTreeSet<_> = whole.parts().flat_map(|(_, added)| &added.packages).collect();
+        let chosen = || {
+            whole
+                .parts()
+                .filter(|(part, _)| parts.contains(part))
+                .map(|(_, added)| added)
+        };
+        let mut left_out: BTreeSet<_> = whole
+            .parts()
+            .flat_map(|(_, added)| &added.packages)
+            .collect();
         left_out.retain(|name| chosen().all(|added| !added.packages.contains(name)));
         let is_project = |package: &LockedPackage| matches!(&package.source, Some(PackageSource::Folder { path, .. }) if path.to_string() == ".");
-        let mut packages: Vec<LockedPackage> = self.packages_for(whole).into_iter().cloned().collect();
-        packages
-            .retain(|package| !(left_out.contains(&package.name) || selection.without_project && is_project(package)));
-        let mut target = LockedTarget { extras: Default::default(), groups: Default::default(), ..whole.clone() };
-        let host_libraries = whole.host_libraries.iter().chain(chosen().flat_map(|added| &added.host_libraries));
-        target.host_libraries = BTreeSet::from_iter(host_libraries.cloned()).into_iter().collect();
+        let mut packages: Vec<LockedPackage> =
+            self.packages_for(whole).into_iter().cloned().collect();
+        packages.retain(|package| {
+            !(left_out.contains(&package.name) || selection.without_project && is_project(package))
+        });
+        let mut target = LockedTarget {
+            extras: Default::default(),
+            groups: Default::default(),
+            ..whole.clone()
+        };
+        let host_libraries = whole
+            .host_libraries
+            .iter()
+            .chain(chosen().flat_map(|added| &added.host_libraries));
+        target.host_libraries = BTreeSet::from_iter(host_libraries.cloned())
+            .into_iter()
+            .collect();
         let inputs = self.inputs.flat(whole.machine(), &parts)?;
-        Ok(Selected { lock: Self { version: self.version, inputs, targets: vec![target.clone()], packages }, target })
+        Ok(Selected {
+            lock: Self {
+                version: self.version,
+                inputs,
+                targets: vec![target.clone()],
+                packages,
+            },
+            target,
+        })
     }
 }
 
@@ -64,28 +94,47 @@ impl Selected {
     }
 
     pub fn files(&self) -> Vec<&LockedPackage> {
-        self.lock.packages.iter().filter(|package| package.is_file()).collect()
+        self.lock
+            .packages
+            .iter()
+            .filter(|package| package.is_file())
+            .collect()
     }
 
     pub fn downloads(&self) -> Vec<&LockedPackage> {
-        self.lock.packages.iter().filter(|package| package.is_download()).collect()
+        self.lock
+            .packages
+            .iter()
+            .filter(|package| package.is_download())
+            .collect()
     }
 
     /// What is asked of the packages whose version only their build tells, each after who asks it.
     pub fn limits_on_unknown_versions(&self) -> Vec<(String, Requirement)> {
-        let is_unknown =
-            |package: &LockedPackage| package.source.as_ref().is_some_and(|source| source.hides(&package.version));
+        let is_unknown = |package: &LockedPackage| {
+            package
+                .source
+                .as_ref()
+                .is_some_and(|source| source.hides(&package.version))
+        };
         if !self.lock.packages.iter().any(is_unknown) {
             return Vec::new();
         }
         let mut demands = self.lock.demands(&self.target);
         demands.retain(|(_, wanted)| {
-            !wanted.specifier.is_any() && self.lock.package(&self.target, &wanted.name).is_some_and(is_unknown)
+            !wanted.specifier.is_any()
+                && self
+                    .lock
+                    .package(&self.target, &wanted.name)
+                    .is_some_and(is_unknown)
         });
         demands
     }
 
     pub fn has_base(&self) -> bool {
-        self.lock.inputs.target_entries().any(|(name, entry)| name == self.target.machine() && entry.base.is_some())
+        self.lock
+            .inputs
+            .target_entries()
+            .any(|(name, entry)| name == self.target.machine() && entry.base.is_some())
     }
 }

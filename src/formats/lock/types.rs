@@ -175,7 +175,9 @@ pub struct Dependency {
     pub targets: Vec<Name>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum Objection {
     /// An upper bound rules the target's Python out.
@@ -196,46 +198,80 @@ impl Objection {
 impl Lock {
     /// What pip needs to install these packages.
     pub fn pip_flags(&self) -> Vec<&'static str> {
-        let objections: BTreeSet<_> = self.packages.iter().flat_map(|package| &package.pip_objects_to).collect();
-        objections.into_iter().map(|objection| objection.pip_flag()).collect()
+        let objections: BTreeSet<_> = self
+            .packages
+            .iter()
+            .flat_map(|package| &package.pip_objects_to)
+            .collect();
+        objections
+            .into_iter()
+            .map(|objection| objection.pip_flag())
+            .collect()
     }
 
     /// What the manifest asks of a target, with all its parts.
     pub fn requirements(&self, target: &LockedTarget) -> Vec<Requirement> {
-        let flat = self.inputs.flat(target.machine(), &target.parts().map(|(part, _)| part).collect());
-        flat.map(|flat| flat.requirements(target.machine())).unwrap_or_default()
+        let flat = self.inputs.flat(
+            target.machine(),
+            &target.parts().map(|(part, _)| part).collect(),
+        );
+        flat.map(|flat| flat.requirements(target.machine()))
+            .unwrap_or_default()
     }
 
     pub fn packages_for(&self, target: &LockedTarget) -> Vec<&LockedPackage> {
-        self.packages.iter().filter(|package| package.targets.contains(&target.name)).collect()
+        self.packages
+            .iter()
+            .filter(|package| package.targets.contains(&target.name))
+            .collect()
     }
 
     /// The package of this name, or of the name that it is short for.
     pub fn package(&self, target: &LockedTarget, name: &PackageName) -> Option<&LockedPackage> {
         let named = |name: &str| {
-            self.packages.iter().find(|package| package.name.as_str() == name && package.targets.contains(&target.name))
+            self.packages.iter().find(|package| {
+                package.name.as_str() == name && package.targets.contains(&target.name)
+            })
         };
-        named(name.as_str()).or_else(|| named(crate::model::knowledge::projects().alias(name.as_str())?))
+        named(name.as_str())
+            .or_else(|| named(crate::model::knowledge::projects().alias(name.as_str())?))
     }
 
     /// Each machine's lines, once, and marked with its name unless it has none.
     pub fn per_target(&self, lines: fn(&LockedTarget) -> &Vec<String>) -> Vec<String> {
         let marked = |target: &LockedTarget, line: &String| {
-            if target.machine() == DEFAULT { line.clone() } else { format!("[{}] {line}", target.machine()) }
+            if target.machine() == DEFAULT {
+                line.clone()
+            } else {
+                format!("[{}] {line}", target.machine())
+            }
         };
-        let all = self.targets.iter().flat_map(|target| lines(target).iter().map(move |line| marked(target, line)));
+        let all = self
+            .targets
+            .iter()
+            .flat_map(|target| lines(target).iter().map(move |line| marked(target, line)));
         Vec::from_iter(all.collect::<indexmap::IndexSet<_>>())
     }
 
     /// The packages that nothing leads to: no requirement of the manifest's, and no dependency.
     pub fn unneeded(&self, target: &LockedTarget) -> Vec<&LockedPackage> {
-        let mut left: BTreeMap<&PackageName, &LockedPackage> =
-            self.packages_for(target).into_iter().map(|package| (&package.name, package)).collect();
+        let mut left: BTreeMap<&PackageName, &LockedPackage> = self
+            .packages_for(target)
+            .into_iter()
+            .map(|package| (&package.name, package))
+            .collect();
         let inferred = left.values().copied().filter(|package| package.inferred);
-        let mut open: Vec<&PackageName> = inferred.chain(self.requested(target)).map(|package| &package.name).collect();
+        let mut open: Vec<&PackageName> = inferred
+            .chain(self.requested(target))
+            .map(|package| &package.name)
+            .collect();
         while let Some(name) = open.pop() {
             if let Some(package) = left.remove(name) {
-                open.extend(package.dependencies_for(target).map(|dependency| &dependency.name));
+                open.extend(
+                    package
+                        .dependencies_for(target)
+                        .map(|dependency| &dependency.name),
+                );
             }
         }
         left.into_values().collect()
@@ -244,15 +280,21 @@ impl Lock {
     /// Each requirement on a target's packages, after the package or the file that has it.
     pub fn demands(&self, target: &LockedTarget) -> Vec<(String, Requirement)> {
         let file = self.inputs.file_name();
-        let mut demands: Vec<_> =
-            self.requirements(target).into_iter().map(|wanted| (file.to_owned(), wanted)).collect();
+        let mut demands: Vec<_> = self
+            .requirements(target)
+            .into_iter()
+            .map(|wanted| (file.to_owned(), wanted))
+            .collect();
         for package in self.packages_for(target) {
             for dependency in package.dependencies_for(target) {
                 let wanted = Requirement::new(dependency.name.clone(), dependency.version.clone());
                 demands.push((package.name.to_string(), wanted));
             }
         }
-        let flat = self.inputs.flat(target.machine(), &Parts::new()).unwrap_or_default();
+        let flat = self
+            .inputs
+            .flat(target.machine(), &Parts::new())
+            .unwrap_or_default();
         for (name, limit) in flat.constraints {
             if self.package(target, &name).is_some() {
                 demands.push((file.to_owned(), Requirement::new(name, limit)));
@@ -263,7 +305,10 @@ impl Lock {
 
     /// The packages that the manifest names.
     pub fn requested(&self, target: &LockedTarget) -> Vec<&LockedPackage> {
-        self.requirements(target).iter().filter_map(|requirement| self.package(target, &requirement.name)).collect()
+        self.requirements(target)
+            .iter()
+            .filter_map(|requirement| self.package(target, &requirement.name))
+            .collect()
     }
 }
 
@@ -273,8 +318,15 @@ impl LockedTarget {
     }
 
     pub fn parts(&self) -> impl Iterator<Item = (Part, &LockedPart)> {
-        let extras = self.extras.iter().map(|(name, added)| (Part::Extra(name.clone()), added));
-        extras.chain(self.groups.iter().map(|(name, added)| (Part::Group(name.clone()), added)))
+        let extras = self
+            .extras
+            .iter()
+            .map(|(name, added)| (Part::Extra(name.clone()), added));
+        extras.chain(
+            self.groups
+                .iter()
+                .map(|(name, added)| (Part::Group(name.clone()), added)),
+        )
     }
 }
 
@@ -322,13 +374,19 @@ impl LockedPackage {
     }
 
     pub fn satisfies(&self, specifier: &Specifier) -> bool {
-        specifier.contains(&self.version) || self.source.as_ref().is_some_and(|source| source.hides(&self.version))
+        specifier.contains(&self.version)
+            || self
+                .source
+                .as_ref()
+                .is_some_and(|source| source.hides(&self.version))
     }
 
     /// Tells it from any other build.
     pub fn identity(&self) -> String {
         match &self.source {
-            Some(source @ PackageSource::Folder { editable: true, .. }) => format!("editable {source}"),
+            Some(source @ PackageSource::Folder { editable: true, .. }) => {
+                format!("editable {source}")
+            }
             Some(PackageSource::Archive { sha256, .. }) => sha256.clone(),
             Some(source) => source.to_string(),
             None => self.sha256.clone(),
@@ -336,9 +394,9 @@ impl LockedPackage {
     }
 
     pub fn dependencies_for(&self, target: &LockedTarget) -> impl Iterator<Item = &Dependency> {
-        self.dependencies
-            .iter()
-            .filter(|dependency| dependency.targets.is_empty() || dependency.targets.contains(&target.name))
+        self.dependencies.iter().filter(|dependency| {
+            dependency.targets.is_empty() || dependency.targets.contains(&target.name)
+        })
     }
 }
 
@@ -348,9 +406,17 @@ pub fn pick_target(names: &[&str], wanted: Option<&str>) -> Result<usize> {
         Some(wanted) => names
             .iter()
             .position(|name| *name == wanted)
-            .ok_or_else(|| Error::input(format!("no target is named `{wanted}`{}", text::suggest(wanted, names)))),
+            .ok_or_else(|| {
+                Error::input(format!(
+                    "no target is named `{wanted}`{}",
+                    text::suggest(wanted, names)
+                ))
+            }),
         None if names.len() == 1 => Ok(0),
-        None => Err(Error::input(format!("there are several targets: {}", text::join(names, ", ")))
-            .with_hint("choose one with --target NAME")),
+        None => Err(Error::input(format!(
+            "there are several targets: {}",
+            text::join(names, ", ")
+        ))
+        .with_hint("choose one with --target NAME")),
     }
 }

@@ -36,7 +36,12 @@ pub struct PackageTable {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub git: Option<Repository>,
     /// The branch, tag or commit in `git`. Absent: its default branch.
-    #[serde(default, alias = "branch", alias = "tag", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        alias = "branch",
+        alias = "tag",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub rev: Option<Revision>,
     /// The project's folder in `git`, or in a source archive.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -58,7 +63,10 @@ pub struct PackageEntry(PackageTable);
 
 impl From<Specifier> for PackageEntry {
     fn from(version: Specifier) -> Self {
-        Self(PackageTable { version, ..PackageTable::default() })
+        Self(PackageTable {
+            version,
+            ..PackageTable::default()
+        })
     }
 }
 
@@ -94,7 +102,10 @@ impl<'de> Deserialize<'de> for PackageEntry {
                 f.write_str("a version constraint such as \">=2.9\", or a table")
             }
             fn visit_str<E: de::Error>(self, written: &str) -> Result<PackageEntry, E> {
-                written.parse::<Specifier>().map(Into::into).map_err(E::custom)
+                written
+                    .parse::<Specifier>()
+                    .map(Into::into)
+                    .map_err(E::custom)
             }
             fn visit_map<A: de::MapAccess<'de>>(self, table: A) -> Result<PackageEntry, A::Error> {
                 PackageTable::deserialize(MapAccessDeserializer::new(table)).map(PackageEntry)
@@ -129,14 +140,25 @@ impl PackageEntry {
     pub fn archive(&self, name: &PackageName) -> Option<&Location> {
         let only = self.urls.0.first().filter(|_| self.urls.0.len() == 1)?;
         let filename = only.file_name();
-        let is_release = self.subdirectory.is_none() && version_in_filename(name, &filename).is_some();
+        let is_release =
+            self.subdirectory.is_none() && version_in_filename(name, &filename).is_some();
         (only.is_source_archive() && !is_release).then_some(only)
     }
 
     /// Replaces those keys.
     pub fn take_from(&mut self, source: &Self) {
-        let PackageTable { version, extras, targets, .. } = std::mem::take(&mut self.0);
-        self.0 = PackageTable { version, extras, targets, ..source.0.clone() };
+        let PackageTable {
+            version,
+            extras,
+            targets,
+            ..
+        } = std::mem::take(&mut self.0);
+        self.0 = PackageTable {
+            version,
+            extras,
+            targets,
+            ..source.0.clone()
+        };
     }
 
     /// Asks for what `other` does, too. Its source stays this one's, if this has one.

@@ -39,7 +39,12 @@ impl Manifest {
 
     pub fn parts(&self) -> Parts {
         let own = self.derived.per_target.values().next().unwrap_or(self);
-        own.extras.keys().cloned().map(Part::Extra).chain(own.groups.keys().cloned().map(Part::Group)).collect()
+        own.extras
+            .keys()
+            .cloned()
+            .map(Part::Extra)
+            .chain(own.groups.keys().cloned().map(Part::Group))
+            .collect()
     }
 
     /// The table of a part, or `packages`. A part that is not there yet is added.
@@ -52,12 +57,19 @@ impl Manifest {
     }
 
     pub fn is_default_group(&self, name: &ExtraName) -> bool {
-        self.resolve.default_groups.as_ref().map_or(name.as_str() == "dev", |groups| groups.0.contains(name))
+        self.resolve
+            .default_groups
+            .as_ref()
+            .map_or(name.as_str() == "dev", |groups| groups.0.contains(name))
     }
 
     pub fn chosen_parts(&self, choice: &Choice) -> Result<Parts> {
         let known = self.parts();
-        let named = choice.parts.iter().cloned().chain(choice.without_groups.iter().cloned().map(Part::Group));
+        let named = choice
+            .parts
+            .iter()
+            .cloned()
+            .chain(choice.without_groups.iter().cloned().map(Part::Group));
         if let Some(part) = named.into_iter().find(|part| !known.contains(part)) {
             return Err(unknown_part(self.file_name(), &part, &known));
         }
@@ -72,7 +84,9 @@ impl Manifest {
         };
         let chosen: Parts = known.into_iter().filter(is_chosen).collect();
         match self.conflict_among(&chosen) {
-            Some([a, b]) => Err(Error::input(format!("{a} conflicts with {b}")).with_hint("choose one of them")),
+            Some([a, b]) => {
+                Err(Error::input(format!("{a} conflicts with {b}")).with_hint("choose one of them"))
+            }
             None => Ok(chosen),
         }
     }
@@ -87,22 +101,35 @@ impl Manifest {
 
     /// For each machine, the one with the fewest conflicting parts comes first.
     pub fn variants(&self) -> Result<Vec<Variant>> {
-        let (contested, free): (Parts, Parts) =
-            self.parts().into_iter().partition(|part| self.resolve.conflicts.iter().flatten().any(|it| it == part));
+        let (contested, free): (Parts, Parts) = self
+            .parts()
+            .into_iter()
+            .partition(|part| self.resolve.conflicts.iter().flatten().any(|it| it == part));
         let mut sides = vec![Parts::new()];
         for part in contested {
             let larger = sides.iter().map(|side| side | &Parts::from([part.clone()]));
-            sides.extend(larger.filter(|side| self.conflict_among(side).is_none()).collect::<Vec<_>>());
+            sides.extend(
+                larger
+                    .filter(|side| self.conflict_among(side).is_none())
+                    .collect::<Vec<_>>(),
+            );
             if sides.len() > limits::VARIANTS {
-                return Err(Error::input(format!("`conflicts` allows over {} combinations", limits::VARIANTS))
-                    .with_hint("each is solved on its own; split the project, or join some lists"));
+                return Err(Error::input(format!(
+                    "`conflicts` allows over {} combinations",
+                    limits::VARIANTS
+                ))
+                .with_hint("each is solved on its own; split the project, or join some lists"));
             }
         }
         sides.sort_by_key(Parts::len);
         let mut variants = Vec::new();
         for (machine, entry) in self.target_entries() {
             for side in &sides {
-                let suffix = text::join(side.iter().map(|part| format!(".{}-{}", part.kind(), part.name())), "");
+                let suffix = text::join(
+                    side.iter()
+                        .map(|part| format!(".{}-{}", part.kind(), part.name())),
+                    "",
+                );
                 let (target, parts) = (entry.named(&format!("{machine}{suffix}")), side | &free);
                 variants.push(Variant {
                     target,
@@ -121,9 +148,18 @@ impl Manifest {
         let mut packages = Packages::new();
         for part in [None].into_iter().chain(parts.iter().map(Some)) {
             for (name, entry) in own.packages_mut(part).iter() {
-                if entry.targets.is_empty() || entry.targets.iter().any(|target| target.as_str() == machine) {
+                if entry.targets.is_empty()
+                    || entry
+                        .targets
+                        .iter()
+                        .any(|target| target.as_str() == machine)
+                {
                     let known = packages.entry(name.clone()).or_default();
-                    if known.source().zip(entry.source()).is_some_and(|(a, b)| a != b) {
+                    if known
+                        .source()
+                        .zip(entry.source())
+                        .is_some_and(|(a, b)| a != b)
+                    {
                         return Err(Error::input(format!(
                             "{} takes {name} from another place than the rest",
                             text::join(part, "")
@@ -136,7 +172,9 @@ impl Manifest {
             }
         }
         for (name, entry) in &mut packages {
-            own.sources.remove(name).inspect(|source| entry.combine(source));
+            own.sources
+                .remove(name)
+                .inspect(|source| entry.combine(source));
         }
         let mut flat = Self {
             packages,
@@ -154,8 +192,22 @@ impl Manifest {
     }
 }
 
-pub fn unknown_part<'a>(file: &str, part: &Part, known: impl IntoIterator<Item = &'a Part>) -> Error {
-    let alike = text::join(known.into_iter().filter(|other| other.kind() == part.kind()).map(Part::name), ", ");
-    let hint = if alike.is_empty() { format!("leave --{} out", part.kind()) } else { format!("it has {alike}") };
+pub fn unknown_part<'a>(
+    file: &str,
+    part: &Part,
+    known: impl IntoIterator<Item = &'a Part>,
+) -> Error {
+    let alike = text::join(
+        known
+            .into_iter()
+            .filter(|other| other.kind() == part.kind())
+            .map(Part::name),
+        ", ",
+    );
+    let hint = if alike.is_empty() {
+        format!("leave --{} out", part.kind())
+    } else {
+        format!("it has {alike}")
+    };
     Error::input(format!("{file} has no {part}")).with_hint(hint)
 }

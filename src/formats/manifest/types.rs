@@ -9,14 +9,17 @@ use serde::{Deserialize, Serialize};
 use super::package::{PackageEntry, Packages};
 use super::values::{Cutoff, CutoffOrNone, ModuleName, Name, Names, Variable, is_default};
 use crate::base::pep::{
-    ExtraName, MarkerEnvironment, Metadata, Origin, PackageName, Requirement, Source, Specifier, Version,
+    ExtraName, MarkerEnvironment, Metadata, Origin, PackageName, Requirement, Source, Specifier,
+    Version,
 };
 use crate::model::family::Family;
 use crate::model::imports::{Check, Starts};
 use crate::model::knowledge::{Knowledge, projects};
 use crate::model::location::Location;
 use crate::model::target::Rocm;
-use crate::model::target::{Arch, CudaConstraint, Driver, Gpu, Os, Platform, Python, SystemVersions, Target};
+use crate::model::target::{
+    Arch, CudaConstraint, Driver, Gpu, Os, Platform, Python, SystemVersions, Target,
+};
 use crate::model::waiver::Waiver;
 use crate::solve::{Preferences, Request};
 
@@ -108,7 +111,11 @@ pub enum Part {
 
 impl Part {
     pub fn kind(&self) -> &'static str {
-        if matches!(self, Self::Extra(_)) { "extra" } else { "group" }
+        if matches!(self, Self::Extra(_)) {
+            "extra"
+        } else {
+            "group"
+        }
     }
 
     pub fn name(&self) -> &ExtraName {
@@ -270,26 +277,37 @@ pub struct BuildEntry {
 
 impl Manifest {
     pub fn file_name(&self) -> &'static str {
-        if self.derived.from_pyproject { PYPROJECT } else { FILE_NAME }
+        if self.derived.from_pyproject {
+            PYPROJECT
+        } else {
+            FILE_NAME
+        }
     }
 
     /// A table's name as this manifest spells it.
     pub fn table(&self, name: &str) -> String {
-        format!("{}{name}", if self.derived.from_pyproject { "tool.stacklock." } else { "" })
+        format!(
+            "{}{name}",
+            if self.derived.from_pyproject {
+                "tool.stacklock."
+            } else {
+                ""
+            }
+        )
     }
 
     pub fn target_entries(&self) -> impl Iterator<Item = (&str, &TargetEntry)> {
-        self.target
-            .iter()
-            .map(|entry| (DEFAULT, entry))
-            .chain(self.targets.iter().map(|(name, entry)| (name.as_str(), entry)))
+        self.target.iter().map(|entry| (DEFAULT, entry)).chain(
+            self.targets
+                .iter()
+                .map(|(name, entry)| (name.as_str(), entry)),
+        )
     }
 
     pub fn requirements(&self, target: &str) -> Vec<Requirement> {
-        let wanted = self
-            .packages
-            .iter()
-            .filter(|(_, entry)| entry.targets.is_empty() || entry.targets.iter().any(|name| name.as_str() == target));
+        let wanted = self.packages.iter().filter(|(_, entry)| {
+            entry.targets.is_empty() || entry.targets.iter().any(|name| name.as_str() == target)
+        });
         wanted
             .map(|(name, entry)| {
                 let mut requirement = Requirement::new(name.clone(), entry.version.clone());
@@ -302,7 +320,9 @@ impl Manifest {
     /// What to solve for one of its targets.
     pub fn request(&self, target: &Target) -> Request {
         let requirements = self.requirements(&target.name);
-        let requested = requirements.iter().map(|requirement| (&requirement.name, &requirement.specifier));
+        let requested = requirements
+            .iter()
+            .map(|requirement| (&requirement.name, &requirement.specifier));
         let limits = requested.chain(&self.constraints).chain(&self.overrides);
         let preferences = Preferences {
             allow_all_prereleases: self.resolve.prerelease == Prerelease::Allow,
@@ -317,8 +337,16 @@ impl Manifest {
             overrides: self.overrides.clone(),
             imports: Starts {
                 check: self.imports.check,
-                packages: requirements.iter().map(|wanted| wanted.name.clone()).collect(),
-                modules: self.imports.modules.iter().map(ToString::to_string).collect(),
+                packages: requirements
+                    .iter()
+                    .map(|wanted| wanted.name.clone())
+                    .collect(),
+                modules: self
+                    .imports
+                    .modules
+                    .iter()
+                    .map(ToString::to_string)
+                    .collect(),
                 sources: Default::default(),
             },
             waivers: self.waiver.clone(),
@@ -331,11 +359,22 @@ impl Manifest {
     }
 
     /// What a source package's build needs on a target, by its own word and by this manifest's.
-    pub fn build_requires(&self, name: &PackageName, source: &Source, markers: &MarkerEnvironment) -> Vec<Requirement> {
-        let all =
-            source.build_requires.iter().chain(self.build.get(name).into_iter().flat_map(|entry| &entry.requires));
-        let mut requires: Vec<_> =
-            all.filter(|wanted| wanted.applies(markers, None)).map(Requirement::without_marker).collect();
+    pub fn build_requires(
+        &self,
+        name: &PackageName,
+        source: &Source,
+        markers: &MarkerEnvironment,
+    ) -> Vec<Requirement> {
+        let all = source.build_requires.iter().chain(
+            self.build
+                .get(name)
+                .into_iter()
+                .flat_map(|entry| &entry.requires),
+        );
+        let mut requires: Vec<_> = all
+            .filter(|wanted| wanted.applies(markers, None))
+            .map(Requirement::without_marker)
+            .collect();
         requires.sort_by_cached_key(ToString::to_string);
         requires.dedup();
         requires
@@ -343,10 +382,19 @@ impl Manifest {
 
     /// What a manifest without extras or groups says of a package, under its name or a short one.
     pub fn entry(&self, name: &PackageName) -> Option<&PackageEntry> {
-        let is_alias = |short: &PackageName| projects().alias(short.as_str()) == Some(name.as_str());
-        let by_alias = || self.entries().find(|(short, _)| is_alias(short)).map(|(_, entry)| entry);
-        let named = [self.packages.get(name), self.sources.get(name)].into_iter().flatten();
-        named.min_by_key(|entry| entry.source().is_none()).or_else(by_alias)
+        let is_alias =
+            |short: &PackageName| projects().alias(short.as_str()) == Some(name.as_str());
+        let by_alias = || {
+            self.entries()
+                .find(|(short, _)| is_alias(short))
+                .map(|(_, entry)| entry)
+        };
+        let named = [self.packages.get(name), self.sources.get(name)]
+            .into_iter()
+            .flatten();
+        named
+            .min_by_key(|entry| entry.source().is_none())
+            .or_else(by_alias)
     }
 
     pub fn default_index(&self) -> Option<&IndexEntry> {
@@ -375,17 +423,27 @@ impl Manifest {
         self.overrides.extend(overrides);
         self.metadata.extend(metadata);
         self.build.extend(build);
-        self.index.retain(|own| index.iter().all(|other| other.name != own.name && !(other.default && own.default)));
+        self.index.retain(|own| {
+            index
+                .iter()
+                .all(|other| other.name != own.name && !(other.default && own.default))
+        });
         index.extend(self.index);
         let own = self.resolve;
         let resolve = ResolveEntry {
             exclude_newer: resolve.exclude_newer.or(own.exclude_newer),
-            prerelease: if is_default(&resolve.prerelease) { own.prerelease } else { resolve.prerelease },
+            prerelease: if is_default(&resolve.prerelease) {
+                own.prerelease
+            } else {
+                resolve.prerelease
+            },
             no_build: resolve.no_build || own.no_build,
             no_build_package: Names(&resolve.no_build_package.0 | &own.no_build_package.0),
             no_binary: resolve.no_binary || own.no_binary,
             no_binary_package: Names(&resolve.no_binary_package.0 | &own.no_binary_package.0),
-            exclude_dependencies: Names(&resolve.exclude_dependencies.0 | &own.exclude_dependencies.0),
+            exclude_dependencies: Names(
+                &resolve.exclude_dependencies.0 | &own.exclude_dependencies.0,
+            ),
             vendor_indexes: Names(&resolve.vendor_indexes.0 | &own.vendor_indexes.0),
             default_groups: resolve.default_groups.or(own.default_groups),
             conflicts: [own.conflicts, resolve.conflicts].concat(),
@@ -398,23 +456,34 @@ impl Manifest {
             imports,
             index,
             waiver,
-            derived: Derived { per_target: self.derived.per_target, ..derived },
+            derived: Derived {
+                per_target: self.derived.per_target,
+                ..derived
+            },
             ..self
         }
     }
 
     /// The part that a lock depends on. Any mirror of the default index serves the same lock.
     pub fn inputs(&self) -> Self {
-        let named: BTreeSet<&Name> = self.entries().filter_map(|(_, entry)| entry.index.as_ref()).collect();
+        let named: BTreeSet<&Name> = self
+            .entries()
+            .filter_map(|(_, entry)| entry.index.as_ref())
+            .collect();
         let mut inputs = self.clone();
-        inputs.index.retain(|index| !index.default && (index.search || named.contains(&index.name)));
+        inputs
+            .index
+            .retain(|index| !index.default && (index.search || named.contains(&index.name)));
         inputs.resolve.start_from = None;
         inputs.forget_order_and(self.default_index().map(|index| &index.name));
         inputs
     }
 
     fn forget_order_and(&mut self, default_index: Option<&Name>) {
-        let lists = [&mut self.packages].into_iter().chain(self.extras.values_mut()).chain(self.groups.values_mut());
+        let lists = [&mut self.packages]
+            .into_iter()
+            .chain(self.extras.values_mut())
+            .chain(self.groups.values_mut());
         let entries = lists.flat_map(|packages| {
             packages.sort_keys();
             packages.values_mut()
@@ -422,46 +491,78 @@ impl Manifest {
         for entry in entries.chain(self.sources.values_mut()) {
             entry.index.take_if(|name| Some(&*name) == default_index);
         }
-        self.derived.per_target.values_mut().for_each(|own| own.forget_order_and(default_index));
+        self.derived
+            .per_target
+            .values_mut()
+            .for_each(|own| own.forget_order_and(default_index));
     }
 
     /// Every entry of every table that has packages' entries.
     pub fn entries(&self) -> impl Iterator<Item = (&PackageName, &PackageEntry)> {
-        [self].into_iter().chain(self.derived.per_target.values()).flat_map(|own| {
-            let lists = [&own.packages].into_iter().chain(own.extras.values()).chain(own.groups.values());
-            lists.flatten().chain(&own.sources)
-        })
+        [self]
+            .into_iter()
+            .chain(self.derived.per_target.values())
+            .flat_map(|own| {
+                let lists = [&own.packages]
+                    .into_iter()
+                    .chain(own.extras.values())
+                    .chain(own.groups.values());
+                lists.flatten().chain(&own.sources)
+            })
     }
 
     /// The manifest's own spelling of a locked location, which has the login or signed query that the lock lacks.
     pub fn with_secrets<'a>(&'a self, locked: &'a Location) -> &'a Location {
-        self.locations().find(|own| *own == locked).unwrap_or(locked)
+        self.locations()
+            .find(|own| *own == locked)
+            .unwrap_or(locked)
     }
 
     pub fn locations(&self) -> impl Iterator<Item = &Location> {
         let urls = self.entries().flat_map(|(_, entry)| entry.urls.iter());
-        urls.chain(self.index.iter().map(|index| &index.url)).chain(self.resolve.mirrors.values())
+        urls.chain(self.index.iter().map(|index| &index.url))
+            .chain(self.resolve.mirrors.values())
     }
 }
 
 impl DeclaredMetadata {
     /// `source` is what the package itself tells of its build.
     pub fn metadata(&self, version: &Version, source: Option<Source>) -> Metadata {
-        let source = Some(Source { origin: Some(Origin::Manifest), ..source.unwrap_or_default() });
-        Metadata { source, ..Metadata::new(self.package.clone(), version.clone(), self.requires.clone()) }
+        let source = Some(Source {
+            origin: Some(Origin::Manifest),
+            ..source.unwrap_or_default()
+        });
+        Metadata {
+            source,
+            ..Metadata::new(self.package.clone(), version.clone(), self.requires.clone())
+        }
     }
 }
 
 impl TargetEntry {
     pub fn named(&self, name: &str) -> Target {
-        let glibc_minor = self.platform.map_or(Platform::DEFAULT_GLIBC_MINOR, |platform| platform.glibc_minor);
-        let rocm = self.rocm.or(self.gpus.iter().any(|gpu| gpu.family() == Family::Rocm).then(Rocm::default));
+        let glibc_minor = self
+            .platform
+            .map_or(Platform::DEFAULT_GLIBC_MINOR, |platform| {
+                platform.glibc_minor
+            });
+        let rocm = self.rocm.or(self
+            .gpus
+            .iter()
+            .any(|gpu| gpu.family() == Family::Rocm)
+            .then(Rocm::default));
         Target {
             name: name.to_owned(),
             python: self.python,
             arch: self.platform.map_or(Arch::X86_64, |platform| platform.arch),
-            system: self.os.map_or(SystemVersions::for_glibc(glibc_minor), Os::system),
-            cuda: if rocm.is_some() { CudaConstraint::NoCuda } else { self.cuda.clone() },
+            system: self
+                .os
+                .map_or(SystemVersions::for_glibc(glibc_minor), Os::system),
+            cuda: if rocm.is_some() {
+                CudaConstraint::NoCuda
+            } else {
+                self.cuda.clone()
+            },
             rocm,
             gpus: self.gpus.iter().copied().collect(),
             driver: self.driver,

@@ -30,11 +30,15 @@ impl FromStr for Name {
     type Err = String;
 
     fn from_str(written: &str) -> Result<Self, String> {
-        let is_plain = written.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        let is_plain = written
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
         if is_plain && written.starts_with(|c: char| c.is_ascii_alphanumeric()) {
             Ok(Self(written.to_owned()))
         } else {
-            Err(format!("`{written}` is not a valid name; use letters, digits, `-`, `_` and `.`"))
+            Err(format!(
+                "`{written}` is not a valid name; use letters, digits, `-`, `_` and `.`"
+            ))
         }
     }
 }
@@ -78,7 +82,10 @@ impl<'de, T: Ord + Deserialize<'de>> Deserialize<'de> for Names<T> {
             }
             fn visit_str<E: de::Error>(self, written: &str) -> Result<Self::Value, E> {
                 if written.contains(',') && !written.contains('/') {
-                    return written.split(',').map(|item| T::deserialize(StrDeserializer::new(item.trim()))).collect();
+                    return written
+                        .split(',')
+                        .map(|item| T::deserialize(StrDeserializer::new(item.trim())))
+                        .collect();
                 }
                 Ok([T::deserialize(StrDeserializer::new(written))?].into())
             }
@@ -86,7 +93,9 @@ impl<'de, T: Ord + Deserialize<'de>> Deserialize<'de> for Names<T> {
                 BTreeSet::deserialize(SeqAccessDeserializer::new(items))
             }
         }
-        deserializer.deserialize_any(OneOrMany(PhantomData)).map(Self)
+        deserializer
+            .deserialize_any(OneOrMany(PhantomData))
+            .map(Self)
     }
 }
 
@@ -114,9 +123,14 @@ pub struct Cutoff {
 
 impl Cutoff {
     fn ago(span: &str) -> Option<Self> {
-        let then =
-            TimeZone::UTC.to_datetime(Timestamp::now()).checked_sub(span.parse::<jiff::Span>().ok()?.abs()).ok()?;
-        Some(Self { instant: TimeZone::UTC.to_timestamp(then).ok()?, span: Some(span.to_owned()) })
+        let then = TimeZone::UTC
+            .to_datetime(Timestamp::now())
+            .checked_sub(span.parse::<jiff::Span>().ok()?.abs())
+            .ok()?;
+        Some(Self {
+            instant: TimeZone::UTC.to_timestamp(then).ok()?,
+            span: Some(span.to_owned()),
+        })
     }
 }
 
@@ -142,7 +156,10 @@ impl FromStr for Cutoff {
             };
             TimeZone::UTC.to_timestamp(time)
         };
-        let fixed = parse().map(|instant| Self { instant, span: None });
+        let fixed = parse().map(|instant| Self {
+            instant,
+            span: None,
+        });
         fixed.or_else(|cause| Self::ago(written.trim()).ok_or(cause)).map_err(|_: jiff::Error| {
             format!("`{written}` is not a date; write it year first, like \"2026-12-01\" or \"2026-12-01T12:00:00Z\"")
         })
@@ -172,7 +189,11 @@ impl FromStr for CutoffOrNone {
     type Err = String;
 
     fn from_str(written: &str) -> Result<Self, String> {
-        if written.trim() == "false" { Ok(Self(None)) } else { written.parse().map(Some).map(Self) }
+        if written.trim() == "false" {
+            Ok(Self(None))
+        } else {
+            written.parse().map(Some).map(Self)
+        }
     }
 }
 
@@ -188,7 +209,11 @@ impl Serialize for CutoffOrNone {
 impl<'de> Deserialize<'de> for CutoffOrNone {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let value = toml::Value::deserialize(deserializer)?;
-        value.as_str().map_or_else(|| value.to_string(), str::to_owned).parse().map_err(de::Error::custom)
+        value
+            .as_str()
+            .map_or_else(|| value.to_string(), str::to_owned)
+            .parse()
+            .map_err(de::Error::custom)
     }
 }
 
@@ -215,11 +240,15 @@ impl FromStr for Variable {
     type Err = String;
 
     fn from_str(written: &str) -> Result<Self, String> {
-        let is_plain = written.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let is_plain = written
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || c == '_');
         if is_plain && written.starts_with(|c: char| !c.is_ascii_digit()) {
             Ok(Self(written.to_owned()))
         } else {
-            Err(format!("`{written}` is not a variable's name; use letters, digits and `_`"))
+            Err(format!(
+                "`{written}` is not a variable's name; use letters, digits and `_`"
+            ))
         }
     }
 }
@@ -245,11 +274,14 @@ impl FromStr for ModuleName {
 
     fn from_str(written: &str) -> Result<Self, String> {
         let is_identifier = |part: &str| {
-            part.starts_with(|c: char| !c.is_numeric()) && part.chars().all(|c| c.is_alphanumeric() || c == '_')
+            part.starts_with(|c: char| !c.is_numeric())
+                && part.chars().all(|c| c.is_alphanumeric() || c == '_')
         };
         match written.split('.').all(is_identifier) {
             true => Ok(Self(written.to_owned())),
-            false => Err(format!("`{written}` is not a module's name; write one like \"skimage.io\"")),
+            false => Err(format!(
+                "`{written}` is not a module's name; write one like \"skimage.io\""
+            )),
         }
     }
 }

@@ -50,14 +50,20 @@ impl Exports {
 
     /// Takes each name with its entry from `.gnu.version`.
     pub fn new(symbols: &[(&[u8], u16)], versions: Vec<String>) -> Self {
-        let mut records: Vec<(u64, u16)> =
-            symbols.iter().map(|(name, version)| (SymbolKey::new(name).0, *version)).collect();
+        let mut records: Vec<(u64, u16)> = symbols
+            .iter()
+            .map(|(name, version)| (SymbolKey::new(name).0, *version))
+            .collect();
         records.sort_unstable();
         let mut table = Vec::with_capacity(records.len() * RECORD_BYTES);
         for (hash, version) in records {
             table.extend(hash.to_le_bytes().into_iter().chain(version.to_le_bytes()));
         }
-        Self { table, versions, names: pack_names(symbols).unwrap_or_default() }
+        Self {
+            table,
+            versions,
+            names: pack_names(symbols).unwrap_or_default(),
+        }
     }
 
     pub fn count(&self) -> usize {
@@ -89,17 +95,25 @@ impl Exports {
         // cache misses than a binary search.
         let mut near = 0usize;
         for from in 0..4 {
-            let found = if from == 0 { 0 } else { records.get(near).map_or(u64::MAX, hash) };
+            let found = if from == 0 {
+                0
+            } else {
+                records.get(near).map_or(u64::MAX, hash)
+            };
             let jump = ((i128::from(key.0) - i128::from(found)) * records.len() as i128) >> 64;
             near = near.saturating_add_signed(jump as isize).min(records.len());
         }
         let mut window = near.saturating_sub(4)..records.len().min(near + 4);
         let is_below = |at: usize| hash(&records[at]) < key.0;
-        if window.start > 0 && !is_below(window.start - 1) || window.end < records.len() && is_below(window.end) {
+        if window.start > 0 && !is_below(window.start - 1)
+            || window.end < records.len() && is_below(window.end)
+        {
             window = 0..records.len();
         }
         let first = window.start + records[window].partition_point(|record| hash(record) < key.0);
-        let found = records[first..].iter().take_while(move |record| hash(record) == key.0);
+        let found = records[first..]
+            .iter()
+            .take_while(move |record| hash(record) == key.0);
         found.map(|&[.., low, high]| u16::from_le_bytes([low, high]))
     }
 
@@ -109,7 +123,9 @@ impl Exports {
     }
 
     pub fn version_names(&self) -> &[String] {
-        self.versions.get(FIRST_VERSION.into()..).unwrap_or_default()
+        self.versions
+            .get(FIRST_VERSION.into()..)
+            .unwrap_or_default()
     }
 
     /// The symbols whose mangled name holds `part`.
@@ -117,9 +133,15 @@ impl Exports {
         let (mut exports, finder) = (Vec::new(), memchr::memmem::Finder::new(part));
         self.for_each(|name, entry| {
             if finder.find(name).is_some() {
-                let (name, version) =
-                    (crate::base::text::printable_bytes(name), self.version_name(entry).map(str::to_owned));
-                exports.push(Export { name, version, default: entry & HIDDEN == 0 });
+                let (name, version) = (
+                    crate::base::text::printable_bytes(name),
+                    self.version_name(entry).map(str::to_owned),
+                );
+                exports.push(Export {
+                    name,
+                    version,
+                    default: entry & HIDDEN == 0,
+                });
             }
         });
         exports
@@ -128,7 +150,9 @@ impl Exports {
     /// What `new` was given.
     pub fn parts(&self) -> (Vec<(String, u16)>, Vec<String>) {
         let mut symbols = Vec::new();
-        self.for_each(|name, entry| symbols.push((String::from_utf8_lossy(name).into_owned(), entry)));
+        self.for_each(|name, entry| {
+            symbols.push((String::from_utf8_lossy(name).into_owned(), entry))
+        });
         (symbols, self.versions.clone())
     }
 
@@ -159,10 +183,14 @@ fn pack_names(symbols: &[(&[u8], u16)]) -> std::io::Result<Vec<u8>> {
     use std::io::Write;
     let mut encoder = zstd::Encoder::new(Vec::new(), 1)?;
     // Knowing the size keeps the encoder's tables small for small libraries.
-    encoder.set_pledged_src_size(Some(symbols.iter().map(|(name, _)| name.len() as u64 + 3).sum()))?;
+    encoder.set_pledged_src_size(Some(
+        symbols.iter().map(|(name, _)| name.len() as u64 + 3).sum(),
+    ))?;
     let mut writer = std::io::BufWriter::new(encoder);
     for (name, version) in symbols {
-        [&version.to_le_bytes(), *name, &[0]].iter().try_for_each(|part| writer.write_all(part))?;
+        [&version.to_le_bytes(), *name, &[0]]
+            .iter()
+            .try_for_each(|part| writer.write_all(part))?;
     }
     Ok(writer.into_inner()?.finish()?.into_boxed_slice().into_vec())
 }

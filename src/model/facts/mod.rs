@@ -98,10 +98,17 @@ pub struct Import {
 impl VersionNeed {
     /// Raises `newest` to the newest of `needs` in each of the series `GLIBC`, `GLIBCXX`, `CXXABI` and `GCC`.
     pub fn keep_newest_of_system(needs: &[Self], newest: &mut BTreeMap<String, String>) {
-        for name in needs.iter().filter(|need| !need.is_weak).map(|need| numbered_version(&need.name)) {
-            if let Some((series @ ("GLIBC" | "GLIBCXX" | "CXXABI" | "GCC"), number)) = name.rsplit_once('_')
+        for name in needs
+            .iter()
+            .filter(|need| !need.is_weak)
+            .map(|need| numbered_version(&need.name))
+        {
+            if let Some((series @ ("GLIBC" | "GLIBCXX" | "CXXABI" | "GCC"), number)) =
+                name.rsplit_once('_')
                 && number.chars().all(|c| c.is_ascii_digit() || c == '.')
-                && newest.get(series).is_none_or(|known| text::numbers(known) < text::numbers(number))
+                && newest
+                    .get(series)
+                    .is_none_or(|known| text::numbers(known) < text::numbers(number))
             {
                 newest.insert(series.to_owned(), name.to_owned());
             }
@@ -122,11 +129,16 @@ impl Library {
 impl WheelFacts {
     pub fn defines(&self, symbol: &str, version: Option<&str>) -> bool {
         let key = SymbolKey::new(symbol);
-        self.libraries.iter().any(|file| file.library.exports.defines(key, version))
+        self.libraries
+            .iter()
+            .any(|file| file.library.exports.defines(key, version))
     }
 
     pub fn file(&self, path: &str) -> Option<&InstalledFile> {
-        self.files.binary_search_by(|file| file.path.as_str().cmp(path)).ok().map(|at| &self.files[at])
+        self.files
+            .binary_search_by(|file| file.path.as_str().cmp(path))
+            .ok()
+            .map(|at| &self.files[at])
     }
 
     /// The module that `import` takes for this project, where its files make that plain.
@@ -135,41 +147,84 @@ impl WheelFacts {
             name.starts_with(|c: char| c.is_ascii_alphabetic())
                 && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
         };
-        let mut modules: Vec<&str> =
-            self.files.iter().filter_map(|file| top_level_module(&file.path)).filter(is_identifier).collect();
+        let mut modules: Vec<&str> = self
+            .files
+            .iter()
+            .filter_map(|file| top_level_module(&file.path))
+            .filter(is_identifier)
+            .collect();
         modules.retain(|module| {
-            !["test", "tests", "docs", "examples", "benchmarks", "scripts", "setup", "nvidia"].contains(module)
+            ![
+                "test",
+                "tests",
+                "docs",
+                "examples",
+                "benchmarks",
+                "scripts",
+                "setup",
+                "nvidia",
+            ]
+            .contains(module)
         });
         modules.dedup();
         let project = project.replace('-', "_");
-        let named_alike =
-            modules.iter().filter(|module| project.contains(&module.to_lowercase())).max_by_key(|module| module.len());
+        let named_alike = modules
+            .iter()
+            .filter(|module| project.contains(&module.to_lowercase()))
+            .max_by_key(|module| module.len());
         let size = |module: &&&str| {
             self.files
                 .iter()
-                .filter(|file| file.path.strip_prefix(**module).is_some_and(|rest| rest.starts_with('/')))
+                .filter(|file| {
+                    file.path
+                        .strip_prefix(**module)
+                        .is_some_and(|rest| rest.starts_with('/'))
+                })
                 .count()
         };
-        let largest = || modules.iter().max_by_key(size).filter(|module| modules.len() == 1 || size(module) > 0);
-        named_alike.or_else(largest).map(|module| (*module).to_owned()).or_else(|| self.module_in_namespace(&project))
+        let largest = || {
+            modules
+                .iter()
+                .max_by_key(size)
+                .filter(|module| modules.len() == 1 || size(module) > 0)
+        };
+        named_alike
+            .or_else(largest)
+            .map(|module| (*module).to_owned())
+            .or_else(|| self.module_in_namespace(&project))
     }
 
     /// `google.protobuf`, which shares its top-level folder with other projects.
     fn module_in_namespace(&self, project: &str) -> Option<String> {
-        let packages = self.files.iter().filter_map(|file| file.path.strip_suffix("/__init__.py"));
+        let packages = self
+            .files
+            .iter()
+            .filter_map(|file| file.path.strip_suffix("/__init__.py"));
         let is_named_alike = |path: &&str| {
-            !path.starts_with("nvidia/") && path.contains('/') && project.ends_with(text::file_name(path))
+            !path.starts_with("nvidia/")
+                && path.contains('/')
+                && project.ends_with(text::file_name(path))
         };
-        let is_plain = |path: &&str| path.chars().all(|c| c.is_ascii_alphanumeric() || "_/".contains(c));
-        let shallowest = packages.clone().map(|path| path.matches('/').count()).min()?;
+        let is_plain = |path: &&str| {
+            path.chars()
+                .all(|c| c.is_ascii_alphanumeric() || "_/".contains(c))
+        };
+        let shallowest = packages
+            .clone()
+            .map(|path| path.matches('/').count())
+            .min()?;
         let mut outermost = packages.filter(|path| path.matches('/').count() == shallowest);
-        outermost.find(|path| is_named_alike(path) && is_plain(path)).map(|path| path.replace('/', "."))
+        outermost
+            .find(|path| is_named_alike(path) && is_plain(path))
+            .map(|path| path.replace('/', "."))
     }
 }
 
 pub fn top_level_module(path: &str) -> Option<&str> {
     match path.split_once('/') {
-        Some((package, rest)) => (rest.starts_with("__init__.") && !rest.ends_with(".pyi")).then_some(package),
+        Some((package, rest)) => {
+            (rest.starts_with("__init__.") && !rest.ends_with(".pyi")).then_some(package)
+        }
         None => (path.ends_with(".py") || path.ends_with(".abi3.so") || path.contains(".cpython-"))
             .then(|| crate::base::text::stem(path)),
     }
@@ -186,5 +241,7 @@ pub fn is_module_name(path: &str) -> bool {
 pub fn is_library_name(path: &str) -> bool {
     let name = text::file_name(path);
     name.ends_with(".so")
-        || name.rsplit_once(".so.").is_some_and(|(_, version)| version.starts_with(|c: char| c.is_ascii_digit()))
+        || name
+            .rsplit_once(".so.")
+            .is_some_and(|(_, version)| version.starts_with(|c: char| c.is_ascii_digit()))
 }

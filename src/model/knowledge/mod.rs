@@ -18,7 +18,8 @@ pub struct Knowledge {
     pub system: System,
 }
 
-static BUILT_IN: LazyLock<Arc<Knowledge>> = LazyLock::new(|| Arc::new(Knowledge::with_more_projects("")));
+static BUILT_IN: LazyLock<Arc<Knowledge>> =
+    LazyLock::new(|| Arc::new(Knowledge::with_more_projects("")));
 
 impl Knowledge {
     pub fn built_in() -> Arc<Self> {
@@ -28,7 +29,10 @@ impl Knowledge {
     /// `more` continues `projects.toml`.
     pub fn with_more_projects(more: &str) -> Self {
         let projects = parse(&format!("{}\n{more}", include_str!("projects.toml")));
-        Self { projects, system: parse(include_str!("system.toml")) }
+        Self {
+            projects,
+            system: parse(include_str!("system.toml")),
+        }
     }
 }
 
@@ -108,7 +112,10 @@ pub fn vendors() -> &'static [Vendor] {
 impl Vendor {
     pub fn route(&self, project: &str) -> Option<&Route> {
         self.routes.iter().find(|route| {
-            route.projects.iter().any(|pattern| crate::base::text::matches_prefix_pattern(pattern, project))
+            route
+                .projects
+                .iter()
+                .any(|pattern| crate::base::text::matches_prefix_pattern(pattern, project))
         })
     }
 }
@@ -119,8 +126,16 @@ mod tests {
 
     #[test]
     fn embedded_data_parses() {
-        assert!(gpus().releases.is_sorted_by_key(|release| (release.cuda, release.driver)));
-        assert!(vendors().iter().any(|vendor| vendor.route("flashinfer-jit-cache-sm90a").is_some()));
+        assert!(
+            gpus()
+                .releases
+                .is_sorted_by_key(|release| (release.cuda, release.driver))
+        );
+        assert!(
+            vendors()
+                .iter()
+                .any(|vendor| vendor.route("flashinfer-jit-cache-sm90a").is_some())
+        );
         assert!(system().is_system_library("libstdc++.so.6"));
         assert!(projects().is_framework("torch"));
     }

@@ -76,9 +76,18 @@ impl Projects {
     /// The owner that a project is.
     pub fn as_owner(&self, project: &str) -> Option<Owner> {
         let base = without_cuda_suffix(project);
-        let framework = self.frameworks.iter().position(|framework| framework.project == project);
-        let library = || self.cuda_libraries.iter().position(|library| library.project == base);
-        framework.map(Owner::Framework).or_else(|| library().map(Owner::Cuda))
+        let framework = self
+            .frameworks
+            .iter()
+            .position(|framework| framework.project == project);
+        let library = || {
+            self.cuda_libraries
+                .iter()
+                .position(|library| library.project == base)
+        };
+        framework
+            .map(Owner::Framework)
+            .or_else(|| library().map(Owner::Cuda))
     }
 
     /// The project to install under this CUDA major. NVIDIA's wheels begin with CUDA 11.
@@ -88,7 +97,9 @@ impl Projects {
             (Owner::Cuda(at), Some(13..)) if !self.cuda_libraries[at].always_suffixed => {
                 Some(self.cuda_libraries[at].project.clone())
             }
-            (Owner::Cuda(at), Some(major @ 11..)) => Some(format!("{}-cu{major}", self.cuda_libraries[at].project)),
+            (Owner::Cuda(at), Some(major @ 11..)) => {
+                Some(format!("{}-cu{major}", self.cuda_libraries[at].project))
+            }
             (Owner::Cuda(_), _) => None,
         }
     }
@@ -103,7 +114,10 @@ impl Projects {
 
     /// Whether a framework opens this file with `RTLD_GLOBAL` when it is imported.
     pub fn is_opened_globally(&self, file_name: &str) -> bool {
-        self.frameworks.iter().flat_map(|framework| &framework.global).any(|known| known == file_name)
+        self.frameworks
+            .iter()
+            .flat_map(|framework| &framework.global)
+            .any(|known| known == file_name)
     }
 
     pub fn is_cuda_runtime(&self, project: &str) -> bool {
@@ -116,9 +130,9 @@ impl Projects {
 
     /// Whether a project has builds for GPUs, as well as for the CPU alone.
     pub fn has_gpu_builds(&self, project: &str) -> bool {
-        self.frameworks
-            .iter()
-            .any(|known| known.project == project && known.sonames.iter().any(|soname| soname.contains("cuda")))
+        self.frameworks.iter().any(|known| {
+            known.project == project && known.sonames.iter().any(|soname| soname.contains("cuda"))
+        })
     }
 
     pub fn is_provider(&self, project: &str) -> bool {
@@ -128,45 +142,73 @@ impl Projects {
     pub fn owner_of_soname(&self, soname: &str) -> Option<Owner> {
         let ships = |framework: &Framework| framework.sonames.iter().any(|known| known == soname);
         let framework = self.frameworks.iter().position(ships);
-        framework.map(Owner::Framework).or_else(|| self.cuda_library(soname).map(|(at, _)| Owner::Cuda(at)))
+        framework
+            .map(Owner::Framework)
+            .or_else(|| self.cuda_library(soname).map(|(at, _)| Owner::Cuda(at)))
     }
 
     pub fn owner_of_symbol(&self, symbol: &str) -> Option<Owner> {
         let namespace = outermost_namespace(symbol);
-        let has_prefix = |prefixes: &[String]| prefixes.iter().any(|prefix| symbol.starts_with(prefix));
+        let has_prefix =
+            |prefixes: &[String]| prefixes.iter().any(|prefix| symbol.starts_with(prefix));
         let framework = self.frameworks.iter().position(|framework| {
             has_prefix(&framework.prefixes)
-                || framework.namespaces.iter().any(|known| Some(known.as_str()) == namespace)
+                || framework
+                    .namespaces
+                    .iter()
+                    .any(|known| Some(known.as_str()) == namespace)
         });
         let is_named_after = |stem: &String| {
             let rest = symbol.strip_prefix(stem.trim_start_matches("lib").trim_end_matches('*'));
             rest.is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_uppercase()))
         };
         let has_it = |library: &CudaLibrary| library.stems.iter().any(is_named_after);
-        let library = || symbol.starts_with(['c', 'n']).then(|| self.cuda_libraries.iter().rposition(has_it))?;
-        framework.map(Owner::Framework).or_else(|| library().map(Owner::Cuda))
+        let library = || {
+            symbol
+                .starts_with(['c', 'n'])
+                .then(|| self.cuda_libraries.iter().rposition(has_it))?
+        };
+        framework
+            .map(Owner::Framework)
+            .or_else(|| library().map(Owner::Cuda))
     }
 
     /// The CUDA major that a soname belongs to, where its number tells.
     pub fn cuda_major_of(&self, soname: &str) -> Option<u32> {
-        let (library, number) = self.cuda_library(soname).map(|(at, number)| (&self.cuda_libraries[at], number))?;
-        if library.numbered_like_cuda { Some(number) } else { library.cuda_by_number.get(&number.to_string()).copied() }
+        let (library, number) = self
+            .cuda_library(soname)
+            .map(|(at, number)| (&self.cuda_libraries[at], number))?;
+        if library.numbered_like_cuda {
+            Some(number)
+        } else {
+            library.cuda_by_number.get(&number.to_string()).copied()
+        }
     }
 
     /// A vendored copy such as `libcudart.e8e8b82a.so.12` is not a CUDA library by this measure.
     fn cuda_library(&self, soname: &str) -> Option<(usize, u32)> {
         let (name, version) = soname.split_once(".so.")?;
-        let at = self
-            .cuda_libraries
-            .iter()
-            .position(|library| library.stems.iter().any(|known| matches_prefix_pattern(known, name)))?;
-        let is_renamed = name.contains(['.', '-']) && !self.cuda_libraries[at].stems.iter().any(|known| known == name);
+        let at = self.cuda_libraries.iter().position(|library| {
+            library
+                .stems
+                .iter()
+                .any(|known| matches_prefix_pattern(known, name))
+        })?;
+        let is_renamed = name.contains(['.', '-'])
+            && !self.cuda_libraries[at]
+                .stems
+                .iter()
+                .any(|known| known == name);
         Some((at, *text::numbers(version).first().filter(|_| !is_renamed)?))
     }
 
     /// The family whose members must all have one public version.
     pub fn family(&self, project: &str) -> Option<usize> {
-        self.families.iter().position(|members| members.iter().any(|pattern| matches_prefix_pattern(pattern, project)))
+        self.families.iter().position(|members| {
+            members
+                .iter()
+                .any(|pattern| matches_prefix_pattern(pattern, project))
+        })
     }
 
     /// Libraries that a release opens at run time, each after a function that the library which opens it defines.
@@ -175,18 +217,30 @@ impl Projects {
         let applies = |need: &&Dlopen| {
             need.project == project
                 && version >= text::numbers(&need.from)
-                && need.below.as_ref().is_none_or(|below| version < text::numbers(below))
+                && need
+                    .below
+                    .as_ref()
+                    .is_none_or(|below| version < text::numbers(below))
         };
         self.dlopens
             .iter()
             .filter(applies)
-            .flat_map(|need| need.sonames.iter().map(|soname| (need.stand_in.as_str(), soname.as_str())))
+            .flat_map(|need| {
+                need.sonames
+                    .iter()
+                    .map(|soname| (need.stand_in.as_str(), soname.as_str()))
+            })
             .collect()
     }
 
     /// Whether a release refuses to run beside a torch for another CUDA minor.
     pub fn checks_cuda_minor(&self, project: &str, release: &[u64]) -> bool {
-        let is_before = |end: &String| release.iter().copied().lt(text::numbers(end).into_iter().map(u64::from));
+        let is_before = |end: &String| {
+            release
+                .iter()
+                .copied()
+                .lt(text::numbers(end).into_iter().map(u64::from))
+        };
         self.minor_checkers.get(project).is_some_and(is_before)
     }
 
@@ -213,12 +267,17 @@ impl Projects {
     }
 
     pub fn is_dispensable(&self, file_name: &str) -> bool {
-        self.dispensable_libraries.iter().any(|pattern| matches_prefix_pattern(pattern, file_name))
+        self.dispensable_libraries
+            .iter()
+            .any(|pattern| matches_prefix_pattern(pattern, file_name))
     }
 
     /// Whether these are one project's builds for two CUDA majors, like `nixl-cu12` and `nixl-cu13`.
     pub fn are_twins(&self, a: &str, b: &str) -> bool {
-        a != b && self.may_have_twin(a) && self.may_have_twin(b) && without_cuda_suffix(a) == without_cuda_suffix(b)
+        a != b
+            && self.may_have_twin(a)
+            && self.may_have_twin(b)
+            && without_cuda_suffix(a) == without_cuda_suffix(b)
     }
 
     pub fn may_have_twin(&self, project: &str) -> bool {
@@ -226,20 +285,27 @@ impl Projects {
     }
 
     pub fn is_main_library(&self, path: &str) -> bool {
-        self.main_libraries.iter().any(|known| known == stem(text::file_name(path)))
+        self.main_libraries
+            .iter()
+            .any(|known| known == stem(text::file_name(path)))
     }
 }
 
 fn without_cuda_suffix(project: &str) -> &str {
     let before_number = project.trim_end_matches(|c: char| c.is_ascii_digit());
-    before_number.strip_suffix("-cu").filter(|_| before_number != project).unwrap_or(project)
+    before_number
+        .strip_suffix("-cu")
+        .filter(|_| before_number != project)
+        .unwrap_or(project)
 }
 
 /// `c10` for a mangled name in `c10::`, be it a function, a vtable, type information or a thunk.
 pub fn outermost_namespace(symbol: &str) -> Option<&str> {
     let rest = symbol.strip_prefix("_Z")?;
     let (special, nested) = rest.split_once('N')?;
-    if !special.is_empty() && !special.starts_with(['T', 'G', 'Z']) || special.len() > 2 && !special.ends_with('_') {
+    if !special.is_empty() && !special.starts_with(['T', 'G', 'Z'])
+        || special.len() > 2 && !special.ends_with('_')
+    {
         return None;
     }
     let nested = nested.trim_start_matches(['r', 'V', 'K', 'R', 'O']);
@@ -269,11 +335,23 @@ mod tests {
 
     #[test]
     fn sonames_name_their_project_and_major() {
-        let project =
-            |soname, cuda| projects().owner_of_soname(soname).and_then(|owner| projects().project_of(owner, cuda));
-        assert_eq!(project("libcudart.so.12", Some(12)).unwrap(), "nvidia-cuda-runtime-cu12");
-        assert_eq!(project("libcudart.so.13", Some(13)).unwrap(), "nvidia-cuda-runtime");
-        assert_eq!(project("libnccl.so.2", Some(13)).unwrap(), "nvidia-nccl-cu13");
+        let project = |soname, cuda| {
+            projects()
+                .owner_of_soname(soname)
+                .and_then(|owner| projects().project_of(owner, cuda))
+        };
+        assert_eq!(
+            project("libcudart.so.12", Some(12)).unwrap(),
+            "nvidia-cuda-runtime-cu12"
+        );
+        assert_eq!(
+            project("libcudart.so.13", Some(13)).unwrap(),
+            "nvidia-cuda-runtime"
+        );
+        assert_eq!(
+            project("libnccl.so.2", Some(13)).unwrap(),
+            "nvidia-nccl-cu13"
+        );
         assert_eq!(project("libcudart.e8e8b82a.so.12", Some(12)), None);
         assert_eq!(project("libcudnn-463fd6d5.so.9.1.0", Some(12)), None);
         assert_eq!(projects().cuda_major_of("libcufft.so.11"), Some(12));

@@ -15,9 +15,15 @@ struct Table {
 static TABLE: LazyLock<Table> = LazyLock::new(|| {
     let mut table = Table::default();
     for line in listed(include_str!("python-symbols.txt")) {
-        match line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+        match line
+            .strip_prefix('[')
+            .and_then(|rest| rest.strip_suffix(']'))
+        {
             Some(series) => table.headings.push(series.split(' ').collect()),
-            None => table.heading_of.extend(line.split(' ').map(|symbol| (symbol, table.headings.len() - 1))),
+            None => table.heading_of.extend(
+                line.split(' ')
+                    .map(|symbol| (symbol, table.headings.len() - 1)),
+            ),
         }
     }
     table
@@ -37,8 +43,16 @@ mod tests {
     #[test]
     fn only_a_known_series_can_lack_a_known_symbol() {
         let renamed = "_PyThreadState_UncheckedGet";
-        assert_eq!(only_in_others(renamed, "3.13").and_then(<[_]>::last), Some(&"3.12"));
-        for (symbol, series) in [(renamed, "3.12"), (renamed, "3.40"), ("PyLong_FromLong", "3.13"), ("PyNew", "3.13")] {
+        assert_eq!(
+            only_in_others(renamed, "3.13").and_then(<[_]>::last),
+            Some(&"3.12")
+        );
+        for (symbol, series) in [
+            (renamed, "3.12"),
+            (renamed, "3.40"),
+            ("PyLong_FromLong", "3.13"),
+            ("PyNew", "3.13"),
+        ] {
             assert_eq!(only_in_others(symbol, series), None, "{symbol} in {series}");
         }
     }

@@ -39,21 +39,31 @@ pub struct Distribution {
 
 impl System {
     pub fn is_system_library(&self, soname: &str) -> bool {
-        self.libraries.iter().any(|known| matches_prefix_pattern(known, soname))
+        self.libraries
+            .iter()
+            .any(|known| matches_prefix_pattern(known, soname))
     }
 
     /// Whether the interpreter or the C and C++ runtime defines a symbol that is imported without a version.
     pub fn is_system_symbol(&self, symbol: &str) -> bool {
-        static NAMES: LazyLock<HashSet<&str>> =
-            LazyLock::new(|| listed(include_str!("system-symbols.txt")).flat_map(str::split_whitespace).collect());
-        self.symbol_prefixes.iter().any(|prefix| symbol.starts_with(prefix)) || NAMES.contains(symbol)
+        static NAMES: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+            listed(include_str!("system-symbols.txt"))
+                .flat_map(str::split_whitespace)
+                .collect()
+        });
+        self.symbol_prefixes
+            .iter()
+            .any(|prefix| symbol.starts_with(prefix))
+            || NAMES.contains(symbol)
     }
 
     /// The oldest driver branch that may export a driver API function newer than CUDA 12.0.
     pub fn driver_that_added(&self, symbol: &str) -> Option<u32> {
         static ADDED: LazyLock<HashMap<&str, u32>> = LazyLock::new(|| {
-            let rows = listed(include_str!("driver-symbols.txt")).filter_map(|line| line.split_once(' '));
-            rows.filter_map(|(driver, symbol)| Some((symbol, driver.parse().ok()?))).collect()
+            let rows =
+                listed(include_str!("driver-symbols.txt")).filter_map(|line| line.split_once(' '));
+            rows.filter_map(|(driver, symbol)| Some((symbol, driver.parse().ok()?)))
+                .collect()
         });
         ADDED.get(symbol).copied()
     }
@@ -65,8 +75,15 @@ impl System {
 
     /// The hardware that a library which needs this soname is built for, going by its name alone.
     pub fn family_of(&self, soname: &str) -> Option<Family> {
-        let has = |patterns: &Vec<String>| patterns.iter().any(|known| matches_prefix_pattern(known, stem(soname)));
-        self.accelerators.iter().find(|(_, patterns)| has(patterns)).map(|(family, _)| *family)
+        let has = |patterns: &Vec<String>| {
+            patterns
+                .iter()
+                .any(|known| matches_prefix_pattern(known, stem(soname)))
+        };
+        self.accelerators
+            .iter()
+            .find(|(_, patterns)| has(patterns))
+            .map(|(family, _)| *family)
     }
 
     /// Whether it comes with the driver or from the operating system's packages.
@@ -79,25 +96,35 @@ impl System {
     }
 
     pub fn may_export(&self, soname: &str, symbol: &str) -> bool {
-        self.host_prefixes.get(soname).is_none_or(|prefixes| prefixes.iter().any(|prefix| symbol.starts_with(prefix)))
+        self.host_prefixes
+            .get(soname)
+            .is_none_or(|prefixes| prefixes.iter().any(|prefix| symbol.starts_with(prefix)))
     }
 
     /// How a user gets a host library.
     pub fn how_to_install(&self, soname: &str) -> String {
         match self.host_packages.get(soname) {
-            Some(HostPackage { apt, dnf }) => format!("apt-get install {apt}, or dnf install {dnf}"),
+            Some(HostPackage { apt, dnf }) => {
+                format!("apt-get install {apt}, or dnf install {dnf}")
+            }
             None if self.is_driver_library(soname) => {
                 "install the NVIDIA driver, or start the container with --gpus all".to_owned()
             }
             None if self.family_of(soname) == Some(Family::Rocm) => {
                 "install ROCm, or start from one of AMD's ROCm images".to_owned()
             }
-            None => format!("find its package with: apt-file search {soname}, or dnf provides {soname}"),
+            None => {
+                format!("find its package with: apt-file search {soname}, or dnf provides {soname}")
+            }
         }
     }
 }
 
 /// The release that a symbol version stands for. glibc names one after a feature.
 pub fn numbered_version(name: &str) -> &str {
-    if name == "GLIBC_ABI_DT_RELR" { "GLIBC_2.36" } else { name }
+    if name == "GLIBC_ABI_DT_RELR" {
+        "GLIBC_2.36"
+    } else {
+        name
+    }
 }

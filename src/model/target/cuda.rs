@@ -24,8 +24,12 @@ impl CudaVersion {
     /// The minor is absent from labels such as `cu12`.
     pub fn from_label(label: &str) -> Option<(u32, Option<u32>)> {
         label.match_indices("cu").find_map(|(at, _)| {
-            let rest = label[at + 2..].trim_start_matches("da").trim_start_matches('.');
-            let number = &rest[..rest.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(rest.len())];
+            let rest = label[at + 2..]
+                .trim_start_matches("da")
+                .trim_start_matches('.');
+            let number = &rest[..rest
+                .find(|c: char| !c.is_ascii_digit() && c != '.')
+                .unwrap_or(rest.len())];
             match *text::numbers(number) {
                 [joined @ 80..200, ..] => Some((joined / 10, Some(joined % 10))),
                 [major @ 8..20, minor, ..] => Some((major, Some(minor))),
@@ -56,7 +60,11 @@ impl CudaConstraint {
         match self {
             Self::Any => true,
             Self::NoCuda => false,
-            Self::Within(range) => range.matches(&semver::Version::new(version.major.into(), version.minor.into(), 0)),
+            Self::Within(range) => range.matches(&semver::Version::new(
+                version.major.into(),
+                version.minor.into(),
+                0,
+            )),
         }
     }
 
@@ -79,18 +87,26 @@ impl FromStr for CudaConstraint {
             "none" | "cpu" => return Ok(Self::NoCuda),
             _ => {}
         }
-        let parts: Option<Vec<String>> = compact.split(',').filter(|part| !part.is_empty()).map(comparator).collect();
+        let parts: Option<Vec<String>> = compact
+            .split(',')
+            .filter(|part| !part.is_empty())
+            .map(comparator)
+            .collect();
         let mut range = parts.and_then(|parts| VersionReq::parse(&parts.join(",")).ok()).ok_or_else(|| {
             format!(
                 "`{written}` is not a CUDA constraint; write one like \"12\", \"13.0\", \">=12.8, <14\" or \"none\""
             )
         })?;
-        range.comparators.sort_by_key(|part| (part.major, part.minor, part.to_string()));
+        range
+            .comparators
+            .sort_by_key(|part| (part.major, part.minor, part.to_string()));
         let constraint = Self::Within(range);
         if CudaVersion::all().any(|version| constraint.allows(version)) {
             Ok(constraint)
         } else {
-            Err(format!("no CUDA version satisfies `{written}`; write one like \"12.8\" or \">=12.8, <14\""))
+            Err(format!(
+                "no CUDA version satisfies `{written}`; write one like \"12.8\" or \">=12.8, <14\""
+            ))
         }
     }
 }
@@ -107,11 +123,18 @@ fn comparator(part: &str) -> Option<String> {
     let (major, minor) = if number.starts_with("cu") {
         CudaVersion::from_label(number)?
     } else {
-        let parts = number.trim_end_matches(".*").trim_end_matches(".x").split('.').map(|part| part.parse().ok());
+        let parts = number
+            .trim_end_matches(".*")
+            .trim_end_matches(".x")
+            .split('.')
+            .map(|part| part.parse().ok());
         let parts: Vec<u32> = parts.collect::<Option<_>>()?;
         (parts[0], parts.get(1).copied())
     };
-    Some(format!("{operator}{major}{}", minor.map(|minor| format!(".{minor}")).unwrap_or_default()))
+    Some(format!(
+        "{operator}{major}{}",
+        minor.map(|minor| format!(".{minor}")).unwrap_or_default()
+    ))
 }
 
 impl fmt::Display for CudaConstraint {
@@ -120,8 +143,10 @@ impl fmt::Display for CudaConstraint {
             Self::Any => f.write_str("*"),
             Self::NoCuda => f.write_str("none"),
             Self::Within(range) => {
-                let parts =
-                    range.comparators.iter().map(|part| part.to_string().trim_start_matches('=').replace('^', "~="));
+                let parts = range
+                    .comparators
+                    .iter()
+                    .map(|part| part.to_string().trim_start_matches('=').replace('^', "~="));
                 f.write_str(&text::join(parts, ", "))
             }
         }
@@ -137,7 +162,11 @@ pub struct Driver(pub u32);
 impl Driver {
     /// The oldest driver for a CUDA major. Later minors run on it too.
     pub fn oldest_for_cuda(major: u32) -> Option<Self> {
-        knowledge::gpus().releases.iter().find(|release| release.cuda[0] == major).map(|release| Self(release.driver))
+        knowledge::gpus()
+            .releases
+            .iter()
+            .find(|release| release.cuda[0] == major)
+            .map(|release| Self(release.driver))
     }
 
     pub fn supports_cuda(self, major: u32) -> bool {
@@ -145,7 +174,10 @@ impl Driver {
         match Self::oldest_for_cuda(major) {
             Some(oldest) => self >= oldest,
             // Outside the table: older majors run everywhere, newer ones need a driver beyond it.
-            None => major < releases[0].cuda[0] || releases.iter().all(|release| self.0 > release.driver),
+            None => {
+                major < releases[0].cuda[0]
+                    || releases.iter().all(|release| self.0 > release.driver)
+            }
         }
     }
 
@@ -153,7 +185,10 @@ impl Driver {
     pub fn newest_ptx(self) -> Option<(u16, u16)> {
         let releases = &knowledge::gpus().releases;
         let newest = releases.iter().rfind(|release| release.driver <= self.0)?;
-        releases.iter().any(|release| release.driver >= self.0).then_some(newest.ptx)
+        releases
+            .iter()
+            .any(|release| release.driver >= self.0)
+            .then_some(newest.ptx)
     }
 }
 

@@ -17,29 +17,45 @@ pub enum Gpu {
 
 impl Gpu {
     pub fn family(self) -> Family {
-        if matches!(self, Self::Nvidia(_)) { Family::Cuda } else { Family::Rocm }
+        if matches!(self, Self::Nvidia(_)) {
+            Family::Cuda
+        } else {
+            Family::Rocm
+        }
     }
 
     /// Features such as `:xnack-` do not count.
     pub fn from_gfx(written: &str) -> Option<Self> {
         let number = written.split(':').next()?.strip_prefix("gfx")?;
-        u32::from_str_radix(number, 16).ok().filter(|number| (0x600..0x2000).contains(number)).map(Self::Amd)
+        u32::from_str_radix(number, 16)
+            .ok()
+            .filter(|number| (0x600..0x2000).contains(number))
+            .map(Self::Amd)
     }
 }
 
 fn products() -> impl Iterator<Item = (&'static str, Gpu)> + Clone {
     let known = knowledge::gpus();
-    let nvidia = known.capabilities.iter().map(|known| (&known.products, Gpu::Nvidia(known.sm)));
-    let amd = known.amd.iter().filter_map(|known| Some((&known.products, Gpu::from_gfx(&known.gfx)?)));
-    nvidia.chain(amd).flat_map(|(names, gpu)| names.iter().map(move |name| (name.as_str(), gpu)))
+    let nvidia = known
+        .capabilities
+        .iter()
+        .map(|known| (&known.products, Gpu::Nvidia(known.sm)));
+    let amd = known
+        .amd
+        .iter()
+        .filter_map(|known| Some((&known.products, Gpu::from_gfx(&known.gfx)?)));
+    nvidia
+        .chain(amd)
+        .flat_map(|(names, gpu)| names.iter().map(move |name| (name.as_str(), gpu)))
 }
 
 impl FromStr for Gpu {
     type Err = String;
 
     fn from_str(written: &str) -> Result<Self, String> {
-        let by_number =
-            from_capability(written).map(Self::Nvidia).or_else(|| Self::from_gfx(&written.trim().to_lowercase()));
+        let by_number = from_capability(written)
+            .map(Self::Nvidia)
+            .or_else(|| Self::from_gfx(&written.trim().to_lowercase()));
         by_number.or_else(|| from_product(written)).ok_or_else(|| {
             let products = products().map(|(name, _)| name);
             let has_its_words = |product: &&str| words(written).iter().all(|word| words(product).contains(word));
@@ -59,7 +75,10 @@ impl FromStr for Gpu {
 
 fn from_capability(written: &str) -> Option<u32> {
     let lower = written.trim().to_lowercase();
-    let number = lower.trim_start_matches("sm").trim_start_matches("compute").trim_start_matches(['_', '-']);
+    let number = lower
+        .trim_start_matches("sm")
+        .trim_start_matches("compute")
+        .trim_start_matches(['_', '-']);
     let number = number.trim_end_matches(['a', 'f']);
     let capability = match number.split_once('.') {
         Some((major, minor)) if minor.len() == 1 => format!("{major}{minor}").parse().ok()?,
@@ -72,14 +91,27 @@ fn from_capability(written: &str) -> Option<u32> {
 fn from_product(written: &str) -> Option<Gpu> {
     let written = words(written);
     let known = products().map(|(name, gpu)| (words(name), gpu));
-    let matching = known.filter(|(product, _)| written.windows(product.len()).any(|window| window == product));
-    matching.max_by_key(|(product, _)| product.len()).map(|(_, gpu)| gpu)
+    let matching = known.filter(|(product, _)| {
+        written
+            .windows(product.len())
+            .any(|window| window == product)
+    });
+    matching
+        .max_by_key(|(product, _)| product.len())
+        .map(|(_, gpu)| gpu)
 }
 
 fn words(name: &str) -> Vec<String> {
-    let spaced = name.to_lowercase().replace("rtx", "rtx ").replace("gtx", "gtx ");
-    let words = spaced.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    words.map(|word| word.trim_end_matches("ti").to_owned()).collect()
+    let spaced = name
+        .to_lowercase()
+        .replace("rtx", "rtx ")
+        .replace("gtx", "gtx ");
+    let words = spaced
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty());
+    words
+        .map(|word| word.trim_end_matches("ti").to_owned())
+        .collect()
 }
 
 impl fmt::Display for Gpu {
@@ -120,6 +152,9 @@ mod tests {
         ] {
             assert_eq!(written.parse(), Ok(Gpu::Nvidia(sm)), "{written}");
         }
-        assert!("RTX 6000".parse::<Gpu>().is_err(), "three generations share this name");
+        assert!(
+            "RTX 6000".parse::<Gpu>().is_err(),
+            "three generations share this name"
+        );
     }
 }

@@ -33,12 +33,18 @@ pub struct Target {
 
 impl Target {
     pub fn platform(&self) -> Platform {
-        Platform { arch: self.arch, glibc_minor: self.system.glibc_minor }
+        Platform {
+            arch: self.arch,
+            glibc_minor: self.system.glibc_minor,
+        }
     }
 
     /// Whether both the `cuda` constraint and the driver permit this version.
     pub fn allows_cuda(&self, version: CudaVersion) -> bool {
-        self.cuda.allows(version) && self.driver.is_none_or(|driver| driver.supports_cuda(version.major))
+        self.cuda.allows(version)
+            && self
+                .driver
+                .is_none_or(|driver| driver.supports_cuda(version.major))
     }
 
     pub fn is_for_cpu(&self) -> bool {
@@ -50,7 +56,10 @@ impl Target {
     }
 
     pub fn tags(&self) -> Result<Tags> {
-        let os = tags::Os::Manylinux { major: 2, minor: self.system.glibc_minor };
+        let os = tags::Os::Manylinux {
+            major: 2,
+            minor: self.system.glibc_minor,
+        };
         let arch = match self.arch {
             Arch::X86_64 => tags::Arch::X86_64,
             Arch::Aarch64 => tags::Arch::Aarch64,
@@ -61,8 +70,14 @@ impl Target {
             gil_disabled: self.python.free_threaded,
             ..Default::default()
         };
-        Tags::from_env(tags::Platform::new(os, arch), python, "cpython", python, options)
-            .map_err(|cause| Error::input(format!("no wheel tags fit target `{}`: {cause}", self.name)))
+        Tags::from_env(
+            tags::Platform::new(os, arch),
+            python,
+            "cpython",
+            python,
+            options,
+        )
+        .map_err(|cause| Error::input(format!("no wheel tags fit target `{}`: {cause}", self.name)))
     }
 
     pub fn markers(&self) -> Result<MarkerEnvironment> {
@@ -80,7 +95,12 @@ impl Target {
             python_version: &format!("3.{}", self.python.minor),
             sys_platform: "linux",
         })
-        .map_err(|cause| Error::input(format!("bad Python version in target `{}`: {cause}", self.name)))
+        .map_err(|cause| {
+            Error::input(format!(
+                "bad Python version in target `{}`: {cause}",
+                self.name
+            ))
+        })
     }
 
     #[cfg(test)]

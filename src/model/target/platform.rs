@@ -24,9 +24,12 @@ impl Arch {
     }
 
     pub fn from_elf_machine(machine: u16) -> Option<Self> {
-        [(elf::EM_X86_64, Self::X86_64), (elf::EM_AARCH64, Self::Aarch64)]
-            .into_iter()
-            .find_map(|(known, arch)| (known.0 == machine).then_some(arch))
+        [
+            (elf::EM_X86_64, Self::X86_64),
+            (elf::EM_AARCH64, Self::Aarch64),
+        ]
+        .into_iter()
+        .find_map(|(known, arch)| (known.0 == machine).then_some(arch))
     }
 
     pub fn this_machine() -> Option<Self> {
@@ -61,14 +64,25 @@ impl FromStr for Platform {
         let lower = written.trim().to_lowercase().replace("x86-64", "x86_64");
         let parse = || {
             let names = ["x86_64", "amd64", "aarch64", "arm64"];
-            let name = names.into_iter().find(|name| lower.starts_with(name) || lower.ends_with(name));
+            let name = names
+                .into_iter()
+                .find(|name| lower.starts_with(name) || lower.ends_with(name));
             let system = lower.replacen(name.unwrap_or_default(), "", 1);
             let glibc_minor = match system.trim_matches(['-', '_']) {
-                "" | "linux" | "unknown-linux-gnu" if !lower.is_empty() => Self::DEFAULT_GLIBC_MINOR,
+                "" | "linux" | "unknown-linux-gnu" if !lower.is_empty() => {
+                    Self::DEFAULT_GLIBC_MINOR
+                }
                 "manylinux2014" => 17,
-                other => other.strip_prefix("manylinux_2_")?.parse().ok().filter(|minor| (5..100).contains(minor))?,
+                other => other
+                    .strip_prefix("manylinux_2_")?
+                    .parse()
+                    .ok()
+                    .filter(|minor| (5..100).contains(minor))?,
             };
-            Some(Self { arch: Arch::from_name(name.unwrap_or("x86_64"))?, glibc_minor })
+            Some(Self {
+                arch: Arch::from_name(name.unwrap_or("x86_64"))?,
+                glibc_minor,
+            })
         };
         parse().ok_or_else(|| {
             format!("`{written}` is not a glibc Linux platform; write one like \"x86_64-manylinux_2_35\" or \"aarch64-manylinux_2_28\"")
@@ -94,7 +108,10 @@ pub struct SystemVersions {
 
 impl SystemVersions {
     pub fn for_glibc(glibc_minor: u16) -> Self {
-        Self { glibc_minor, cxx: Vec::new() }
+        Self {
+            glibc_minor,
+            cxx: Vec::new(),
+        }
     }
 
     /// The newest version in the series of `needed` (such as `GLIBC_2.32`), if that is too old.
@@ -102,10 +119,19 @@ impl SystemVersions {
         let (series, number) = knowledge::numbered_version(needed).rsplit_once('_')?;
         let newest = match series {
             "GLIBC" => format!("GLIBC_2.{}", self.glibc_minor),
-            _ => self.cxx.iter().find(|known| known.rsplit_once('_').is_some_and(|(name, _)| name == series))?.clone(),
+            _ => self
+                .cxx
+                .iter()
+                .find(|known| {
+                    known
+                        .rsplit_once('_')
+                        .is_some_and(|(name, _)| name == series)
+                })?
+                .clone(),
         };
-        (number.starts_with(|c: char| c.is_ascii_digit()) && text::numbers(number) > text::numbers(&newest))
-            .then_some(newest)
+        (number.starts_with(|c: char| c.is_ascii_digit())
+            && text::numbers(number) > text::numbers(&newest))
+        .then_some(newest)
     }
 }
 
@@ -115,7 +141,10 @@ pub struct Os(&'static knowledge::Distribution);
 
 impl Os {
     pub fn system(self) -> SystemVersions {
-        SystemVersions { glibc_minor: self.0.glibc_minor, cxx: self.0.cxx.clone() }
+        SystemVersions {
+            glibc_minor: self.0.glibc_minor,
+            cxx: self.0.cxx.clone(),
+        }
     }
 }
 
@@ -125,12 +154,20 @@ impl FromStr for Os {
     fn from_str(written: &str) -> Result<Self, String> {
         let squeeze = |name: &str| name.to_lowercase().replace(['-', ' ', ':', '_'], "");
         let known = &knowledge::system().distributions;
-        known.iter().find(|os| os.names.iter().any(|name| squeeze(name) == squeeze(written))).map(Self).ok_or_else(
-            || {
+        known
+            .iter()
+            .find(|os| {
+                os.names
+                    .iter()
+                    .any(|name| squeeze(name) == squeeze(written))
+            })
+            .map(Self)
+            .ok_or_else(|| {
                 let names = text::join(known.iter().map(|os| &os.names[0]), ", ");
-                format!("`{written}` is not a known distribution; use `platform`, or one of {names}")
-            },
-        )
+                format!(
+                    "`{written}` is not a known distribution; use `platform`, or one of {names}"
+                )
+            })
     }
 }
 
@@ -157,7 +194,11 @@ impl Python {
 
     /// `3.12` or `3.13t`, as in the interpreter's file name.
     pub fn series(self) -> String {
-        Self { patch: None, ..self }.to_string()
+        Self {
+            patch: None,
+            ..self
+        }
+        .to_string()
     }
 }
 
@@ -166,22 +207,47 @@ impl FromStr for Python {
 
     fn from_str(written: &str) -> Result<Self, String> {
         let lower = written.to_lowercase();
-        let number = lower.trim().trim_start_matches("python").trim_start_matches("==").trim_end_matches(".*").trim();
-        let parts: Result<Vec<u8>, _> = number.trim_end_matches('t').split('.').map(str::parse).collect();
+        let number = lower
+            .trim()
+            .trim_start_matches("python")
+            .trim_start_matches("==")
+            .trim_end_matches(".*")
+            .trim();
+        let parts: Result<Vec<u8>, _> = number
+            .trim_end_matches('t')
+            .split('.')
+            .map(str::parse)
+            .collect();
         let free_threaded = number.ends_with('t');
         match parts.as_deref() {
-            Ok([3, minor @ 6..=40, patch @ ..]) if patch.len() < 2 && (*minor >= 13 || !free_threaded) => {
-                Ok(Self { minor: *minor, patch: patch.first().copied(), free_threaded })
+            Ok([3, minor @ 6..=40, patch @ ..])
+                if patch.len() < 2 && (*minor >= 13 || !free_threaded) =>
+            {
+                Ok(Self {
+                    minor: *minor,
+                    patch: patch.first().copied(),
+                    free_threaded,
+                })
             }
-            _ => Err(format!("`{written}` is not one Python version from 3.6 on; write one like \"3.12\"")),
+            _ => Err(format!(
+                "`{written}` is not one Python version from 3.6 on; write one like \"3.12\""
+            )),
         }
     }
 }
 
 impl fmt::Display for Python {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let patch = self.patch.map(|patch| format!(".{patch}")).unwrap_or_default();
-        write!(f, "3.{}{patch}{}", self.minor, if self.free_threaded { "t" } else { "" })
+        let patch = self
+            .patch
+            .map(|patch| format!(".{patch}"))
+            .unwrap_or_default();
+        write!(
+            f,
+            "3.{}{patch}{}",
+            self.minor,
+            if self.free_threaded { "t" } else { "" }
+        )
     }
 }
 
@@ -202,7 +268,12 @@ mod tests {
         ] {
             assert_eq!(written.parse::<Platform>().unwrap().to_string(), canonical);
         }
-        for written in ["", "windows", "aarch64-apple-darwin", "x86_64-unknown-linux-musl"] {
+        for written in [
+            "",
+            "windows",
+            "aarch64-apple-darwin",
+            "x86_64-unknown-linux-musl",
+        ] {
             assert!(written.parse::<Platform>().is_err(), "{written}");
         }
     }
@@ -210,11 +281,26 @@ mod tests {
     #[test]
     fn a_distribution_limits_libstdcxx_and_a_bare_platform_does_not() {
         let jammy = "Ubuntu 22.04".parse::<Os>().unwrap().system();
-        assert_eq!(jammy.falls_short_of("GLIBCXX_3.4.32").as_deref(), Some("GLIBCXX_3.4.30"));
-        assert_eq!(jammy.falls_short_of("GLIBC_2.38").as_deref(), Some("GLIBC_2.35"));
-        for present in ["GLIBCXX_3.4.9", "GLIBC_2.2.5", "GLIBC_PRIVATE", "CXXABI_TM_1", "CXXABI_FLOAT128"] {
+        assert_eq!(
+            jammy.falls_short_of("GLIBCXX_3.4.32").as_deref(),
+            Some("GLIBCXX_3.4.30")
+        );
+        assert_eq!(
+            jammy.falls_short_of("GLIBC_2.38").as_deref(),
+            Some("GLIBC_2.35")
+        );
+        for present in [
+            "GLIBCXX_3.4.9",
+            "GLIBC_2.2.5",
+            "GLIBC_PRIVATE",
+            "CXXABI_TM_1",
+            "CXXABI_FLOAT128",
+        ] {
             assert_eq!(jammy.falls_short_of(present), None, "{present}");
         }
-        assert_eq!(SystemVersions::for_glibc(35).falls_short_of("GLIBCXX_3.4.32"), None);
+        assert_eq!(
+            SystemVersions::for_glibc(35).falls_short_of("GLIBCXX_3.4.32"),
+            None
+        );
     }
 }

@@ -22,11 +22,16 @@ impl Rocm {
             [major, ref rest @ ..] => (major, rest.first().copied()),
             [] => return None,
         };
-        Some(Self { major: Some(major), minor })
+        Some(Self {
+            major: Some(major),
+            minor,
+        })
     }
 
     pub fn of(version: &Version) -> Option<Self> {
-        version.is_local().then(|| Self::from_label(&version.local().to_string()))?
+        version
+            .is_local()
+            .then(|| Self::from_label(&version.local().to_string()))?
     }
 
     pub fn allows_major(self, major: Option<u32>) -> bool {
@@ -43,10 +48,20 @@ impl FromStr for Rocm {
 
     fn from_str(written: &str) -> Result<Self, String> {
         let number = written.trim().trim_start_matches("rocm");
-        match number.split('.').map(|part| part.parse().ok()).collect::<Option<Vec<u32>>>().as_deref() {
+        match number
+            .split('.')
+            .map(|part| part.parse().ok())
+            .collect::<Option<Vec<u32>>>()
+            .as_deref()
+        {
             _ if number == "*" => Ok(Self::default()),
-            Some([major @ 4..12, rest @ ..]) => Ok(Self { major: Some(*major), minor: rest.first().copied() }),
-            _ => Err(format!("`{written}` is not a ROCm version; write one like \"6.4\", \"7\" or \"*\"")),
+            Some([major @ 4..12, rest @ ..]) => Ok(Self {
+                major: Some(*major),
+                minor: rest.first().copied(),
+            }),
+            _ => Err(format!(
+                "`{written}` is not a ROCm version; write one like \"6.4\", \"7\" or \"*\""
+            )),
         }
     }
 }

@@ -21,21 +21,41 @@ pub enum Pick {
     Nothing,
 }
 
-pub fn pick(workspace: &Workspace, catalog: &IndexCatalog, filter: &Filter, pinned: &Pinned) -> Result<Pick> {
+pub fn pick(
+    workspace: &Workspace,
+    catalog: &IndexCatalog,
+    filter: &Filter,
+    pinned: &Pinned,
+) -> Result<Pick> {
     let best = |files: &[Arc<IndexFile>]| {
         // The pins are another tool's, so they are judged whatever this machine would allow.
         let unrestricted = FileRules::default();
-        let listing = filter.listing(&pinned.name, files.iter().map(|file| ("", &unrestricted, file)));
-        let wanted = pinned.version.as_ref().map(Specifier::exactly).unwrap_or_default();
-        listing.candidates.into_iter().rfind(|candidate| wanted.contains(&candidate.version))
+        let listing = filter.listing(
+            &pinned.name,
+            files.iter().map(|file| ("", &unrestricted, file)),
+        );
+        let wanted = pinned
+            .version
+            .as_ref()
+            .map(Specifier::exactly)
+            .unwrap_or_default();
+        listing
+            .candidates
+            .into_iter()
+            .rfind(|candidate| wanted.contains(&candidate.version))
     };
     let found = match &pinned.supply {
         Supply::Built(_) => return Ok(Pick::Built(None)),
         Supply::Files(listed) => {
-            let files: Vec<_> = listed.iter().map(|listed| file(workspace, listed)).collect::<Result<_>>()?;
+            let files: Vec<_> = listed
+                .iter()
+                .map(|listed| file(workspace, listed))
+                .collect::<Result<_>>()?;
             match best(&Vec::from_iter(files.into_iter().flatten())) {
                 // An archive of a repository has any name.
-                None if listed.iter().any(|listed| !listed.address.contains(".whl")) => return Ok(Pick::Built(None)),
+                None if listed.iter().any(|listed| !listed.address.contains(".whl")) => {
+                    return Ok(Pick::Built(None));
+                }
                 found => found,
             }
         }
@@ -45,19 +65,33 @@ pub fn pick(workspace: &Workspace, catalog: &IndexCatalog, filter: &Filter, pinn
             best(&files)
         }
     };
-    Ok(found.map_or(
-        Pick::Nothing,
-        |found| if found.file.is_wheel() { Pick::Wheel(found) } else { Pick::Built(Some(found)) },
-    ))
+    Ok(found.map_or(Pick::Nothing, |found| {
+        if found.file.is_wheel() {
+            Pick::Wheel(found)
+        } else {
+            Pick::Built(Some(found))
+        }
+    }))
 }
 
 fn file(workspace: &Workspace, listed: &Listed) -> Result<Option<Arc<IndexFile>>> {
     let location: Location = listed.address.parse().map_err(Error::input)?;
     let url = location.address(&workspace.root)?;
-    location.credentials.into_iter().for_each(|credentials| workspace.store.client.add_credentials(&url, credentials));
+    location
+        .credentials
+        .into_iter()
+        .for_each(|credentials| workspace.store.client.add_credentials(&url, credentials));
     Ok(IndexFile::at_address(&url).map(|mut file| {
-        file.hashes = listed.sha256.as_deref().and_then(valid_hash).map_or(file.hashes, |hash| vec![hash]);
-        Arc::new(IndexFile { size: listed.size, uploaded: listed.uploaded, ..file })
+        file.hashes = listed
+            .sha256
+            .as_deref()
+            .and_then(valid_hash)
+            .map_or(file.hashes, |hash| vec![hash]);
+        Arc::new(IndexFile {
+            size: listed.size,
+            uploaded: listed.uploaded,
+            ..file
+        })
     }))
 }
 
@@ -74,12 +108,23 @@ fn offered(
         indexes.push(Index::new("", location.address(&workspace.root)?, false));
     } else {
         files.extend(catalog.files(&pinned.name)?);
-        for entry in workspace.manifest.index.iter().filter(|entry| !entry.default) {
+        for entry in workspace
+            .manifest
+            .index
+            .iter()
+            .filter(|entry| !entry.default)
+        {
             indexes.push(workspace.indexes.by_name(entry.name.as_str())?);
         }
     }
     for index in indexes {
-        files.extend(workspace.store.page(&index, &pinned.name)?.iter().flat_map(|page| page.files.clone()));
+        files.extend(
+            workspace
+                .store
+                .page(&index, &pinned.name)?
+                .iter()
+                .flat_map(|page| page.files.clone()),
+        );
     }
     Ok(files)
 }

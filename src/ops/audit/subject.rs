@@ -45,14 +45,30 @@ impl Subject {
     /// `path` is a file, or a folder to look in.
     pub fn find(path: &Path) -> Result<Self> {
         let in_folder = || {
-            NAMES.iter().map(|name| path.join(name)).find(|file| file.is_file()).ok_or_else(|| {
-                Error::input(format!("there is no {} in {}", NAMES.join(", "), path.display()))
+            NAMES
+                .iter()
+                .map(|name| path.join(name))
+                .find(|file| file.is_file())
+                .ok_or_else(|| {
+                    Error::input(format!(
+                        "there is no {} in {}",
+                        NAMES.join(", "),
+                        path.display()
+                    ))
                     .with_hint("name the file to audit; for a stack.lock, use `stacklock check`")
-            })
+                })
         };
-        let path = if path.is_dir() { in_folder()? } else { path.to_owned() };
+        let path = if path.is_dir() {
+            in_folder()?
+        } else {
+            path.to_owned()
+        };
         let path = path.strip_prefix(".").unwrap_or(&path).to_owned();
-        let kind = match path.file_name().and_then(|name| name.to_str()).unwrap_or_default() {
+        let kind = match path
+            .file_name()
+            .and_then(|name| name.to_str())
+            .unwrap_or_default()
+        {
             "uv.lock" => Kind::Uv,
             "poetry.lock" => Kind::Poetry,
             name if name.starts_with("pylock.") => Kind::Pylock,
@@ -62,13 +78,20 @@ impl Subject {
             }
             _ => Kind::Requirements,
         };
-        let mut subject = Self { path, kind, settings: Manifest::default() };
+        let mut subject = Self {
+            path,
+            kind,
+            settings: Manifest::default(),
+        };
         subject.settings = project::settings(subject.folder())?;
         Ok(subject)
     }
 
     pub fn folder(&self) -> &Path {
-        self.path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."))
+        self.path
+            .parent()
+            .filter(|folder| *folder != "")
+            .unwrap_or(Path::new("."))
     }
 
     pub fn pyproject(&self) -> PathBuf {
@@ -76,7 +99,11 @@ impl Subject {
     }
 
     pub fn read(&self, selection: &Selection) -> Result<Contents> {
-        let (path, mut draft, mut contents) = (&self.path, Draft::new(selection.clone()), Contents::default());
+        let (path, mut draft, mut contents) = (
+            &self.path,
+            Draft::new(selection.clone()),
+            Contents::default(),
+        );
         // The lock alone gives the verdict. A project file that cannot be read only makes a fix less informed.
         let is_read = self.kind != Kind::Requirements && draft.add_file(&self.pyproject()).is_ok();
         let project = draft.manifest.clone();
@@ -97,10 +124,17 @@ impl Subject {
                 draft.finish()?;
                 let mut pins = self.pins_of(&draft.manifest)?;
                 for source in draft.unreleased.drain(..) {
-                    match source.parse::<Requirement>().ok().filter(|_| !source.contains('.')) {
-                        Some(Requirement { name, extras, .. }) => {
-                            pins.push(Pinned { name, version: None, extras, supply: Supply::Built(None) })
-                        }
+                    match source
+                        .parse::<Requirement>()
+                        .ok()
+                        .filter(|_| !source.contains('.'))
+                    {
+                        Some(Requirement { name, extras, .. }) => pins.push(Pinned {
+                            name,
+                            version: None,
+                            extras,
+                            supply: Supply::Built(None),
+                        }),
                         None => contents.unnamed.push(format!("`{source}`")),
                     }
                 }
@@ -119,12 +153,18 @@ impl Subject {
 
     fn pins_of(&self, manifest: &Manifest) -> Result<Vec<Pinned>> {
         if manifest.packages.is_empty() {
-            return Err(Error::input(format!("{} lists no package", self.path.display())).with_hint("export it again"));
+            return Err(
+                Error::input(format!("{} lists no package", self.path.display()))
+                    .with_hint("export it again"),
+            );
         }
         let mut pins = Vec::new();
         for (name, entry) in &manifest.packages {
             let version = entry.version.pinned_version().cloned();
-            if version.as_ref().is_some_and(|version| !entry.version.contains(version)) {
+            if version
+                .as_ref()
+                .is_some_and(|version| !entry.version.contains(version))
+            {
                 return Err(Error::input(format!(
                     "{} asks for {}, which no version is",
                     self.path.display(),
@@ -134,15 +174,25 @@ impl Subject {
             }
             let supply = match entry.urls.iter().next() {
                 Some(_) if entry.archive(name).is_some() => Supply::Built(None),
-                Some(location) => Supply::Files(vec![Listed::at(location.address(self.folder())?.expose().as_str())]),
+                Some(location) => Supply::Files(vec![Listed::at(
+                    location.address(self.folder())?.expose().as_str(),
+                )]),
                 None if entry.git.is_some() || entry.path.is_some() => Supply::Built(None),
-                None if version.is_some() => Supply::Index { address: None, filenames: Vec::new() },
+                None if version.is_some() => Supply::Index {
+                    address: None,
+                    filenames: Vec::new(),
+                },
                 None => {
                     return Err(Error::input(format!("{} does not pin {name} with `==`", self.path.display()))
                         .with_hint("audit the output of `uv pip compile` or `pip freeze`; or lock it, with `stacklock init --from`"));
                 }
             };
-            pins.push(Pinned { name: name.clone(), version, extras: entry.extras.iter().cloned().collect(), supply });
+            pins.push(Pinned {
+                name: name.clone(),
+                version,
+                extras: entry.extras.iter().cloned().collect(),
+                supply,
+            });
         }
         Ok(pins)
     }

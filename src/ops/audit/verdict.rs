@@ -46,11 +46,19 @@ pub struct Audited {
 
 impl Audited {
     fn for_imports(&self, catalog: &dyn Catalog) -> Result<python::Package> {
-        let file = self.wheel.as_ref().map(|(wheel, _)| wheel).or(self.archive.as_ref());
+        let file = self
+            .wheel
+            .as_ref()
+            .map(|(wheel, _)| wheel)
+            .or(self.archive.as_ref());
         let code = file.map(|file| catalog.code(file)).transpose()?.flatten();
         let facts = match &self.archive {
             Some(archive) if code.is_some() => catalog.outline(archive)?,
-            _ => self.analysis.as_ref().map(|wheel| wheel.facts().clone()).unwrap_or_default(),
+            _ => self
+                .analysis
+                .as_ref()
+                .map(|wheel| wheel.facts().clone())
+                .unwrap_or_default(),
         };
         Ok(python::Package {
             name: self.name.clone(),
@@ -65,17 +73,31 @@ impl Audited {
 
 impl Audit {
     pub fn findings(&self, severity: Severity) -> impl Iterator<Item = &Finding> {
-        self.outcome.findings.iter().filter(move |finding| finding.severity == severity)
+        self.outcome
+            .findings
+            .iter()
+            .filter(move |finding| finding.severity == severity)
     }
 }
 
-pub fn audit(workspace: &Workspace, subject: &Subject, target: &Target, pins: &[Pinned]) -> Result<Audit> {
+pub fn audit(
+    workspace: &Workspace,
+    subject: &Subject,
+    target: &Target,
+    pins: &[Pinned],
+) -> Result<Audit> {
     let mut request = workspace.manifest.request(target);
     request.requirements.clear();
     let catalog = workspace.catalog(&mut request)?;
-    let filter = Filter { tags: target.tags()?, python: target.python.version() };
+    let filter = Filter {
+        tags: target.tags()?,
+        python: target.python.version(),
+    };
     let read = |pinned: &Pinned| {
-        let (name, version) = (pinned.name.clone(), pinned.version.clone().unwrap_or(unknown_version()));
+        let (name, version) = (
+            pinned.name.clone(),
+            pinned.version.clone().unwrap_or(unknown_version()),
+        );
         let mut package = Audited {
             name,
             version,
@@ -92,13 +114,20 @@ pub fn audit(workspace: &Workspace, subject: &Subject, target: &Target, pins: &[
             Pick::Built(archive) => {
                 package.archive = archive;
                 let release = (&package.name, &package.version, &[][..]);
-                package.analysis =
-                    Some(Arc::new(Analysis::new(Arc::default(), release, target, &request.knowledge, &[])));
+                package.analysis = Some(Arc::new(Analysis::new(
+                    Arc::default(),
+                    release,
+                    target,
+                    &request.knowledge,
+                    &[],
+                )));
             }
             Pick::Wheel(wheel) => {
-                let metadata =
-                    catalog.metadata(&wheel)?.map_err(|cause| Error::malformed(cause).context(&wheel.file.filename))?;
-                (package.version, package.analysis) = (wheel.version.clone(), Some(catalog.analysis(&wheel)?));
+                let metadata = catalog
+                    .metadata(&wheel)?
+                    .map_err(|cause| Error::malformed(cause).context(&wheel.file.filename))?;
+                (package.version, package.analysis) =
+                    (wheel.version.clone(), Some(catalog.analysis(&wheel)?));
                 package.wheel = Some((wheel, metadata));
             }
         }
@@ -130,63 +159,105 @@ pub fn audit(workspace: &Workspace, subject: &Subject, target: &Target, pins: &[
         });
     }
     fill_in_requirements(&mut packages, target)?;
-    let names: BTreeSet<PackageName> = packages.iter().map(|package| package.name.clone()).collect();
+    let names: BTreeSet<PackageName> = packages
+        .iter()
+        .map(|package| package.name.clone())
+        .collect();
     for package in &mut packages {
         // A lock lacks a dependency only if its author has excluded it. A list may simply be partial.
-        let mut absent =
-            package.requires.extract_if(.., |wanted| !names.contains(&wanted.name)).collect::<Vec<_>>().into_iter();
-        if let Some(wanted) =
-            absent.find(|wanted| subject.kind == Kind::Requirements && !SEEDED.contains(&wanted.name.as_str()))
-        {
+        let mut absent = package
+            .requires
+            .extract_if(.., |wanted| !names.contains(&wanted.name))
+            .collect::<Vec<_>>()
+            .into_iter();
+        if let Some(wanted) = absent.find(|wanted| {
+            subject.kind == Kind::Requirements && !SEEDED.contains(&wanted.name.as_str())
+        }) {
             return Err(Error::input(format!(
                 "{} does not pin {}, which {} needs",
                 subject.path.display(),
                 wanted.name,
                 package.name
             ))
-            .with_hint("audit the output of `uv pip compile` or `pip freeze`, which pin everything"));
+            .with_hint(
+                "audit the output of `uv pip compile` or `pip freeze`, which pin everything",
+            ));
         }
     }
     let (cuda, mut outcome) = verify(&packages, &request, &catalog)?;
     // A list of pins does not tell which of them were asked for.
     if subject.kind == Kind::Requirements || request.imports.packages.is_empty() {
-        request.imports.packages =
-            Starts::leaves(packages.iter().map(|package| (&package.name, &package.requires[..])));
+        request.imports.packages = Starts::leaves(
+            packages
+                .iter()
+                .map(|package| (&package.name, &package.requires[..])),
+        );
     }
     request.imports.sources = workspace.own_sources();
-    let for_imports: Vec<_> = packages.iter().map(|package| package.for_imports(&catalog)).collect::<Result<_>>()?;
-    outcome.findings.extend(imports::judge(&for_imports, request.policy(), Some(&catalog))?.of_a_given_stack());
-    Ok(Audit { packages, uninstallable, cuda, outcome, starts: request.imports })
+    let for_imports: Vec<_> = packages
+        .iter()
+        .map(|package| package.for_imports(&catalog))
+        .collect::<Result<_>>()?;
+    outcome
+        .findings
+        .extend(imports::judge(&for_imports, request.policy(), Some(&catalog))?.of_a_given_stack());
+    Ok(Audit {
+        packages,
+        uninstallable,
+        cuda,
+        outcome,
+        starts: request.imports,
+    })
 }
 
 /// One package's requirement can turn another's extra on, and so add to its requirements.
 fn fill_in_requirements(packages: &mut [Audited], target: &Target) -> Result<()> {
     let markers = target.markers()?;
-    let places: BTreeMap<PackageName, usize> = packages.iter().map(|package| package.name.clone()).zip(0..).collect();
+    let places: BTreeMap<PackageName, usize> = packages
+        .iter()
+        .map(|package| package.name.clone())
+        .zip(0..)
+        .collect();
     let mut open: Vec<usize> = (0..packages.len()).collect();
     while let Some(at) = open.pop() {
-        let Audited { name, extras, wheel, .. } = &packages[at];
+        let Audited {
+            name,
+            extras,
+            wheel,
+            ..
+        } = &packages[at];
         let declared = wheel.iter().flat_map(|(_, metadata)| &metadata.requires);
         let is_on = |wanted: &&Requirement| {
-            [None].into_iter().chain(extras.iter().map(Some)).any(|extra| wanted.applies(&markers, extra))
+            [None]
+                .into_iter()
+                .chain(extras.iter().map(Some))
+                .any(|extra| wanted.applies(&markers, extra))
         };
-        let (name, requires): (_, Vec<Requirement>) = (name.clone(), declared.filter(is_on).cloned().collect());
+        let (name, requires): (_, Vec<Requirement>) =
+            (name.clone(), declared.filter(is_on).cloned().collect());
         for (other, extra) in requires.iter().flat_map(Requirement::parts) {
-            if let Some((&other, extra)) =
-                places.get(&other).zip(extra).filter(|(other, extra)| !packages[**other].extras.contains(extra))
+            if let Some((&other, extra)) = places
+                .get(&other)
+                .zip(extra)
+                .filter(|(other, extra)| !packages[**other].extras.contains(extra))
             {
                 packages[other].extras.push(extra);
                 open.push(other);
             }
         }
-        packages[at].requires = requires.into_iter().filter(|wanted| wanted.name != name).collect();
+        packages[at].requires = requires
+            .into_iter()
+            .filter(|wanted| wanted.name != name)
+            .collect();
     }
     Ok(())
 }
 
 fn verify(
     packages: &[Audited],
-    Request { target, knowledge, .. }: &Request,
+    Request {
+        target, knowledge, ..
+    }: &Request,
     catalog: &dyn Catalog,
 ) -> Result<(String, Report)> {
     let for_link: Vec<_> = packages
@@ -214,14 +285,19 @@ fn verify(
         packages[id.0]
             .wheel
             .as_ref()
-            .map_or(Ok(Default::default()), |(wheel, _)| catalog.coverage(wheel, path, certainty))
+            .map_or(Ok(Default::default()), |(wheel, _)| {
+                catalog.coverage(wheel, path, certainty)
+            })
     };
     Ok((
         accelerator.cuda_in_words(),
         native::verify(
             &for_link,
             context,
-            &native::Reader { scan: &scan, python: &|id| packages[id.0].for_imports(catalog) },
+            &native::Reader {
+                scan: &scan,
+                python: &|id| packages[id.0].for_imports(catalog),
+            },
         )?,
     ))
 }

@@ -14,7 +14,9 @@ use crate::base::pep::{PackageName, Specifier};
 use crate::console::Ui;
 use crate::formats::lock::{self, InstallSelection, Lock, Selected, Stored};
 use crate::formats::manifest::{Choice, PackageEntry, Part};
-use crate::ops::lock::{self as locking, LockOptions, LockPolicy, LockResult, MOST_ATTEMPTS, Upgrade};
+use crate::ops::lock::{
+    self as locking, LockOptions, LockPolicy, LockResult, MOST_ATTEMPTS, Upgrade,
+};
 use crate::ops::project;
 use crate::ops::sync::{InstallOptions, Removal, Session};
 use crate::ops::workspace::{Settings, Workspace};
@@ -46,13 +48,22 @@ enum Attempt {
 
 /// Says whether all went well.
 pub fn edit(ui: Ui, settings: &Settings, edit: &Edit, options: &EditOptions) -> Result<bool> {
-    let settings = &Settings { refresh: true, ..settings.clone() };
+    let settings = &Settings {
+        refresh: true,
+        ..settings.clone()
+    };
     for attempt in 0..MOST_ATTEMPTS {
         let editor = Editor::open()?;
         if attempt == 0 && editor.passes_over_a_nearer_manifest() {
             ui.alert(&report::sync::editing(&editor.path));
         }
-        let transaction = Transaction { ui, settings, editor: &editor, edit, options };
+        let transaction = Transaction {
+            ui,
+            settings,
+            editor: &editor,
+            edit,
+            options,
+        };
         match transaction.attempt()? {
             Attempt::Outdated(file) => ui.status(&report::lock::changed_meanwhile(&file)),
             Attempt::Failed => {
@@ -85,15 +96,22 @@ impl Transaction<'_> {
             return self.save(&workspace, None);
         }
         let stored = workspace.read_lock()?;
-        if self.options.lock_policy == LockPolicy::Locked && !workspace.differences(&stored)?.is_empty() {
+        if self.options.lock_policy == LockPolicy::Locked
+            && !workspace.differences(&stored)?.is_empty()
+        {
             self.ui.alert(report::sync::LOCK_WOULD_CHANGE);
             return Ok(Attempt::Failed);
         }
-        let Some(locked) = locking::resolve_aloud(self.ui, &workspace, &stored, &LockOptions::default())? else {
+        let Some(locked) =
+            locking::resolve_aloud(self.ui, &workspace, &stored, &LockOptions::default())?
+        else {
             return Ok(Attempt::Failed);
         };
         let new_lock = Some(&locked.lock).filter(|lock| !stored.is(lock));
-        let tell_changes = || self.ui.tell(locked.messages(stored.lock(), Fate::Written, self.ui.is_verbose));
+        let tell_changes = || {
+            self.ui
+                .tell(locked.messages(stored.lock(), Fate::Written, self.ui.is_verbose))
+        };
 
         let has_one_target = self.options.target.is_some() || locked.lock.inputs.targets.len() <= 1;
         let Some(install) = self.options.install.as_ref().filter(|_| has_one_target) else {
@@ -117,7 +135,12 @@ impl Transaction<'_> {
         // The edited project's own build reads its `pyproject.toml` from the disk, so it waits until that is saved. So do
         // removals, which a failure could not take back for a package that the old lock has only in an extra.
         let edited_folder = files::real_path(&self.editor.path.with_file_name(""));
-        if !session.install(&workspace, &selected, &Removal::nothing(), Some(&edited_folder))? {
+        if !session.install(
+            &workspace,
+            &selected,
+            &Removal::nothing(),
+            Some(&edited_folder),
+        )? {
             self.restore_environment(&session, &stored, &installed_before);
             return Ok(Attempt::Failed);
         }
@@ -126,8 +149,16 @@ impl Transaction<'_> {
         }
         // Whatever else is installed stays, such as an extra that an earlier sync brought.
         let mut dropped = names(stored.lock());
-        dropped.retain(|name| locked.lock.packages.iter().all(|package| package.name != *name));
-        Ok(Attempt::Saved { is_installed: session.install(&workspace, &selected, &Removal::Only(dropped), None)? })
+        dropped.retain(|name| {
+            locked
+                .lock
+                .packages
+                .iter()
+                .all(|package| package.name != *name)
+        });
+        Ok(Attempt::Saved {
+            is_installed: session.install(&workspace, &selected, &Removal::Only(dropped), None)?,
+        })
     }
 
     fn edited_text(&self) -> Result<String> {
@@ -135,8 +166,10 @@ impl Transaction<'_> {
         match self.edit {
             Edit::Remove(names) => self.editor.without(part, names),
             Edit::Add(arguments, keys) => {
-                let mut additions: Vec<Addition> =
-                    arguments.iter().map(|written| self.editor.addition(written, keys)).collect::<Result<_>>()?;
+                let mut additions: Vec<Addition> = arguments
+                    .iter()
+                    .map(|written| self.editor.addition(written, keys))
+                    .collect::<Result<_>>()?;
                 if self.options.lock_policy == LockPolicy::Update {
                     self.set_lower_bounds(&mut additions)?;
                 }
@@ -162,50 +195,96 @@ impl Transaction<'_> {
         let stored = workspace.read_lock()?;
         let solve = || locking::resolve(&workspace, &stored, &Upgrade::Nothing, |_, _| ());
         // A refusal is told when the edit itself is solved.
-        let LockResult::Locked(locked) = self.ui.with_progress("Resolving", &workspace.store, None, solve)? else {
+        let LockResult::Locked(locked) =
+            self.ui
+                .with_progress("Resolving", &workspace.store, None, solve)?
+        else {
             return Ok(());
         };
-        for Addition { requirement, .. } in additions.iter_mut().filter(|addition| is_bare(addition)) {
-            let files =
-                locked.lock.packages.iter().filter(|package| package.name == requirement.name && package.is_file());
-            requirement.specifier =
-                files.map(|package| &package.version).min().map(Specifier::at_least).unwrap_or_default();
+        for Addition { requirement, .. } in
+            additions.iter_mut().filter(|addition| is_bare(addition))
+        {
+            let files = locked
+                .lock
+                .packages
+                .iter()
+                .filter(|package| package.name == requirement.name && package.is_file());
+            requirement.specifier = files
+                .map(|package| &package.version)
+                .min()
+                .map(Specifier::at_least)
+                .unwrap_or_default();
         }
         Ok(())
     }
 
     fn workspace_with(&self, text: String) -> Result<Workspace> {
-        Workspace::open(self.editor.root.clone(), Arc::new(self.editor.files_with(text)), self.settings)
+        Workspace::open(
+            self.editor.root.clone(),
+            Arc::new(self.editor.files_with(text)),
+            self.settings,
+        )
     }
 
     /// The default groups, and the part that was added to.
     fn selection(&self, workspace: &Workspace, lock: &Lock) -> Result<Selected> {
         let mut choice = Choice::default();
         if let Edit::Add(..) = self.edit {
-            choice.parts.extend(self.options.part.clone().filter(|part| lock.inputs.parts().contains(part)));
+            choice.parts.extend(
+                self.options
+                    .part
+                    .clone()
+                    .filter(|part| lock.inputs.parts().contains(part)),
+            );
         }
-        let selection = InstallSelection { machine: self.options.target.clone(), choice, without_project: false };
-        lock.select(&project::with_members(&selection, &lock.inputs, &workspace.root))
+        let selection = InstallSelection {
+            machine: self.options.target.clone(),
+            choice,
+            without_project: false,
+        };
+        lock.select(&project::with_members(
+            &selection,
+            &lock.inputs,
+            &workspace.root,
+        ))
     }
 
     fn save(&self, workspace: &Workspace, lock: Option<&Lock>) -> Result<Attempt> {
         let text = lock.map(lock::render).transpose()?;
-        Ok(match transaction::save(&workspace.root, &workspace.files, text.as_deref())? {
-            Saved::Done => Attempt::Saved { is_installed: true },
-            Saved::Outdated(file) => Attempt::Outdated(file),
-        })
+        Ok(
+            match transaction::save(&workspace.root, &workspace.files, text.as_deref())? {
+                Saved::Done => Attempt::Saved { is_installed: true },
+                Saved::Outdated(file) => Attempt::Outdated(file),
+            },
+        )
     }
 
     /// Takes the environment back to the old lock. If that fails too, the next `sync` or `run` does it.
-    fn restore_environment(&self, session: &Session, stored: &Stored, installed_before: &[PackageName]) {
+    fn restore_environment(
+        &self,
+        session: &Session,
+        stored: &Stored,
+        installed_before: &[PackageName],
+    ) {
         let restore = || {
-            let Stored::Whole(old) = stored else { return Ok(false) };
+            let Stored::Whole(old) = stored else {
+                return Ok(false);
+            };
             let workspace = Workspace::find(&self.editor.root, self.settings)?;
-            let selection = InstallSelection { machine: self.options.target.clone(), ..InstallSelection::default() };
-            let selected = old.select(&project::with_members(&selection, &old.inputs, &workspace.root))?;
+            let selection = InstallSelection {
+                machine: self.options.target.clone(),
+                ..InstallSelection::default()
+            };
+            let selected = old.select(&project::with_members(
+                &selection,
+                &old.inputs,
+                &workspace.root,
+            ))?;
             let mut added: BTreeSet<PackageName> = session.installed().into_iter().collect();
             added.retain(|name| !installed_before.contains(name));
-            if installed_before.is_empty() && added.is_empty() || !workspace.differences(stored)?.is_empty() {
+            if installed_before.is_empty() && added.is_empty()
+                || !workspace.differences(stored)?.is_empty()
+            {
                 return Ok(false);
             }
             session.install(&workspace, &selected, &Removal::Only(added), None)
@@ -217,5 +296,8 @@ impl Transaction<'_> {
 }
 
 fn names(lock: Option<&Lock>) -> BTreeSet<PackageName> {
-    lock.iter().flat_map(|lock| &lock.packages).map(|package| package.name.clone()).collect()
+    lock.iter()
+        .flat_map(|lock| &lock.packages)
+        .map(|package| package.name.clone())
+        .collect()
 }

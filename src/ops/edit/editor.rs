@@ -32,18 +32,23 @@ impl Editor {
         let path = if root.join(FILE_NAME).is_file() {
             root.join(FILE_NAME)
         } else {
-            let member =
-                sources::project::find(Path::new("."), PYPROJECT).filter(|folder| import::root_of(folder) == root);
+            let member = sources::project::find(Path::new("."), PYPROJECT)
+                .filter(|folder| import::root_of(folder) == root);
             member.unwrap_or(root.clone()).join(PYPROJECT)
         };
-        Ok(Self { original: files::read_for_editing(&path)?, path, root })
+        Ok(Self {
+            original: files::read_for_editing(&path)?,
+            path,
+            root,
+        })
     }
 
     /// Whether a folder between here and the manifest's has a `pyproject.toml` that the user may take for the manifest.
     pub fn passes_over_a_nearer_manifest(&self) -> bool {
         let nearest = sources::project::find(Path::new("."), PYPROJECT);
         nearest.is_some_and(|folder| {
-            let is_nearer = folder.starts_with(self.path.with_file_name("")) && folder.join(PYPROJECT) != self.path;
+            let is_nearer = folder.starts_with(self.path.with_file_name(""))
+                && folder.join(PYPROJECT) != self.path;
             is_nearer && (folder != self.root || project::lists_packages(&folder))
         })
     }
@@ -65,10 +70,16 @@ impl Editor {
     /// Reads an argument of `add`. `settings` holds the keys that its flags give.
     pub fn addition(&self, written: &str, settings: &PackageEntry) -> Result<Addition> {
         let folder = self.path.with_file_name("");
-        let here = std::env::current_dir().ok().and_then(|here| path_from(&folder, &here)).map(|here| here.to_string());
+        let here = std::env::current_dir()
+            .ok()
+            .and_then(|here| path_from(&folder, &here))
+            .map(|here| here.to_string());
         let mut line = Line::parse(written, &folder, Path::new(&here.unwrap_or_default()));
         let mut source = line.source.clone().unwrap_or_default();
-        (source.rev, source.index) = (settings.rev.clone().or(source.rev.clone()), settings.index.clone());
+        (source.rev, source.index) = (
+            settings.rev.clone().or(source.rev.clone()),
+            settings.index.clone(),
+        );
         source.editable = settings.editable;
         let flags = [
             ("--rev", source.rev.is_some() && source.git.is_none()),
@@ -76,12 +87,18 @@ impl Editor {
             ("--index", source.index.is_some() && line.address.is_some()),
         ];
         if let Some((flag, _)) = flags.iter().find(|(_, is_unfit)| *is_unfit) {
-            return Err(Error::input(format!("{flag} does not go with `{}`", line.shown()))
-                .with_hint("add that package on its own"));
+            return Err(
+                Error::input(format!("{flag} does not go with `{}`", line.shown()))
+                    .with_hint("add that package on its own"),
+            );
         }
-        if source.git.iter().any(|git| git.credentials.is_some()) || source.urls.iter().any(|url| url.has_secret()) {
-            return Err(Error::input("the address has a login or a signed query, which would be committed")
-                .with_hint("put a login in ~/.netrc; or download the file, and add its path"));
+        if source.git.iter().any(|git| git.credentials.is_some())
+            || source.urls.iter().any(|url| url.has_secret())
+        {
+            return Err(Error::input(
+                "the address has a login or a signed query, which would be committed",
+            )
+            .with_hint("put a login in ~/.netrc; or download the file, and add its path"));
         }
         if line.named.is_none() {
             line.named = name_in_repository(&source)?.map(|name| name.to_string());
@@ -95,45 +112,62 @@ impl Editor {
             && requirement.extras.is_empty()
             && sources::folder::name(&folder).as_ref() == Some(&requirement.name)
         {
-            return Err(Error::input(format!("{} is the project itself", requirement.name))
-                .with_hint("a project with a [build-system] is installed unasked"));
-        }
-        if !self.is_pyproject() && requirement != requirement.without_marker() {
             return Err(
-                Error::input("stack.toml has no markers").with_hint("add it without, and give its entry `targets`")
+                Error::input(format!("{} is the project itself", requirement.name))
+                    .with_hint("a project with a [build-system] is installed unasked"),
             );
         }
-        Ok(Addition { requirement, source: source.source() })
+        if !self.is_pyproject() && requirement != requirement.without_marker() {
+            return Err(Error::input("stack.toml has no markers")
+                .with_hint("add it without, and give its entry `targets`"));
+        }
+        Ok(Addition {
+            requirement,
+            source: source.source(),
+        })
     }
 
     pub fn with(&self, part: Option<&Part>, additions: &[Addition]) -> Result<String> {
         let members = import::members(&self.path.with_file_name(""));
         self.change(|document| {
-            additions.iter().try_for_each(|Addition { requirement, source }| {
-                if self.is_pyproject() {
-                    return document.add_requirement(
-                        part,
-                        requirement,
-                        source.as_ref(),
-                        members.contains_key(&requirement.name),
-                    );
-                }
-                let mut entry = source.clone().unwrap_or_default();
-                entry.version = requirement.specifier.clone();
-                entry.extras.0.extend(requirement.extras.iter().cloned());
-                document.add_entry(part, &requirement.name, &entry)
-            })
+            additions.iter().try_for_each(
+                |Addition {
+                     requirement,
+                     source,
+                 }| {
+                    if self.is_pyproject() {
+                        return document.add_requirement(
+                            part,
+                            requirement,
+                            source.as_ref(),
+                            members.contains_key(&requirement.name),
+                        );
+                    }
+                    let mut entry = source.clone().unwrap_or_default();
+                    entry.version = requirement.specifier.clone();
+                    entry.extras.0.extend(requirement.extras.iter().cloned());
+                    document.add_entry(part, &requirement.name, &entry)
+                },
+            )
         })
     }
 
     pub fn without(&self, part: Option<&Part>, names: &[PackageName]) -> Result<String> {
-        let remove = if self.is_pyproject() { Document::remove_requirement } else { Document::remove_entry };
+        let remove = if self.is_pyproject() {
+            Document::remove_requirement
+        } else {
+            Document::remove_entry
+        };
         self.change(|document| {
             for name in names {
                 if !remove(document, part, name)? {
-                    let place = part.map_or("the project's own dependencies".to_owned(), ToString::to_string);
-                    return Err(Error::input(format!("{name} is not in {place}"))
-                        .with_hint("if it is in an extra or a group, name that with --optional or --group"));
+                    let place = part.map_or(
+                        "the project's own dependencies".to_owned(),
+                        ToString::to_string,
+                    );
+                    return Err(Error::input(format!("{name} is not in {place}")).with_hint(
+                        "if it is in an extra or a group, name that with --optional or --group",
+                    ));
                 }
             }
             Ok(())

@@ -53,12 +53,25 @@ pub fn is_current(workspace: &Workspace, selected: &Selected, path: &Path) -> Re
         return Ok(false);
     }
     let written = files::read_text(path)?;
-    Ok(written == export(workspace, selected, Format::of(path), Some(path), written.contains("--hash="))?.text)
+    Ok(written
+        == export(
+            workspace,
+            selected,
+            Format::of(path),
+            Some(path),
+            written.contains("--hash="),
+        )?
+        .text)
 }
 
 pub fn write(workspace: &Workspace, path: &Path, text: &str, force: bool) -> Result<()> {
     let is_ours = |old: &Path| files::read_text(old).is_ok_and(|old| exports::is_export(&old));
-    Output { inputs: &workspace.inputs(), is_ours: &is_ours, force }.write(path, text.as_bytes())
+    Output {
+        inputs: &workspace.inputs(),
+        is_ours: &is_ours,
+        force,
+    }
+    .write(path, text.as_bytes())
 }
 
 /// Relative paths start beside `output`, except in a list of requirements, where they start at the project.
@@ -70,8 +83,13 @@ pub fn export(
     has_hashes: bool,
 ) -> Result<Export> {
     let folder = Path::new(".").join(output.and_then(Path::parent).unwrap_or(Path::new("")));
-    let destination = &folder.canonicalize().map_err(|cause| Error::io("write to", &folder, cause))?;
-    let root = workspace.root.canonicalize().map_err(|cause| Error::io("open", &workspace.root, cause))?;
+    let destination = &folder
+        .canonicalize()
+        .map_err(|cause| Error::io("write to", &folder, cause))?;
+    let root = workspace
+        .root
+        .canonicalize()
+        .map_err(|cause| Error::io("open", &workspace.root, cause))?;
     let mut remarks = Vec::new();
     if matches!(format, Format::Requirements | Format::Pylock) {
         remarks.extend(report::export::pip_objections(&selected.lock));
@@ -84,7 +102,12 @@ pub fn export(
         }
         Format::Sh | Format::Requirements => {
             let downloads = Downloads::of(workspace, selected)?;
-            remarks.extend(downloads.settings_needed().iter().map(|need| format!("note: {need}")));
+            remarks.extend(
+                downloads
+                    .settings_needed()
+                    .iter()
+                    .map(|need| format!("note: {need}")),
+            );
             match format {
                 Format::Sh => downloads.script(&paths::relative(&root, destination))?,
                 _ => downloads.requirements_file(has_hashes),
@@ -98,7 +121,12 @@ pub fn export(
 }
 
 /// This format has no way to name a file but by its address.
-fn pylock_text(workspace: &Workspace, selected: &Selected, root: &Path, destination: &Path) -> Result<String> {
+fn pylock_text(
+    workspace: &Workspace,
+    selected: &Selected,
+    root: &Path,
+    destination: &Path,
+) -> Result<String> {
     let packages = selected.downloads();
     let addresses = parallel_map(&packages, 16, |package| {
         let address = workspace.address(package)?;
@@ -136,14 +164,19 @@ impl<'a> Downloads<'a> {
     }
 
     fn requirements_file(&self, has_hashes: bool) -> String {
-        let mut text = exports::requirements::header(self.selected, has_hashes, &self.settings_needed());
+        let mut text =
+            exports::requirements::header(self.selected, has_hashes, &self.settings_needed());
         text += &self.index_option_if(self.uses_default_index());
         for (package, supply) in &self.files {
             text += &self.line(package, supply, has_hashes);
             text.push('\n');
         }
         for package in &self.selected.lock.packages {
-            if let Some(line) = package.source.as_ref().and_then(|source| address::requirement(&package.name, source)) {
+            if let Some(line) = package
+                .source
+                .as_ref()
+                .and_then(|source| address::requirement(&package.name, source))
+            {
                 text += &line;
                 text.push('\n');
             }
@@ -186,18 +219,31 @@ impl<'a> Downloads<'a> {
             Supply::DefaultIndex | Supply::OtherIndex => address::exact_version(package),
         };
         match &package.source {
-            Some(PackageSource::Archive { sha256, subdirectory, .. }) => {
+            Some(PackageSource::Archive {
+                sha256,
+                subdirectory,
+                ..
+            }) => {
                 let ending = address::archive_ending(sha256, subdirectory.as_ref());
-                let ending = if has_hashes { &ending } else { ending.split(' ').next().unwrap_or_default() };
+                let ending = if has_hashes {
+                    &ending
+                } else {
+                    ending.split(' ').next().unwrap_or_default()
+                };
                 format!("{}{place}{ending}", package.name)
             }
-            _ if has_hashes => format!("{}{place} \\\n    --hash=sha256:{}", package.name, package.sha256),
+            _ if has_hashes => format!(
+                "{}{place} \\\n    --hash=sha256:{}",
+                package.name, package.sha256
+            ),
             _ => format!("{}{place}", package.name),
         }
     }
 
     fn uses_default_index(&self) -> bool {
-        self.files.iter().any(|(_, supply)| matches!(supply, Supply::DefaultIndex))
+        self.files
+            .iter()
+            .any(|(_, supply)| matches!(supply, Supply::DefaultIndex))
     }
 
     fn on_other_indexes(&self) -> Vec<&'a LockedPackage> {
@@ -222,7 +268,11 @@ impl<'a> Downloads<'a> {
     /// What has to be set where the export is installed, since it does not hold those addresses.
     fn settings_needed(&self) -> Vec<String> {
         let is_default_withheld = self.is_default_named && self.default_index.is_none();
-        report::export::settings_needed(is_default_withheld, &self.on_other_indexes(), &self.variables())
+        report::export::settings_needed(
+            is_default_withheld,
+            &self.on_other_indexes(),
+            &self.variables(),
+        )
     }
 
     fn index_option_if(&self, is_needed: bool) -> String {
@@ -237,8 +287,15 @@ impl<'a> Downloads<'a> {
 
     fn manifests_indexes(&self, by_name: &[&LockedPackage]) -> Result<Vec<ScriptIndex>> {
         let manifest = &self.workspace.manifest;
-        let indexes = manifest.index.iter().map(|index| (&index.name, &index.url, index.flat));
-        let mirrors = manifest.resolve.mirrors.iter().map(|(name, location)| (name, location, false));
+        let indexes = manifest
+            .index
+            .iter()
+            .map(|index| (&index.name, &index.url, index.flat));
+        let mirrors = manifest
+            .resolve
+            .mirrors
+            .iter()
+            .map(|(name, location)| (name, location, false));
         let mut found = Vec::new();
         for (name, location, is_flat) in indexes.chain(mirrors) {
             found.push(ScriptIndex {

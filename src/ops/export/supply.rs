@@ -20,10 +20,13 @@ pub enum Supply {
 
 pub fn supply(workspace: &Workspace, package: &LockedPackage) -> Result<Supply> {
     // pip rejects a renamed wheel when it finds it by name.
-    let can_go_by_name = package.installed_version.is_none() && package.is_file() && package.index != URLS;
+    let can_go_by_name =
+        package.installed_version.is_none() && package.is_file() && package.index != URLS;
     // Installers cannot read every folder layout that stacklock can.
-    let is_default_a_folder =
-        workspace.indexes.named_default()?.is_some_and(|index| index.address.local_path().is_some());
+    let is_default_a_folder = workspace
+        .indexes
+        .named_default()?
+        .is_some_and(|index| index.address.local_path().is_some());
     if can_go_by_name && package.is_from_default_index() && !is_default_a_folder {
         return Ok(Supply::DefaultIndex);
     }
@@ -35,18 +38,38 @@ pub fn supply(workspace: &Workspace, package: &LockedPackage) -> Result<Supply> 
         return Ok(Supply::Address(address));
     }
     let is_index_known = !package.is_from_default_index() && can_go_by_name && {
-        let mut own = workspace.manifest.index.iter().filter(|entry| entry.name.as_str() == package.index);
-        own.any(|entry| entry.url.address(&workspace.root).is_ok_and(|index| !index.is_signed()))
+        let mut own = workspace
+            .manifest
+            .index
+            .iter()
+            .filter(|entry| entry.name.as_str() == package.index);
+        own.any(|entry| {
+            entry
+                .url
+                .address(&workspace.root)
+                .is_ok_and(|index| !index.is_signed())
+        })
     };
-    Ok(if is_index_known { Supply::OtherIndex } else { Supply::Variable(variable_for(&package.name)) })
+    Ok(if is_index_known {
+        Supply::OtherIndex
+    } else {
+        Supply::Variable(variable_for(&package.name))
+    })
 }
 
 pub fn variable_for(package: &PackageName) -> String {
-    format!("STACKLOCK_URL_{}", package.as_str().to_uppercase().replace('-', "_"))
+    format!(
+        "STACKLOCK_URL_{}",
+        package.as_str().to_uppercase().replace('-', "_")
+    )
 }
 
 /// Whether a file's address may hold a secret that the project's own files do not have.
-pub fn is_private(workspace: &Workspace, package: &LockedPackage, address: &Address) -> Result<bool> {
+pub fn is_private(
+    workspace: &Workspace,
+    package: &LockedPackage,
+    address: &Address,
+) -> Result<bool> {
     if address.is_signed() {
         return Ok(true);
     }
@@ -60,14 +83,18 @@ pub fn is_private(workspace: &Workspace, package: &LockedPackage, address: &Addr
         false => Vec::new(),
     };
     let own_segments = address.private_segments();
-    Ok(outside.iter().flat_map(|index| index.address.private_segments()).any(|segment| own_segments.contains(&segment)))
+    Ok(outside
+        .iter()
+        .flat_map(|index| index.address.private_segments())
+        .any(|segment| own_segments.contains(&segment)))
 }
 
 /// The default index, if an export may name it: the manifest's, or a plain one from the command line.
 pub fn public_default(workspace: &Workspace) -> Result<Option<Index>> {
     let is_public = |index: &Index| {
         !index.address.is_signed()
-            && (workspace.indexes.is_default_in_manifest() || index.address.private_segments().is_empty())
+            && (workspace.indexes.is_default_in_manifest()
+                || index.address.private_segments().is_empty())
     };
     Ok(workspace.indexes.named_default()?.filter(is_public))
 }

@@ -23,12 +23,20 @@ pub struct Line {
 impl Line {
     /// A relative path starts at `folder`, which in turn starts at `root`.
     pub fn parse(written: &str, root: &Path, folder: &Path) -> Self {
-        let (body, marker) =
-            written.split_once(';').map_or((written.trim(), ""), |(body, _)| (body.trim(), &written[body.len()..]));
-        let (named, address) = match body.split_once('@').filter(|(name, _)| !name.contains([':', '/'])) {
+        let (body, marker) = written
+            .split_once(';')
+            .map_or((written.trim(), ""), |(body, _)| {
+                (body.trim(), &written[body.len()..])
+            });
+        let (named, address) = match body
+            .split_once('@')
+            .filter(|(name, _)| !name.contains([':', '/']))
+        {
             Some((name, address)) => (Some(name.trim()), Some(address.trim())),
             None if body.contains('/')
-                || [".whl", ".zip", ".tar.gz"].iter().any(|ending| body.ends_with(ending))
+                || [".whl", ".zip", ".tar.gz"]
+                    .iter()
+                    .any(|ending| body.ends_with(ending))
                 || body.starts_with('.') =>
             {
                 (None, Some(body))
@@ -38,9 +46,14 @@ impl Line {
         let with_extras = address
             .filter(|address| address.ends_with(']'))
             .and_then(|address| address.split_at_checked(address.rfind('[')?));
-        let (address, extras) = with_extras.map_or((address, ""), |(address, extras)| (Some(address), extras));
+        let (address, extras) =
+            with_extras.map_or((address, ""), |(address, extras)| (Some(address), extras));
         let source = address.and_then(|address| source_at(address, root, folder));
-        let told = || fragment(address?, "egg").map(str::to_owned).or_else(|| project_of(source.as_ref()?, root));
+        let told = || {
+            fragment(address?, "egg")
+                .map(str::to_owned)
+                .or_else(|| project_of(source.as_ref()?, root))
+        };
         Self {
             named: named.map(str::to_owned).or_else(told),
             extras_and_marker: format!("{extras}{marker}"),
@@ -51,25 +64,48 @@ impl Line {
 
     /// `None` if the line cannot be locked.
     pub fn requirement(&self) -> Result<Option<Requirement>> {
-        let named = self.named.as_ref().filter(|_| self.address.is_none() || self.source.is_some());
-        named.map(|named| format!("{named}{}", self.extras_and_marker).parse().map_err(Error::input)).transpose()
+        let named = self
+            .named
+            .as_ref()
+            .filter(|_| self.address.is_none() || self.source.is_some());
+        named
+            .map(|named| {
+                format!("{named}{}", self.extras_and_marker)
+                    .parse()
+                    .map_err(Error::input)
+            })
+            .transpose()
     }
 
     /// Whether its marker, if it has one, may hold on this machine.
     pub fn applies(&self, markers: &MarkerEnvironment) -> bool {
         let stand_in = format!("any{}", self.extras_and_marker).parse::<Requirement>();
-        stand_in.ok().is_none_or(|requirement| requirement.applies(markers, None))
+        stand_in
+            .ok()
+            .is_none_or(|requirement| requirement.applies(markers, None))
     }
 
     /// A short name that holds no password.
     pub fn shown(&self) -> &str {
-        let address = self.address.as_deref().unwrap_or_default().split(['?', '#']).next().unwrap_or_default();
-        self.named.as_deref().unwrap_or(crate::base::text::file_name(address.trim_end_matches('/')))
+        let address = self
+            .address
+            .as_deref()
+            .unwrap_or_default()
+            .split(['?', '#'])
+            .next()
+            .unwrap_or_default();
+        self.named
+            .as_deref()
+            .unwrap_or(crate::base::text::file_name(address.trim_end_matches('/')))
     }
 }
 
 fn fragment<'a>(address: &'a str, key: &str) -> Option<&'a str> {
-    address.split_once('#')?.1.split('&').find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='))
+    address
+        .split_once('#')?
+        .1
+        .split('&')
+        .find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='))
 }
 
 pub fn source_at(address: &str, root: &Path, folder: &Path) -> Option<PackageEntry> {
@@ -78,27 +114,52 @@ pub fn source_at(address: &str, root: &Path, folder: &Path) -> Option<PackageEnt
     if place.starts_with("git+") {
         // An `@` before the path belongs to the account.
         let path_start = place.match_indices('/').nth(2)?.0;
-        let (git, rev) = place.rsplit_once('@').filter(|(git, _)| git.len() > path_start).unzip();
+        let (git, rev) = place
+            .rsplit_once('@')
+            .filter(|(git, _)| git.len() > path_start)
+            .unzip();
         table.git = Some(git.unwrap_or(place).parse().ok()?);
         table.rev = rev.map(str::parse).transpose().ok()?;
-        table.subdirectory = fragment(address, "subdirectory").map(str::parse).transpose().ok()?;
+        table.subdirectory = fragment(address, "subdirectory")
+            .map(str::parse)
+            .transpose()
+            .ok()?;
         return Some(table.into());
     }
     let location: Location = place.parse().ok()?;
     let url = location.address(&root.join(folder)).ok()?;
     let from_root = || path_from(root, &folder.join(place));
     if location.is_source_archive() || IndexFile::at_address(&url).is_some() {
-        table.subdirectory = fragment(address, "subdirectory").map(str::parse).transpose().ok()?;
+        table.subdirectory = fragment(address, "subdirectory")
+            .map(str::parse)
+            .transpose()
+            .ok()?;
         // A release keeps the hash in its fragment.
-        let is_release = table.subdirectory.is_none() && release_in(&location.file_name()).is_some();
-        let location = if is_release { address.parse().ok()? } else { location };
+        let is_release =
+            table.subdirectory.is_none() && release_in(&location.file_name()).is_some();
+        let location = if is_release {
+            address.parse().ok()?
+        } else {
+            location
+        };
         if !is_release && !location.is_source_archive() {
             return None;
         }
-        table.urls = Names([if location.is_path() { from_root()? } else { location }].into());
+        table.urls = Names(
+            [if location.is_path() {
+                from_root()?
+            } else {
+                location
+            }]
+            .into(),
+        );
         return Some(table.into());
     }
-    table.path = if location.is_path() { from_root() } else { path_from(root, &url.local_path()?) };
+    table.path = if location.is_path() {
+        from_root()
+    } else {
+        path_from(root, &url.local_path()?)
+    };
     Some(table.into())
 }
 
@@ -106,7 +167,11 @@ pub fn source_at(address: &str, root: &Path, folder: &Path) -> Option<PackageEnt
 pub fn path_from(root: &Path, path: &Path) -> Option<Location> {
     let root = std::path::absolute(Path::new(".").join(root)).ok()?;
     let whole = path_clean::clean(root.join(path));
-    let spelled = if path.is_absolute() && !whole.starts_with(&root) { whole } else { paths::relative(&whole, &root) };
+    let spelled = if path.is_absolute() && !whole.starts_with(&root) {
+        whole
+    } else {
+        paths::relative(&whole, &root)
+    };
     spelled.to_str()?.parse().ok()
 }
 
@@ -120,6 +185,10 @@ fn project_of(source: &PackageEntry, root: &Path) -> Option<String> {
 
 /// The project's name, if this is the name of one of its wheels or sdists.
 fn release_in(filename: &str) -> Option<&str> {
-    let name = if filename.ends_with(".whl") { filename.split_once('-')?.0 } else { filename.rsplit_once('-')?.0 };
+    let name = if filename.ends_with(".whl") {
+        filename.split_once('-')?.0
+    } else {
+        filename.rsplit_once('-')?.0
+    };
     version_in_filename(&pep::package_name(name).ok()?, filename).map(|_| name)
 }

@@ -102,9 +102,22 @@ impl Draft {
     }
 
     /// All of the `pyproject.toml` in `root`, for one machine.
-    pub fn of_project(root: &Path, files: Arc<ProjectFiles>, markers: MarkerEnvironment) -> Result<Self> {
-        let selection = Selection { markers, extras: Vec::new(), groups: Vec::new() };
-        let mut draft = Self { root: root.to_owned(), files, is_whole: true, ..Self::new(selection) };
+    pub fn of_project(
+        root: &Path,
+        files: Arc<ProjectFiles>,
+        markers: MarkerEnvironment,
+    ) -> Result<Self> {
+        let selection = Selection {
+            markers,
+            extras: Vec::new(),
+            groups: Vec::new(),
+        };
+        let mut draft = Self {
+            root: root.to_owned(),
+            files,
+            is_whole: true,
+            ..Self::new(selection)
+        };
         draft.add_pyproject(Path::new(PYPROJECT))?;
         draft.settle();
         Ok(draft)
@@ -119,14 +132,23 @@ impl Draft {
         }
         let is_in = |part: &Part| {
             parts.contains(part)
-                || self
-                    .includes
-                    .iter()
-                    .any(|(by, other)| other == part && by.as_ref().is_none_or(|by| parts.contains(by)))
+                || self.includes.iter().any(|(by, other)| {
+                    other == part && by.as_ref().is_none_or(|by| parts.contains(by))
+                })
         };
-        let left_out = self.manifest.parts().into_iter().filter(|part| !is_in(part));
+        let left_out = self
+            .manifest
+            .parts()
+            .into_iter()
+            .filter(|part| !is_in(part));
         let notes: Vec<_> = left_out
-            .map(|part| format!("{part} was left out; `--{} {}` takes it in", part.kind(), part.name()))
+            .map(|part| {
+                format!(
+                    "{part} was left out; `--{} {}` takes it in",
+                    part.kind(),
+                    part.name()
+                )
+            })
             .collect();
         self.notes.extend(notes);
         self.manifest = self.manifest.flat(DEFAULT, &parts)?;
@@ -138,13 +160,28 @@ impl Draft {
         self.share_out_extra_indexes();
         let manifest = &mut self.manifest;
         // In uv, an override that applies nowhere on this machine removes the dependency.
-        let removed = self.overridden_elsewhere.iter().filter(|name| !manifest.overrides.contains_key(name));
-        manifest.resolve.exclude_dependencies.0.extend(removed.cloned());
-        let (excluded, overrides) = (manifest.resolve.exclude_dependencies.clone(), manifest.overrides.clone());
-        for part in [None].into_iter().chain(manifest.parts().into_iter().map(Some)) {
+        let removed = self
+            .overridden_elsewhere
+            .iter()
+            .filter(|name| !manifest.overrides.contains_key(name));
+        manifest
+            .resolve
+            .exclude_dependencies
+            .0
+            .extend(removed.cloned());
+        let (excluded, overrides) = (
+            manifest.resolve.exclude_dependencies.clone(),
+            manifest.overrides.clone(),
+        );
+        for part in [None]
+            .into_iter()
+            .chain(manifest.parts().into_iter().map(Some))
+        {
             manifest.packages_mut(part.as_ref()).retain(|name, entry| {
                 // It replaces the project's own requirement too.
-                overrides.get(name).inspect(|version| entry.version = (*version).clone());
+                overrides
+                    .get(name)
+                    .inspect(|version| entry.version = (*version).clone());
                 !excluded.0.contains(name)
             });
         }
@@ -174,23 +211,34 @@ impl Draft {
             return self.leave_out(&format!("`{}`", line.shown()), cause);
         };
         if Some(&requirement.name) == self.own_name.as_ref() {
-            self.notes.push(format!("`{}` was left out: it is the project itself", line.shown()));
+            self.notes.push(format!(
+                "`{}` was left out: it is the project itself",
+                line.shown()
+            ));
             return Ok(());
         }
         if !requirement.applies(&self.selection.markers, None) {
-            self.overridden_elsewhere.extend((role == Role::Override).then_some(requirement.name));
+            self.overridden_elsewhere
+                .extend((role == Role::Override).then_some(requirement.name));
             return Ok(());
         }
-        line.source.iter().for_each(|source| self.note_credentials(source));
+        line.source
+            .iter()
+            .for_each(|source| self.note_credentials(source));
         let (manifest, name) = (&mut self.manifest, requirement.name);
         if role != Role::Wanted {
-            manifest.sources.extend(line.source.clone().map(|source| (name.clone(), source)));
+            manifest
+                .sources
+                .extend(line.source.clone().map(|source| (name.clone(), source)));
         }
         let specifier: &mut Specifier = match role {
             Role::Constraint => manifest.constraints.entry(name).or_default(),
             Role::Override => manifest.overrides.entry(name).or_default(),
             Role::Wanted => {
-                let entry = manifest.packages_mut(self.part.as_ref()).entry(name).or_default();
+                let entry = manifest
+                    .packages_mut(self.part.as_ref())
+                    .entry(name)
+                    .or_default();
                 entry.extras.0.extend(requirement.extras);
                 if let Some(source) = line.source {
                     entry.combine(&source);
@@ -214,11 +262,23 @@ impl Draft {
 
     /// Only a file that is written from the draft loses them.
     fn note_credentials(&mut self, source: &PackageEntry) {
-        let of_files = source.urls.iter().filter(|url| url.has_secret()).map(ToString::to_string);
-        let of_git = source.git.iter().filter(|git| git.credentials.is_some()).map(ToString::to_string);
-        let note =
-            |place| format!("the credentials for {place} were left out; put them in ~/.netrc or the environment");
-        self.notes.extend(of_files.chain(of_git).filter(|_| !self.is_whole).map(note));
+        let of_files = source
+            .urls
+            .iter()
+            .filter(|url| url.has_secret())
+            .map(ToString::to_string);
+        let of_git = source
+            .git
+            .iter()
+            .filter(|git| git.credentials.is_some())
+            .map(ToString::to_string);
+        let note = |place| {
+            format!(
+                "the credentials for {place} were left out; put them in ~/.netrc or the environment"
+            )
+        };
+        self.notes
+            .extend(of_files.chain(of_git).filter(|_| !self.is_whole).map(note));
     }
 
     fn read_toml(&self, path: &Path) -> Result<toml::Value> {
@@ -228,10 +288,18 @@ impl Draft {
     fn location(&mut self, address: &str, folder: &Path) -> Result<Location> {
         let location: Location = address.parse().map_err(Error::input)?;
         self.note_credentials(
-            &PackageTable { urls: Names([location.clone()].into()), ..PackageTable::default() }.into(),
+            &PackageTable {
+                urls: Names([location.clone()].into()),
+                ..PackageTable::default()
+            }
+            .into(),
         );
         if location.is_path() {
-            folder.join(address).to_string_lossy().parse().map_err(Error::input)
+            folder
+                .join(address)
+                .to_string_lossy()
+                .parse()
+                .map_err(Error::input)
         } else {
             Ok(location)
         }
@@ -239,15 +307,29 @@ impl Draft {
 }
 
 fn list<'t>(table: &'t toml::Value, key: &str) -> impl Iterator<Item = &'t toml::Value> + use<'t> {
-    table.get(key).and_then(toml::Value::as_array).into_iter().flatten()
+    table
+        .get(key)
+        .and_then(toml::Value::as_array)
+        .into_iter()
+        .flatten()
 }
 
-fn entries<'t>(table: &'t toml::Value, key: &str) -> impl Iterator<Item = (&'t String, &'t toml::Value)> + use<'t> {
-    table.get(key).and_then(toml::Value::as_table).into_iter().flatten()
+fn entries<'t>(
+    table: &'t toml::Value,
+    key: &str,
+) -> impl Iterator<Item = (&'t String, &'t toml::Value)> + use<'t> {
+    table
+        .get(key)
+        .and_then(toml::Value::as_table)
+        .into_iter()
+        .flatten()
 }
 
 fn one_or_many(value: &toml::Value) -> std::slice::Iter<'_, toml::Value> {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter()
+    value
+        .as_array()
+        .map_or(std::slice::from_ref(value), Vec::as_slice)
+        .iter()
 }
 
 fn setting<'t>(table: &'t toml::Value, key: &str) -> Option<&'t str> {
@@ -256,12 +338,20 @@ fn setting<'t>(table: &'t toml::Value, key: &str) -> Option<&'t str> {
 
 /// Whether a `pyproject.toml` is more than other tools' settings.
 pub fn names_packages(file: &toml::Value) -> bool {
-    let is_workspace = file.get("tool").and_then(|tools| tools.get("uv")?.get("workspace")).is_some();
-    is_workspace || ["project", "dependency-groups"].iter().any(|key| file.get(key).is_some())
+    let is_workspace = file
+        .get("tool")
+        .and_then(|tools| tools.get("uv")?.get("workspace"))
+        .is_some();
+    is_workspace
+        || ["project", "dependency-groups"]
+            .iter()
+            .any(|key| file.get(key).is_some())
 }
 
 fn is_package(file: &toml::Value) -> bool {
-    let stated = file.get("tool").and_then(|tools| tools.get("uv")?.get("package")?.as_bool());
+    let stated = file
+        .get("tool")
+        .and_then(|tools| tools.get("uv")?.get("package")?.as_bool());
     stated.unwrap_or(file.get("build-system").is_some())
 }
 

@@ -45,10 +45,17 @@ pub fn assemble(
     for one in solved {
         let target = locked_target(one)?;
         let positions: Vec<usize> = (0..one.solution.packages.len()).collect();
-        for package in parallel_map(&positions, 4, |at| locked_package(one, *at, &target.name, store, indexes))? {
+        for package in parallel_map(&positions, 4, |at| {
+            locked_package(one, *at, &target.name, store, indexes)
+        })? {
             match packages.iter_mut().find(|known| {
                 (&known.name, &known.filename, known.identity(), &known.index)
-                    == (&package.name, &package.filename, package.identity(), &package.index)
+                    == (
+                        &package.name,
+                        &package.filename,
+                        package.identity(),
+                        &package.index,
+                    )
             }) {
                 Some(known) => merge(known, package),
                 None => packages.push(package),
@@ -63,16 +70,38 @@ pub fn assemble(
             .filter(|dependency| dependency.targets == package.targets)
             .for_each(|dependency| dependency.targets.clear());
     }
-    packages.sort_by(|a, b| (&a.name, &a.version, &a.filename).cmp(&(&b.name, &b.version, &b.filename)));
+    packages.sort_by(|a, b| {
+        (&a.name, &a.version, &a.filename).cmp(&(&b.name, &b.version, &b.filename))
+    });
     // Mirrors differ in their upload times, and a file's entry must not change with the mirror.
     for package in packages.iter_mut().filter(|package| package.is_file()) {
-        let before = existing.iter().flat_map(|lock| &lock.packages).find(|old| old.sha256 == package.sha256);
-        package.uploaded = before.and_then(|old| old.uploaded).into_iter().chain(package.uploaded).min();
+        let before = existing
+            .iter()
+            .flat_map(|lock| &lock.packages)
+            .find(|old| old.sha256 == package.sha256);
+        package.uploaded = before
+            .and_then(|old| old.uploaded)
+            .into_iter()
+            .chain(package.uploaded)
+            .min();
     }
-    Lock { version: FORMAT_VERSION, inputs: manifest.inputs(), targets, packages }.with_inferred_marked().seal()
+    Lock {
+        version: FORMAT_VERSION,
+        inputs: manifest.inputs(),
+        targets,
+        packages,
+    }
+    .with_inferred_marked()
+    .seal()
 }
 
-fn locked_target(Solved { variant, solution, shares }: &Solved) -> Result<LockedTarget> {
+fn locked_target(
+    Solved {
+        variant,
+        solution,
+        shares,
+    }: &Solved,
+) -> Result<LockedTarget> {
     let (target, outcome) = (&variant.target, &solution.outcome);
     let parts = |kind| {
         shares
@@ -82,13 +111,26 @@ fn locked_target(Solved { variant, solution, shares }: &Solved) -> Result<Locked
             .map(|(part, added)| (part.name().clone(), added.clone()))
             .collect()
     };
-    let by_symbols = outcome.system_versions.get("GLIBC").and_then(|version| text::numbers(version).get(1).copied());
-    let by_tags = solution.packages.iter().filter_map(|chosen| glibc_minor_in_tags(&chosen.candidate.file.filename));
+    let by_symbols = outcome
+        .system_versions
+        .get("GLIBC")
+        .and_then(|version| text::numbers(version).get(1).copied());
+    let by_tags = solution
+        .packages
+        .iter()
+        .filter_map(|chosen| glibc_minor_in_tags(&chosen.candidate.file.filename));
     let preload = preload(solution);
-    let library_paths: BTreeSet<&str> = preload.values().flatten().map(|path| text::folder(path)).collect();
+    let library_paths: BTreeSet<&str> = preload
+        .values()
+        .flatten()
+        .map(|path| text::folder(path))
+        .collect();
     Ok(LockedTarget {
         name: target.name.parse().map_err(Error::input)?,
-        machine: (variant.machine != target.name).then(|| variant.machine.parse()).transpose().map_err(Error::input)?,
+        machine: (variant.machine != target.name)
+            .then(|| variant.machine.parse())
+            .transpose()
+            .map_err(Error::input)?,
         python: target.python,
         platform: target.platform(),
         checksum: String::new(),
@@ -101,7 +143,11 @@ fn locked_target(Solved { variant, solution, shares }: &Solved) -> Result<Locked
             .filter(|(series, _)| series.contains("CXX"))
             .map(|(_, version)| version.clone())
             .collect(),
-        libgcc: outcome.system_versions.get("GCC").filter(|version| text::numbers(version)[..] >= [5][..]).cloned(),
+        libgcc: outcome
+            .system_versions
+            .get("GCC")
+            .filter(|version| text::numbers(version)[..] >= [5][..])
+            .cloned(),
         driver: outcome.oldest_driver,
         host_libraries: shares.host_libraries.clone(),
         optional_host_libraries: outcome
@@ -122,25 +168,48 @@ fn locked_target(Solved { variant, solution, shares }: &Solved) -> Result<Locked
 
 /// The labels' version where they agree, and else as much as the target and the binaries tell.
 fn rocm(solution: &Solution, wanted: Option<Rocm>) -> Option<Rocm> {
-    let Accelerator::Rocm { major } = solution.accelerator else { return None };
-    let labels: BTreeSet<Rocm> = solution.packages.iter().filter_map(|chosen| Rocm::of(chosen.version())).collect();
+    let Accelerator::Rocm { major } = solution.accelerator else {
+        return None;
+    };
+    let labels: BTreeSet<Rocm> = solution
+        .packages
+        .iter()
+        .filter_map(|chosen| Rocm::of(chosen.version()))
+        .collect();
     let by_label = labels.first().copied().filter(|_| labels.len() == 1);
-    by_label.or(wanted.filter(|_| labels.is_empty())).or(Some(Rocm { major: Some(major), minor: None }))
+    by_label
+        .or(wanted.filter(|_| labels.is_empty()))
+        .or(Some(Rocm {
+            major: Some(major),
+            minor: None,
+        }))
 }
 
 /// Nothing can be done about the base image, and the user's own Python code has no binaries to miss.
 fn findings(solution: &Solution) -> Vec<Finding> {
     let is_of_interest = |finding: &&Finding| {
-        let given = solution.get(&finding.package.name).and_then(|chosen| chosen.candidate.given.as_ref());
+        let given = solution
+            .get(&finding.package.name)
+            .and_then(|chosen| chosen.candidate.given.as_ref());
         given.is_none_or(|given| match (&given.source, &finding.problem) {
             (PackageSource::Folder { .. }, Problem::SourceOnly) => {
-                let mut tools = given.metadata.source.iter().flat_map(|source| &source.build_requires);
+                let mut tools = given
+                    .metadata
+                    .source
+                    .iter()
+                    .flat_map(|source| &source.build_requires);
                 tools.any(|tool| projects().is_framework(tool.name.as_str()))
             }
             (source, _) => !source.is_base(),
         })
     };
-    let mut findings: Vec<Finding> = solution.outcome.findings.iter().filter(is_of_interest).cloned().collect();
+    let mut findings: Vec<Finding> = solution
+        .outcome
+        .findings
+        .iter()
+        .filter(is_of_interest)
+        .cloned()
+        .collect();
     findings.sort_by_cached_key(|finding| (finding.severity, report::summary(finding)));
     findings.dedup();
     findings
@@ -156,9 +225,17 @@ fn preload(solution: &Solution) -> BTreeMap<String, Vec<String>> {
         .zip(&solution.outcome.packages)
         .filter(|(chosen, about)| !about.preload.is_empty() && chosen.candidate.given.is_none())
     {
-        let main = chosen.analysis.as_ref().and_then(|wheel| wheel.facts().main_module(chosen.name().as_str()));
+        let main = chosen
+            .analysis
+            .as_ref()
+            .and_then(|wheel| wheel.facts().main_module(chosen.name().as_str()));
         for (user, library) in &about.preload {
-            for module in user.split(['/', '.']).take(1).chain(main.as_deref()).filter(|name| !name.is_empty()) {
+            for module in user
+                .split(['/', '.'])
+                .take(1)
+                .chain(main.as_deref())
+                .filter(|name| !name.is_empty())
+            {
                 by_module
                     .entry(module.to_owned())
                     .or_default()
@@ -166,7 +243,10 @@ fn preload(solution: &Solution) -> BTreeMap<String, Vec<String>> {
             }
         }
     }
-    by_module.into_iter().map(|(module, libraries)| (module, libraries.into_iter().collect())).collect()
+    by_module
+        .into_iter()
+        .map(|(module, libraries)| (module, libraries.into_iter().collect()))
+        .collect()
 }
 
 /// The oldest glibc on which installers accept the file.
@@ -177,11 +257,25 @@ fn glibc_minor_in_tags(filename: &str) -> Option<u32> {
         [2010, ..] => Some(12),
         _ => Some(5),
     };
-    filename.rsplit('-').next()?.split('.').filter_map(minor).min()
+    filename
+        .rsplit('-')
+        .next()?
+        .split('.')
+        .filter_map(minor)
+        .min()
 }
 
 fn locked_package(
-    Solved { solution, variant: Variant { manifest, target: machine, .. }, .. }: &Solved,
+    Solved {
+        solution,
+        variant:
+            Variant {
+                manifest,
+                target: machine,
+                ..
+            },
+        ..
+    }: &Solved,
     at: usize,
     target: &Name,
     store: &Store,
@@ -189,55 +283,103 @@ fn locked_package(
 ) -> Result<LockedPackage> {
     let (chosen, about) = (&solution.packages[at], &solution.outcome.packages[at]);
     let (name, file) = (chosen.name(), &chosen.candidate.file);
-    let mut dependencies: BTreeMap<&PackageName, (Vec<&Specifier>, bool)> =
-        about.inferred.iter().map(|other| (solution.packages[*other].name(), (Vec::new(), true))).collect();
+    let mut dependencies: BTreeMap<&PackageName, (Vec<&Specifier>, bool)> = about
+        .inferred
+        .iter()
+        .map(|other| (solution.packages[*other].name(), (Vec::new(), true)))
+        .collect();
     for requirement in &chosen.requires {
-        dependencies.entry(&requirement.name).or_default().0.push(&requirement.specifier);
+        dependencies
+            .entry(&requirement.name)
+            .or_default()
+            .0
+            .push(&requirement.specifier);
     }
-    let dependency = |(name, (limits, inferred)): (&PackageName, (Vec<&Specifier>, bool))| Dependency {
-        name: name.clone(),
-        version: Specifier::all(limits),
-        inferred,
-        targets: vec![target.clone()],
-    };
+    let dependency =
+        |(name, (limits, inferred)): (&PackageName, (Vec<&Specifier>, bool))| Dependency {
+            name: name.clone(),
+            version: Specifier::all(limits),
+            inferred,
+            targets: vec![target.clone()],
+        };
     let given = chosen.candidate.given.as_ref();
     let (filename, sha256, size) = match given {
         Some(_) => Default::default(),
-        None => (file.filename.clone(), store.sha256(file)?, store.size(file)?),
+        None => (
+            file.filename.clone(),
+            store.sha256(file)?,
+            store.size(file)?,
+        ),
     };
     let (source, markers) = (chosen.metadata.source.as_ref(), machine.markers()?);
     Ok(LockedPackage {
         name: name.clone(),
         version: chosen.version().clone(),
-        installed_version: Some(chosen.metadata.version.clone()).filter(|installed| installed != chosen.version()),
+        installed_version: Some(chosen.metadata.version.clone())
+            .filter(|installed| installed != chosen.version()),
         index: chosen.candidate.index.clone(),
         source: given.map(|given| given.source.clone()),
         filename,
         url: address(manifest, chosen, indexes),
         sha256,
         size,
-        uploaded: file.uploaded.and_then(|uploaded| Timestamp::from_second(uploaded / 1_000_000).ok()),
+        uploaded: file
+            .uploaded
+            .and_then(|uploaded| Timestamp::from_second(uploaded / 1_000_000).ok()),
         checksum: String::new(),
         inferred: false,
-        module: chosen.analysis.as_ref().and_then(|wheel| wheel.facts().main_module(name.as_str())),
+        module: chosen
+            .analysis
+            .as_ref()
+            .and_then(|wheel| wheel.facts().main_module(name.as_str())),
         metadata_from: source.and_then(|source| source.origin),
-        build_requires: source.map(|source| manifest.build_requires(name, source, &markers)).unwrap_or_default(),
+        build_requires: source
+            .map(|source| manifest.build_requires(name, source, &markers))
+            .unwrap_or_default(),
         pip_objects_to: objections(chosen, machine),
         targets: vec![target.clone()],
-        links: about.links.iter().map(|other| solution.packages[*other].name().clone()).collect(),
+        links: about
+            .links
+            .iter()
+            .map(|other| solution.packages[*other].name().clone())
+            .collect(),
         dependencies: dependencies.into_iter().map(dependency).collect(),
     })
 }
 
-fn objections(Chosen { candidate, metadata, .. }: &Chosen, target: &Target) -> Vec<Objection> {
-    let ranges = || metadata.requires_python.iter().chain(&candidate.file.requires_python);
+fn objections(
+    Chosen {
+        candidate,
+        metadata,
+        ..
+    }: &Chosen,
+    target: &Target,
+) -> Vec<Objection> {
+    let ranges = || {
+        metadata
+            .requires_python
+            .iter()
+            .chain(&candidate.file.requires_python)
+    };
     // Without a patch release, any one of the series may be what runs.
     let patches = || target.python.patch.map_or(0..=30, |patch| patch..=patch);
     let allows = |patch| {
-        ranges().all(|range| pep::python_is_allowed(range, &Python { patch: Some(patch), ..target.python }.version()))
+        ranges().all(|range| {
+            pep::python_is_allowed(
+                range,
+                &Python {
+                    patch: Some(patch),
+                    ..target.python
+                }
+                .version(),
+            )
+        })
     };
     let too_new = (!patches().any(allows)).then_some(Objection::RequiresPython);
-    too_new.into_iter().chain(metadata.is_sloppy.then_some(Objection::RequiresDist)).collect()
+    too_new
+        .into_iter()
+        .chain(metadata.is_sloppy.then_some(Objection::RequiresDist))
+        .collect()
 }
 
 /// An address that holds for any checkout, and holds no secret.
@@ -248,24 +390,41 @@ fn address(manifest: &Manifest, chosen: &Chosen, indexes: &Indexes) -> Option<St
         name if name.starts_with(EXTRA_PREFIX) => None,
         URLS => manifest
             .locations()
-            .find(|listed| indexes.direct_file(listed).is_ok_and(|file| file.url == *url))
+            .find(|listed| {
+                indexes
+                    .direct_file(listed)
+                    .is_ok_and(|file| file.url == *url)
+            })
             .map(ToString::to_string),
-        _ => (url.starts_with("http") && !url.contains('?') && !chosen.candidate.file.had_credentials)
+        _ => (url.starts_with("http")
+            && !url.contains('?')
+            && !chosen.candidate.file.had_credentials)
             .then(|| url.clone()),
     }
 }
 
 fn merge(known: &mut LockedPackage, other: LockedPackage) {
     known.targets.extend(other.targets);
-    known.pip_objects_to =
-        Vec::from_iter(BTreeSet::from_iter(known.pip_objects_to.drain(..).chain(other.pip_objects_to)));
-    let more: Vec<_> =
-        other.build_requires.into_iter().filter(|wanted| !known.build_requires.contains(wanted)).collect();
+    known.pip_objects_to = Vec::from_iter(BTreeSet::from_iter(
+        known.pip_objects_to.drain(..).chain(other.pip_objects_to),
+    ));
+    let more: Vec<_> = other
+        .build_requires
+        .into_iter()
+        .filter(|wanted| !known.build_requires.contains(wanted))
+        .collect();
     known.build_requires.extend(more);
-    known.links = known.links.drain(..).chain(other.links).collect::<BTreeSet<_>>().into_iter().collect();
+    known.links = known
+        .links
+        .drain(..)
+        .chain(other.links)
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .collect();
     for dependency in other.dependencies {
         let is_same = |old: &&mut Dependency| {
-            (&old.name, &old.version, old.inferred) == (&dependency.name, &dependency.version, dependency.inferred)
+            (&old.name, &old.version, old.inferred)
+                == (&dependency.name, &dependency.version, dependency.inferred)
         };
         match known.dependencies.iter_mut().find(is_same) {
             Some(old) => old.targets.extend(dependency.targets),

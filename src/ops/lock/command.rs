@@ -40,9 +40,17 @@ pub enum LockPolicy {
 pub fn update(ui: Ui, settings: &Settings, options: &LockOptions) -> Result<bool> {
     for _ in 0..MOST_ATTEMPTS {
         // A page that is stale in the cache would make the lock depend on it.
-        let workspace = Workspace::find(Path::new("."), &Settings { refresh: true, ..settings.clone() })?;
+        let workspace = Workspace::find(
+            Path::new("."),
+            &Settings {
+                refresh: true,
+                ..settings.clone()
+            },
+        )?;
         let stored = workspace.read_lock()?;
-        let Some(locked) = resolve_aloud(ui, &workspace, &stored, options)? else { return Ok(false) };
+        let Some(locked) = resolve_aloud(ui, &workspace, &stored, options)? else {
+            return Ok(false);
+        };
         let fate = if options.is_strict && !locked.warnings().is_empty() {
             Fate::Rejected
         } else if options.is_dry_run {
@@ -54,7 +62,9 @@ pub fn update(ui: Ui, settings: &Settings, options: &LockOptions) -> Result<bool
         };
         if fate == Fate::Written {
             let text = lock::render(&locked.lock)?;
-            if let Saved::Outdated(file) = transaction::save(&workspace.root, &workspace.files, Some(&text))? {
+            if let Saved::Outdated(file) =
+                transaction::save(&workspace.root, &workspace.files, Some(&text))?
+            {
                 ui.status(&report::lock::changed_meanwhile(&file));
                 continue;
             }
@@ -70,11 +80,17 @@ pub fn update(ui: Ui, settings: &Settings, options: &LockOptions) -> Result<bool
 }
 
 pub fn never_settles() -> Error {
-    Error::input("the project's files keep changing, so nothing was saved").with_hint("run the command again")
+    Error::input("the project's files keep changing, so nothing was saved")
+        .with_hint("run the command again")
 }
 
 /// Solves, with progress. `None` after telling why there is no solution.
-pub fn resolve_aloud(ui: Ui, workspace: &Workspace, stored: &Stored, options: &LockOptions) -> Result<Option<Locked>> {
+pub fn resolve_aloud(
+    ui: Ui,
+    workspace: &Workspace,
+    stored: &Stored,
+    options: &LockOptions,
+) -> Result<Option<Locked>> {
     let started = Instant::now();
     // The process is about to end, and freeing every fact would take a tenth of a warm run.
     std::mem::forget(workspace.store.clone());
@@ -86,7 +102,10 @@ pub fn resolve_aloud(ui: Ui, workspace: &Workspace, stored: &Stored, options: &L
     let tell_of_refusal = |refusal: &_, target: &_| {
         LazyCell::force(&tell_of_indexes);
         if !options.as_json {
-            ui.alert(&format!("error: {}", report::refused(refusal, None, target, &workspace.manifest)));
+            ui.alert(&format!(
+                "error: {}",
+                report::refused(refusal, None, target, &workspace.manifest)
+            ));
         }
     };
     let verdict = ui.with_progress("Resolving", &workspace.store, None, || {
@@ -97,7 +116,10 @@ pub fn resolve_aloud(ui: Ui, workspace: &Workspace, stored: &Stored, options: &L
     if workspace.store.cache.published_has_failed() {
         ui.status(report::lock::SHARED_CACHE_FAILED);
     }
-    ui.detail(&report::lock::traffic(&stats(workspace, None), workspace.store.cache.root()));
+    ui.detail(&report::lock::traffic(
+        &stats(workspace, None),
+        workspace.store.cache.root(),
+    ));
     match verdict {
         LockResult::Locked(locked) => {
             ui.status(&locked.headline(&stats(workspace, Some(&locked.lock)), started.elapsed()));
@@ -118,7 +140,11 @@ fn stats(workspace: &Workspace, lock: Option<&Lock>) -> Stats {
     let traffic = &workspace.store.client.traffic;
     Stats {
         bytes_read: traffic.bytes.load(Relaxed),
-        wheel_bytes: lock.iter().flat_map(|lock| &lock.packages).map(|package| package.size).sum(),
+        wheel_bytes: lock
+            .iter()
+            .flat_map(|lock| &lock.packages)
+            .map(|package| package.size)
+            .sum(),
         requests: traffic.requests.load(Relaxed),
     }
 }
@@ -130,10 +156,18 @@ pub fn fresh_lock(ui: Ui, settings: &Settings, as_json: bool) -> Result<Option<(
 }
 
 /// The lock to install, or `None` after saying why there is none.
-pub fn usable_lock(ui: Ui, settings: &Settings, policy: LockPolicy) -> Result<Option<(Workspace, Lock)>> {
+pub fn usable_lock(
+    ui: Ui,
+    settings: &Settings,
+    policy: LockPolicy,
+) -> Result<Option<(Workspace, Lock)>> {
     let (workspace, stored, mut differences) = Workspace::with_lock(settings)?;
     if policy == LockPolicy::Update && !differences.is_empty() {
-        return if update(ui, settings, &LockOptions::default())? { fresh_lock(ui, settings, false) } else { Ok(None) };
+        return if update(ui, settings, &LockOptions::default())? {
+            fresh_lock(ui, settings, false)
+        } else {
+            Ok(None)
+        };
     }
     if policy == LockPolicy::Frozen {
         differences.retain(|difference| !difference.is_about_manifest());

@@ -7,7 +7,8 @@ mod resolve;
 mod start;
 
 pub use command::{
-    LockOptions, LockPolicy, MOST_ATTEMPTS, fresh_lock, never_settles, resolve_aloud, update, usable_lock,
+    LockOptions, LockPolicy, MOST_ATTEMPTS, fresh_lock, never_settles, resolve_aloud, update,
+    usable_lock,
 };
 pub use resolve::{LockResult, resolve};
 pub use start::{Upgrade, request};

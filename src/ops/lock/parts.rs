@@ -34,50 +34,83 @@ pub fn solve(
         };
         let mut alone = Vec::new();
         for part in [None].into_iter().chain(variant.parts.iter().map(Some)) {
-            let mut wanted =
-                manifest.flat(&variant.machine, &Parts::from_iter(part.cloned()))?.requirements(&variant.machine);
-            wanted.iter_mut().try_for_each(|wanted| meaning(catalog, &wanted.name).map(|name| wanted.name = name))?;
+            let mut wanted = manifest
+                .flat(&variant.machine, &Parts::from_iter(part.cloned()))?
+                .requirements(&variant.machine);
+            wanted.iter_mut().try_for_each(|wanted| {
+                meaning(catalog, &wanted.name).map(|name| wanted.name = name)
+            })?;
             match solver.solve(&within(&request, &whole, wanted))? {
                 Ok(solution) => alone.push(solution),
                 Err(refusal) => return Ok(Err(refusal)),
             }
         }
         // Alone, a part may need a package for a library that another part carries.
-        let more: BTreeSet<PackageName> =
-            alone.iter().flat_map(names).filter(|name| whole.get(name).is_none()).collect();
+        let more: BTreeSet<PackageName> = alone
+            .iter()
+            .flat_map(names)
+            .filter(|name| whole.get(name).is_none())
+            .collect();
         if more.is_empty() {
             let always = alone.remove(0);
-            let shares = shares(&whole, &always, variant.parts.iter().cloned().zip(alone).collect());
+            let shares = shares(
+                &whole,
+                &always,
+                variant.parts.iter().cloned().zip(alone).collect(),
+            );
             return Ok(Ok((whole, shares)));
         }
-        request.requirements.extend(more.into_iter().map(|name| Requirement::new(name, Specifier::default())));
+        request.requirements.extend(
+            more.into_iter()
+                .map(|name| Requirement::new(name, Specifier::default())),
+        );
     }
 }
 
 fn within(request: &Request, whole: &Solution, requirements: Vec<Requirement>) -> Request {
-    let mut request = Request { requirements, verifies_assumptions: false, ..request.clone() };
+    let mut request = Request {
+        requirements,
+        verifies_assumptions: false,
+        ..request.clone()
+    };
     request.preferences.upgrade.clear();
     for chosen in &whole.packages {
         request.constrain(chosen.name(), &Specifier::identical(chosen.version()));
-        request
-            .preferences
-            .pins
-            .insert(chosen.name().clone(), (chosen.version().clone(), chosen.candidate.file.filename.clone()));
+        request.preferences.pins.insert(
+            chosen.name().clone(),
+            (
+                chosen.version().clone(),
+                chosen.candidate.file.filename.clone(),
+            ),
+        );
     }
     request
 }
 
 fn names(solution: &Solution) -> BTreeSet<PackageName> {
-    solution.packages.iter().map(|chosen| chosen.name().clone()).collect()
+    solution
+        .packages
+        .iter()
+        .map(|chosen| chosen.name().clone())
+        .collect()
 }
 
 fn host_libraries(solution: &Solution) -> BTreeSet<String> {
-    let required = solution.outcome.host_libraries.iter().filter(|(_, is_required)| **is_required);
+    let required = solution
+        .outcome
+        .host_libraries
+        .iter()
+        .filter(|(_, is_required)| **is_required);
     required.map(|(soname, _)| soname.clone()).collect()
 }
 
 fn shares(whole: &Solution, always: &Solution, parts: Vec<(Part, Solution)>) -> Shares {
-    let known: BTreeSet<PackageName> = parts.iter().map(|(_, alone)| alone).chain([always]).flat_map(names).collect();
+    let known: BTreeSet<PackageName> = parts
+        .iter()
+        .map(|(_, alone)| alone)
+        .chain([always])
+        .flat_map(names)
+        .collect();
     // What only a combination needs goes with each part.
     let of_combinations = &names(whole) - &known;
     let added = |alone: &Solution| LockedPart {
@@ -86,6 +119,9 @@ fn shares(whole: &Solution, always: &Solution, parts: Vec<(Part, Solution)>) -> 
     };
     Shares {
         host_libraries: Vec::from_iter(host_libraries(always)),
-        parts: parts.iter().map(|(part, alone)| (part.clone(), added(alone))).collect(),
+        parts: parts
+            .iter()
+            .map(|(part, alone)| (part.clone(), added(alone)))
+            .collect(),
     }
 }

@@ -30,20 +30,35 @@ pub fn resolve(
     upgrade: &Upgrade,
     on_refusal: impl Fn(&Refusal, &Target),
 ) -> Result<LockResult> {
-    let fresh = if workspace.differences(stored)?.is_empty() { stored.lock() } else { None };
+    let fresh = if workspace.differences(stored)?.is_empty() {
+        stored.lock()
+    } else {
+        None
+    };
     if let (Some(lock), Upgrade::Nothing) = (fresh, upgrade) {
-        let locked =
-            Locked { lock: lock.clone(), held_back: Vec::new(), cautions: workspace.notes.clone(), notes: Vec::new() };
+        let locked = Locked {
+            lock: lock.clone(),
+            held_back: Vec::new(),
+            cautions: workspace.notes.clone(),
+            notes: Vec::new(),
+        };
         return Ok(LockResult::Locked(Box::new(locked)));
     }
-    if let (Stored::Unreadable(cause), Upgrade::Nothing | Upgrade::Packages(_)) = (stored, upgrade) {
-        return Err(Error::input(format!("stack.lock is damaged: {cause}"))
-            .with_hint("restore it from version control, or replace it with `stacklock lock --upgrade`"));
+    if let (Stored::Unreadable(cause), Upgrade::Nothing | Upgrade::Packages(_)) = (stored, upgrade)
+    {
+        return Err(
+            Error::input(format!("stack.lock is damaged: {cause}")).with_hint(
+                "restore it from version control, or replace it with `stacklock lock --upgrade`",
+            ),
+        );
     }
 
     let is_first = stored.lock().is_none();
-    let foreign =
-        if is_first && !matches!(upgrade, Upgrade::Everything) { start::foreign_lock(workspace) } else { None };
+    let foreign = if is_first && !matches!(upgrade, Upgrade::Everything) {
+        start::foreign_lock(workspace)
+    } else {
+        None
+    };
     let mut solved = Vec::new();
     let mut held_back = Vec::new();
     let mut cautions = IndexSet::<String>::from_iter(workspace.notes.clone());
@@ -57,7 +72,12 @@ pub fn resolve(
         }
         let catalog = workspace.catalog_for(&variant, &mut request)?;
         let mut solver = Solver::new(&catalog);
-        let (solution, shares) = match parts::solve(&mut solver, &catalog, (&workspace.manifest, &variant), &request)? {
+        let (solution, shares) = match parts::solve(
+            &mut solver,
+            &catalog,
+            (&workspace.manifest, &variant),
+            &request,
+        )? {
             Ok(solved) => solved,
             Err(mut refusal) => {
                 solver.trust(&refusal)?;
@@ -65,47 +85,99 @@ pub fn resolve(
                 on_refusal(&refusal, &target);
                 let fix = solver.find_fix(&request, &refusal);
                 let explained_late = solver.add_evidence(&mut refusal);
-                return Ok(LockResult::Refused(Box::new(Refused { target, refusal, fix, explained_late })));
+                return Ok(LockResult::Refused(Box::new(Refused {
+                    target,
+                    refusal,
+                    fix,
+                    explained_late,
+                })));
             }
         };
         check_nothing_is_left_out(workspace, &target, &solution)?;
         for (user, needed) in solver.lacking_a_project(&solution)? {
             cautions.insert(report::passed_over(&user, &needed));
         }
-        held_back.extend(solver.held_back(&request, &solution)?.into_iter().map(|held| (target.clone(), held)));
+        held_back.extend(
+            solver
+                .held_back(&request, &solution)?
+                .into_iter()
+                .map(|held| (target.clone(), held)),
+        );
         cautions.extend(report::cautions(&workspace.manifest, &request, &solution));
-        cautions.extend(solver.shortfalls(&request, &solution)?.iter().map(report::shortfall));
+        cautions.extend(
+            solver
+                .shortfalls(&request, &solution)?
+                .iter()
+                .map(report::shortfall),
+        );
         cautions.extend(asked_another_python(&target, &solution));
-        solved.push(Solved { variant, solution, shares });
+        solved.push(Solved {
+            variant,
+            solution,
+            shares,
+        });
     }
 
-    let trusted = if let Stored::Whole(lock) = stored { Some(lock) } else { None };
-    let mut lock = assemble(&workspace.manifest, &solved, trusted, &workspace.store, &workspace.indexes)?;
+    let trusted = if let Stored::Whole(lock) = stored {
+        Some(lock)
+    } else {
+        None
+    };
+    let mut lock = assemble(
+        &workspace.manifest,
+        &solved,
+        trusted,
+        &workspace.store,
+        &workspace.indexes,
+    )?;
     if let Some(old) = fresh.filter(|old| says_the_same(old, &lock)) {
         lock = old.clone();
     }
     if is_first && lock.inputs.derived.target_is_implied {
         notes.extend(lock.targets.first().map(report::implied_target));
     }
-    let is_absent = |name: &&PackageName| lock.targets.iter().all(|target| lock.package(target, name).is_none());
-    let waived = workspace.manifest.waiver.iter().map(|waiver| &waiver.package);
+    let is_absent = |name: &&PackageName| {
+        lock.targets
+            .iter()
+            .all(|target| lock.package(target, name).is_none())
+    };
+    let waived = workspace
+        .manifest
+        .waiver
+        .iter()
+        .map(|waiver| &waiver.package);
     cautions.extend(waived.filter(is_absent).map(report::idle_waiver));
     if let Upgrade::Packages(names) = upgrade {
         cautions.extend(names.iter().filter(is_absent).map(report::idle_upgrade));
     }
-    let locked = Locked { lock, held_back, cautions: Vec::from_iter(cautions), notes: Vec::from_iter(notes) };
+    let locked = Locked {
+        lock,
+        held_back,
+        cautions: Vec::from_iter(cautions),
+        notes: Vec::from_iter(notes),
+    };
     Ok(LockResult::Locked(Box::new(locked)))
 }
 
 /// A package whose source cannot be followed is kept out of the solve, since the one of that name on an index is a
 /// stranger's. That is only right as long as nothing needs it.
-fn check_nothing_is_left_out(workspace: &Workspace, target: &Target, solution: &Solution) -> Result<()> {
+fn check_nothing_is_left_out(
+    workspace: &Workspace,
+    target: &Target,
+    solution: &Solution,
+) -> Result<()> {
     let markers = target.markers()?;
     for chosen in &solution.packages {
         for wanted in &chosen.metadata.requires {
-            let Some(cause) = workspace.unfollowed.get(&wanted.name) else { continue };
+            let Some(cause) = workspace.unfollowed.get(&wanted.name) else {
+                continue;
+            };
             if wanted.applies_with(&markers, &chosen.extras, &[]) {
-                return Err(cause.clone().context(format!("{} needs {}", chosen.name(), wanted.name)));
+                return Err(cause.clone().context(format!(
+                    "{} needs {}",
+                    chosen.name(),
+                    wanted.name
+                )));
             }
         }
     }
@@ -114,7 +186,11 @@ fn check_nothing_is_left_out(workspace: &Workspace, target: &Target, solution: &
 
 /// Whether `new` adds nothing to a lock of an older format, which then keeps its format.
 fn says_the_same(old: &Lock, new: &Lock) -> bool {
-    let mut as_before = if old.version == 1 { report::in_words(new) } else { new.clone() };
+    let mut as_before = if old.version == 1 {
+        report::in_words(new)
+    } else {
+        new.clone()
+    };
     as_before.version = old.version;
     for target in &mut as_before.targets {
         target.checksum.clear();
@@ -133,9 +209,17 @@ fn says_the_same(old: &Lock, new: &Lock) -> bool {
 }
 
 fn asked_another_python(target: &Target, solution: &Solution) -> Option<String> {
-    let was_built =
-        |chosen: &&Chosen| chosen.metadata.source.as_ref().is_some_and(|source| source.origin == Some(Origin::Build));
-    let built = text::join(solution.packages.iter().filter(was_built).map(Chosen::name), ", ");
+    let was_built = |chosen: &&Chosen| {
+        chosen
+            .metadata
+            .source
+            .as_ref()
+            .is_some_and(|source| source.origin == Some(Origin::Build))
+    };
+    let built = text::join(
+        solution.packages.iter().filter(was_built).map(Chosen::name),
+        ", ",
+    );
     if built.is_empty() || backend::interpreter(target.python).is_some() {
         return None;
     }

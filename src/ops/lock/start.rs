@@ -21,29 +21,64 @@ pub enum Upgrade {
 }
 
 /// The request for one variant, which prefers what `existing` has locked.
-pub fn request(workspace: &Workspace, variant: &Variant, existing: Option<&Lock>, upgrade: &Upgrade) -> Request {
+pub fn request(
+    workspace: &Workspace,
+    variant: &Variant,
+    existing: Option<&Lock>,
+    upgrade: &Upgrade,
+) -> Request {
     let mut request = variant.manifest.request(&variant.target);
     request.builds_metadata |= workspace.builds_metadata;
-    let Some(lock) = existing.filter(|_| !matches!(upgrade, Upgrade::Everything)) else { return request };
-    // A new or renamed target starts from another's pins.
-    let unlikeness = |name: &str, machine: &str| (name != variant.target.name, machine != variant.machine);
-    let Some(locked) = lock.targets.iter().min_by_key(|it| unlikeness(it.name.as_str(), it.machine())) else {
+    let Some(lock) = existing.filter(|_| !matches!(upgrade, Upgrade::Everything)) else {
         return request;
     };
-    let named = if let Upgrade::Packages(names) = upgrade { names } else { &BTreeSet::new() };
-    let in_stack =
-        |name| lock.package(locked, name).map(|it| &it.name).or(request.requirement(name).map(|_| name)).cloned();
+    // A new or renamed target starts from another's pins.
+    let unlikeness =
+        |name: &str, machine: &str| (name != variant.target.name, machine != variant.machine);
+    let Some(locked) = lock
+        .targets
+        .iter()
+        .min_by_key(|it| unlikeness(it.name.as_str(), it.machine()))
+    else {
+        return request;
+    };
+    let named = if let Upgrade::Packages(names) = upgrade {
+        names
+    } else {
+        &BTreeSet::new()
+    };
+    let in_stack = |name| {
+        lock.package(locked, name)
+            .map(|it| &it.name)
+            .or(request.requirement(name).map(|_| name))
+            .cloned()
+    };
     let upgraded: BTreeSet<_> = named.iter().filter_map(in_stack).collect();
-    let before =
-        lock.inputs.flat(locked.machine(), &locked.parts().map(|(part, _)| part).collect()).unwrap_or_default();
-    for package in lock.packages_for(locked).into_iter().filter(|package| !upgraded.contains(&package.name)) {
-        request.preferences.pins.insert(package.name.clone(), (package.version.clone(), package.filename.clone()));
+    let before = lock
+        .inputs
+        .flat(
+            locked.machine(),
+            &locked.parts().map(|(part, _)| part).collect(),
+        )
+        .unwrap_or_default();
+    for package in lock
+        .packages_for(locked)
+        .into_iter()
+        .filter(|package| !upgraded.contains(&package.name))
+    {
+        request.preferences.pins.insert(
+            package.name.clone(),
+            (package.version.clone(), package.filename.clone()),
+        );
         if let Some((PackageSource::Git { commit, .. }, entry)) =
             package.source.as_ref().zip(before.entry(&package.name))
         {
             workspace.trees.keep(entry, commit);
         }
-        if let Some(PackageSource::Archive { archive, sha256, .. }) = &package.source {
+        if let Some(PackageSource::Archive {
+            archive, sha256, ..
+        }) = &package.source
+        {
             workspace.trees.keep_archive(archive, sha256);
         }
     }
@@ -53,11 +88,20 @@ pub fn request(workspace: &Workspace, variant: &Variant, existing: Option<&Lock>
 
 /// The lock that the manifest names, or else one that lies beside it.
 pub fn foreign_lock(workspace: &Workspace) -> Option<String> {
-    let named = workspace.manifest.resolve.start_from.as_ref().map(ToString::to_string);
+    let named = workspace
+        .manifest
+        .resolve
+        .start_from
+        .as_ref()
+        .map(ToString::to_string);
     // Beside a `stack.toml`, a list of requirements is either its source or its export.
     let counts = |name: &&str| workspace.manifest.derived.from_pyproject || !name.ends_with(".txt");
     named.or_else(|| {
-        NAMES.into_iter().filter(counts).find(|name| workspace.root.join(name).is_file()).map(str::to_owned)
+        NAMES
+            .into_iter()
+            .filter(counts)
+            .find(|name| workspace.root.join(name).is_file())
+            .map(str::to_owned)
     })
 }
 
@@ -69,24 +113,51 @@ pub fn adopt(
     request: &mut Request,
     upgrade: &Upgrade,
 ) -> Result<()> {
-    let (subject, markers) = (Subject::find(&workspace.root.join(file))?, variant.target.markers()?);
+    let (subject, markers) = (
+        Subject::find(&workspace.root.join(file))?,
+        variant.target.markers()?,
+    );
     let pins_with = |part: Option<&Part>| -> Result<Vec<Pinned>> {
-        let named = |kind| part.iter().filter(|part| part.kind() == kind).map(|part| part.name().clone()).collect();
-        Ok(subject.read(&Selection { markers: markers.clone(), extras: named("extra"), groups: named("group") })?.pins)
+        let named = |kind| {
+            part.iter()
+                .filter(|part| part.kind() == kind)
+                .map(|part| part.name().clone())
+                .collect()
+        };
+        Ok(subject
+            .read(&Selection {
+                markers: markers.clone(),
+                extras: named("extra"),
+                groups: named("group"),
+            })?
+            .pins)
     };
     // That lock may be older than some of the parts.
-    let of_parts = variant.parts.iter().flat_map(|part| pins_with(Some(part)).unwrap_or_default());
-    for Pinned { name, version, supply, .. } in pins_with(None)?.into_iter().chain(of_parts) {
+    let of_parts = variant
+        .parts
+        .iter()
+        .flat_map(|part| pins_with(Some(part)).unwrap_or_default());
+    for Pinned {
+        name,
+        version,
+        supply,
+        ..
+    } in pins_with(None)?.into_iter().chain(of_parts)
+    {
         if matches!(upgrade, Upgrade::Packages(names) if names.contains(&name)) {
             continue;
         }
         // The manifest may name another revision by now.
-        if let (Supply::Built(Some(Commit { id, of })), Some(entry)) = (&supply, variant.manifest.entry(&name))
+        if let (Supply::Built(Some(Commit { id, of })), Some(entry)) =
+            (&supply, variant.manifest.entry(&name))
             && *of == entry.rev
         {
             workspace.trees.keep(entry, id);
         }
-        request.preferences.pins.extend(version.map(|version| (name, (version, String::new()))));
+        request
+            .preferences
+            .pins
+            .extend(version.map(|version| (name, (version, String::new()))));
     }
     Ok(())
 }

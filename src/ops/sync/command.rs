@@ -46,8 +46,14 @@ pub struct SyncOptions {
 /// Says whether the environment now matches.
 pub fn sync(ui: Ui, settings: &Settings, options: &SyncOptions) -> Result<bool> {
     for _ in 0..MOST_ATTEMPTS {
-        let Some((workspace, lock)) = lock::usable_lock(ui, settings, options.lock_policy)? else { return Ok(false) };
-        let selected = lock.select(&project::with_members(&options.selection, &lock.inputs, &workspace.root))?;
+        let Some((workspace, lock)) = lock::usable_lock(ui, settings, options.lock_policy)? else {
+            return Ok(false);
+        };
+        let selected = lock.select(&project::with_members(
+            &options.selection,
+            &lock.inputs,
+            &workspace.root,
+        ))?;
         if options.is_dry_run {
             return dry_run(ui, &workspace, &selected, options);
         }
@@ -68,22 +74,36 @@ pub fn sync(ui: Ui, settings: &Settings, options: &SyncOptions) -> Result<bool> 
         }
         let matches = session.carry_out(&workspace, &selected, changes, None)?;
         if matches && !options.is_for_run {
-            ui.confirmation(&report::sync::matches(&session.venv.folder, selected.lock.packages.len()))?;
+            ui.confirmation(&report::sync::matches(
+                &session.venv.folder,
+                selected.lock.packages.len(),
+            ))?;
         }
         return Ok(matches);
     }
     Err(lock::never_settles())
 }
 
-fn dry_run(ui: Ui, workspace: &Workspace, selected: &Selected, options: &SyncOptions) -> Result<bool> {
-    let venv = Venv { folder: environment_folder(&workspace.root, &options.install)?, python: selected.target.python };
+fn dry_run(
+    ui: Ui,
+    workspace: &Workspace,
+    selected: &Selected,
+    options: &SyncOptions,
+) -> Result<bool> {
+    let venv = Venv {
+        folder: environment_folder(&workspace.root, &options.install)?,
+        python: selected.target.python,
+    };
     venv.check_usable()?;
     let mut changes = changes::changes(workspace, selected, &venv, &options.removal)?;
     for name in &options.reinstalls {
         changes::add_reinstall(&mut changes, selected, name)?;
     }
     if changes.are_none() {
-        ui.confirmation(&report::sync::matches(&venv.folder, selected.lock.packages.len()))?;
+        ui.confirmation(&report::sync::matches(
+            &venv.folder,
+            selected.lock.packages.len(),
+        ))?;
     } else {
         ui.status(&changes.describe(&venv.folder, true));
     }
@@ -101,8 +121,16 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn begin(ui: Ui, workspace: &Workspace, selected: &Selected, options: &InstallOptions) -> Result<Self> {
-        let venv = Venv { folder: environment_folder(&workspace.root, options)?, python: selected.target.python };
+    pub fn begin(
+        ui: Ui,
+        workspace: &Workspace,
+        selected: &Selected,
+        options: &InstallOptions,
+    ) -> Result<Self> {
+        let venv = Venv {
+            folder: environment_folder(&workspace.root, options)?,
+            python: selected.target.python,
+        };
         venv.check_usable()?;
         let is_folder_new = !venv.folder.exists();
         let has_waited = std::cell::Cell::new(false);
@@ -111,7 +139,14 @@ impl Session {
                 ui.status(&report::sync::waiting(&venv.folder));
             }
         })?;
-        let session = Self { ui, venv, options: options.clone(), lock, is_folder_new, has_waited: has_waited.get() };
+        let session = Self {
+            ui,
+            venv,
+            options: options.clone(),
+            lock,
+            is_folder_new,
+            has_waited: has_waited.get(),
+        };
         venv::undo_killed_script(&session.venv.folder)?;
         Journal::repair(&session.venv.folder)?;
         Ok(session)
@@ -135,7 +170,9 @@ impl Session {
         let edited = selected.lock.packages.iter().find(is_edited);
         let mut changes = changes::changes(workspace, selected, &self.venv, removal)?;
         let installed = self.installed();
-        changes.install.retain(|package| Some(*package) != edited || !installed.contains(&package.name));
+        changes
+            .install
+            .retain(|package| Some(*package) != edited || !installed.contains(&package.name));
         self.carry_out(workspace, selected, changes, edited)
     }
 
@@ -190,7 +227,9 @@ impl Drop for Session {
 fn environment_folder(root: &Path, options: &InstallOptions) -> Result<PathBuf> {
     let of_project = || root.join(variable("UV_PROJECT_ENVIRONMENT").unwrap_or(".venv".to_owned()));
     let folder = options.environment.clone().unwrap_or_else(of_project);
-    std::path::absolute(&folder).map(path_clean::clean).map_err(|cause| Error::io("open", &folder, cause))
+    std::path::absolute(&folder)
+        .map(path_clean::clean)
+        .map_err(|cause| Error::io("open", &folder, cause))
 }
 
 /// The program takes this process's place, and so gets its signals and gives its exit status. It returns only if the
@@ -199,11 +238,14 @@ pub fn run(options: &InstallOptions, words: &[OsString]) -> Result<std::convert:
     let folder = environment_folder(&project::find_root(Path::new("."))?, options)?;
     if !Venv::exists(&folder) {
         return Err(
-            Error::input(format!("there is no environment in {}", folder.display())).with_hint("run `stacklock sync`")
+            Error::input(format!("there is no environment in {}", folder.display()))
+                .with_hint("run `stacklock sync`"),
         );
     }
     let inherited = std::env::var_os("PATH").unwrap_or_default();
-    let folders = Venv::program_folders(&folder).into_iter().chain(std::env::split_paths(&inherited));
+    let folders = Venv::program_folders(&folder)
+        .into_iter()
+        .chain(std::env::split_paths(&inherited));
     let path = std::env::join_paths(folders).map_err(|cause| Error::io("use", &folder, cause))?;
     let mut words = words.to_vec();
     if files::has_extension(Path::new(&words[0]), "py") {

@@ -34,16 +34,28 @@ pub struct Installation<'a> {
 impl Installation<'_> {
     /// The stamp confirms nothing from the first change until the last check, so a run that is cut off is not taken for done.
     pub fn carry_out(&self) -> Step {
-        let Self { venv, changes, plan, .. } = self;
-        let is_own_code = |package: &&LockedPackage| matches!(package.source, Some(PackageSource::Folder { .. }));
-        let only_rebuilds_own_code =
-            changes.is_confirmed && changes.remove.is_empty() && changes.install.iter().all(is_own_code);
-        let is_checked = !self.skips_host_checks && (changes.needs_interpreter || !only_rebuilds_own_code);
+        let Self {
+            venv,
+            changes,
+            plan,
+            ..
+        } = self;
+        let is_own_code =
+            |package: &&LockedPackage| matches!(package.source, Some(PackageSource::Folder { .. }));
+        let only_rebuilds_own_code = changes.is_confirmed
+            && changes.remove.is_empty()
+            && changes.install.iter().all(is_own_code);
+        let is_checked =
+            !self.skips_host_checks && (changes.needs_interpreter || !only_rebuilds_own_code);
         if is_checked {
             self.check_host()?;
         }
         let needs_interpreter = changes.needs_interpreter || plan.selected.has_base();
-        let interpreter = if needs_interpreter { Some(host::interpreter(plan, venv)?) } else { None };
+        let interpreter = if needs_interpreter {
+            Some(host::interpreter(plan, venv)?)
+        } else {
+            None
+        };
         let installer = Installer::find(venv.interpreter(), self.lock)?;
 
         if let Some(place) = &changes.moved_from {
@@ -58,7 +70,10 @@ impl Installation<'_> {
             if changes.needs_interpreter {
                 venv::make_skeleton(venv, interpreter, installer.uv.as_deref())?;
             }
-            let hook = plan.selected.has_base().then(|| host::base_hook(interpreter));
+            let hook = plan
+                .selected
+                .has_base()
+                .then(|| host::base_hook(interpreter));
             venv.set_hook(BASE_HOOK, hook.as_deref())?;
         }
         stamp.turn_to(&venv.python.series());
@@ -68,7 +83,12 @@ impl Installation<'_> {
         let packages = self.change_packages(installer)?;
         self.verify()?;
         if is_checked
-            && !packages.python(&["-c", IMPORT_TEST, &plan.modules.join(" "), &plan.tested_builds.join(" ")])?
+            && !packages.python(&[
+                "-c",
+                IMPORT_TEST,
+                &plan.modules.join(" "),
+                &plan.tested_builds.join(" "),
+            ])?
         {
             return Err(Failure::ImportTest.into());
         }
@@ -84,28 +104,58 @@ impl Installation<'_> {
                 self.ui.alert(&problem.describe());
             }
         }
-        if problems.iter().all(|problem| problem.is_warning()) { Ok(()) } else { Err(Failure::UnfitHost.into()) }
+        if problems.iter().all(|problem| problem.is_warning()) {
+            Ok(())
+        } else {
+            Err(Failure::UnfitHost.into())
+        }
     }
 
     /// A package that another tool has installed, and that matches, is taken to be the locked build.
     fn note_what_is_there(&self, stamp: &mut Stamp) {
-        for package in self.plan.selected.lock.packages.iter().filter(|package| !package.is_in_base()) {
+        for package in self
+            .plan
+            .selected
+            .lock
+            .packages
+            .iter()
+            .filter(|package| !package.is_in_base())
+        {
             if !self.changes.install.contains(&package) && self.edited != Some(package) {
-                stamp.builds.insert(package.name.clone(), build_of(self.workspace, self.plan.selected, package));
+                stamp.builds.insert(
+                    package.name.clone(),
+                    build_of(self.workspace, self.plan.selected, package),
+                );
             }
         }
     }
 
     fn change_packages<'i>(&'i self, installer: Installer<'i>) -> Step<Packages<'i>> {
-        let Self { venv, changes, plan, .. } = self;
-        let mut packages = Packages::new(self.ui, self.workspace, plan, venv, installer, self.wheelhouse)?;
+        let Self {
+            venv,
+            changes,
+            plan,
+            ..
+        } = self;
+        let mut packages = Packages::new(
+            self.ui,
+            self.workspace,
+            plan,
+            venv,
+            installer,
+            self.wheelhouse,
+        )?;
         if !changes.remove.is_empty() {
             packages.remove(changes.remove.iter().map(|(name, _)| name))?;
             // uv itself may have been among them.
             packages.installer = Installer::find(venv.interpreter(), self.lock)?;
         }
-        let wheels: Vec<&LockedPackage> =
-            plan.wheels.iter().copied().filter(|wheel| changes.install.contains(wheel)).collect();
+        let wheels: Vec<&LockedPackage> = plan
+            .wheels
+            .iter()
+            .copied()
+            .filter(|wheel| changes.install.contains(wheel))
+            .collect();
         if !wheels.is_empty() {
             packages.install_wheels(&wheels)?;
             self.note_installed(&wheels)?;
@@ -113,7 +163,10 @@ impl Installation<'_> {
         // In this order, the `.pth` file never names a module that is not there.
         let mut hooks = [
             ("_stacklock_preload.py", plan.preload_hook.as_deref()),
-            ("_stacklock_preload.pth", Some("import _stacklock_preload\n")),
+            (
+                "_stacklock_preload.pth",
+                Some("import _stacklock_preload\n"),
+            ),
         ];
         if plan.preload_hook.is_none() {
             hooks = [(hooks[1].0, None), (hooks[0].0, None)];
@@ -121,7 +174,11 @@ impl Installation<'_> {
         for (name, text) in hooks {
             venv.set_hook(name, text)?;
         }
-        for build in plan.builds.iter().filter(|build| changes.install.contains(&build.package)) {
+        for build in plan
+            .builds
+            .iter()
+            .filter(|build| changes.install.contains(&build.package))
+        {
             packages.build(build)?;
             self.note_installed(&[build.package])?;
         }
@@ -131,7 +188,10 @@ impl Installation<'_> {
     fn note_installed(&self, packages: &[&LockedPackage]) -> Step {
         let mut stamp = Stamp::read(&self.venv.folder);
         for &package in packages {
-            stamp.builds.insert(package.name.clone(), build_of(self.workspace, self.plan.selected, package));
+            stamp.builds.insert(
+                package.name.clone(),
+                build_of(self.workspace, self.plan.selected, package),
+            );
             if self.edited == Some(package) {
                 stamp.distrust(&package.name);
             }
@@ -144,24 +204,44 @@ impl Installation<'_> {
     fn verify(&self) -> Step {
         let environment = Environment::open(&self.venv.site_packages(), Vec::new())?;
         let comparison = comparison(self.workspace, self.plan.selected, &environment);
-        let due = self.plan.selected.lock.packages.iter().filter(|package| self.edited != Some(package));
-        let faults: Vec<String> =
-            due.flat_map(|package| comparison.faults(package)).map(|(_, message)| message).collect();
-        if faults.is_empty() { Ok(()) } else { Err(Failure::StillDiffers(faults).into()) }
+        let due = self
+            .plan
+            .selected
+            .lock
+            .packages
+            .iter()
+            .filter(|package| self.edited != Some(package));
+        let faults: Vec<String> = due
+            .flat_map(|package| comparison.faults(package))
+            .map(|(_, message)| message)
+            .collect();
+        if faults.is_empty() {
+            Ok(())
+        } else {
+            Err(Failure::StillDiffers(faults).into())
+        }
     }
 
     fn finish(&self) -> Step {
         let mut stamp = Stamp::read(&self.venv.folder);
         let is_ours = |name: &PackageName| {
             stamp.builds.contains_key(name)
-                || stamp.earlier.values().any(|builds| builds.contains_key(name))
+                || stamp
+                    .earlier
+                    .values()
+                    .any(|builds| builds.contains_key(name))
                 || SEEDED.contains(&name.as_str())
         };
         for place in venv::retire_other_pythons(self.venv, is_ours)? {
             self.ui.alert(&report::sync::set_aside(&place));
         }
         stamp.earlier.clear();
-        stamp.builds.retain(|name, _| self.changes.remove.iter().all(|(removed, _)| removed != name));
+        stamp.builds.retain(|name, _| {
+            self.changes
+                .remove
+                .iter()
+                .all(|(removed, _)| removed != name)
+        });
         stamp.selection = self.plan.selected.digest();
         Ok(stamp.write(&self.venv.folder)?)
     }

@@ -78,26 +78,45 @@ impl<'a> Packages<'a> {
             let scratch = tempfile::tempdir()?;
             let link = scratch.path().join("wheelhouse");
             std::os::unix::fs::symlink(folder.canonicalize()?, &link)?;
-            Ok(Wheelhouse { folder: folder.to_owned(), link, _holds_link: scratch })
+            Ok(Wheelhouse {
+                folder: folder.to_owned(),
+                link,
+                _holds_link: scratch,
+            })
         };
-        let wheelhouse =
-            wheelhouse.map(|folder| linked(folder).map_err(|cause: std::io::Error| Error::io("open", folder, cause)));
-        Ok(Self { ui, workspace, plan, venv, installer, wheelhouse: wheelhouse.transpose()? })
+        let wheelhouse = wheelhouse.map(|folder| {
+            linked(folder).map_err(|cause: std::io::Error| Error::io("open", folder, cause))
+        });
+        Ok(Self {
+            ui,
+            workspace,
+            plan,
+            venv,
+            installer,
+            wheelhouse: wheelhouse.transpose()?,
+        })
     }
 
     /// Runs the environment's interpreter, and says whether it succeeded.
     pub fn python(&self, arguments: &[&str]) -> Result<bool> {
-        self.installer.python(&self.invocation(Variables::default(), arguments))
+        self.installer
+            .python(&self.invocation(Variables::default(), arguments))
     }
 
     pub fn remove<'n>(&self, names: impl Iterator<Item = &'n PackageName>) -> Step {
         self.ensure_pip()?;
-        let changes: Vec<Change> = names.map(|name| Change { name: name.clone(), module: None }).collect();
+        let changes: Vec<Change> = names
+            .map(|name| Change {
+                name: name.clone(),
+                module: None,
+            })
+            .collect();
         let mut run = self.invocation(self.variables(), &["--quiet"]);
         if self.installer.uv.is_none() {
             run.arguments.push("--yes".into());
         }
-        run.arguments.extend(changes.iter().map(|change| change.name.as_str().into()));
+        run.arguments
+            .extend(changes.iter().map(|change| change.name.as_str().into()));
         if !self.journaled(&changes, || self.installer.pip("uninstall", &run))? {
             return Err(Failure::Installer.into());
         }
@@ -114,9 +133,16 @@ impl<'a> Packages<'a> {
         // is kept for packages that are already there, and for a second try.
         if self.installer.uv.is_some() {
             let mut first_try = run.clone();
-            for installed in self.environment()?.distributions.iter().map(|installed| &installed.metadata.name) {
+            for installed in self
+                .environment()?
+                .distributions
+                .iter()
+                .map(|installed| &installed.metadata.name)
+            {
                 if wheels.iter().any(|wheel| wheel.name == *installed) {
-                    first_try.arguments.push(format!("--reinstall-package={installed}").into());
+                    first_try
+                        .arguments
+                        .push(format!("--reinstall-package={installed}").into());
                 }
             }
             if self.journaled(&changes, || self.installer.pip("install", &first_try))? {
@@ -142,7 +168,8 @@ impl<'a> Packages<'a> {
         if build.isolation != Isolation::Isolated && !build.tools.is_empty() {
             self.install_tools(build, with_flags(&run, &restrictions), &tools)?;
         }
-        run.arguments.extend(["--no-deps".into(), "--force-reinstall".into()]);
+        run.arguments
+            .extend(["--no-deps".into(), "--force-reinstall".into()]);
         let line = match package.source.as_ref().filter(|_| !package.is_download()) {
             Some(source) => self.tree_line(&package.name, source)?,
             None => self.file_lines(&[package], &mut run.variables)?,
@@ -152,7 +179,9 @@ impl<'a> Packages<'a> {
         let changes = [change(package)];
         if build.isolation != Isolation::Isolated {
             let against_environment = self.against_environment(&run, &tools);
-            if self.journaled(&changes, || self.installer.pip("install", &against_environment))? {
+            if self.journaled(&changes, || {
+                self.installer.pip("install", &against_environment)
+            })? {
                 return Ok(());
             }
             if build.isolation == Isolation::Locked {
@@ -173,7 +202,8 @@ impl<'a> Packages<'a> {
         let mut run = self.installing(&[])?;
         if self.wheelhouse.is_none() {
             for index in self.workspace.indexes.extras()? {
-                run.variables.add_index(index, false, &self.workspace.store.client);
+                run.variables
+                    .add_index(index, false, &self.workspace.store.client);
             }
         }
         for (name, value) in &build.variables {
@@ -189,8 +219,14 @@ impl<'a> Packages<'a> {
             return Ok(restrictions.uv_flags(self.plan.has_upload_times()));
         }
         let flags = restrictions.pip_flags(self.plan.has_upload_times());
-        if let Some(cutoff) = flags.iter().find(|flag| flag.starts_with("--uploaded-prior-to")) {
-            let probe = Invocation { shown: Shown::Never, ..self.invocation(self.variables(), &[cutoff, "--help"]) };
+        if let Some(cutoff) = flags
+            .iter()
+            .find(|flag| flag.starts_with("--uploaded-prior-to"))
+        {
+            let probe = Invocation {
+                shown: Shown::Never,
+                ..self.invocation(self.variables(), &[cutoff, "--help"])
+            };
             if !self.installer.pip("install", &probe)? {
                 return Err(Failure::PipLacksCutoff(package.clone()).into());
             }
@@ -199,27 +235,45 @@ impl<'a> Packages<'a> {
     }
 
     fn install_tools(&self, build: &SourceBuild<'_>, mut run: Invocation, folder: &Path) -> Step {
-        let tools: Vec<String> = build.tools.iter().map(|tool| tool.without_marker().to_string()).collect();
-        run.arguments.extend(["--quiet".into(), "--target".into(), folder.into()]);
+        let tools: Vec<String> = build
+            .tools
+            .iter()
+            .map(|tool| tool.without_marker().to_string())
+            .collect();
+        run.arguments
+            .extend(["--quiet".into(), "--target".into(), folder.into()]);
         self.add_list(&mut run, "-r", LIST, &tools.join("\n"))?;
         // The tools' own dependencies would hide the locked ones, so they get the locked versions where they can.
         let mut pins = String::new();
-        for installed in self.environment()?.distributions.iter().map(|installed| &installed.metadata) {
+        for installed in self
+            .environment()?
+            .distributions
+            .iter()
+            .map(|installed| &installed.metadata)
+        {
             let is_named = build.tools.iter().any(|tool| tool.name == installed.name)
                 || self.plan.frameworks.contains(&installed.name.as_str());
             if !is_named && !installed.version.is_local() {
                 pins += &format!("{}=={}\n", installed.name, installed.version);
             }
         }
-        let mut pinned = Invocation { shown: Shown::Never, ..run.clone() };
+        let mut pinned = Invocation {
+            shown: Shown::Never,
+            ..run.clone()
+        };
         self.add_list(&mut pinned, "-c", PINS, &pins)?;
         if !self.installer.pip("install", &pinned)? && !self.installer.pip("install", &run)? {
-            self.ui.alert(&report::sync::no_build_tools(&build.package.name, &tools));
+            self.ui
+                .alert(&report::sync::no_build_tools(&build.package.name, &tools));
         }
         // A tool may have brought its own torch along.
         for entry in files::children(folder) {
             let name = entry.file_name().unwrap_or_default().to_string_lossy();
-            if self.plan.frameworks.contains(&name.split('-').next().unwrap_or_default()) {
+            if self
+                .plan
+                .frameworks
+                .contains(&name.split('-').next().unwrap_or_default())
+            {
                 self.venv.cleared(&format!("{TOOLS}/{name}"))?;
             }
         }
@@ -234,14 +288,25 @@ impl<'a> Packages<'a> {
         }
         let inherited = std::env::var("PATH").unwrap_or_default();
         run.variables.set("PYTHONPATH", tools.to_string_lossy());
-        run.variables.set("PATH", format!("{}/bin:{}/bin:{inherited}", tools.display(), self.venv.folder.display()));
+        run.variables.set(
+            "PATH",
+            format!(
+                "{}/bin:{}/bin:{inherited}",
+                tools.display(),
+                self.venv.folder.display()
+            ),
+        );
         run
     }
 
     /// A line of a requirements file for each download. Their addresses go into `variables`.
     fn file_lines(&self, packages: &[&LockedPackage], variables: &mut Variables) -> Step<String> {
         let is_default_remote = self.wheelhouse.is_none()
-            && self.workspace.indexes.chosen_default()?.is_none_or(|index| index.address.local_path().is_none());
+            && self
+                .workspace
+                .indexes
+                .chosen_default()?
+                .is_none_or(|index| index.address.local_path().is_none());
         // pip rejects a renamed wheel when it finds it by name. An index of another name could serve a source archive first.
         let has_extras = self.wheelhouse.is_none() && !self.workspace.indexes.extras()?.is_empty();
         let goes_by_name = |package: &LockedPackage| {
@@ -252,7 +317,9 @@ impl<'a> Packages<'a> {
         };
         let addresses = parallel_map(packages, 16, |package| match &self.wheelhouse {
             _ if goes_by_name(package) => Ok(None),
-            Some(wheelhouse) if package.is_file() => file_address(&wheelhouse.link.join(&package.filename)).map(Some),
+            Some(wheelhouse) if package.is_file() => {
+                file_address(&wheelhouse.link.join(&package.filename)).map(Some)
+            }
             _ => self.workspace.address(package).map(Some),
         })?;
         let mut lines = String::new();
@@ -272,7 +339,10 @@ impl<'a> Packages<'a> {
                 Some(address) => {
                     let variable = variable_for(&package.name);
                     variables.hide(&address);
-                    variables.set(&variable, with_login(&address, &self.workspace.store.client));
+                    variables.set(
+                        &variable,
+                        with_login(&address, &self.workspace.store.client),
+                    );
                     format!(" @ ${{{variable}}}")
                 }
             };
@@ -280,8 +350,11 @@ impl<'a> Packages<'a> {
                 Some(PackageSource::Archive { subdirectory, .. }) => subdirectory.as_ref(),
                 _ => None,
             };
-            lines +=
-                &format!("{}{place}{}\n", package.name, address::archive_ending(&package.identity(), subdirectory));
+            lines += &format!(
+                "{}{place}{}\n",
+                package.name,
+                address::archive_ending(&package.identity(), subdirectory)
+            );
         }
         Ok(lines)
     }
@@ -290,8 +363,14 @@ impl<'a> Packages<'a> {
         let PackageSource::Folder { path, editable } = source else {
             return Ok(address::requirement(name, source).unwrap_or_default());
         };
-        let folder = encode(&file_address(&files::real_path(&self.workspace.root.join(path.to_string())))?);
-        Ok(if *editable { format!("--editable {folder}") } else { format!("{name} @ {folder}") })
+        let folder = encode(&file_address(&files::real_path(
+            &self.workspace.root.join(path.to_string()),
+        ))?);
+        Ok(if *editable {
+            format!("--editable {folder}")
+        } else {
+            format!("{name} @ {folder}")
+        })
     }
 
     /// A run of `pip install` that knows the default index, or the wheelhouse alone.
@@ -306,7 +385,8 @@ impl<'a> Packages<'a> {
                 run.variables.hide_index(index);
             }
             if let Some(index) = indexes.chosen_default()? {
-                run.variables.add_index(&index, true, &self.workspace.store.client);
+                run.variables
+                    .add_index(&index, true, &self.workspace.store.client);
                 if index.is_flat {
                     run.arguments.push("--no-index".into());
                 }
@@ -314,18 +394,36 @@ impl<'a> Packages<'a> {
         }
         if self.installer.uv.is_none() {
             run.arguments.push("--ignore-requires-python".into());
-            run.arguments.extend(self.plan.selected.lock.pip_flags().into_iter().map(OsString::from));
+            run.arguments.extend(
+                self.plan
+                    .selected
+                    .lock
+                    .pip_flags()
+                    .into_iter()
+                    .map(OsString::from),
+            );
         }
         Ok(run)
     }
 
     fn variables(&self) -> Variables {
-        Variables::of(&self.workspace.indexes.settings, self.workspace.store.client.offline)
+        Variables::of(
+            &self.workspace.indexes.settings,
+            self.workspace.store.client.offline,
+        )
     }
 
     fn invocation(&self, variables: Variables, arguments: &[&str]) -> Invocation {
-        let shown = if self.ui.is_quiet { Shown::OnFailure } else { Shown::Always };
-        Invocation { arguments: arguments.iter().map(OsString::from).collect(), variables, shown }
+        let shown = if self.ui.is_quiet {
+            Shown::OnFailure
+        } else {
+            Shown::Always
+        };
+        Invocation {
+            arguments: arguments.iter().map(OsString::from).collect(),
+            variables,
+            shown,
+        }
     }
 
     fn add_list(&self, run: &mut Invocation, flag: &str, name: &str, lines: &str) -> Result<()> {
@@ -349,10 +447,14 @@ impl<'a> Packages<'a> {
     }
 
     fn ensure_pip(&self) -> Step {
-        if self.installer.uv.is_some() || self.venv.site_packages().join("pip/__main__.py").is_file() {
+        if self.installer.uv.is_some()
+            || self.venv.site_packages().join("pip/__main__.py").is_file()
+        {
             return Ok(());
         }
-        let seeds = ["pip", "setuptools"].into_iter().filter_map(|name| pep::package_name(name).ok());
+        let seeds = ["pip", "setuptools"]
+            .into_iter()
+            .filter_map(|name| pep::package_name(name).ok());
         let changes: Vec<Change> = seeds.map(|name| Change { name, module: None }).collect();
         let run = Invocation {
             shown: Shown::OnFailure,
@@ -375,15 +477,21 @@ impl Drop for Packages<'_> {
 }
 
 fn change(package: &LockedPackage) -> Change {
-    Change { name: package.name.clone(), module: package.module.clone() }
+    Change {
+        name: package.name.clone(),
+        module: package.module.clone(),
+    }
 }
 
 fn with_flags(run: &Invocation, flags: &[impl AsRef<str>]) -> Invocation {
     let mut run = run.clone();
-    run.arguments.extend(flags.iter().map(|flag| flag.as_ref().into()));
+    run.arguments
+        .extend(flags.iter().map(|flag| flag.as_ref().into()));
     run
 }
 
 fn file_address(path: &Path) -> Result<Address> {
-    url::Url::from_file_path(path).map(Address::new).map_err(|()| Error::io("use", path, "it is not an absolute path"))
+    url::Url::from_file_path(path)
+        .map(Address::new)
+        .map_err(|()| Error::io("use", path, "it is not an absolute path"))
 }

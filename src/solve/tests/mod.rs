@@ -39,7 +39,10 @@ fn check(
     native::verify(
         packages,
         context,
-        &native::Reader { scan: &|_, _, _| Ok(Coverage::default()), python: &|_| unreachable!("no GPU is named") },
+        &native::Reader {
+            scan: &|_, _, _| Ok(Coverage::default()),
+            python: &|_| unreachable!("no GPU is named"),
+        },
     )
     .unwrap()
 }
@@ -58,68 +61,134 @@ type Stack<'a> = Vec<(&'a Release, BTreeSet<ExtraName>)>;
 impl<'a> BruteForce<'a> {
     fn requires(&self, (release, extras): &(&Release, BTreeSet<ExtraName>)) -> Vec<Requirement> {
         let applies = |wanted: &&Requirement| {
-            extras.iter().map(Some).chain([None]).any(|extra| wanted.applies(&self.markers, extra))
+            extras
+                .iter()
+                .map(Some)
+                .chain([None])
+                .any(|extra| wanted.applies(&self.markers, extra))
         };
-        release.metadata.requires.iter().filter(applies).cloned().collect()
+        release
+            .metadata
+            .requires
+            .iter()
+            .filter(applies)
+            .cloned()
+            .collect()
     }
 
     fn complete(&self, stack: &Stack<'a>, mut open: Vec<Requirement>) -> Option<Stack<'a>> {
-        let Some(wanted) = open.pop() else { return self.judge(stack) };
-        let known = stack.iter().position(|(release, _)| release.candidate.name == wanted.name);
-        let releases: Vec<&Release> = known
-            .map_or_else(|| self.world.0.get(&wanted.name).into_iter().flatten().collect(), |at| vec![stack[at].0]);
-        releases.into_iter().filter(|release| wanted.specifier.contains(&release.candidate.version)).find_map(
-            |release| {
+        let Some(wanted) = open.pop() else {
+            return self.judge(stack);
+        };
+        let known = stack
+            .iter()
+            .position(|(release, _)| release.candidate.name == wanted.name);
+        let releases: Vec<&Release> = known.map_or_else(
+            || {
+                self.world
+                    .0
+                    .get(&wanted.name)
+                    .into_iter()
+                    .flatten()
+                    .collect()
+            },
+            |at| vec![stack[at].0],
+        );
+        releases
+            .into_iter()
+            .filter(|release| wanted.specifier.contains(&release.candidate.version))
+            .find_map(|release| {
                 let mut stack = stack.clone();
                 let mut entry = known.map_or((release, BTreeSet::new()), |at| stack.remove(at));
-                let is_news = known.is_none() || !wanted.extras.iter().all(|extra| entry.1.contains(extra));
+                let is_news =
+                    known.is_none() || !wanted.extras.iter().all(|extra| entry.1.contains(extra));
                 entry.1.extend(wanted.extras.iter().cloned());
-                let more = if is_news { self.requires(&entry) } else { Vec::new() };
+                let more = if is_news {
+                    self.requires(&entry)
+                } else {
+                    Vec::new()
+                };
                 stack.push(entry);
                 self.complete(&stack, [open.clone(), more].concat())
-            },
-        )
+            })
     }
 
     fn judge(&self, stack: &Stack<'a>) -> Option<Stack<'a>> {
         let mut stack = stack.clone();
         stack.sort_by_key(|(release, _)| &release.candidate.name);
         let requires: Vec<_> = stack.iter().map(|entry| self.requires(entry)).collect();
-        let packages =
-            stack.iter().zip(&requires).map(|((Release { candidate, analysis, .. }, _), requires)| native::Package {
+        let packages = stack.iter().zip(&requires).map(
+            |(
+                (
+                    Release {
+                        candidate,
+                        analysis,
+                        ..
+                    },
+                    _,
+                ),
+                requires,
+            )| native::Package {
                 name: &candidate.name,
                 version: &candidate.version,
                 analysis: Some(analysis),
                 requires,
                 archive: None,
-            });
+            },
+        );
         let packages: Vec<_> = packages.collect();
-        let mut claims = packages
-            .iter()
-            .filter_map(|package| Claim::of(package.name, package.version, &self.request.knowledge.projects));
-        claims.all(|claim| claim.allows(self.accelerator, &self.request.target)).then_some(())?;
+        let mut claims = packages.iter().filter_map(|package| {
+            Claim::of(
+                package.name,
+                package.version,
+                &self.request.knowledge.projects,
+            )
+        });
+        claims
+            .all(|claim| claim.allows(self.accelerator, &self.request.target))
+            .then_some(())?;
         let outcome = check(&packages, self.request, self.accelerator, &self.witnessed);
-        let projects: BTreeSet<_> = outcome.faults.iter().flat_map(|fault| &fault.evidence.unless_with).collect();
-        let with =
-            |project: &_| self.complete(&stack, vec![Requirement::new(Clone::clone(project), Specifier::default())]);
-        if outcome.faults.is_empty() { Some(stack) } else { projects.into_iter().find_map(with) }
+        let projects: BTreeSet<_> = outcome
+            .faults
+            .iter()
+            .flat_map(|fault| &fault.evidence.unless_with)
+            .collect();
+        let with = |project: &_| {
+            self.complete(
+                &stack,
+                vec![Requirement::new(
+                    Clone::clone(project),
+                    Specifier::default(),
+                )],
+            )
+        };
+        if outcome.faults.is_empty() {
+            Some(stack)
+        } else {
+            projects.into_iter().find_map(with)
+        }
     }
 }
 
 fn brute_force<'a>(world: &'a World, request: &'a Request) -> Option<(Accelerator, Stack<'a>)> {
     let files = |release: &'a Release| {
-        release
-            .analysis
-            .facts()
-            .libraries
-            .iter()
-            .map(|file| (text::file_name(&file.path).to_owned(), release.candidate.name.clone()))
+        release.analysis.facts().libraries.iter().map(|file| {
+            (
+                text::file_name(&file.path).to_owned(),
+                release.candidate.name.clone(),
+            )
+        })
     };
     let witnessed: Witnessed = world.0.values().flatten().flat_map(files).collect();
-    let cuda = |major, minor| Accelerator::Cuda { major, minor: Some(minor) };
+    let cuda = |major, minor| Accelerator::Cuda {
+        major,
+        minor: Some(minor),
+    };
     let options = Accelerator::options(&request.target);
-    [Accelerator::None, cuda(12, 8), cuda(13, 0)].into_iter().filter(|it| options.contains(it)).find_map(
-        |accelerator| {
+    [Accelerator::None, cuda(12, 8), cuda(13, 0)]
+        .into_iter()
+        .filter(|it| options.contains(it))
+        .find_map(|accelerator| {
             let search = BruteForce {
                 world,
                 request,
@@ -127,9 +196,11 @@ fn brute_force<'a>(world: &'a World, request: &'a Request) -> Option<(Accelerato
                 witnessed: witnessed.clone(),
                 accelerator,
             };
-            Some((accelerator, search.complete(&Vec::new(), request.requirements.clone())?))
-        },
-    )
+            Some((
+                accelerator,
+                search.complete(&Vec::new(), request.requirements.clone())?,
+            ))
+        })
 }
 
 #[test]
@@ -138,16 +209,34 @@ fn the_solver_finds_a_stack_exactly_when_brute_force_does() {
     let mut outcomes = [0; 4];
     for seed in 0..seeds {
         let random = &mut Rng::with_seed(seed);
-        let target =
-            Target { cuda: random.choice(["12", ">=12, <14", "*"]).unwrap().parse().unwrap(), ..Target::for_tests() };
-        let wanted = some(random, &NAMES, 0.3).iter().map(|name| requirement(random, name, "")).collect();
+        let target = Target {
+            cuda: random
+                .choice(["12", ">=12, <14", "*"])
+                .unwrap()
+                .parse()
+                .unwrap(),
+            ..Target::for_tests()
+        };
+        let wanted = some(random, &NAMES, 0.3)
+            .iter()
+            .map(|name| requirement(random, name, ""))
+            .collect();
         let request = Request::new(&target, Knowledge::built_in(), wanted);
         let world = World::generate(random, &request);
-        let asked = format!("seed {seed}, cuda {}, {}", target.cuda, text::join(&request.requirements, " "));
-        match Solver::new(&world).solve(&request).unwrap_or_else(|error| panic!("{asked}: {error}")) {
+        let asked = format!(
+            "seed {seed}, cuda {}, {}",
+            target.cuda,
+            text::join(&request.requirements, " ")
+        );
+        match Solver::new(&world)
+            .solve(&request)
+            .unwrap_or_else(|error| panic!("{asked}: {error}"))
+        {
             Ok(solution) => {
                 let holds = |wanted: &Requirement| {
-                    solution.get(&wanted.name).is_some_and(|it| wanted.specifier.contains(it.version()))
+                    solution
+                        .get(&wanted.name)
+                        .is_some_and(|it| wanted.specifier.contains(it.version()))
                 };
                 assert!(
                     solution
@@ -161,7 +250,12 @@ fn the_solver_finds_a_stack_exactly_when_brute_force_does() {
                 let packages: Vec<_> = solution.packages.iter().map(Chosen::for_link).collect();
                 let outcome = check(&packages, &request, solution.accelerator, &Witnessed::new());
                 assert!(outcome.faults.is_empty(), "{asked}: this is no solution");
-                outcomes[usize::from(outcome.findings.iter().any(|finding| finding.excuse.is_some()))] += 1;
+                outcomes[usize::from(
+                    outcome
+                        .findings
+                        .iter()
+                        .any(|finding| finding.excuse.is_some()),
+                )] += 1;
             }
             Err(refusal) => {
                 // An empty placeholder links with anything, and is refused on purpose.
@@ -170,10 +264,13 @@ fn the_solver_finds_a_stack_exactly_when_brute_force_does() {
                     !release.analysis.has_module() && refusal.steps.iter().any(is_told)
                 };
                 let found = brute_force(&world, &request);
-                if let Some((accelerator, missed)) =
-                    found.filter(|(_, stack)| !stack.iter().any(|(release, _)| is_placeholder(release)))
+                if let Some((accelerator, missed)) = found
+                    .filter(|(_, stack)| !stack.iter().any(|(release, _)| is_placeholder(release)))
                 {
-                    let missed: String = missed.iter().map(|(release, _)| describe(release)).collect();
+                    let missed: String = missed
+                        .iter()
+                        .map(|(release, _)| describe(release))
+                        .collect();
                     panic!(
                         "{asked}: on {accelerator:?} it missed{missed}\nbecause {}",
                         crate::report::explain(&refusal, &target)
@@ -183,29 +280,55 @@ fn the_solver_finds_a_stack_exactly_when_brute_force_does() {
             }
         }
     }
-    assert!(outcomes.iter().all(|count| *count > seeds / 200), "each kind of answer must be common: {outcomes:?}");
+    assert!(
+        outcomes.iter().all(|count| *count > seeds / 200),
+        "each kind of answer must be common: {outcomes:?}"
+    );
 }
 
 #[test]
 fn a_framework_that_only_the_given_knowledge_has_is_inferred_and_checked() {
-    let ours =
-        "[[frameworks]]\nproject = 'engine'\nsonames = ['libengine.so']\nnamespaces = []\nprefixes = ['engine_']";
+    let ours = "[[frameworks]]\nproject = 'engine'\nsonames = ['libengine.so']\nnamespaces = []\nprefixes = ['engine_']";
     let solve = |knowledge: Arc<Knowledge>| {
-        let request = Request::new(&Target::for_tests(), knowledge, vec!["app".parse().unwrap()]);
+        let request = Request::new(
+            &Target::for_tests(),
+            knowledge,
+            vec!["app".parse().unwrap()],
+        );
         let mut world = World::default();
         world.publish(
             &request,
             "app==1",
             Vec::new(),
-            vec![library("app/_C.abi3.so", &["libengine.so"], &["engine_old"], &[])],
+            vec![library(
+                "app/_C.abi3.so",
+                &["libengine.so"],
+                &["engine_old"],
+                &[],
+            )],
             0,
         );
         for (pin, symbol) in [("engine==1", "engine_old"), ("engine==2", "engine_new")] {
-            world.publish(&request, pin, Vec::new(), vec![library("engine/libengine.so", &[], &[], &[symbol])], 0);
+            world.publish(
+                &request,
+                pin,
+                Vec::new(),
+                vec![library("engine/libengine.so", &[], &[], &[symbol])],
+                0,
+            );
         }
         let solution = Solver::new(&world).solve(&request).unwrap().ok().unwrap();
-        text::join(solution.packages.iter().map(|chosen| format!("{}=={}", chosen.name(), chosen.version())), " ")
+        text::join(
+            solution
+                .packages
+                .iter()
+                .map(|chosen| format!("{}=={}", chosen.name(), chosen.version())),
+            " ",
+        )
     };
     assert_eq!(solve(Knowledge::built_in()), "app==1");
-    assert_eq!(solve(Arc::new(Knowledge::with_more_projects(ours))), "app==1 engine==1");
+    assert_eq!(
+        solve(Arc::new(Knowledge::with_more_projects(ours))),
+        "app==1 engine==1"
+    );
 }

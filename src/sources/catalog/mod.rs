@@ -14,7 +14,9 @@ use super::given::{Base, Trees};
 use super::index::{Filter, Indexes};
 use super::store::Store;
 use crate::base::error::{Error, Kind, Result};
-use crate::base::pep::{MarkerEnvironment, Metadata, Origin, PackageName, Requirement, Source, Specifier, Version};
+use crate::base::pep::{
+    MarkerEnvironment, Metadata, Origin, PackageName, Requirement, Source, Specifier, Version,
+};
 use crate::base::sync::{Memo, Pool, locked};
 use crate::base::text;
 use crate::check::{Releases, native};
@@ -69,13 +71,21 @@ struct Shared {
 
 impl IndexCatalog {
     pub fn new(
-        Supplies { store, indexes, trees, base }: Supplies,
+        Supplies {
+            store,
+            indexes,
+            trees,
+            base,
+        }: Supplies,
         manifest: &Manifest,
         request: &Request,
     ) -> Result<Self> {
         let target = request.target.clone();
         Ok(Self(Arc::new(Shared {
-            filter: Filter { tags: target.tags()?, python: target.python.version() },
+            filter: Filter {
+                tags: target.tags()?,
+                python: target.python.version(),
+            },
             markers: target.markers()?,
             light_work: Pool::new(threads(&store, 48)),
             heavy_work: Pool::new(threads(&store, 24)),
@@ -103,7 +113,12 @@ impl IndexCatalog {
 impl IndexCatalog {
     /// Every file that the project's indexes list, whether or not it may be installed.
     pub fn files(&self, name: &PackageName) -> Result<Vec<Arc<IndexFile>>> {
-        Ok(self.0.pages(name)?.iter().flat_map(|(_, page)| page.files.iter().cloned()).collect())
+        Ok(self
+            .0
+            .pages(name)?
+            .iter()
+            .flat_map(|(_, page)| page.files.iter().cloned())
+            .collect())
     }
 }
 
@@ -120,18 +135,26 @@ impl Catalog for IndexCatalog {
     fn analysis_at(&self, candidate: &Candidate, depth: Depth) -> Result<Arc<Analysis>> {
         self.0.analysis(
             candidate,
-            if candidate.given.is_none() && candidate.file.is_wheel() { depth } else { Depth::Whole },
+            if candidate.given.is_none() && candidate.file.is_wheel() {
+                depth
+            } else {
+                Depth::Whole
+            },
         )
     }
 
     fn prefetch_requirements(&self, requirements: &[Requirement]) {
-        requirements.iter().for_each(|requirement| self.0.follow(requirement));
+        requirements
+            .iter()
+            .for_each(|requirement| self.0.follow(requirement));
     }
 
     fn prefetch_metadata(&self, candidate: &Arc<Candidate>) {
         if locked(&self.0.hinted_metadata).insert(candidate.file.url.clone()) {
             let (shared, candidate) = (self.0.clone(), candidate.clone());
-            self.0.light_work.spawn(move || drop(shared.metadata(&candidate)));
+            self.0
+                .light_work
+                .spawn(move || drop(shared.metadata(&candidate)));
         }
     }
 
@@ -154,9 +177,11 @@ impl Releases for IndexCatalog {
         match self.0.metadata(candidate)? {
             Ok(metadata) if metadata.needs_build() && self.0.request.builds_metadata => {
                 let file = &candidate.file;
-                let built = self.0.build_metadata(&metadata, &file.filename, |setting, build| {
-                    self.0.store.built_metadata(file, setting, build)
-                });
+                let built = self
+                    .0
+                    .build_metadata(&metadata, &file.filename, |setting, build| {
+                        self.0.store.built_metadata(file, setting, build)
+                    });
                 built.map(|metadata| Ok(Arc::new(metadata)))
             }
             outcome => Ok(outcome),
@@ -167,18 +192,32 @@ impl Releases for IndexCatalog {
         self.0.analysis(candidate, Depth::Whole)
     }
 
-    fn coverage(&self, Candidate { name, file, .. }: &Candidate, path: &str, certainty: Certainty) -> Result<Coverage> {
-        let Shared { store, target, request: Request { knowledge, .. }, .. } = &*self.0;
+    fn coverage(
+        &self,
+        Candidate { name, file, .. }: &Candidate,
+        path: &str,
+        certainty: Certainty,
+    ) -> Result<Coverage> {
+        let Shared {
+            store,
+            target,
+            request: Request { knowledge, .. },
+            ..
+        } = &*self.0;
         let is_served = |coverage: &Coverage| native::is_served(name, coverage, target, knowledge);
-        let recorded = knowledge.projects.record_of_flags(path).map(|record| store.coverage_by_flags(file, record));
+        let recorded = knowledge
+            .projects
+            .record_of_flags(path)
+            .map(|record| store.coverage_by_flags(file, record));
         // Flags do not tell which drivers can load the code.
-        let settles_it =
-            |recorded: &Coverage| !recorded.code.is_empty() && (target.driver.is_none() || !is_served(recorded));
+        let settles_it = |recorded: &Coverage| {
+            !recorded.code.is_empty() && (target.driver.is_none() || !is_served(recorded))
+        };
         match recorded.transpose()?.filter(settles_it) {
             Some(recorded) => Ok(recorded),
-            None => {
-                store.coverage(file, path, |seen| is_served(seen) || certainty == Certainty::Likely && seen.is_uniform)
-            }
+            None => store.coverage(file, path, |seen| {
+                is_served(seen) || certainty == Certainty::Likely && seen.is_uniform
+            }),
         }
     }
 
@@ -189,11 +228,19 @@ impl Releases for IndexCatalog {
     fn history(&self, name: &PackageName) -> Result<Arc<Vec<Arc<Candidate>>>> {
         self.0.histories.get(name, || {
             let listing = self.0.listing(name)?;
-            if listing.candidates.iter().any(|candidate| candidate.given.is_some()) {
+            if listing
+                .candidates
+                .iter()
+                .any(|candidate| candidate.given.is_some())
+            {
                 return Ok(Arc::default());
             }
             let pages = self.0.pages(name)?;
-            Ok(Arc::new(self.0.filter.history(&listing, name, pages.iter().flat_map(|(_, page)| &page.files))))
+            Ok(Arc::new(self.0.filter.history(
+                &listing,
+                name,
+                pages.iter().flat_map(|(_, page)| &page.files),
+            )))
         })
     }
 
@@ -201,7 +248,13 @@ impl Releases for IndexCatalog {
         if candidate.file.is_wheel() {
             return self.0.store.outline(&candidate.file);
         }
-        Ok(Arc::new(self.0.store.source_code(&candidate.file)?.map(|code| code.outline()).unwrap_or_default()))
+        Ok(Arc::new(
+            self.0
+                .store
+                .source_code(&candidate.file)?
+                .map(|code| code.outline())
+                .unwrap_or_default(),
+        ))
     }
 
     fn walk_begins(&self) {
@@ -219,27 +272,46 @@ impl Shared {
                 }));
             }
             let pages = self.pages(name)?;
-            let rules: Vec<_> =
-                pages.iter().map(|(index, _)| self.indexes.rules(name, index)).collect::<Result<_>>()?;
-            let files = pages
+            let rules: Vec<_> = pages
                 .iter()
-                .zip(&rules)
-                .flat_map(|((index, page), rules)| page.files.iter().map(move |file| (index.as_str(), rules, file)));
+                .map(|(index, _)| self.indexes.rules(name, index))
+                .collect::<Result<_>>()?;
+            let files = pages.iter().zip(&rules).flat_map(|((index, page), rules)| {
+                page.files
+                    .iter()
+                    .map(move |file| (index.as_str(), rules, file))
+            });
             let doubtful_page = pages.iter().find_map(|(_, page)| page.doubtful.clone());
-            Ok(Arc::new(Listing { doubtful_page, ..self.filter.listing(name, files) }))
+            Ok(Arc::new(Listing {
+                doubtful_page,
+                ..self.filter.listing(name, files)
+            }))
         })
     }
 
     /// The manifest names each of these itself, so asking one's back end here is no guess of the prefetcher's.
     fn given(&self, name: &PackageName) -> Result<Option<Given>> {
         let entry = self.manifest.entry(name).and_then(|entry| entry.source());
-        let Some(entry) = entry else { return self.base.as_ref().map_or(Ok(None), |base| base.package(name)) };
-        let Some((source, read)) = self.trees.read(name, &entry)? else { return Ok(None) };
-        if let Some(setting) = self.indexes.restrictions.ban_on_building(name, source.is_own_code()) {
-            return Err(Error::input(format!("{name} has to be built from {source}, and {setting} forbids that"))
-                .with_hint(format!(
-                    "take a wheel of it, or allow this one build with no-binary-package = [\"{name}\"]"
-                )));
+        let Some(entry) = entry else {
+            return self
+                .base
+                .as_ref()
+                .map_or(Ok(None), |base| base.package(name));
+        };
+        let Some((source, read)) = self.trees.read(name, &entry)? else {
+            return Ok(None);
+        };
+        if let Some(setting) = self
+            .indexes
+            .restrictions
+            .ban_on_building(name, source.is_own_code())
+        {
+            return Err(Error::input(format!(
+                "{name} has to be built from {source}, and {setting} forbids that"
+            ))
+            .with_hint(format!(
+                "take a wheel of it, or allow this one build with no-binary-package = [\"{name}\"]"
+            )));
         }
         let metadata = match self.declared(name, &read.version) {
             Some(entry) => entry.metadata(&read.version, read.source),
@@ -250,23 +322,39 @@ impl Shared {
             }
             None => read,
         };
-        Ok(Some(Given { source, metadata: Arc::new(metadata), facts: Arc::default() }))
+        Ok(Some(Given {
+            source,
+            metadata: Arc::new(metadata),
+            facts: Arc::default(),
+        }))
     }
 
     fn declared(&self, name: &PackageName, version: &Version) -> Option<&DeclaredMetadata> {
         let fits = |entry: &&DeclaredMetadata| {
             entry.package == *name && entry.version.as_ref().is_none_or(|only| only == version)
         };
-        self.manifest.metadata.iter().filter(fits).max_by_key(|entry| entry.version.is_some())
+        self.manifest
+            .metadata
+            .iter()
+            .filter(fits)
+            .max_by_key(|entry| entry.version.is_some())
     }
 
     fn metadata(&self, candidate: &Candidate) -> Result<MetadataOutcome> {
-        let Candidate { name, version, file, given, .. } = candidate;
+        let Candidate {
+            name,
+            version,
+            file,
+            given,
+            ..
+        } = candidate;
         if let Some(given) = given {
             return Ok(Ok(given.metadata.clone()));
         }
         let read = self.store.metadata(file, name, version);
-        let Some(entry) = self.declared(name, version).filter(|_| !file.is_wheel()) else { return read };
+        let Some(entry) = self.declared(name, version).filter(|_| !file.is_wheel()) else {
+            return read;
+        };
         // The archive is still asked what its build needs.
         let source = match read {
             Err(error) if error.is(Kind::Malformed) => None,
@@ -286,14 +374,22 @@ impl Shared {
         let settings = self.manifest.build.get(name);
         let mut requires = self.manifest.build_requires(name, source, &self.markers);
         // A framework is taken in a version that the stack may have.
-        for wanted in
-            requires.iter_mut().filter(|wanted| self.request.knowledge.projects.is_framework(wanted.name.as_str()))
-        {
+        for wanted in requires.iter_mut().filter(|wanted| {
+            self.request
+                .knowledge
+                .projects
+                .is_framework(wanted.name.as_str())
+        }) {
             let limits = [
-                self.request.requirement(&wanted.name).map(|own| &own.specifier),
+                self.request
+                    .requirement(&wanted.name)
+                    .map(|own| &own.specifier),
                 self.request.constraints.get(&wanted.name),
             ];
-            wanted.specifier = limits.into_iter().flatten().fold(wanted.specifier.clone(), |all, limit| all.and(limit));
+            wanted.specifier = limits
+                .into_iter()
+                .flatten()
+                .fold(wanted.specifier.clone(), |all, limit| all.and(limit));
         }
         let variables = settings
             .into_iter()
@@ -304,7 +400,12 @@ impl Shared {
             source,
             requires: &requires,
             variables,
-            subdirectory: text::join(self.manifest.entry(name).and_then(|entry| entry.subdirectory.as_ref()), ""),
+            subdirectory: text::join(
+                self.manifest
+                    .entry(name)
+                    .and_then(|entry| entry.subdirectory.as_ref()),
+                "",
+            ),
             python: self.target.python,
             index: self.indexes.named_default()?,
             restrictions: &self.indexes.restrictions,
@@ -323,7 +424,13 @@ impl Shared {
                 error.context(label).with_hint(hint)
             })
         })?;
-        Ok(Metadata { source: Some(Source { origin: Some(Origin::Build), ..source.clone() }), ..built })
+        Ok(Metadata {
+            source: Some(Source {
+                origin: Some(Origin::Build),
+                ..source.clone()
+            }),
+            ..built
+        })
     }
 
     fn code(&self, candidate: &Candidate) -> Result<Option<Arc<dyn Code>>> {
@@ -335,16 +442,28 @@ impl Shared {
     }
 
     fn wheel_code(&self, Candidate { name, file, .. }: &Candidate) -> Result<Arc<WheelCode>> {
-        let Self { store, code, modules, reading_ahead, .. } = self;
+        let Self {
+            store,
+            code,
+            modules,
+            reading_ahead,
+            ..
+        } = self;
         let (to_open, to_list) = ((store.clone(), file.clone()), (store.clone(), file.clone()));
         let origin = code::Origin {
             open: Box::new(move || to_open.0.open_wheel(&to_open.1).map(Sources::new)),
             outline: Box::new(move || to_list.0.files_at_hand(&to_list.1)),
             cache: Some((store.cache.clone(), store.key(file)?)),
-            known: modules.get(&format!("{} {name}", file.address()?.expose().authority()), Arc::default),
+            known: modules.get(
+                &format!("{} {name}", file.address()?.expose().authority()),
+                Arc::default,
+            ),
             ahead: reading_ahead.clone(),
         };
-        Ok(locked(code).entry(file.url.clone()).or_insert_with(|| WheelCode::new(origin)).clone())
+        Ok(locked(code)
+            .entry(file.url.clone())
+            .or_insert_with(|| WheelCode::new(origin))
+            .clone())
     }
 
     fn analysis(&self, candidate: &Candidate, depth: Depth) -> Result<Arc<Analysis>> {
@@ -354,8 +473,14 @@ impl Shared {
                 None if candidate.file.is_wheel() => self.store.facts(&candidate.file, depth)?,
                 None => Arc::default(),
             };
-            let requires = self.metadata(candidate)?.map(|metadata| metadata.requires.clone()).unwrap_or_default();
-            let requires: Vec<_> = requires.into_iter().filter(|wanted| wanted.applies(&self.markers, None)).collect();
+            let requires = self
+                .metadata(candidate)?
+                .map(|metadata| metadata.requires.clone())
+                .unwrap_or_default();
+            let requires: Vec<_> = requires
+                .into_iter()
+                .filter(|wanted| wanted.applies(&self.markers, None))
+                .collect();
             Ok(Arc::new(Analysis::new(
                 facts,
                 (&candidate.name, &candidate.version, &requires),
@@ -369,5 +494,11 @@ impl Shared {
 
 /// Offline, nothing waits on a network, and more threads than cores only cost.
 fn threads(store: &Store, online: usize) -> usize {
-    if store.client.offline { std::thread::available_parallelism().map_or(2, usize::from).min(online) } else { online }
+    if store.client.offline {
+        std::thread::available_parallelism()
+            .map_or(2, usize::from)
+            .min(online)
+    } else {
+        online
+    }
 }

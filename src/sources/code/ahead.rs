@@ -32,19 +32,39 @@ pub struct ReadAhead {
 
 impl ReadAhead {
     pub fn new(threads: usize) -> Arc<Self> {
-        Arc::new(Self { pool: Pool::new(threads), stack: Mutex::default() })
+        Arc::new(Self {
+            pool: Pool::new(threads),
+            stack: Mutex::default(),
+        })
     }
 
     /// `starts` are the modules that a walk over these wheels will begin with.
-    pub fn begin<R: Reader + 'static>(&self, wheels: &[(Arc<R>, Arc<WheelFacts>)], starts: &[String]) {
+    pub fn begin<R: Reader + 'static>(
+        &self,
+        wheels: &[(Arc<R>, Arc<WheelFacts>)],
+        starts: &[String],
+    ) {
         let mut stack = HashMap::<_, Vec<Weak<dyn Reader>>>::new();
         for (wheel, facts) in wheels {
-            for files in facts.files.chunk_by(|a, b| top_name(&a.path) == top_name(&b.path)) {
-                stack.entry(top_name(&files[0].path).to_owned()).or_default().push(Arc::<R>::downgrade(wheel));
+            for files in facts
+                .files
+                .chunk_by(|a, b| top_name(&a.path) == top_name(&b.path))
+            {
+                stack
+                    .entry(top_name(&files[0].path).to_owned())
+                    .or_default()
+                    .push(Arc::<R>::downgrade(wheel));
             }
         }
         *locked(&self.stack) = stack;
-        self.read(None, starts.iter().map(|module| module.replace('.', "/")).collect(), Follow::Imports);
+        self.read(
+            None,
+            starts
+                .iter()
+                .map(|module| module.replace('.', "/"))
+                .collect(),
+            Follow::Imports,
+        );
     }
 
     pub(super) fn follow(&self, wheel: &dyn Reader, path: &str, module: &Module, follow: Follow) {
@@ -63,7 +83,10 @@ impl ReadAhead {
                 _ if follow == Follow::Stars => {}
                 _ => {
                     let wheels = locked(&self.stack).get(top).cloned().unwrap_or_default();
-                    wheels.iter().filter_map(Weak::upgrade).for_each(|wheel| read_from(&*wheel, stems, follow));
+                    wheels
+                        .iter()
+                        .filter_map(Weak::upgrade)
+                        .for_each(|wheel| read_from(&*wheel, stems, follow));
                 }
             }
         }
@@ -74,10 +97,17 @@ fn read_from(wheel: &dyn Reader, stems: &[String], follow: Follow) {
     let Ok(facts) = wheel.files() else { return };
     for stem in stems {
         // An import runs the packages that its module lies in.
-        let outer = stem.match_indices('/').map(|(end, _)| &stem[..end]).filter(|_| follow == Follow::Imports);
-        let packages = outer.chain([stem.as_str()]).map(|folder| format!("{folder}/__init__.py"));
+        let outer = stem
+            .match_indices('/')
+            .map(|(end, _)| &stem[..end])
+            .filter(|_| follow == Follow::Imports);
+        let packages = outer
+            .chain([stem.as_str()])
+            .map(|folder| format!("{folder}/__init__.py"));
         let paths = packages.chain([format!("{stem}.py")]);
-        paths.filter_map(|path| facts.file(&path)).for_each(|file| wheel.read_ahead(file, follow));
+        paths
+            .filter_map(|path| facts.file(&path))
+            .for_each(|file| wheel.read_ahead(file, follow));
     }
 }
 
@@ -88,16 +118,31 @@ fn top_name(path: &str) -> &str {
 fn add_imported(block: &Block, path: &str, follow: Follow, stems: &mut BTreeSet<String>) {
     for (_, statement) in block {
         match (statement, follow) {
-            (Statement::Import { module, .. }, Follow::Imports) => drop(stems.insert(module.replace('.', "/"))),
-            (Statement::From { level, module, names }, _)
-                if follow == Follow::Imports || names.iter().any(|(name, _)| name == "*") =>
-            {
-                let folder = if *level == 0 { "" } else { (0..*level).fold(path, |path, _| text::folder(path)) };
-                let stem = format!("{folder}/{}", module.replace('.', "/")).trim_matches('/').to_owned();
+            (Statement::Import { module, .. }, Follow::Imports) => {
+                drop(stems.insert(module.replace('.', "/")))
+            }
+            (
+                Statement::From {
+                    level,
+                    module,
+                    names,
+                },
+                _,
+            ) if follow == Follow::Imports || names.iter().any(|(name, _)| name == "*") => {
+                let folder = if *level == 0 {
+                    ""
+                } else {
+                    (0..*level).fold(path, |path, _| text::folder(path))
+                };
+                let stem = format!("{folder}/{}", module.replace('.', "/"))
+                    .trim_matches('/')
+                    .to_owned();
                 stems.extend(names.iter().map(|(name, _)| format!("{stem}/{name}")));
                 stems.insert(stem);
             }
-            (Statement::TypeChecking { typed, .. }, Follow::Stars) => add_imported(typed, path, follow, stems),
+            (Statement::TypeChecking { typed, .. }, Follow::Stars) => {
+                add_imported(typed, path, follow, stems)
+            }
             _ => {}
         }
     }

@@ -21,13 +21,25 @@ pub struct SourceCode {
 
 impl SourceCode {
     pub fn of(PythonFiles { texts, builds_more }: PythonFiles) -> Self {
-        let read = texts.into_iter().map(|(path, text)| (path, python::read(text.as_bytes()).map(Arc::new)));
-        Self { by_path: read.collect(), builds_more }
+        let read = texts
+            .into_iter()
+            .map(|(path, text)| (path, python::read(text.as_bytes()).map(Arc::new)));
+        Self {
+            by_path: read.collect(),
+            builds_more,
+        }
     }
 
     pub fn outline(&self) -> WheelFacts {
         WheelFacts {
-            files: self.by_path.keys().map(|path| InstalledFile { path: path.clone(), crc32: 0 }).collect(),
+            files: self
+                .by_path
+                .keys()
+                .map(|path| InstalledFile {
+                    path: path.clone(),
+                    crc32: 0,
+                })
+                .collect(),
             ..WheelFacts::default()
         }
     }
@@ -35,7 +47,11 @@ impl SourceCode {
 
 impl Code for SourceCode {
     fn module(&self, file: &InstalledFile, _: bool) -> Result<Read> {
-        Ok(self.by_path.get(&file.path).cloned().unwrap_or_else(|| Ok(Arc::default())))
+        Ok(self
+            .by_path
+            .get(&file.path)
+            .cloned()
+            .unwrap_or_else(|| Ok(Arc::default())))
     }
 
     fn builds_more(&self) -> bool {

@@ -50,7 +50,9 @@ impl From<Slot> for ByteBuf {
     fn from(slot: Slot) -> Self {
         match slot {
             Slot::Packed(packed) => packed,
-            Slot::Cached(read) | Slot::New(read) => postcard::to_stdvec(&read).unwrap_or_default().into(),
+            Slot::Cached(read) | Slot::New(read) => {
+                postcard::to_stdvec(&read).unwrap_or_default().into()
+            }
         }
     }
 }
@@ -111,8 +113,13 @@ impl WheelCode {
     }
 
     fn stored(&self) -> std::sync::MutexGuard<'_, Stored> {
-        let load =
-            || self.origin.cache.as_ref().and_then(|(cache, key)| cache.get(Bucket::Python, key)).unwrap_or_default();
+        let load = || {
+            self.origin
+                .cache
+                .as_ref()
+                .and_then(|(cache, key)| cache.get(Bucket::Python, key))
+                .unwrap_or_default()
+        };
         locked(self.stored.get_or_init(|| Mutex::new(load())))
     }
 
@@ -123,12 +130,17 @@ impl WheelCode {
     }
 
     fn sources(&self) -> Result<&Sources> {
-        self.sources.get_or_init(&self.origin.open).as_ref().map_err(Clone::clone)
+        self.sources
+            .get_or_init(&self.origin.open)
+            .as_ref()
+            .map_err(Clone::clone)
     }
 
     fn parse(&self, path: &str) -> Result<Read> {
         let sources = self.sources()?;
-        let entry = sources.entry(path).ok_or_else(|| Error::network(format!("its wheel no longer holds {path}")))?;
+        let entry = sources
+            .entry(path)
+            .ok_or_else(|| Error::network(format!("its wheel no longer holds {path}")))?;
         Ok(if entry.size > limits::PYTHON_BYTES {
             Err(python::too_large())
         } else {
@@ -144,11 +156,26 @@ impl WheelCode {
             Some(Slot::Packed(packed)) => Some(packed),
             None => None,
         };
-        let unpack = || packed.as_ref().and_then(|packed| postcard::from_bytes(packed).ok());
+        let unpack = || {
+            packed
+                .as_ref()
+                .and_then(|packed| postcard::from_bytes(packed).ok())
+        };
         let (key, is_new) = ((file.path.clone(), file.crc32), packed.is_none());
-        let read = self.origin.known.0.get(&key, || unpack().map_or_else(|| self.parse(&file.path), Ok))?;
+        let read = self
+            .origin
+            .known
+            .0
+            .get(&key, || unpack().map_or_else(|| self.parse(&file.path), Ok))?;
         let mut stored = self.stored();
-        stored.modules.insert(key.0, if is_new { Slot::New(read.clone()) } else { Slot::Cached(read.clone()) });
+        stored.modules.insert(
+            key.0,
+            if is_new {
+                Slot::New(read.clone())
+            } else {
+                Slot::Cached(read.clone())
+            },
+        );
         stored.has_news |= is_new;
         Ok((read, is_new))
     }
@@ -168,7 +195,9 @@ impl Reader for WheelCode {
             if let Some(code) = itself.upgrade()
                 && let Ok((Ok(module), true)) = code.read(&file)
             {
-                code.origin.ahead.follow(&*code, &file.path, &module, follow);
+                code.origin
+                    .ahead
+                    .follow(&*code, &file.path, &module, follow);
             }
         });
     }
@@ -182,7 +211,9 @@ impl Code for WheelCode {
             && will_run
             && locked(&self.expected).insert((file.path.clone(), Follow::Imports))
         {
-            self.origin.ahead.follow(self, &file.path, module, Follow::Imports);
+            self.origin
+                .ahead
+                .follow(self, &file.path, module, Follow::Imports);
         }
         Ok(read)
     }
@@ -200,15 +231,25 @@ impl Code for WheelCode {
             _ => {}
         }
         let sources = self.sources()?;
-        let size = sources.entry(path).map_or(u64::MAX, |entry| entry.compressed_size);
+        let size = sources
+            .entry(path)
+            .map_or(u64::MAX, |entry| entry.compressed_size);
         let scan = || {
             sources
                 .wheel
-                .with_library(path, |image| python::extension_strings(image, text::file_name(path)))
+                .with_library(path, |image| {
+                    python::extension_strings(image, text::file_name(path))
+                })
                 .map(Arc::new)
         };
         let extension_strings = (size <= budget).then(scan).transpose()?;
-        self.keep(|stored| drop(stored.extension_strings.insert(path.to_owned(), (size, extension_strings.clone()))));
+        self.keep(|stored| {
+            drop(
+                stored
+                    .extension_strings
+                    .insert(path.to_owned(), (size, extension_strings.clone())),
+            )
+        });
         Ok(extension_strings)
     }
 
@@ -217,9 +258,13 @@ impl Code for WheelCode {
             return Ok(known.clone());
         }
         let sources = self.sources()?;
-        let is_it = |entry: &&Entry| entry.name.ends_with(path) && entry.size <= limits::PYTHON_BYTES;
+        let is_it =
+            |entry: &&Entry| entry.name.ends_with(path) && entry.size <= limits::PYTHON_BYTES;
         let entry = sources.wheel.entries().iter().find(is_it);
-        let text = entry.map(|entry| sources.contents(entry)).transpose()?.unwrap_or_default();
+        let text = entry
+            .map(|entry| sources.contents(entry))
+            .transpose()?
+            .unwrap_or_default();
         let found = Arc::new(python::declarations(path, &text));
         self.keep(|stored| drop(stored.headers.insert(path.to_owned(), found.clone())));
         Ok(found)
@@ -230,11 +275,14 @@ impl Code for WheelCode {
             return Ok(known);
         }
         let wheel = &self.sources()?.wheel;
-        let entry = wheel
-            .entries()
-            .iter()
-            .find(|entry| entry.name.ends_with(".dist-info/entry_points.txt") && entry.name.matches('/').count() == 1);
-        let listed = entry.map(|entry| wheel.contents(entry, limits::METADATA_BYTES)).transpose()?.unwrap_or_default();
+        let entry = wheel.entries().iter().find(|entry| {
+            entry.name.ends_with(".dist-info/entry_points.txt")
+                && entry.name.matches('/').count() == 1
+        });
+        let listed = entry
+            .map(|entry| wheel.contents(entry, limits::METADATA_BYTES))
+            .transpose()?
+            .unwrap_or_default();
         let scripts = python::script_modules(&String::from_utf8_lossy(&listed));
         self.keep(|stored| stored.scripts = Some(scripts.clone()));
         Ok(scripts)

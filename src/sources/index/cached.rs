@@ -18,8 +18,19 @@ pub struct CachedPage {
 impl CachedPage {
     /// Links repeat the path of their `index`, which may hold a token. Numbered gaps take the place of those segments.
     /// A signature is dropped, and the page then serves only offline.
-    pub fn new(page: Option<&Page>, index: &Address, etag: Option<String>, fresh_until: u64) -> Self {
-        let Some(page) = page else { return Self { page: None, etag, fresh_until } };
+    pub fn new(
+        page: Option<&Page>,
+        index: &Address,
+        etag: Option<String>,
+        fresh_until: u64,
+    ) -> Self {
+        let Some(page) = page else {
+            return Self {
+                page: None,
+                etag,
+                fresh_until,
+            };
+        };
         let gaps = gaps(index);
         let mut is_complete = page.doubtful.is_none();
         let mut files = page.files.clone();
@@ -37,8 +48,23 @@ impl CachedPage {
                 replace_in_link(file, segment, gap);
             }
         }
-        let page = Some(Page { files, doubtful: page.doubtful.clone() });
-        if is_complete { Self { page, etag, fresh_until } } else { Self { page, etag: None, fresh_until: 0 } }
+        let page = Some(Page {
+            files,
+            doubtful: page.doubtful.clone(),
+        });
+        if is_complete {
+            Self {
+                page,
+                etag,
+                fresh_until,
+            }
+        } else {
+            Self {
+                page,
+                etag: None,
+                fresh_until: 0,
+            }
+        }
     }
 
     pub fn into_page(self, index: &Address) -> Option<Page> {
@@ -55,7 +81,9 @@ impl CachedPage {
 /// Each private segment with what stands for it. No URL has a space of its own.
 fn gaps(index: &Address) -> Vec<(String, String)> {
     let segments = index.private_segments().into_iter().enumerate();
-    segments.map(|(number, segment)| (format!("/{segment}/"), format!("/ {number} /"))).collect()
+    segments
+        .map(|(number, segment)| (format!("/{segment}/"), format!("/ {number} /")))
+        .collect()
 }
 
 fn replace_in_link(file: &mut Arc<IndexFile>, old: &str, new: &str) {

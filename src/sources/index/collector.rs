@@ -26,7 +26,10 @@ impl Collector {
             return;
         }
         self.releases.insert(release(&file.filename));
-        let at = *self.positions.entry(xxh3_128(file.url.as_bytes())).or_insert(self.files.len() as u32);
+        let at = *self
+            .positions
+            .entry(xxh3_128(file.url.as_bytes()))
+            .or_insert(self.files.len() as u32);
         match self.files.get_mut(at as usize).map(Arc::make_mut) {
             Some(known) => {
                 known.hashes.retain(|hash| !file.hashes.contains(hash));
@@ -46,11 +49,19 @@ impl Collector {
 }
 
 fn release(filename: &str) -> u64 {
-    xxh3_64(&filename.as_bytes()[..filename.match_indices('-').nth(1).map_or(filename.len(), |(at, _)| at)])
+    xxh3_64(
+        &filename.as_bytes()[..filename
+            .match_indices('-')
+            .nth(1)
+            .map_or(filename.len(), |(at, _)| at)],
+    )
 }
 
 fn is_for_other_system(filename: &str) -> bool {
-    let Some((_, platform)) = filename.strip_suffix(".whl").and_then(|stem| stem.rsplit_once('-')) else {
+    let Some((_, platform)) = filename
+        .strip_suffix(".whl")
+        .and_then(|stem| stem.rsplit_once('-'))
+    else {
         return false;
     };
     !platform.split('.').any(|tag| {

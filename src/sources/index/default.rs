@@ -20,10 +20,17 @@ const INSTALLERS: [(&str, &str); 5] = [
 pub fn installers_own(cache: &Cache) -> Result<Location> {
     let ask = |(program, arguments): (&str, &str)| {
         let path = on_path(program)?;
-        let key = format!("built-in index of {} {:?}", path.display(), path.metadata().ok()?.modified().ok());
+        let key = format!(
+            "built-in index of {} {:?}",
+            path.display(),
+            path.metadata().ok()?.modified().ok()
+        );
         cache.get(Bucket::Settings, &key).or_else(|| {
             let mut command = Command::new(path);
-            command.args(arguments.split(' ')).env("COLUMNS", "500").env("PIP_CONFIG_FILE", "/dev/null");
+            command
+                .args(arguments.split(' '))
+                .env("COLUMNS", "500")
+                .env("PIP_CONFIG_FILE", "/dev/null");
             let address = in_help(&output_of(command.env_remove("PIP_INDEX_URL"))?);
             address.inspect(|address| cache.put(Bucket::Settings, &key, address))
         })
@@ -38,5 +45,9 @@ pub fn installers_own(cache: &Cache) -> Result<Location> {
 fn in_help(help: &str) -> Option<Location> {
     let about_option = help.split_once("--index-url <")?.1;
     let address = &about_option[about_option.find("https://")?..];
-    address[..address.find(['>', ')'])?].split_whitespace().collect::<String>().parse().ok()
+    address[..address.find(['>', ')'])?]
+        .split_whitespace()
+        .collect::<String>()
+        .parse()
+        .ok()
 }

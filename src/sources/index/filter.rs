@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::str::FromStr;
 use std::sync::Arc;
 
-use crate::base::pep::{self, BuildTag, PackageName, TagCompatibility, TagPriority, Tags, Version, WheelFilename};
+use crate::base::pep::{
+    self, BuildTag, PackageName, TagCompatibility, TagPriority, Tags, Version, WheelFilename,
+};
 use crate::model::index_file::IndexFile;
 use crate::model::release::{Candidate, Exclusion, Listing, version_in_filename};
 use crate::sources::settings::FileRules;
@@ -27,22 +29,36 @@ impl Filter {
         let mut python_fits: HashMap<&str, bool> = HashMap::new();
         for (position, (index, rules, file)) in files.enumerate() {
             // Most files are for other Pythons, and one of them tells all there is to tell of a release.
-            let (release, tags) =
-                file.filename.split_at(file.filename.match_indices('-').nth(1).map_or(0, |(at, _)| at));
+            let (release, tags) = file.filename.split_at(
+                file.filename
+                    .match_indices('-')
+                    .nth(1)
+                    .map_or(0, |(at, _)| at),
+            );
             if release == last_unfit_release && unfit_tags.contains(tags) {
                 continue;
             }
-            let Some((version, fit)) = self.parse(name, &file.filename) else { continue };
+            let Some((version, fit)) = self.parse(name, &file.filename) else {
+                continue;
+            };
             if fit.is_none() {
                 last_unfit_release = release;
                 unfit_tags.insert(tags);
             }
             let too_old = file.requires_python.as_deref().filter(|range| {
-                !*python_fits.entry(range).or_insert_with(|| pep::python_is_new_enough(range, &self.python))
+                !*python_fits
+                    .entry(range)
+                    .or_insert_with(|| pep::python_is_new_enough(range, &self.python))
             });
-            let exclusion = match (fit, too_old, rules.objection(file.is_wheel(), file.uploaded)) {
+            let exclusion = match (
+                fit,
+                too_old,
+                rules.objection(file.is_wheel(), file.uploaded),
+            ) {
                 (_, _, Some(too_new @ Exclusion::TooNew(_))) => too_new,
-                (_, Some(range), _) => Exclusion::NeedsPython(crate::base::text::printable(range).into_owned()),
+                (_, Some(range), _) => {
+                    Exclusion::NeedsPython(crate::base::text::printable(range).into_owned())
+                }
                 (None, None, _) => Exclusion::OtherPlatform,
                 (Some(_), None, Some(objection)) => objection,
                 (Some(fit), None, None) => {
@@ -67,11 +83,20 @@ impl Filter {
         fitting.sort_by(|(fit_a, at_a, a), (fit_b, at_b, b)| {
             (&a.version, fit_a, &a.file.filename)
                 .cmp(&(&b.version, fit_b, &b.file.filename))
-                .then(if a.index == b.index { a.file.url.cmp(&b.file.url) } else { at_b.cmp(at_a) })
+                .then(if a.index == b.index {
+                    a.file.url.cmp(&b.file.url)
+                } else {
+                    at_b.cmp(at_a)
+                })
         });
-        fitting.iter().for_each(|(_, _, candidate)| drop(excluded.remove(&candidate.version)));
+        fitting
+            .iter()
+            .for_each(|(_, _, candidate)| drop(excluded.remove(&candidate.version)));
         Listing {
-            candidates: fitting.into_iter().map(|(_, _, candidate)| candidate).collect(),
+            candidates: fitting
+                .into_iter()
+                .map(|(_, _, candidate)| candidate)
+                .collect(),
             excluded,
             doubtful_page: None,
         }
@@ -85,9 +110,12 @@ impl Filter {
         files: impl Iterator<Item = &'a Arc<IndexFile>>,
     ) -> Vec<Arc<Candidate>> {
         let is_usual = |candidate: &Arc<Candidate>| {
-            candidate.file.is_wheel() && !candidate.file.is_yanked && !candidate.version.any_prerelease()
+            candidate.file.is_wheel()
+                && !candidate.file.is_yanked
+                && !candidate.version.any_prerelease()
         };
-        let for_linux = files.filter(|file| file.filename.ends_with("-any.whl") || file.filename.contains("linux"));
+        let for_linux = files
+            .filter(|file| file.filename.ends_with("-any.whl") || file.filename.contains("linux"));
         let others = for_linux.filter_map(|file| {
             let version = version_in_filename(name, &file.filename)?;
             let is_unfit = matches!(
@@ -106,10 +134,15 @@ impl Filter {
         });
         let mut others: Vec<_> = others.collect();
         others.sort_by(|a, b| a.file.filename.cmp(&b.file.filename));
-        let by_release = others.into_iter().chain(listing.candidates.iter().cloned()).filter(is_usual);
-        BTreeMap::from_iter(by_release.map(|candidate| (candidate.version.clone().without_local(), candidate)))
-            .into_values()
-            .collect()
+        let by_release = others
+            .into_iter()
+            .chain(listing.candidates.iter().cloned())
+            .filter(is_usual);
+        BTreeMap::from_iter(
+            by_release.map(|candidate| (candidate.version.clone().without_local(), candidate)),
+        )
+        .into_values()
+        .collect()
     }
 
     /// A file's version and, if the target can install it, how well it fits.
@@ -117,9 +150,13 @@ impl Filter {
         if !filename.ends_with(".whl") {
             return Some((version_in_filename(name, filename)?, Some(Fit::Source)));
         }
-        let wheel = WheelFilename::from_str(filename).ok().filter(|wheel| wheel.name == *name)?;
+        let wheel = WheelFilename::from_str(filename)
+            .ok()
+            .filter(|wheel| wheel.name == *name)?;
         let fit = match wheel.compatibility(&self.tags) {
-            TagCompatibility::Compatible(priority) => Some(Fit::Wheel(priority, wheel.build_tag().cloned())),
+            TagCompatibility::Compatible(priority) => {
+                Some(Fit::Wheel(priority, wheel.build_tag().cloned()))
+            }
             TagCompatibility::Incompatible(_) => None,
         };
         Some((wheel.version, fit))

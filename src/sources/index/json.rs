@@ -56,9 +56,18 @@ enum Flag<'a> {
 pub fn parse(document: &Document, files: &mut Collector) -> Result<()> {
     let page: Page<'_> = serde_json::from_slice(&document.body)
         .map_err(|cause| Error::network(format!("it is not a valid index page: {cause}")))?;
-    check_api_version(page.meta.get("api-version").and_then(|version| version.as_str()).unwrap_or("1"))?;
+    check_api_version(
+        page.meta
+            .get("api-version")
+            .and_then(|version| version.as_str())
+            .unwrap_or("1"),
+    )?;
     for file in page.files {
-        if let Some(file) = files.wants(&file.filename.0).then(|| convert(file, &document.url)).flatten() {
+        if let Some(file) = files
+            .wants(&file.filename.0)
+            .then(|| convert(file, &document.url))
+            .flatten()
+        {
             files.add(file);
         }
     }
@@ -69,7 +78,10 @@ fn convert(file: File<'_>, base: &url::Url) -> Option<IndexFile> {
     let sha256 = |hashes: Hashes<'_>| valid_hash(&hashes.sha256?.0);
     let linked = IndexFile::named(base, &file.url.0, file.filename.0.into_owned())?;
     Some(IndexFile {
-        hashes: file.hashes.and_then(sha256).map_or(linked.hashes.clone(), |hash| vec![hash]),
+        hashes: file
+            .hashes
+            .and_then(sha256)
+            .map_or(linked.hashes.clone(), |hash| vec![hash]),
         size: file.size,
         uploaded: file.upload_time.and_then(|time| upload_time(&time.0)),
         requires_python: file.requires_python.map(|range| range.0.into_owned()),

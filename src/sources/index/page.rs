@@ -30,15 +30,28 @@ impl Page {
             true => json::parse(document, &mut files).map(|()| true),
             false => html::parse(document, &mut files),
         })?;
-        Ok(if is_index_page { Self { files: files.finish(), doubtful: None } } else { Self::doubtful(address) })
+        Ok(if is_index_page {
+            Self {
+                files: files.finish(),
+                doubtful: None,
+            }
+        } else {
+            Self::doubtful(address)
+        })
     }
 
     pub fn of(listed: impl IntoIterator<Item = IndexFile>) -> Self {
-        Self { files: listed.into_iter().map(Arc::new).collect(), doubtful: None }
+        Self {
+            files: listed.into_iter().map(Arc::new).collect(),
+            doubtful: None,
+        }
     }
 
     pub fn doubtful(address: &Address) -> Self {
-        Self { files: Vec::new(), doubtful: Some(address.to_string()) }
+        Self {
+            files: Vec::new(),
+            doubtful: Some(address.to_string()),
+        }
     }
 }
 
@@ -49,7 +62,11 @@ mod tests {
     fn parse(content_type: &str, body: &str) -> Result<Page> {
         let url: url::Url = "https://wheels.example.com/simple/a/".parse().unwrap();
         Page::parse(
-            &Document { url: url.clone(), content_type: content_type.into(), body: body.into() },
+            &Document {
+                url: url.clone(),
+                content_type: content_type.into(),
+                body: body.into(),
+            },
             &Address::new(url),
         )
     }
@@ -66,13 +83,27 @@ mod tests {
             ),
         )
         .unwrap();
-        let [first, second] = page.files.as_slice() else { panic!("{page:?}") };
+        let [first, second] = page.files.as_slice() else {
+            panic!("{page:?}")
+        };
         assert_eq!(first.filename, "a-1+cu130-py3-none-any.whl");
-        assert_eq!(first.url, "https://wheels.example.com/x/a-1%2Bcu130-py3-none-any.whl");
-        assert_eq!((first.hashes.len(), first.sha256(), first.is_yanked), (2, None, true));
+        assert_eq!(
+            first.url,
+            "https://wheels.example.com/x/a-1%2Bcu130-py3-none-any.whl"
+        );
+        assert_eq!(
+            (first.hashes.len(), first.sha256(), first.is_yanked),
+            (2, None, true)
+        );
         assert_eq!(first.requires_python.as_deref(), Some(">=3.9,<4"));
-        assert_eq!(second.url, "https://wheels.example.com/files/a-2+cu130-py3-none-any.whl?x=1&y=2");
-        assert_eq!((second.sha256(), &second.metadata), (None, &Some(Some(old))));
+        assert_eq!(
+            second.url,
+            "https://wheels.example.com/files/a-2+cu130-py3-none-any.whl?x=1&y=2"
+        );
+        assert_eq!(
+            (second.sha256(), &second.metadata),
+            (None, &Some(Some(old)))
+        );
         assert!(second.uploaded.is_some());
     }
 
@@ -80,10 +111,18 @@ mod tests {
     fn json_with_optional_parts() {
         let body = r#"{"meta": {"api-version": "1.9"}, "new": 1, "files": [
             {"filename": "a-1-py3-none-any.whl", "url": "a-1-py3-none-any.whl", "hashes": {}, "yanked": "", "core-metadata": true, "size": 7}]}"#;
-        let file = &parse("application/vnd.pypi.simple.v1+json", body).unwrap().files[0];
-        assert_eq!((file.is_yanked, file.size, &file.metadata), (true, Some(7), &Some(None)));
+        let file = &parse("application/vnd.pypi.simple.v1+json", body)
+            .unwrap()
+            .files[0];
+        assert_eq!(
+            (file.is_yanked, file.size, &file.metadata),
+            (true, Some(7), &Some(None))
+        );
         assert!(
-            parse("application/json", &body.replace("1.9", "2.0")).unwrap_err().to_string().contains("version 2.0")
+            parse("application/json", &body.replace("1.9", "2.0"))
+                .unwrap_err()
+                .to_string()
+                .contains("version 2.0")
         );
     }
 
@@ -96,13 +135,22 @@ mod tests {
             "a-1-$(id)-none-any.whl",
             "-a.whl",
         ];
-        let page = parse("text/html", &links.map(|href| format!("<a href='{href}'>a</a>")).concat()).unwrap();
+        let page = parse(
+            "text/html",
+            &links.map(|href| format!("<a href='{href}'>a</a>")).concat(),
+        )
+        .unwrap();
         assert!(page.files.is_empty(), "{page:?}");
     }
 
     #[test]
     fn a_login_page_is_not_an_empty_project() {
-        assert!(parse("text/html", "<h1>Wheels for CUDA 13.0</h1>").unwrap().files.is_empty());
+        assert!(
+            parse("text/html", "<h1>Wheels for CUDA 13.0</h1>")
+                .unwrap()
+                .files
+                .is_empty()
+        );
         assert!(parse("text/html", "<form><input type=password></form>").is_err());
         assert!(parse("text/html", "<title>Sign in</title>").is_err());
     }

@@ -21,13 +21,15 @@ pub struct InstalledCode {
 impl Code for InstalledCode {
     fn module(&self, file: &InstalledFile, _: bool) -> Result<Result<Arc<Module>, String>> {
         let path = self.site.join(&file.path);
-        Ok(match std::fs::metadata(&path).is_ok_and(|about| about.len() > limits::PYTHON_BYTES) {
-            true => Err(python::too_large()),
-            false => std::fs::read(path)
-                .map_err(|cause| cause.to_string())
-                .and_then(|bytes| python::read(&bytes))
-                .map(Arc::new),
-        })
+        Ok(
+            match std::fs::metadata(&path).is_ok_and(|about| about.len() > limits::PYTHON_BYTES) {
+                true => Err(python::too_large()),
+                false => std::fs::read(path)
+                    .map_err(|cause| cause.to_string())
+                    .and_then(|bytes| python::read(&bytes))
+                    .map(Arc::new),
+            },
+        )
     }
 
     fn extension_strings(&self, path: &str, _: u64) -> Result<Option<Arc<ExtensionStrings>>> {
@@ -37,7 +39,10 @@ impl Code for InstalledCode {
     }
 
     fn declarations(&self, path: &str) -> Result<Arc<Vec<Declaration>>> {
-        Ok(Arc::new(python::declarations(path, &std::fs::read(self.site.join(path)).unwrap_or_default())))
+        Ok(Arc::new(python::declarations(
+            path,
+            &std::fs::read(self.site.join(path)).unwrap_or_default(),
+        )))
     }
 
     fn scripts(&self) -> Result<Vec<String>> {

@@ -38,13 +38,18 @@ pub fn compare(
 ) -> Result<Vec<Damage>> {
     let mut claims: HashMap<&str, Vec<(usize, &RecordEntry)>> = HashMap::new();
     for (at, record) in records.iter().enumerate() {
-        record.iter().for_each(|entry| claims.entry(&entry.path).or_default().push((at, entry)));
+        record
+            .iter()
+            .for_each(|entry| claims.entry(&entry.path).or_default().push((at, entry)));
     }
     let label = |at: usize| &environment.distributions[at].metadata;
     let of_distribution = |&at: &usize| {
         let mut found: BTreeMap<(&'static str, Option<usize>), Vec<String>> = BTreeMap::new();
         let is_exact = environment.distributions[at].has_exact_record();
-        for entry in records[at].iter().filter(|entry| is_exact || is_library_name(&entry.path)) {
+        for entry in records[at]
+            .iter()
+            .filter(|entry| is_exact || is_library_name(&entry.path))
+        {
             if let Some(fault) = examine(environment, entry, &claims[entry.path.as_str()])
                 .filter(|(kind, _)| is_exact || *kind == "missing")
             {
@@ -56,13 +61,18 @@ pub fn compare(
             .filter(|entry| is_library_name(&entry.path))
             .map(|entry| text::folder(&entry.path))
             .collect();
-        for folder in folders.into_iter().filter(|folder| !folder.is_empty() && !folder.starts_with(['.', '/'])) {
-            let files = children(&environment.site_packages.join(folder)).into_iter().filter(|path| !path.is_symlink());
-            let paths = files.filter_map(|path| Some(format!("{folder}/{}", path.file_name()?.to_str()?)));
-            found
-                .entry(("stale", None))
-                .or_default()
-                .extend(paths.filter(|path| is_library_name(path) && !claims.contains_key(path.as_str())));
+        for folder in folders
+            .into_iter()
+            .filter(|folder| !folder.is_empty() && !folder.starts_with(['.', '/']))
+        {
+            let files = children(&environment.site_packages.join(folder))
+                .into_iter()
+                .filter(|path| !path.is_symlink());
+            let paths =
+                files.filter_map(|path| Some(format!("{folder}/{}", path.file_name()?.to_str()?)));
+            found.entry(("stale", None)).or_default().extend(
+                paths.filter(|path| is_library_name(path) && !claims.contains_key(path.as_str())),
+            );
         }
         found.retain(|_, paths| !paths.is_empty());
         if records[at].is_empty() {
@@ -83,14 +93,24 @@ pub fn compare(
                             && claims[path.as_str()][0].1.size != Some(0)
                 }),
                 "changed" => paths.iter().any(|path| {
-                    is_library_name(path) && !matches!(read_library(&environment.site_packages.join(path)), Ok(Some(_)))
+                    is_library_name(path)
+                        && !matches!(
+                            read_library(&environment.site_packages.join(path)),
+                            Ok(Some(_))
+                        )
                 }),
                 "overwritten" => paths.iter().any(|path| {
-                    checked.contains(path.as_str()) && !path.contains(".cpython-") && !path.contains(".abi3.")
+                    checked.contains(path.as_str())
+                        && !path.contains(".cpython-")
+                        && !path.contains(".abi3.")
                 }),
                 _ => false,
             };
-            let severity = if will_break { Severity::Failure } else { Severity::Warning };
+            let severity = if will_break {
+                Severity::Failure
+            } else {
+                Severity::Warning
+            };
             Damage {
                 severity,
                 kind,
@@ -103,7 +123,10 @@ pub fn compare(
         Ok(found.into_iter().map(describe).collect::<Vec<_>>())
     };
     let mut damage: Vec<Damage> =
-        parallel_map(&(0..records.len()).collect::<Vec<_>>(), 4, of_distribution)?.into_iter().flatten().collect();
+        parallel_map(&(0..records.len()).collect::<Vec<_>>(), 4, of_distribution)?
+            .into_iter()
+            .flatten()
+            .collect();
     damage.sort_by_key(|damage| damage.severity);
     Ok(damage)
 }
@@ -115,16 +138,23 @@ fn examine(
     claims: &[(usize, &RecordEntry)],
 ) -> Option<(&'static str, Option<usize>)> {
     let path = environment.site_packages.join(&entry.path);
-    let Ok(about) = std::fs::metadata(&path) else { return Some(("missing", None)) };
+    let Ok(about) = std::fs::metadata(&path) else {
+        return Some(("missing", None));
+    };
     let fits = |claim: &RecordEntry| claim.size.is_none_or(|size| size == about.len());
-    let mut rivals = claims.iter().filter(|(_, claim)| claim.sha256 != entry.sha256 && fits(claim));
+    let mut rivals = claims
+        .iter()
+        .filter(|(_, claim)| claim.sha256 != entry.sha256 && fits(claim));
     match (fits(entry), rivals.next()) {
         (true, None) => None,
         (false, None) => Some(("changed", None)),
         (false, Some((by, _))) => Some(("overwritten", Some(*by))),
         (true, Some((by, rival))) => {
-            let actual =
-                about.is_file().then(|| std::fs::File::open(&path).and_then(hash::sha256_of_reader).ok())??;
+            let actual = about.is_file().then(|| {
+                std::fs::File::open(&path)
+                    .and_then(hash::sha256_of_reader)
+                    .ok()
+            })??;
             (rival.sha256.as_ref() == Some(&actual)).then_some(("overwritten", Some(*by)))
         }
     }

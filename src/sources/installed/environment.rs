@@ -23,8 +23,17 @@ impl Environment {
     pub fn locate() -> Result<PathBuf> {
         let active = ["VIRTUAL_ENV", "CONDA_PREFIX"]
             .into_iter()
-            .find_map(|name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from));
-        let of_uv = || Some(project::find(Path::new("."), "pyproject.toml")?.join(variable("UV_PROJECT_ENVIRONMENT")?));
+            .find_map(|name| {
+                std::env::var_os(name)
+                    .filter(|value| !value.is_empty())
+                    .map(PathBuf::from)
+            });
+        let of_uv = || {
+            Some(
+                project::find(Path::new("."), "pyproject.toml")?
+                    .join(variable("UV_PROJECT_ENVIRONMENT")?),
+            )
+        };
         let nearest = || Some(project::find(Path::new("."), ".venv/pyvenv.cfg")?.join(".venv"));
         active.or_else(of_uv).or_else(nearest).ok_or_else(|| {
             Error::input("no environment is active, and there is no .venv here")
@@ -36,20 +45,38 @@ impl Environment {
     pub fn open(path: &Path, python_path: Vec<PathBuf>) -> Result<Self> {
         // The interpreter is a link that leads out of the environment.
         let folder = if path.is_file() {
-            path.ancestors().nth(2).map_or(path.to_owned(), |prefix| prefix.join("."))
+            path.ancestors()
+                .nth(2)
+                .map_or(path.to_owned(), |prefix| prefix.join("."))
         } else {
             path.to_owned()
         };
-        let folder = folder.canonicalize().map_err(|cause| Error::io("open", path, cause))?;
-        let python_of = |site_packages: &Path| site_packages.parent()?.file_name()?.to_str()?.parse::<Python>().ok();
+        let folder = folder
+            .canonicalize()
+            .map_err(|cause| Error::io("open", path, cause))?;
+        let python_of = |site_packages: &Path| {
+            site_packages
+                .parent()?
+                .file_name()?
+                .to_str()?
+                .parse::<Python>()
+                .ok()
+        };
         let below = children(&folder.join("lib"))
             .into_iter()
             .flat_map(|version| ["site-packages", "dist-packages"].map(|name| version.join(name)));
         // A change of Python that failed leaves the other one's packages there.
-        let is_current = |python: Python| folder.join(format!("bin/python{}", python.series())).exists();
+        let is_current = |python: Python| {
+            folder
+                .join(format!("bin/python{}", python.series()))
+                .exists()
+        };
         // conda links `python3.1` to `python3.12`, which does not parse as a version from 3.6 on.
         let found = [folder.clone()].into_iter().chain(below).filter(|site| {
-            site.is_dir() && site.file_name().is_some_and(|name| name.to_string_lossy().ends_with("-packages"))
+            site.is_dir()
+                && site
+                    .file_name()
+                    .is_some_and(|name| name.to_string_lossy().ends_with("-packages"))
         });
         let Some((python, site_packages)) = found
             .filter_map(|site| Some((python_of(&site)?, site)))
@@ -61,18 +88,31 @@ impl Environment {
             ))
             .with_hint("name a virtual or conda environment's folder"));
         };
-        let prefix = site_packages.ancestors().nth(3).unwrap_or(&folder).to_owned();
+        let prefix = site_packages
+            .ancestors()
+            .nth(3)
+            .unwrap_or(&folder)
+            .to_owned();
         let mut sites = python_path;
         sites.push(site_packages.clone());
         sites.extend(other_sites(&prefix, &site_packages, python));
         let distributions = read_sites(&sites, &site_packages);
-        Ok(Self { prefix, site_packages, python, distributions })
+        Ok(Self {
+            prefix,
+            site_packages,
+            python,
+            distributions,
+        })
     }
 
     /// The text of the import hook that an install script left here, which names the libraries that it loads.
     pub fn preload_hook(&self) -> String {
         let file = |extension| {
-            std::fs::read_to_string(self.site_packages.join("_stacklock_preload").with_extension(extension))
+            std::fs::read_to_string(
+                self.site_packages
+                    .join("_stacklock_preload")
+                    .with_extension(extension),
+            )
         };
         file("pth").and(file("py")).unwrap_or_default()
     }
@@ -86,12 +126,22 @@ impl Environment {
 fn read_sites(sites: &[PathBuf], own: &Path) -> Vec<Distribution> {
     let mut found: Vec<Distribution> = Vec::new();
     for site in sites {
-        let route = if site == own { String::new() } else { format!("{}/", paths::relative(site, own).display()) };
+        let route = if site == own {
+            String::new()
+        } else {
+            format!("{}/", paths::relative(site, own).display())
+        };
         let mut more = distributions_in(site, &route);
-        more.retain(|hidden| found.iter().all(|known| known.metadata.name != hidden.metadata.name));
+        more.retain(|hidden| {
+            found
+                .iter()
+                .all(|known| known.metadata.name != hidden.metadata.name)
+        });
         found.extend(more);
     }
-    found.sort_by(|a, b| (&a.metadata.name, &a.metadata.version).cmp(&(&b.metadata.name, &b.metadata.version)));
+    found.sort_by(|a, b| {
+        (&a.metadata.name, &a.metadata.version).cmp(&(&b.metadata.name, &b.metadata.version))
+    });
     found
 }
 
@@ -99,17 +149,35 @@ fn read_sites(sites: &[PathBuf], own: &Path) -> Vec<Distribution> {
 /// interpreter's if they are included.
 fn other_sites(prefix: &Path, site_packages: &Path, python: Python) -> Vec<PathBuf> {
     let text = |path: &PathBuf| std::fs::read_to_string(path).unwrap_or_default();
-    let lists: Vec<String> =
-        children(site_packages).iter().filter(|path| has_extension(path, "pth")).map(text).collect();
-    let mut folders: Vec<PathBuf> =
-        lists.iter().flat_map(|list| list.lines()).map(|line| site_packages.join(line.trim())).collect();
+    let lists: Vec<String> = children(site_packages)
+        .iter()
+        .filter(|path| has_extension(path, "pth"))
+        .map(text)
+        .collect();
+    let mut folders: Vec<PathBuf> = lists
+        .iter()
+        .flat_map(|list| list.lines())
+        .map(|line| site_packages.join(line.trim()))
+        .collect();
     let settings = text(&prefix.join("pyvenv.cfg"));
     let setting = |key: &str| {
-        settings.lines().find_map(|line| Some(line.strip_prefix(key)?.trim_start().strip_prefix('=')?.trim()))
+        settings.lines().find_map(|line| {
+            Some(
+                line.strip_prefix(key)?
+                    .trim_start()
+                    .strip_prefix('=')?
+                    .trim(),
+            )
+        })
     };
-    if let Some(home) = setting("home").filter(|_| setting("include-system-site-packages") == Some("true")) {
+    if let Some(home) =
+        setting("home").filter(|_| setting("include-system-site-packages") == Some("true"))
+    {
         let series = python.series();
-        folders.extend(std::env::home_dir().map(|user| user.join(format!(".local/lib/python{series}/site-packages"))));
+        folders.extend(
+            std::env::home_dir()
+                .map(|user| user.join(format!(".local/lib/python{series}/site-packages"))),
+        );
         let below = [
             format!("local/lib/python{series}/dist-packages"),
             format!("lib/python{series}/site-packages"),
@@ -117,5 +185,9 @@ fn other_sites(prefix: &Path, site_packages: &Path, python: Python) -> Vec<PathB
         ];
         folders.extend(below.map(|folder| Path::new(home).join("..").join(folder)));
     }
-    folders.iter().filter_map(|folder| folder.canonicalize().ok()).filter(|folder| folder != site_packages).collect()
+    folders
+        .iter()
+        .filter_map(|folder| folder.canonicalize().ok())
+        .filter(|folder| folder != site_packages)
+        .collect()
 }

@@ -14,12 +14,13 @@ pub fn read_facts(site_packages: &Path, paths: &BTreeSet<String>) -> Result<Whee
     let mut facts = WheelFacts::default();
     for path in paths {
         match read_library(&site_packages.join(path)) {
-            Ok(None) if facts::is_module_name(path) => {
-                facts.unreadable.push((path.to_owned(), facts::NOT_ELF.to_owned()))
-            }
-            Ok(library) => facts
-                .libraries
-                .extend(library.map(|library| LibraryFile { path: path.to_owned(), library: Arc::new(library) })),
+            Ok(None) if facts::is_module_name(path) => facts
+                .unreadable
+                .push((path.to_owned(), facts::NOT_ELF.to_owned())),
+            Ok(library) => facts.libraries.extend(library.map(|library| LibraryFile {
+                path: path.to_owned(),
+                library: Arc::new(library),
+            })),
             // The comparison with RECORD reports it.
             Err(error) if error.is(Kind::Gone) => {}
             Err(error) => facts.unreadable.push((path.to_owned(), error.to_string())),
@@ -29,5 +30,9 @@ pub fn read_facts(site_packages: &Path, paths: &BTreeSet<String>) -> Result<Whee
 }
 
 pub fn read_library(path: &Path) -> Result<Option<Library>, Error> {
-    elf::read_library(&mut Plain(&LocalFile::open(path)?), text::file_name(&path.to_string_lossy()), Detail::Exact)
+    elf::read_library(
+        &mut Plain(&LocalFile::open(path)?),
+        text::file_name(&path.to_string_lossy()),
+        Detail::Exact,
+    )
 }

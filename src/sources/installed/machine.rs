@@ -24,7 +24,8 @@ pub struct Machine {
 impl Machine {
     pub fn new(environment: &Environment, arch: Arch) -> Self {
         // conda's interpreter has an RPATH to this folder, which serves all that it loads.
-        let program_rpath = Vec::from_iter(environment.is_conda().then(|| conda_folder(environment)));
+        let program_rpath =
+            Vec::from_iter(environment.is_conda().then(|| conda_folder(environment)));
         Self::around(&environment.site_packages, program_rpath, arch)
     }
 
@@ -35,7 +36,10 @@ impl Machine {
             settings: LoaderSettings {
                 site_packages: normalize(&site_packages.to_string_lossy()),
                 program_rpath,
-                library_path: host::library_path().iter().filter_map(|folder| absolute(folder)).collect(),
+                library_path: host::library_path()
+                    .iter()
+                    .filter_map(|folder| absolute(folder))
+                    .collect(),
                 hwcaps: host::hwcaps(),
                 preloaded: Vec::new(),
             },
@@ -43,23 +47,43 @@ impl Machine {
             cached: parse_cache(&std::fs::read("/etc/ld.so.cache").unwrap_or_default()),
             libraries: Memo::default(),
         };
-        let place = |name: &str| if name.contains('/') { absolute(Path::new(name)) } else { machine.system_path(name) };
-        machine.settings.preloaded =
-            preloaded.split([':', ' ']).filter(|name| !name.is_empty()).filter_map(place).collect();
+        let place = |name: &str| {
+            if name.contains('/') {
+                absolute(Path::new(name))
+            } else {
+                machine.system_path(name)
+            }
+        };
+        machine.settings.preloaded = preloaded
+            .split([':', ' '])
+            .filter(|name| !name.is_empty())
+            .filter_map(place)
+            .collect();
         machine
     }
 
     /// Where the loader would find a library for one that has no search path of its own.
     pub fn find(&self, soname: &str) -> Option<String> {
-        let mut on_path = self.settings.library_path.iter().map(|folder| format!("{folder}/{soname}"));
-        on_path.find(|path| Path::new(path).exists()).or_else(|| self.system_path(soname))
+        let mut on_path = self
+            .settings
+            .library_path
+            .iter()
+            .map(|folder| format!("{folder}/{soname}"));
+        on_path
+            .find(|path| Path::new(path).exists())
+            .or_else(|| self.system_path(soname))
     }
 
     /// The names that the loader would find with no search path of a library's own.
     pub fn sonames(&self) -> impl Iterator<Item = String> {
-        let on_path =
-            self.settings.library_path.iter().flat_map(|folder| crate::sources::files::children(Path::new(folder)));
-        on_path.filter_map(|path| Some(path.file_name()?.to_str()?.to_owned())).chain(self.cached.keys().cloned())
+        let on_path = self
+            .settings
+            .library_path
+            .iter()
+            .flat_map(|folder| crate::sources::files::children(Path::new(folder)));
+        on_path
+            .filter_map(|path| Some(path.file_name()?.to_str()?.to_owned()))
+            .chain(self.cached.keys().cloned())
     }
 }
 
@@ -81,13 +105,27 @@ impl Host for Machine {
 
     fn system_path(&self, soname: &str) -> Option<String> {
         let triple = format!("{}-linux-gnu", self.arch.name());
-        let defaults =
-            [&format!("/lib/{triple}"), &format!("/usr/lib/{triple}"), "/lib64", "/usr/lib64", "/lib", "/usr/lib"];
+        let defaults = [
+            &format!("/lib/{triple}"),
+            &format!("/usr/lib/{triple}"),
+            "/lib64",
+            "/usr/lib64",
+            "/lib",
+            "/usr/lib",
+        ];
         let within = |folder: &str| self.settings.places_in(folder, soname);
         // What the interpreter has loaded from its own folder serves a library with a RUNPATH too.
-        let own = self.settings.program_rpath.iter().flat_map(|folder| within(folder));
+        let own = self
+            .settings
+            .program_rpath
+            .iter()
+            .flat_map(|folder| within(folder));
         let rank = |path: &String| match path.split_once("/glibc-hwcaps/") {
-            Some((_, rest)) => self.settings.hwcaps.iter().position(|level| level == text::folder(rest)),
+            Some((_, rest)) => self
+                .settings
+                .hwcaps
+                .iter()
+                .position(|level| level == text::folder(rest)),
             None => Some(usize::MAX),
         };
         let mut cached: Vec<_> = self
@@ -109,7 +147,13 @@ impl Host for Machine {
 }
 
 fn absolute(path: &Path) -> Option<String> {
-    Some(normalize(&path.canonicalize().or_else(|_| std::path::absolute(path)).ok()?.to_string_lossy()))
+    Some(normalize(
+        &path
+            .canonicalize()
+            .or_else(|_| std::path::absolute(path))
+            .ok()?
+            .to_string_lossy(),
+    ))
 }
 
 /// The paths that `ld.so.cache` lists for each soname, in its order.
@@ -117,10 +161,16 @@ fn parse_cache(file: &[u8]) -> HashMap<String, Vec<String>> {
     const HEADER_BYTES: usize = 48;
     const ENTRY_BYTES: usize = 24;
     // Older systems put a table in the previous format first.
-    let cache = memchr::memmem::find(file, b"glibc-ld.so.cache1.1").map_or(&[][..], |start| &file[start..]);
+    let cache =
+        memchr::memmem::find(file, b"glibc-ld.so.cache1.1").map_or(&[][..], |start| &file[start..]);
     let word = |at: usize| Some(u32::from_ne_bytes(*cache.get(at..)?.first_chunk()?) as usize);
     let text = |at: usize| {
-        Some(std::ffi::CStr::from_bytes_until_nul(cache.get(word(at)?..)?).ok()?.to_string_lossy().into_owned())
+        Some(
+            std::ffi::CStr::from_bytes_until_nul(cache.get(word(at)?..)?)
+                .ok()?
+                .to_string_lossy()
+                .into_owned(),
+        )
     };
     let mut paths: HashMap<String, Vec<String>> = HashMap::new();
     for (soname, path) in (0..word(20).unwrap_or(0))
@@ -138,13 +188,19 @@ mod tests {
 
     #[test]
     fn the_cache_reads_as_ldconfig_prints_it() {
-        let printed = crate::sources::host::output_of(std::process::Command::new("/sbin/ldconfig").arg("-p")).unwrap();
+        let printed =
+            crate::sources::host::output_of(std::process::Command::new("/sbin/ldconfig").arg("-p"))
+                .unwrap();
         let parsed = parse_cache(&std::fs::read("/etc/ld.so.cache").unwrap());
         let listed: Vec<_> = printed
             .lines()
             .filter_map(|line| Some((line.split_whitespace().next()?, line.split_once(" => ")?.1)))
             .collect();
         assert_eq!(parsed.values().map(Vec::len).sum::<usize>(), listed.len());
-        assert!(listed.iter().all(|(soname, path)| parsed[*soname].iter().any(|known| known == path)));
+        assert!(
+            listed
+                .iter()
+                .all(|(soname, path)| parsed[*soname].iter().any(|known| known == path))
+        );
     }
 }

@@ -39,9 +39,16 @@ impl<'a> Installer<'a> {
     pub fn find(python: PathBuf, lock: Option<&'a FolderLock>) -> Result<Self> {
         let uv = match variable("INSTALLER").as_deref() {
             None => on_path("uv"),
-            Some("uv") => Some(on_path("uv").ok_or_else(|| Error::input("INSTALLER is uv, which is not installed"))?),
+            Some("uv") => Some(
+                on_path("uv")
+                    .ok_or_else(|| Error::input("INSTALLER is uv, which is not installed"))?,
+            ),
             Some("pip") => None,
-            Some(other) => return Err(Error::input(format!("INSTALLER is {other}; it can be uv or pip"))),
+            Some(other) => {
+                return Err(Error::input(format!(
+                    "INSTALLER is {other}; it can be uv or pip"
+                )));
+            }
         };
         Ok(Self { uv, python, lock })
     }
@@ -67,15 +74,23 @@ impl<'a> Installer<'a> {
         command.args(&invocation.arguments);
         invocation.variables.apply_to(&mut command);
         let program = PathBuf::from(command.get_program());
-        self.wait_for(command, invocation).map_err(|cause| Error::io("run", Path::new(&program), cause))
+        self.wait_for(command, invocation)
+            .map_err(|cause| Error::io("run", Path::new(&program), cause))
     }
 
     fn wait_for(
         &self,
         mut command: Command,
-        Invocation { variables, shown, .. }: &Invocation,
+        Invocation {
+            variables, shown, ..
+        }: &Invocation,
     ) -> std::io::Result<bool> {
-        command.stdin(self.lock.map(FolderLock::as_input).transpose()?.map_or_else(Stdio::null, Stdio::from));
+        command.stdin(
+            self.lock
+                .map(FolderLock::as_input)
+                .transpose()?
+                .map_or_else(Stdio::null, Stdio::from),
+        );
         // With the terminal to itself, it can draw its progress.
         if *shown == Shown::Always && !variables.has_secrets() {
             return Ok(command.stdout(std::io::stderr()).status()?.success());

@@ -23,14 +23,24 @@ impl Variables {
         let mut from_files = settings.passed_on.clone();
         for proxy in &settings.connection.proxies {
             match proxy {
-                Proxy::Http(address) => from_files.entry("HTTP_PROXY".to_owned()).or_insert(address.clone()),
-                Proxy::Https(address) => from_files.entry("HTTPS_PROXY".to_owned()).or_insert(address.clone()),
+                Proxy::Http(address) => from_files
+                    .entry("HTTP_PROXY".to_owned())
+                    .or_insert(address.clone()),
+                Proxy::Https(address) => from_files
+                    .entry("HTTPS_PROXY".to_owned())
+                    .or_insert(address.clone()),
             };
         }
         from_files.retain(|name, _| settings::variable(name).is_none());
-        let mut variables = Self { values: from_files, secrets: Vec::new() };
+        let mut variables = Self {
+            values: from_files,
+            secrets: Vec::new(),
+        };
         if !settings.connection.unverified_hosts.is_empty() {
-            variables.set("UV_INSECURE_HOST", settings.connection.unverified_hosts.join(" "));
+            variables.set(
+                "UV_INSECURE_HOST",
+                settings.connection.unverified_hosts.join(" "),
+            );
         }
         variables.set("UV_NO_CONFIG", "1");
         variables.set("PIP_CONFIG_FILE", "/dev/null");
@@ -71,13 +81,20 @@ impl Variables {
     /// Keeps any token of this index out of what the installer prints.
     pub fn hide_index(&mut self, index: &Index) {
         self.hide(&index.address);
-        self.secrets.extend(index.address.private_segments().iter().map(|segment| format!("/{segment}/")));
+        self.secrets.extend(
+            index
+                .address
+                .private_segments()
+                .iter()
+                .map(|segment| format!("/{segment}/")),
+        );
     }
 
     /// Keeps any signature of this address out of what the installer prints.
     pub fn hide(&mut self, address: &Address) {
         if address.is_signed() {
-            self.secrets.extend(address.expose().query().map(str::to_owned));
+            self.secrets
+                .extend(address.expose().query().map(str::to_owned));
         }
     }
 
@@ -87,13 +104,19 @@ impl Variables {
 
     pub(super) fn redact(&self, line: &str) -> String {
         // pip also prints a path without its host.
-        self.secrets.iter().fold(address::redact(line), |line, secret| line.replace(secret, "/***/"))
+        self.secrets
+            .iter()
+            .fold(address::redact(line), |line, secret| {
+                line.replace(secret, "/***/")
+            })
     }
 
     pub(super) fn apply_to(&self, command: &mut std::process::Command) {
         for (name, _) in std::env::vars_os() {
             let text = name.to_string_lossy();
-            if (text.starts_with("UV_") || text.starts_with("PIP_")) && !settings::is_harmless(&text) {
+            if (text.starts_with("UV_") || text.starts_with("PIP_"))
+                && !settings::is_harmless(&text)
+            {
                 command.env_remove(&name);
             }
         }
@@ -113,8 +136,10 @@ impl Variables {
 pub fn with_login(address: &Address, client: &Client) -> String {
     let mut url = address.expose().clone();
     if let Some(login) = client.credentials_for(address) {
-        let encode =
-            |text: &str| percent_encoding::utf8_percent_encode(text, percent_encoding::NON_ALPHANUMERIC).to_string();
+        let encode = |text: &str| {
+            percent_encoding::utf8_percent_encode(text, percent_encoding::NON_ALPHANUMERIC)
+                .to_string()
+        };
         // Neither can be set on a local path, which needs none.
         let _ = url.set_username(&encode(&login.user));
         let _ = url.set_password(login.password.as_deref().map(encode).as_deref());

@@ -65,7 +65,10 @@ impl Client {
     pub fn impatient(&self) -> Result<Self> {
         Ok(Self {
             timeout: self.timeout.min(Duration::from_secs(5)),
-            retries: Retries { count: 0, ..self.retries },
+            retries: Retries {
+                count: 0,
+                ..self.retries
+            },
             traffic: self.traffic.clone(),
             ..Self::new(self.offline, self.connection.clone())?
         })
@@ -86,10 +89,16 @@ impl Client {
     }
 
     /// Sends a GET and follows redirects. Statuses that may pass (429, 5xx) are faults; all others are returned.
-    pub(super) fn get(&self, url: &Address, headers: &[(HeaderName, &str)]) -> Result<Response, Fault> {
+    pub(super) fn get(
+        &self,
+        url: &Address,
+        headers: &[(HeaderName, &str)],
+    ) -> Result<Response, Fault> {
         if self.offline {
             let message = format!("{} is not in the cache", url);
-            return Err(Error::network(message).with_hint("run the command once without --offline").into());
+            return Err(Error::network(message)
+                .with_hint("run the command once without --offline")
+                .into());
         }
 
         let mut current = url.expose().clone();
@@ -99,52 +108,85 @@ impl Client {
             let http = self.http[usize::from(is_unverified)]
                 .get_or_init(|| self.connection.build(self.timeout, is_unverified))
                 .clone()?;
-            let mut request =
-                headers.iter().fold(http.get(current.clone()), |request, (name, value)| request.header(name, *value));
+            let mut request = headers
+                .iter()
+                .fold(http.get(current.clone()), |request, (name, value)| {
+                    request.header(name, *value)
+                });
             let is_downgrade = url.expose().scheme() == "https" && current.scheme() != "https";
             if let Some(credentials) = self.keyring.for_url(&current).filter(|_| !is_downgrade) {
                 request = request.basic_auth(credentials.user, credentials.password);
             }
             self.traffic.requests.fetch_add(1, Relaxed);
-            let response = request.send().map_err(|cause| match root_cause(&cause.without_url()) {
-                cause if cause.contains("invalid peer certificate") => {
-                    Error::network(format!("cannot fetch {}: {cause}", url))
-                        .with_hint(self.connection.hint_on_certificates())
-                        .into()
-                }
-                cause => Fault::transient(cause),
-            })?;
+            let response =
+                request
+                    .send()
+                    .map_err(|cause| match root_cause(&cause.without_url()) {
+                        cause if cause.contains("invalid peer certificate") => {
+                            Error::network(format!("cannot fetch {}: {cause}", url))
+                                .with_hint(self.connection.hint_on_certificates())
+                                .into()
+                        }
+                        cause => Fault::transient(cause),
+                    })?;
             let status = response.status();
-            if status.is_server_error() && status != StatusCode::NOT_IMPLEMENTED || matches!(status.as_u16(), 408 | 429)
+            if status.is_server_error() && status != StatusCode::NOT_IMPLEMENTED
+                || matches!(status.as_u16(), 408 | 429)
             {
                 return Err(Fault::Transient {
                     cause: format!("the server answered {status}"),
                     retry_after: retry_after(&response),
                 });
             }
-            let Some(location) = header_text(&response, header::LOCATION).filter(|_| status.is_redirection()) else {
+            let Some(location) =
+                header_text(&response, header::LOCATION).filter(|_| status.is_redirection())
+            else {
                 return Ok(response);
             };
-            let next = current.join(&location).ok().filter(|next| matches!(next.scheme(), "http" | "https"));
-            current =
-                next.ok_or_else(|| Error::network(format!("{} redirects to an address that is not HTTP", url)))?;
+            let next = current
+                .join(&location)
+                .ok()
+                .filter(|next| matches!(next.scheme(), "http" | "https"));
+            current = next.ok_or_else(|| {
+                Error::network(format!("{} redirects to an address that is not HTTP", url))
+            })?;
         }
-        Err(Error::network(format!("{} redirects in a loop, or over {MOST_REDIRECTS} times", url))
-            .with_hint("check the address and its credentials")
-            .into())
+        Err(Error::network(format!(
+            "{} redirects in a loop, or over {MOST_REDIRECTS} times",
+            url
+        ))
+        .with_hint("check the address and its credentials")
+        .into())
     }
 
     /// Passes the body to `sink` piece by piece.
-    pub(super) fn drain(&self, mut response: Response, mut sink: impl FnMut(&[u8]) -> Result<()>) -> Result<(), Fault> {
-        let mut buffer = vec![0; response.content_length().unwrap_or(u64::MAX).clamp(1024, 1 << 17) as usize];
-        let (mut deadline, url) = (Instant::now() + 2 * self.timeout, Address::new(response.url().clone()));
+    pub(super) fn drain(
+        &self,
+        mut response: Response,
+        mut sink: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<(), Fault> {
+        let mut buffer = vec![
+            0;
+            response
+                .content_length()
+                .unwrap_or(u64::MAX)
+                .clamp(1024, 1 << 17) as usize
+        ];
+        let (mut deadline, url) = (
+            Instant::now() + 2 * self.timeout,
+            Address::new(response.url().clone()),
+        );
         loop {
             self.check_cancelled()?;
             if Instant::now() > deadline {
                 let error = Error::network(format!("{url} is sent too slowly to ever arrive"));
-                return Err(error.with_hint("check the network and any proxy, or raise STACKLOCK_HTTP_TIMEOUT").into());
+                return Err(error
+                    .with_hint("check the network and any proxy, or raise STACKLOCK_HTTP_TIMEOUT")
+                    .into());
             }
-            let read = response.read(&mut buffer).map_err(|cause| Fault::transient(root_cause(&cause)))?;
+            let read = response
+                .read(&mut buffer)
+                .map_err(|cause| Fault::transient(root_cause(&cause)))?;
             if read == 0 {
                 return Ok(());
             }
@@ -155,7 +197,11 @@ impl Client {
     }
 
     fn check_cancelled(&self) -> Result<()> {
-        if self.cancelled.load(Relaxed) { Err(Error::network("the request was cancelled")) } else { Ok(()) }
+        if self.cancelled.load(Relaxed) {
+            Err(Error::network("the request was cancelled"))
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -176,16 +222,28 @@ pub(super) fn refusal(url: &Address, status: StatusCode) -> Error {
 
 fn retry_after(response: &Response) -> Option<Duration> {
     let value = header_text(response, header::RETRY_AFTER)?;
-    value.trim().parse().map(Duration::from_secs).ok().or_else(|| {
-        let when = jiff::fmt::rfc2822::parse(&value).ok()?.timestamp();
-        when.duration_since(jiff::Timestamp::now()).try_into().ok()
-    })
+    value
+        .trim()
+        .parse()
+        .map(Duration::from_secs)
+        .ok()
+        .or_else(|| {
+            let when = jiff::fmt::rfc2822::parse(&value).ok()?.timestamp();
+            when.duration_since(jiff::Timestamp::now()).try_into().ok()
+        })
 }
 
 fn setting(name: &str, default: f64) -> Result<f64> {
-    let Ok(value) = std::env::var(name) else { return Ok(default) };
-    let number = value.trim().parse().ok().filter(|number| (0.0..1e6).contains(number));
+    let Ok(value) = std::env::var(name) else {
+        return Ok(default);
+    };
+    let number = value
+        .trim()
+        .parse()
+        .ok()
+        .filter(|number| (0.0..1e6).contains(number));
     number.ok_or_else(|| {
-        Error::input(format!("{name} is `{value}`, not a number")).with_hint(format!("its default is {default}"))
+        Error::input(format!("{name} is `{value}`, not a number"))
+            .with_hint(format!("its default is {default}"))
     })
 }

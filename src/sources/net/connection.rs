@@ -31,17 +31,26 @@ pub enum Proxy {
 impl Connection {
     pub(super) fn is_unverified(&self, url: &Url) -> bool {
         let host = url.host_str().unwrap_or_default();
-        let spellings =
-            ["*".to_owned(), host.to_owned(), format!("{host}:{}", url.port_or_known_default().unwrap_or(0))];
+        let spellings = [
+            "*".to_owned(),
+            host.to_owned(),
+            format!("{host}:{}", url.port_or_known_default().unwrap_or(0)),
+        ];
         let is_it = |listed: &String| {
-            spellings
-                .iter()
-                .any(|own| own.eq_ignore_ascii_case(listed.trim_start_matches("https://").trim_end_matches('/')))
+            spellings.iter().any(|own| {
+                own.eq_ignore_ascii_case(
+                    listed.trim_start_matches("https://").trim_end_matches('/'),
+                )
+            })
         };
         self.unverified_hosts.iter().any(is_it)
     }
 
-    pub(super) fn build(&self, timeout: Duration, is_unverified: bool) -> Result<reqwest::blocking::Client> {
+    pub(super) fn build(
+        &self,
+        timeout: Duration,
+        is_unverified: bool,
+    ) -> Result<reqwest::blocking::Client> {
         let mut builder = reqwest::blocking::Client::builder()
             .user_agent(concat!("stacklock/", env!("CARGO_PKG_VERSION")))
             .redirect(reqwest::redirect::Policy::none())
@@ -52,11 +61,20 @@ impl Connection {
             .http2_initial_connection_window_size(32 << 20);
         // On Linux the verifier reads this variable itself.
         let of_openssl = std::env::var_os("SSL_CERT_FILE").map(PathBuf::from);
-        let mut bundles: Vec<&PathBuf> = self.authorities.iter().map(|(_, path)| path).chain(&of_openssl).collect();
+        let mut bundles: Vec<&PathBuf> = self
+            .authorities
+            .iter()
+            .map(|(_, path)| path)
+            .chain(&of_openssl)
+            .collect();
         bundles.retain(|path| !cfg!(target_os = "linux") || Some(*path) != of_openssl.as_ref());
         bundles.dedup();
-        for pem in bundles.into_iter().filter_map(|path| std::fs::read(path).ok()) {
-            builder = builder.tls_certs_merge(reqwest::Certificate::from_pem_bundle(&pem).unwrap_or_default());
+        for pem in bundles
+            .into_iter()
+            .filter_map(|path| std::fs::read(path).ok())
+        {
+            builder = builder
+                .tls_certs_merge(reqwest::Certificate::from_pem_bundle(&pem).unwrap_or_default());
         }
         if let Some((setting, path)) = &self.identity {
             builder = builder.identity(identity(path).map_err(|error| error.context(setting))?);
@@ -67,7 +85,8 @@ impl Connection {
                 Proxy::Https(address) => reqwest::Proxy::https(address),
             };
             // The address stays out of the message: it may hold a password.
-            let parsed = parsed.map_err(|_| Error::input("the proxy in uv's or pip's settings is not a URL"))?;
+            let parsed = parsed
+                .map_err(|_| Error::input("the proxy in uv's or pip's settings is not a URL"))?;
             builder = builder.proxy(parsed.no_proxy(reqwest::NoProxy::from_env()));
         }
         builder.build().map_err(|cause| {
@@ -79,8 +98,13 @@ impl Connection {
     /// A bundle that is missing matters only once a certificate is refused.
     pub(super) fn hint_on_certificates(&self) -> String {
         match self.authorities.iter().find(|(_, path)| !path.is_file()) {
-            Some((setting, path)) => format!("{setting} names {}, which is no file", path.display()),
-            None => "point SSL_CERT_FILE or PIP_CERT at the certificate of your network's authority".to_owned(),
+            Some((setting, path)) => {
+                format!("{setting} names {}, which is no file", path.display())
+            }
+            None => {
+                "point SSL_CERT_FILE or PIP_CERT at the certificate of your network's authority"
+                    .to_owned()
+            }
         }
     }
 }

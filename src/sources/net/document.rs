@@ -39,30 +39,43 @@ pub enum Fetched {
 
 impl Client {
     /// Fetches `url`, or learns that the copy with `etag` is still current.
-    pub fn document(&self, url: &Address, accept: &str, etag: Option<&str>, most_bytes: u64) -> Result<Fetched> {
+    pub fn document(
+        &self,
+        url: &Address,
+        accept: &str,
+        etag: Option<&str>,
+        most_bytes: u64,
+    ) -> Result<Fetched> {
         let mut headers = vec![(header::ACCEPT, accept), (header::ACCEPT_ENCODING, "gzip")];
         headers.extend(etag.map(|etag| (header::IF_NONE_MATCH, etag)));
         self.retries.run(url, || {
             let response = self.get(url, &headers)?;
-            let max_age = max_age(&header_text(&response, header::CACHE_CONTROL).unwrap_or_default());
+            let max_age =
+                max_age(&header_text(&response, header::CACHE_CONTROL).unwrap_or_default());
             match response.status().as_u16() {
                 200 => {}
                 304 if etag.is_some() => return Ok(Fetched::Unchanged { max_age }),
                 // That a login page is missing says nothing of what was asked for.
                 status if is_login(response.url()) && !is_login(url.expose()) => {
-                    let message = format!("{} redirects to a login page, which answers {status}", url);
+                    let message =
+                        format!("{} redirects to a login page, which answers {status}", url);
                     return Err(Error::network(message)
                         .with_hint("check the index's credentials and any proxy")
                         .into());
                 }
                 status => {
                     let is_elsewhere = last_name(response.url()) != last_name(url.expose());
-                    return Ok(Fetched::Refused { status, error: refusal(url, response.status()), is_elsewhere });
+                    return Ok(Fetched::Refused {
+                        status,
+                        error: refusal(url, response.status()),
+                        is_elsewhere,
+                    });
                 }
             }
             let (final_url, etag) = (response.url().clone(), header_text(&response, header::ETAG));
             let content_type = header_text(&response, header::CONTENT_TYPE).unwrap_or_default();
-            let is_gzip = header_text(&response, header::CONTENT_ENCODING).is_some_and(|name| name.contains("gzip"));
+            let is_gzip = header_text(&response, header::CONTENT_ENCODING)
+                .is_some_and(|name| name.contains("gzip"));
             let has_known_end = is_gzip
                 || response.content_length().is_some()
                 || response.headers().contains_key(header::TRANSFER_ENCODING)
@@ -74,12 +87,19 @@ impl Client {
             })?;
             if is_gzip {
                 let compressed = std::mem::take(&mut body);
-                let mut decoder = flate2::read::MultiGzDecoder::new(compressed.as_slice()).take(most_bytes + 1);
-                decoder.read_to_end(&mut body).map_err(|cause| Fault::transient(cause.to_string()))?;
+                let mut decoder =
+                    flate2::read::MultiGzDecoder::new(compressed.as_slice()).take(most_bytes + 1);
+                decoder
+                    .read_to_end(&mut body)
+                    .map_err(|cause| Fault::transient(cause.to_string()))?;
                 within_limit(url, &body, most_bytes)?;
             }
             Ok(Fetched::New {
-                document: Document { url: final_url, content_type, body },
+                document: Document {
+                    url: final_url,
+                    content_type,
+                    body,
+                },
                 etag,
                 max_age,
                 may_be_cut: !has_known_end,
@@ -89,12 +109,25 @@ impl Client {
 }
 
 fn is_login(url: &Url) -> bool {
-    let names = ["login", "signin", "sign_in", "sign-in", "sso", "auth", "authorize"];
-    url.path().to_lowercase().split('/').any(|part| names.contains(&part.trim_end_matches(".html")))
+    let names = [
+        "login",
+        "signin",
+        "sign_in",
+        "sign-in",
+        "sso",
+        "auth",
+        "authorize",
+    ];
+    url.path()
+        .to_lowercase()
+        .split('/')
+        .any(|part| names.contains(&part.trim_end_matches(".html")))
 }
 
 fn last_name(url: &Url) -> String {
-    crate::base::text::file_name(url.path().trim_end_matches('/')).to_lowercase().replace(['_', '.'], "-")
+    crate::base::text::file_name(url.path().trim_end_matches('/'))
+        .to_lowercase()
+        .replace(['_', '.'], "-")
 }
 
 fn within_limit(url: &Address, body: &[u8], most_bytes: u64) -> Result<()> {
@@ -106,5 +139,7 @@ fn max_age(cache_control: &str) -> u64 {
     if directives().any(|directive| matches!(directive, "no-store" | "no-cache")) {
         return 0;
     }
-    directives().find_map(|directive| directive.strip_prefix("max-age=")?.parse().ok()).unwrap_or(0)
+    directives()
+        .find_map(|directive| directive.strip_prefix("max-age=")?.parse().ok())
+        .unwrap_or(0)
 }

@@ -36,24 +36,41 @@ impl LocalFile {
             if !about.is_file() {
                 return Err(std::io::Error::other("it is not a file"));
             }
-            let identity = Identity { size: about.len(), validator: Some(format!("{:?}", about.modified()?)) };
-            Ok(Self::new(File::open(path)?, path.display().to_string(), identity))
+            let identity = Identity {
+                size: about.len(),
+                validator: Some(format!("{:?}", about.modified()?)),
+            };
+            Ok(Self::new(
+                File::open(path)?,
+                path.display().to_string(),
+                identity,
+            ))
         };
         open().map_err(|cause| match cause.kind() {
-            std::io::ErrorKind::NotFound => Error::new(Kind::Gone, format!("{} does not exist", path.display())),
+            std::io::ErrorKind::NotFound => {
+                Error::new(Kind::Gone, format!("{} does not exist", path.display()))
+            }
             _ => Error::io("read", path, cause),
         })
     }
 
     pub(super) fn new(file: File, name: String, identity: Identity) -> Self {
-        Self { file: Mutex::new(file), name, identity }
+        Self {
+            file: Mutex::new(file),
+            name,
+            identity,
+        }
     }
 
     pub(super) fn sha256(&self) -> Result<String> {
         self.read_from(0, |file| hash::sha256_of_reader(file))
     }
 
-    pub(super) fn read_from<T>(&self, offset: u64, read: impl FnOnce(&mut File) -> std::io::Result<T>) -> Result<T> {
+    pub(super) fn read_from<T>(
+        &self,
+        offset: u64,
+        read: impl FnOnce(&mut File) -> std::io::Result<T>,
+    ) -> Result<T> {
         let mut file = locked(&self.file);
         file.seek(SeekFrom::Start(offset))
             .and_then(|_| read(&mut file))
@@ -76,5 +93,7 @@ impl ReadAt for LocalFile {
 
 /// In the cache, which tends to have more room than the folder for temporary files, unless that is read-only.
 pub(super) fn unnamed_file(cache: &Path) -> std::io::Result<File> {
-    std::fs::create_dir_all(cache).and_then(|()| tempfile::tempfile_in(cache)).or_else(|_| tempfile::tempfile())
+    std::fs::create_dir_all(cache)
+        .and_then(|()| tempfile::tempfile_in(cache))
+        .or_else(|_| tempfile::tempfile())
 }

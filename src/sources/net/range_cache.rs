@@ -30,19 +30,30 @@ pub(super) struct RangeCache {
 
 impl RangeCache {
     pub fn new(storage: Storage) -> Self {
-        Self { storage, offsets: BTreeMap::new() }
+        Self {
+            storage,
+            offsets: BTreeMap::new(),
+        }
     }
 
     fn offset_of(&self, range: &Range<u64>) -> Option<u64> {
-        let mut near = self.offsets.range((range.start.saturating_sub(LARGEST_RANGE), 0)..=(range.start, u64::MAX));
-        near.rfind(|((_, end), _)| range.end <= *end).map(|((start, _), offset)| offset + range.start - start)
+        let mut near = self
+            .offsets
+            .range((range.start.saturating_sub(LARGEST_RANGE), 0)..=(range.start, u64::MAX));
+        near.rfind(|((_, end), _)| range.end <= *end)
+            .map(|((start, _), offset)| offset + range.start - start)
     }
 
     pub fn get(&self, range: &Range<u64>) -> Option<Bytes> {
-        let (offset, mut bytes) = (self.offset_of(range)?, vec![0; (range.end - range.start) as usize]);
+        let (offset, mut bytes) = (
+            self.offset_of(range)?,
+            vec![0; (range.end - range.start) as usize],
+        );
         let mut file = locked(&self.storage.0);
         let file = file.as_mut()?;
-        file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_exact(&mut bytes)).ok()?;
+        file.seek(SeekFrom::Start(offset))
+            .and_then(|_| file.read_exact(&mut bytes))
+            .ok()?;
         Some(bytes.into())
     }
 
@@ -50,7 +61,10 @@ impl RangeCache {
         let (mut stored, length) = (locked(&self.storage.0), bytes.len() as u64);
         let file = stored.take().or_else(|| unnamed_file(folder).ok())?;
         let file = stored.insert(file);
-        let offset = file.seek(SeekFrom::End(0)).ok().filter(|end| *end < MOST_BYTES && length <= LARGEST_RANGE)?;
+        let offset = file
+            .seek(SeekFrom::End(0))
+            .ok()
+            .filter(|end| *end < MOST_BYTES && length <= LARGEST_RANGE)?;
         file.write_all(bytes).ok()?;
         self.offsets.insert((start, start + length), offset);
         Some(())

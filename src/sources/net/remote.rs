@@ -57,7 +57,12 @@ pub struct RemoteFile {
 
 impl RemoteFile {
     /// Opens `url` with one request. HEAD and suffix ranges are never used: many servers refuse them.
-    pub fn open(client: &Arc<Client>, url: &Address, listed: Listed, spool_folder: &Path) -> Result<Self> {
+    pub fn open(
+        client: &Arc<Client>,
+        url: &Address,
+        listed: Listed,
+        spool_folder: &Path,
+    ) -> Result<Self> {
         let file = Self {
             listed,
             unconfirmed: Mutex::default(),
@@ -76,9 +81,18 @@ impl RemoteFile {
             *locked(&file.whole) = Some(Arc::new(local));
         } else {
             // The zip directory is at the end, and tends to grow with the wheel.
-            let length =
-                |size: u64| if size <= LARGEST_OPENING { size } else { (size / 64).clamp(16 << 10, LARGEST_OPENING) };
-            let range = file.listed.size.filter(|size| *size > 0).map_or(0..1, |size| size - length(size)..size);
+            let length = |size: u64| {
+                if size <= LARGEST_OPENING {
+                    size
+                } else {
+                    (size / 64).clamp(16 << 10, LARGEST_OPENING)
+                }
+            };
+            let range = file
+                .listed
+                .size
+                .filter(|size| *size > 0)
+                .map_or(0..1, |size| size - length(size)..size);
             if let Some(bytes) = file.fetch(range.clone())? {
                 if bytes.len() as u64 == file.size() && file.listed.sha256.is_some() {
                     file.check_hash(&hash::sha256(&bytes))?;
@@ -88,17 +102,24 @@ impl RemoteFile {
                 file.opening.get_or_init(|| (range.start, bytes));
             }
         }
-        limits::check(file.size(), limits::FILE_BYTES, "bytes").map_err(|error| error.context(url))?;
+        limits::check(file.size(), limits::FILE_BYTES, "bytes")
+            .map_err(|error| error.context(url))?;
         Ok(file)
     }
 
     pub fn identity(&self) -> Identity {
-        self.identity.get().cloned().unwrap_or(Identity { size: 0, validator: None })
+        self.identity.get().cloned().unwrap_or(Identity {
+            size: 0,
+            validator: None,
+        })
     }
 
     /// Where the bytes that came with the first request begin.
     pub fn fetched_from(&self) -> Option<u64> {
-        self.opening.get().filter(|(start, bytes)| start + bytes.len() as u64 == self.size()).map(|(start, _)| *start)
+        self.opening
+            .get()
+            .filter(|(start, bytes)| start + bytes.len() as u64 == self.size())
+            .map(|(start, _)| *start)
     }
 
     pub fn is_on_disk(&self) -> bool {
@@ -118,7 +139,10 @@ impl RemoteFile {
     fn note(&self, range: &Range<u64>, bytes: &[u8]) {
         // The one byte that was fetched to learn the size says nothing.
         if bytes.len() > 1 {
-            locked(&self.unconfirmed).push((range.start..range.start + bytes.len() as u64, xxh3_64(bytes)));
+            locked(&self.unconfirmed).push((
+                range.start..range.start + bytes.len() as u64,
+                xxh3_64(bytes),
+            ));
         }
     }
 
@@ -139,24 +163,38 @@ impl RemoteFile {
         self.client.retries.run(&self.url, || {
             let (had, start) = (bytes.len(), range.start + bytes.len() as u64);
             let response = self.request(start..range.end)?;
-            let seen = total_size(&response, start).map(|size| Identity { size, validator: validator(&response) });
-            let is_in_doubt =
-                seen.as_ref().is_some_and(|seen| self.has_other_validator(seen) && seen.size <= MOST_BYTES_TO_SETTLE);
-            if response.status() != 206 || hides_total_size(&response) || is_in_doubt && self.listed.sha256.is_some() {
+            let seen = total_size(&response, start).map(|size| Identity {
+                size,
+                validator: validator(&response),
+            });
+            let is_in_doubt = seen.as_ref().is_some_and(|seen| {
+                self.has_other_validator(seen) && seen.size <= MOST_BYTES_TO_SETTLE
+            });
+            if response.status() != 206
+                || hides_total_size(&response)
+                || is_in_doubt && self.listed.sha256.is_some()
+            {
                 // A 200 is the whole file. After any other refusal, ask once without a range.
                 let mut whole = locked(&self.whole);
                 if whole.is_none() {
-                    *whole = Some(self.spool(Some(response).filter(|response| response.status() == 200))?);
+                    *whole = Some(
+                        self.spool(Some(response).filter(|response| response.status() == 200))?,
+                    );
                 }
                 return Ok(None);
             }
-            let seen = seen.ok_or_else(|| Fault::transient("the server sent another range than was asked for"))?;
+            let seen = seen.ok_or_else(|| {
+                Fault::transient("the server sent another range than was asked for")
+            })?;
             let wanted = wanted.min(seen.size.saturating_sub(range.start) as usize);
             self.check_identity(seen)?;
             let outcome = self.client.drain(response, |piece| {
                 bytes.extend_from_slice(piece);
                 if bytes.len() > wanted {
-                    Err(Error::network(format!("{} sent more than the range asked for", &self.url)))
+                    Err(Error::network(format!(
+                        "{} sent more than the range asked for",
+                        &self.url
+                    )))
                 } else {
                     Ok(())
                 }
@@ -172,7 +210,10 @@ impl RemoteFile {
 
     fn request(&self, range: Range<u64>) -> Result<Response, Fault> {
         let range = format!("bytes={}-{}", range.start, range.end - 1);
-        let headers = [(header::RANGE, range.as_str()), (header::ACCEPT_ENCODING, "identity")];
+        let headers = [
+            (header::RANGE, range.as_str()),
+            (header::ACCEPT_ENCODING, "identity"),
+        ];
         let shortcut = locked(&self.redirected).clone();
         if let Some(response) = shortcut
             .and_then(|url| self.client.get(&url, &headers).ok())
@@ -184,10 +225,10 @@ impl RemoteFile {
         if response.status() == 401 {
             return Err(refusal(&self.url, response.status()).into());
         }
-        let is_redirected =
-            response.url() != self.url.expose() && response.url().scheme() == self.url.expose().scheme();
-        *locked(&self.redirected) =
-            (is_redirected && response.status() == 206).then(|| Address::new(response.url().clone()));
+        let is_redirected = response.url() != self.url.expose()
+            && response.url().scheme() == self.url.expose().scheme();
+        *locked(&self.redirected) = (is_redirected && response.status() == 206)
+            .then(|| Address::new(response.url().clone()));
         Ok(response)
     }
 
@@ -214,50 +255,75 @@ impl RemoteFile {
     }
 
     fn download(&self, started: Option<Response>) -> Result<Arc<LocalFile>> {
-        let mut file =
-            unnamed_file(&self.spool_folder).map_err(|cause| Error::io("write to", &self.spool_folder, cause))?;
-        let size = self.listed.size.or(self.identity.get().map(|identity| identity.size));
-        let identity = self.client.download_from(&self.url, &mut file, size, started)?;
+        let mut file = unnamed_file(&self.spool_folder)
+            .map_err(|cause| Error::io("write to", &self.spool_folder, cause))?;
+        let size = self
+            .listed
+            .size
+            .or(self.identity.get().map(|identity| identity.size));
+        let identity = self
+            .client
+            .download_from(&self.url, &mut file, size, started)?;
         self.check_identity(identity.clone())?;
-        Ok(Arc::new(LocalFile::new(file, self.url.to_string(), identity)))
+        Ok(Arc::new(LocalFile::new(
+            file,
+            self.url.to_string(),
+            identity,
+        )))
     }
 
     fn has_other_validator(&self, seen: &Identity) -> bool {
-        let first = self.identity.get().and_then(|first| first.validator.as_ref());
-        first.zip(seen.validator.as_ref()).is_some_and(|(first, seen)| first != seen)
+        let first = self
+            .identity
+            .get()
+            .and_then(|first| first.validator.as_ref());
+        first
+            .zip(seen.validator.as_ref())
+            .is_some_and(|(first, seen)| first != seen)
     }
 
     /// The servers behind one address may each give a file an ETag of their own. With a hash, that is no matter.
     fn check_identity(&self, seen: Identity) -> Result<()> {
         if self.listed.size.is_some_and(|size| size != seen.size) {
-            return Err(Error::network(format!("{} is not the file that its index lists", &self.url))
-                .with_hint("it may have just been replaced; run the command again"));
+            return Err(Error::network(format!(
+                "{} is not the file that its index lists",
+                &self.url
+            ))
+            .with_hint("it may have just been replaced; run the command again"));
         }
         let first = self.identity.get_or_init(|| seen.clone());
-        let differs = first.size != seen.size || self.listed.sha256.is_none() && self.has_other_validator(&seen);
+        let differs = first.size != seen.size
+            || self.listed.sha256.is_none() && self.has_other_validator(&seen);
         if differs { Err(self.changed()) } else { Ok(()) }
     }
 
     fn check_hash(&self, actual: &str) -> Result<()> {
-        self.listed.check_hash(actual).map_err(|error| error.context(&self.url))
+        self.listed
+            .check_hash(actual)
+            .map_err(|error| error.context(&self.url))
     }
 
     fn changed(&self) -> Error {
-        Error::network(format!("{} changed while it was being read", &self.url)).with_hint("run the command again")
+        Error::network(format!("{} changed while it was being read", &self.url))
+            .with_hint("run the command again")
     }
 }
 
 impl Listed {
     pub fn of(file: &IndexFile) -> Self {
-        Self { size: file.size, sha256: file.sha256().map(str::to_owned), archive_name: Some(file.filename.clone()) }
+        Self {
+            size: file.size,
+            sha256: file.sha256().map(str::to_owned),
+            archive_name: Some(file.filename.clone()),
+        }
     }
 
     pub fn check_hash(&self, actual: &str) -> Result<()> {
         match &self.sha256 {
-            Some(claimed) if claimed != actual => {
-                Err(Error::network(format!("its sha256 is {actual}, but its index says {claimed}"))
-                    .with_hint("the download was damaged, or the index is out of date"))
-            }
+            Some(claimed) if claimed != actual => Err(Error::network(format!(
+                "its sha256 is {actual}, but its index says {claimed}"
+            ))
+            .with_hint("the download was damaged, or the index is out of date")),
             _ => Ok(()),
         }
     }
@@ -269,14 +335,24 @@ impl ReadAt for RemoteFile {
     fn confirm_reads(&self) -> Result<()> {
         let reads = std::mem::take(&mut *locked(&self.unconfirmed));
         if self.url.expose().scheme() == "https"
-            || reads.iter().map(|(range, _)| range.end - range.start).sum::<u64>() > CHEAP_BYTES
+            || reads
+                .iter()
+                .map(|(range, _)| range.end - range.start)
+                .sum::<u64>()
+                > CHEAP_BYTES
         {
             *locked(&self.unconfirmed) = reads;
             return Ok(());
         }
         let again = |(range, digest): &(Range<u64>, u64)| {
-            let bytes = self.fetch(range.clone())?.map_or_else(|| self.read_at(range.clone()), Ok)?;
-            if xxh3_64(&bytes) == *digest { Ok(()) } else { Err(self.changed()) }
+            let bytes = self
+                .fetch(range.clone())?
+                .map_or_else(|| self.read_at(range.clone()), Ok)?;
+            if xxh3_64(&bytes) == *digest {
+                Ok(())
+            } else {
+                Err(self.changed())
+            }
         };
         parallel_map(&reads, 4, again).map(drop)
     }
@@ -297,15 +373,24 @@ impl ReadAt for RemoteFile {
             (Some(start), Some((_, held))) if range.start >= start => {
                 held.read_at(range.start - start..range.end - start)
             }
-            (Some(start), Some(_)) if range.end > start => {
-                Ok([self.read_at(range.start..start)?, self.read_at(start..range.end)?].concat().into())
-            }
-            _ => self.fetch_once(range.clone())?.map_or_else(|| self.read_at(range), Ok),
+            (Some(start), Some(_)) if range.end > start => Ok([
+                self.read_at(range.start..start)?,
+                self.read_at(start..range.end)?,
+            ]
+            .concat()
+            .into()),
+            _ => self
+                .fetch_once(range.clone())?
+                .map_or_else(|| self.read_at(range), Ok),
         }
     }
 
     fn bring_near(&self, range: Range<u64>) -> Result<()> {
         let range = range.start..range.end.min(self.fetched_from().unwrap_or(self.size()));
-        if range.is_empty() || self.is_on_disk() { Ok(()) } else { self.fetch_once(range).map(drop) }
+        if range.is_empty() || self.is_on_disk() {
+            Ok(())
+        } else {
+            self.fetch_once(range).map(drop)
+        }
     }
 }

@@ -16,7 +16,11 @@ impl Resolve for Resolver {
     fn resolve(&self, name: Name) -> Resolving {
         let known = self.0.get(&name.as_str().to_owned(), Arc::default);
         Box::pin(async move {
-            let look_up = || async { tokio::net::lookup_host((name.as_str(), 0)).await.map(Vec::from_iter) };
+            let look_up = || async {
+                tokio::net::lookup_host((name.as_str(), 0))
+                    .await
+                    .map(Vec::from_iter)
+            };
             Ok(Box::new(known.get_or_try_init(look_up).await?.clone().into_iter()) as Addrs)
         })
     }

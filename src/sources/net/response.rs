@@ -6,7 +6,8 @@ use reqwest::header;
 use super::client::header_text;
 
 pub(super) fn validator(response: &Response) -> Option<String> {
-    let etag = header_text(response, header::ETAG).map(|etag| etag.trim_start_matches("W/").to_owned());
+    let etag =
+        header_text(response, header::ETAG).map(|etag| etag.trim_start_matches("W/").to_owned());
     etag.or_else(|| header_text(response, header::LAST_MODIFIED))
 }
 
@@ -14,9 +15,12 @@ pub(super) fn validator(response: &Response) -> Option<String> {
 pub(super) fn total_size(response: &Response, start: u64) -> Option<u64> {
     let value = header_text(response, header::CONTENT_RANGE)?;
     let (range, size) = value.strip_prefix("bytes ")?.split_once('/')?;
-    size.parse()
-        .ok()
-        .filter(|size| *size > start && range.split_once('-').is_some_and(|(first, _)| first.parse() == Ok(start)))
+    size.parse().ok().filter(|size| {
+        *size > start
+            && range
+                .split_once('-')
+                .is_some_and(|(first, _)| first.parse() == Ok(start))
+    })
 }
 
 pub(super) fn hides_total_size(response: &Response) -> bool {

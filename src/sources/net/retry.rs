@@ -19,7 +19,10 @@ pub(super) enum Fault {
 
 impl Fault {
     pub fn transient(cause: impl Into<String>) -> Self {
-        Self::Transient { cause: cause.into(), retry_after: None }
+        Self::Transient {
+            cause: cause.into(),
+            retry_after: None,
+        }
     }
 }
 
@@ -52,16 +55,24 @@ impl Retries {
             };
             let is_too_long = retry_after.is_some_and(|wait| wait > LONGEST_WAIT);
             if failures >= self.count || is_too_long {
-                let cause =
-                    if is_too_long { format!("{cause}, and asks for a wait of over {LONGEST_WAIT:?}") } else { cause };
-                let message =
-                    format!("cannot fetch {url}: {cause} ({})", crate::base::text::count(failures as usize + 1, "try"));
-                return Err(Error::network(message)
-                    .with_hint("check the address, the network and any proxy, then run the command again"));
+                let cause = if is_too_long {
+                    format!("{cause}, and asks for a wait of over {LONGEST_WAIT:?}")
+                } else {
+                    cause
+                };
+                let message = format!(
+                    "cannot fetch {url}: {cause} ({})",
+                    crate::base::text::count(failures as usize + 1, "try")
+                );
+                return Err(Error::network(message).with_hint(
+                    "check the address, the network and any proxy, then run the command again",
+                ));
             }
             // Requests that failed together must not all come back together.
             let backoff = (self.first_wait * 2u32.pow(failures.min(10))).min(LONGEST_WAIT);
-            std::thread::sleep(retry_after.unwrap_or(backoff / 2) + backoff.mul_f64(fastrand::f64()));
+            std::thread::sleep(
+                retry_after.unwrap_or(backoff / 2) + backoff.mul_f64(fastrand::f64()),
+            );
             failures += 1;
         }
     }

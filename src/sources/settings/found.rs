@@ -60,8 +60,12 @@ pub(super) struct Origin {
 impl InstallerSettings {
     /// uv also takes `name=address`.
     pub(super) fn add(&mut self, origin: &Origin, written: &str, role: Role, is_flat: bool) {
-        let named = written.split_once('=').filter(|(name, _)| !name.contains([':', '/']));
-        let (name, address) = named.map_or((None, written), |(name, address)| (Some(name.to_owned()), address));
+        let named = written
+            .split_once('=')
+            .filter(|(name, _)| !name.contains([':', '/']));
+        let (name, address) = named.map_or((None, written), |(name, address)| {
+            (Some(name.to_owned()), address)
+        });
         match address.parse() {
             Ok(location) => self.indexes.push(ConfiguredIndex {
                 name,
@@ -78,12 +82,16 @@ impl InstallerSettings {
 
     pub(super) fn restrict(&mut self, keys: Keys, origin: &str) {
         if let Err(error) = self.restrictions.add(keys, origin) {
-            self.fault.get_or_insert(error.with_hint("correct that setting, since it limits what may be installed"));
+            self.fault.get_or_insert(
+                error.with_hint("correct that setting, since it limits what may be installed"),
+            );
         }
     }
 
     pub(super) fn fail(&mut self, error: Error) {
-        self.fault.get_or_insert(error.with_hint("correct that setting, since it may name the index to use"));
+        self.fault.get_or_insert(
+            error.with_hint("correct that setting, since it may name the index to use"),
+        );
     }
 
     pub fn unless_faulty(&self) -> Result<&Self> {
@@ -93,6 +101,10 @@ impl InstallerSettings {
 
 impl Origin {
     pub(super) fn variable(name: &str) -> Self {
-        Self { name: name.to_owned(), base: ".".into(), is_pips: name.starts_with("PIP_") }
+        Self {
+            name: name.to_owned(),
+            base: ".".into(),
+            is_pips: name.starts_with("PIP_"),
+        }
     }
 }

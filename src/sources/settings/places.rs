@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 pub fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
+    std::env::var(name)
+        .ok()
+        .filter(|value| !value.trim().is_empty())
 }
 
 /// `UV_CACHE_DIR` for uv's `cache-dir`.
@@ -16,11 +18,15 @@ pub(super) fn is_on(value: &str) -> bool {
 }
 
 pub fn on_path(program: &str) -> Option<PathBuf> {
-    std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(program)).find(|path| path.is_file())
+    std::env::split_paths(&std::env::var_os("PATH")?)
+        .map(|folder| folder.join(program))
+        .find(|path| path.is_file())
 }
 
 pub(super) fn user_folder() -> Option<PathBuf> {
-    etcetera::choose_base_strategy().ok().map(|folders| etcetera::BaseStrategy::config_dir(&folders))
+    etcetera::choose_base_strategy()
+        .ok()
+        .map(|folders| etcetera::BaseStrategy::config_dir(&folders))
 }
 
 pub(super) fn system_folders() -> Vec<PathBuf> {

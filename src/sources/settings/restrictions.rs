@@ -71,14 +71,24 @@ impl Restrictions {
         }
         for (package, written) in &keys.exclude_newer_package {
             let cutoff = cutoff_setting(written, "exclude-newer-package", origin)?;
-            self.cutoffs_by_package.entry(package_name(package, origin)?).or_insert(cutoff);
+            self.cutoffs_by_package
+                .entry(package_name(package, origin)?)
+                .or_insert(cutoff);
         }
-        self.no_build.add(keys.no_build, &keys.no_build_package, "no-build", origin)?;
-        self.no_binary.add(keys.no_binary, &keys.no_binary_package, "no-binary", origin)
+        self.no_build
+            .add(keys.no_build, &keys.no_build_package, "no-build", origin)?;
+        self.no_binary
+            .add(keys.no_binary, &keys.no_binary_package, "no-binary", origin)
     }
 
-    pub(super) fn add_for_index(&mut self, index: Address, written: &toml::Value, origin: &str) -> Result<()> {
-        self.cutoffs_by_index.push((index, cutoff_setting(written, "exclude-newer", origin)?));
+    pub(super) fn add_for_index(
+        &mut self,
+        index: Address,
+        written: &toml::Value,
+        origin: &str,
+    ) -> Result<()> {
+        self.cutoffs_by_index
+            .push((index, cutoff_setting(written, "exclude-newer", origin)?));
         Ok(())
     }
 
@@ -88,11 +98,24 @@ impl Restrictions {
         let file = manifest.file_name();
         self.manifest_cutoff = resolve.exclude_newer.clone();
         for (package, cutoff) in &resolve.exclude_newer_package {
-            let setting = Setting { value: cutoff.clone(), origin: named("exclude-newer-package", file) };
+            let setting = Setting {
+                value: cutoff.clone(),
+                origin: named("exclude-newer-package", file),
+            };
             self.cutoffs_by_package.insert(package.clone(), setting);
         }
-        self.no_build.impose(resolve.no_build, resolve.no_build_package.iter(), "no-build", file);
-        self.no_binary.impose(resolve.no_binary, resolve.no_binary_package.iter(), "no-binary", file);
+        self.no_build.impose(
+            resolve.no_build,
+            resolve.no_build_package.iter(),
+            "no-build",
+            file,
+        );
+        self.no_binary.impose(
+            resolve.no_binary,
+            resolve.no_binary_package.iter(),
+            "no-binary",
+            file,
+        );
         self
     }
 
@@ -106,14 +129,25 @@ impl Restrictions {
     }
 
     /// As in uv, a flat index and a file that the manifest names need no upload times.
-    pub fn for_files(&self, package: &PackageName, index: Option<&Address>, is_flat: bool) -> FileRules {
+    pub fn for_files(
+        &self,
+        package: &PackageName,
+        index: Option<&Address>,
+        is_flat: bool,
+    ) -> FileRules {
         let mut rules = FileRules {
             no_build: self.no_build.on(package, &self.no_binary),
             no_binary: self.no_binary.on(package, &self.no_build),
             ..FileRules::default()
         };
-        let of_index = self.cutoffs_by_index.iter().find(|(place, _)| index.is_some_and(|it| it.is_same_place(place)));
-        let specific = self.cutoffs_by_package.get(package).or(of_index.map(|(_, setting)| setting));
+        let of_index = self
+            .cutoffs_by_index
+            .iter()
+            .find(|(place, _)| index.is_some_and(|it| it.is_same_place(place)));
+        let specific = self
+            .cutoffs_by_package
+            .get(package)
+            .or(of_index.map(|(_, setting)| setting));
         if let Some(setting) = specific.or(self.cutoff.as_ref()) {
             rules.cutoff = setting.instant();
             if rules.cutoff.is_some() && !is_flat {
@@ -128,7 +162,10 @@ impl Restrictions {
 
     /// Whether every solve of this manifest has kept to the package's cut-off, whatever else was set then.
     pub fn is_cutoff_in_manifest(&self, package: &PackageName) -> bool {
-        let installers = self.cutoff.as_ref().and_then(|setting| setting.value.0.as_ref());
+        let installers = self
+            .cutoff
+            .as_ref()
+            .and_then(|setting| setting.value.0.as_ref());
         !self.cutoffs_by_package.contains_key(package)
             && installers.is_some()
             && installers == self.manifest_cutoff.as_ref()
@@ -136,7 +173,11 @@ impl Restrictions {
 
     /// The setting that forbids building a repository, an archive or a folder. As in uv, the user's own code is always built.
     pub fn ban_on_building(&self, package: &PackageName, is_own_code: bool) -> Option<String> {
-        if is_own_code { None } else { self.no_build.on(package, &self.no_binary) }
+        if is_own_code {
+            None
+        } else {
+            self.no_build.on(package, &self.no_binary)
+        }
     }
 
     /// The flags that hold uv to these restrictions when it chooses build tools.
@@ -146,7 +187,9 @@ impl Restrictions {
             flags.push(format!("--exclude-newer={}", cutoff.value));
         }
         for (package, setting) in &self.cutoffs_by_package {
-            let instant = setting.instant().map_or("false".to_owned(), |it| it.value.to_string());
+            let instant = setting
+                .instant()
+                .map_or("false".to_owned(), |it| it.value.to_string());
             flags.push(format!("--exclude-newer-package={package}={instant}"));
         }
         flags
@@ -157,7 +200,10 @@ impl Restrictions {
         let mut flags = self.format_flags();
         let by_package = self.cutoffs_by_package.values().map(Setting::instant);
         if let Some(cutoff) = by_package.fold(self.general_cutoff(has_upload_times), earlier) {
-            flags.push(format!("--uploaded-prior-to={}", cutoff.value.strftime("%FT%TZ")));
+            flags.push(format!(
+                "--uploaded-prior-to={}",
+                cutoff.value.strftime("%FT%TZ")
+            ));
         }
         flags
     }
@@ -165,17 +211,27 @@ impl Restrictions {
     /// The manifest's cut-off is documented to pass over an index that has no upload times.
     fn general_cutoff(&self, has_upload_times: bool) -> Option<Setting<Timestamp>> {
         let installers = self.cutoff.as_ref().and_then(Setting::instant);
-        if has_upload_times { earlier(installers, self.manifest_setting()) } else { installers }
+        if has_upload_times {
+            earlier(installers, self.manifest_setting())
+        } else {
+            installers
+        }
     }
 
     fn manifest_setting(&self) -> Option<Setting<Timestamp>> {
         let cutoff = self.manifest_cutoff.as_ref()?;
-        Some(Setting { value: cutoff.instant, origin: "`exclude-newer`".to_owned() })
+        Some(Setting {
+            value: cutoff.instant,
+            origin: "`exclude-newer`".to_owned(),
+        })
     }
 
     /// Later flags outrank earlier ones, so those for all packages go first.
     fn format_flags(&self) -> Vec<String> {
-        let bans = [("--only-binary", &self.no_build), ("--no-binary", &self.no_binary)];
+        let bans = [
+            ("--only-binary", &self.no_build),
+            ("--no-binary", &self.no_binary),
+        ];
         let mut flags = Vec::new();
         for (flag, ban) in bans {
             if ban.origin_for_all().is_some() {
@@ -183,28 +239,54 @@ impl Restrictions {
             }
         }
         for (flag, ban) in bans {
-            flags.extend(ban.on_packages.keys().map(|package| format!("{flag}={package}")));
+            flags.extend(
+                ban.on_packages
+                    .keys()
+                    .map(|package| format!("{flag}={package}")),
+            );
         }
         flags
     }
 }
 
 impl Ban {
-    fn add(&mut self, on_all: Option<bool>, packages: &[String], key: &str, origin: &str) -> Result<()> {
+    fn add(
+        &mut self,
+        on_all: Option<bool>,
+        packages: &[String],
+        key: &str,
+        origin: &str,
+    ) -> Result<()> {
         if let Some(value) = on_all {
-            self.on_all.get_or_insert(Setting { value, origin: named(key, origin) });
+            self.on_all.get_or_insert(Setting {
+                value,
+                origin: named(key, origin),
+            });
         }
         for package in packages {
-            self.on_packages.entry(package_name(package, origin)?).or_insert(named(&format!("{key}-package"), origin));
+            self.on_packages
+                .entry(package_name(package, origin)?)
+                .or_insert(named(&format!("{key}-package"), origin));
         }
         Ok(())
     }
 
-    fn impose<'a>(&mut self, on_all: bool, packages: impl Iterator<Item = &'a PackageName>, key: &str, file: &str) {
+    fn impose<'a>(
+        &mut self,
+        on_all: bool,
+        packages: impl Iterator<Item = &'a PackageName>,
+        key: &str,
+        file: &str,
+    ) {
         if on_all {
-            self.on_all = Some(Setting { value: true, origin: named(key, file) });
+            self.on_all = Some(Setting {
+                value: true,
+                origin: named(key, file),
+            });
         }
-        self.on_packages.extend(packages.map(|package| (package.clone(), named(&format!("{key}-package"), file))));
+        self.on_packages.extend(
+            packages.map(|package| (package.clone(), named(&format!("{key}-package"), file))),
+        );
     }
 
     fn is_empty(&self) -> bool {
@@ -212,7 +294,10 @@ impl Ban {
     }
 
     fn origin_for_all(&self) -> Option<&String> {
-        self.on_all.as_ref().filter(|setting| setting.value).map(|setting| &setting.origin)
+        self.on_all
+            .as_ref()
+            .filter(|setting| setting.value)
+            .map(|setting| &setting.origin)
     }
 
     /// The setting that bans it. Naming a package in the `opposite` ban lifts a ban on all.
@@ -220,20 +305,31 @@ impl Ban {
         if let Some(origin) = self.on_packages.get(package) {
             return Some(origin.clone());
         }
-        if opposite.on_packages.contains_key(package) { None } else { self.origin_for_all().cloned() }
+        if opposite.on_packages.contains_key(package) {
+            None
+        } else {
+            self.origin_for_all().cloned()
+        }
     }
 }
 
 impl Setting<CutoffOrNone> {
     fn instant(&self) -> Option<Setting<Timestamp>> {
-        Some(Setting { value: self.value.0.as_ref()?.instant, origin: self.origin.clone() })
+        Some(Setting {
+            value: self.value.0.as_ref()?.instant,
+            origin: self.origin.clone(),
+        })
     }
 }
 
 impl FileRules {
     /// Why a file may not be installed. `uploaded` is in microseconds since 1970.
     pub fn objection(&self, is_wheel: bool, uploaded: Option<i64>) -> Option<Exclusion> {
-        let ban = if is_wheel { &self.no_binary } else { &self.no_build };
+        let ban = if is_wheel {
+            &self.no_binary
+        } else {
+            &self.no_build
+        };
         match (uploaded, &self.cutoff) {
             (Some(uploaded), Some(cutoff)) if uploaded >= cutoff.value.as_microsecond() => {
                 Some(Exclusion::TooNew(cutoff.origin.clone()))
@@ -245,20 +341,31 @@ impl FileRules {
     }
 }
 
-fn earlier(a: Option<Setting<Timestamp>>, b: Option<Setting<Timestamp>>) -> Option<Setting<Timestamp>> {
+fn earlier(
+    a: Option<Setting<Timestamp>>,
+    b: Option<Setting<Timestamp>>,
+) -> Option<Setting<Timestamp>> {
     a.into_iter().chain(b).min_by_key(|setting| setting.value)
 }
 
 /// How messages name a setting. A variable's name says all.
 fn named(key: &str, origin: &str) -> String {
     let is_variable = origin.starts_with("UV_") || origin.starts_with("PIP_");
-    if is_variable { origin.to_owned() } else { format!("`{key}` in {origin}") }
+    if is_variable {
+        origin.to_owned()
+    } else {
+        format!("`{key}` in {origin}")
+    }
 }
 
 fn cutoff_setting(written: &toml::Value, key: &str, origin: &str) -> Result<Setting<CutoffOrNone>> {
-    let text = written.as_str().map_or_else(|| written.to_string(), str::to_owned);
+    let text = written
+        .as_str()
+        .map_or_else(|| written.to_string(), str::to_owned);
     let origin = named(key, origin);
-    let value = text.parse().map_err(|cause| Error::input(cause).context(&origin))?;
+    let value = text
+        .parse()
+        .map_err(|cause| Error::input(cause).context(&origin))?;
     Ok(Setting { value, origin })
 }
 

@@ -63,21 +63,43 @@ pub fn read_variables(settings: &mut InstallerSettings) {
         ("UV_EXTRA_INDEX_URL", ' ', Role::Extra),
         ("UV_FIND_LINKS", ',', Role::Extra),
     ] {
-        for address in variable(name).unwrap_or_default().split([separator, '\n']).filter(|it| !it.trim().is_empty()) {
-            settings.add(&Origin::variable(name), address, role, name == "UV_FIND_LINKS");
+        for address in variable(name)
+            .unwrap_or_default()
+            .split([separator, '\n'])
+            .filter(|it| !it.trim().is_empty())
+        {
+            settings.add(
+                &Origin::variable(name),
+                address,
+                role,
+                name == "UV_FIND_LINKS",
+            );
         }
     }
-    settings.merges_indexes = variable("UV_INDEX_STRATEGY").is_some_and(|name| name.starts_with("unsafe"));
+    settings.merges_indexes =
+        variable("UV_INDEX_STRATEGY").is_some_and(|name| name.starts_with("unsafe"));
     let hosts = variable("UV_INSECURE_HOST").unwrap_or_default();
-    settings.connection.unverified_hosts.extend(hosts.split_whitespace().map(str::to_owned));
-    settings.connection.identity = variable("SSL_CLIENT_CERT").map(|path| ("SSL_CLIENT_CERT".to_owned(), path.into()));
+    settings
+        .connection
+        .unverified_hosts
+        .extend(hosts.split_whitespace().map(str::to_owned));
+    settings.connection.identity =
+        variable("SSL_CLIENT_CERT").map(|path| ("SSL_CLIENT_CERT".to_owned(), path.into()));
     read_restricting_variables(settings);
 }
 
 fn read_restricting_variables(settings: &mut InstallerSettings) {
-    let names = ["UV_EXCLUDE_NEWER", "UV_NO_BUILD", "UV_NO_BUILD_PACKAGE", "UV_NO_BINARY", "UV_NO_BINARY_PACKAGE"];
+    let names = [
+        "UV_EXCLUDE_NEWER",
+        "UV_NO_BUILD",
+        "UV_NO_BUILD_PACKAGE",
+        "UV_NO_BINARY",
+        "UV_NO_BINARY_PACKAGE",
+    ];
     for name in names {
-        let Some(value) = variable(name) else { continue };
+        let Some(value) = variable(name) else {
+            continue;
+        };
         let words = value.split_whitespace().map(str::to_owned).collect();
         let mut keys = Keys::default();
         match name {
@@ -93,9 +115,15 @@ fn read_restricting_variables(settings: &mut InstallerSettings) {
 
 pub fn read_files(settings: &mut InstallerSettings, project: &Path) {
     for path in paths(project) {
-        let origin = Origin { name: path.display().to_string(), base: path.with_file_name(""), is_pips: false };
+        let origin = Origin {
+            name: path.display().to_string(),
+            base: path.with_file_name(""),
+            is_pips: false,
+        };
         let file = match in_pyproject(&path) {
-            Some(table) => table.try_into().map_err(|cause| Error::input(cause.message()).context(&origin.name)),
+            Some(table) => table
+                .try_into()
+                .map_err(|cause| Error::input(cause.message()).context(&origin.name)),
             None => files::read_toml(&path),
         };
         match file {
@@ -119,16 +147,28 @@ fn paths(project: &Path) -> Vec<PathBuf> {
     }
     let of_folder = |folder: &Path| {
         let own = Some(folder.join("uv.toml")).filter(|path| path.is_file());
-        own.or_else(|| Some(folder.join("pyproject.toml")).filter(|path| in_pyproject(path).is_some()))
+        own.or_else(|| {
+            Some(folder.join("pyproject.toml")).filter(|path| in_pyproject(path).is_some())
+        })
     };
     let existing = |folder: PathBuf| Some(folder.join("uv/uv.toml")).filter(|path| path.is_file());
-    let nearest = std::path::absolute(project).ok().and_then(|project| project.ancestors().find_map(of_folder));
-    let system = system_folders().into_iter().chain(["/etc".into()]).find_map(existing);
-    [nearest, user_folder().and_then(existing), system].into_iter().flatten().collect()
+    let nearest = std::path::absolute(project)
+        .ok()
+        .and_then(|project| project.ancestors().find_map(of_folder));
+    let system = system_folders()
+        .into_iter()
+        .chain(["/etc".into()])
+        .find_map(existing);
+    [nearest, user_folder().and_then(existing), system]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 fn in_pyproject(path: &Path) -> Option<toml::Value> {
-    let file: toml::Value = path.ends_with("pyproject.toml").then(|| files::read_toml(path).ok())??;
+    let file: toml::Value = path
+        .ends_with("pyproject.toml")
+        .then(|| files::read_toml(path).ok())??;
     file.get("tool")?.get("uv").cloned()
 }
 
@@ -139,9 +179,15 @@ fn take_restrictions(settings: &mut InstallerSettings, origin: &Origin, file: &F
         Err(cause) => settings.fail(Error::input(cause.message()).context(&origin.name)),
     }
     for entry in &file.index {
-        let address = entry.url.parse::<Location>().ok().and_then(|location| location.address(&origin.base).ok());
+        let address = entry
+            .url
+            .parse::<Location>()
+            .ok()
+            .and_then(|location| location.address(&origin.base).ok());
         if let (Some(address), Some(cutoff)) = (address, &entry.exclude_newer)
-            && let Err(error) = settings.restrictions.add_for_index(address, cutoff, &origin.name)
+            && let Err(error) = settings
+                .restrictions
+                .add_for_index(address, cutoff, &origin.name)
         {
             settings.fail(error);
         }
@@ -152,26 +198,64 @@ pub fn take(settings: &mut InstallerSettings, origin: &Origin, file: File) {
     if let Some(for_pip_commands) = file.pip {
         take(settings, origin, *for_pip_commands);
     }
-    for (key, value) in file.others.iter().filter(|(key, _)| HARMLESS_KEYS.contains(&key.as_str())) {
-        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        settings.passed_on.entry(variable_for("UV", key)).or_insert(text);
+    for (key, value) in file
+        .others
+        .iter()
+        .filter(|(key, _)| HARMLESS_KEYS.contains(&key.as_str()))
+    {
+        let text = value
+            .as_str()
+            .map_or_else(|| value.to_string(), str::to_owned);
+        settings
+            .passed_on
+            .entry(variable_for("UV", key))
+            .or_insert(text);
     }
-    for Entry { name, url, default, explicit, format, .. } in file.index {
+    for Entry {
+        name,
+        url,
+        default,
+        explicit,
+        format,
+        ..
+    } in file.index
+    {
         let role = match (default, explicit) {
             (true, _) => Role::Default,
             (_, true) => Role::Explicit,
             _ => Role::Extra,
         };
-        settings.add(origin, &name.map_or(url.clone(), |name| format!("{name}={url}")), role, format == "flat");
+        settings.add(
+            origin,
+            &name.map_or(url.clone(), |name| format!("{name}={url}")),
+            role,
+            format == "flat",
+        );
     }
-    file.index_url.iter().for_each(|address| settings.add(origin, address, Role::Default, false));
-    file.extra_index_url.iter().for_each(|address| settings.add(origin, address, Role::Extra, false));
-    file.find_links.iter().for_each(|address| settings.add(origin, address, Role::Extra, true));
-    settings.no_index = settings.no_index.take().or(file.no_index.then(|| origin.name.clone()));
-    settings.merges_indexes |= file.index_strategy.is_some_and(|name| name.starts_with("unsafe"));
-    settings.connection.unverified_hosts.extend(file.allow_insecure_host);
+    file.index_url
+        .iter()
+        .for_each(|address| settings.add(origin, address, Role::Default, false));
+    file.extra_index_url
+        .iter()
+        .for_each(|address| settings.add(origin, address, Role::Extra, false));
+    file.find_links
+        .iter()
+        .for_each(|address| settings.add(origin, address, Role::Extra, true));
+    settings.no_index = settings
+        .no_index
+        .take()
+        .or(file.no_index.then(|| origin.name.clone()));
+    settings.merges_indexes |= file
+        .index_strategy
+        .is_some_and(|name| name.starts_with("unsafe"));
     settings
         .connection
-        .proxies
-        .extend(file.http_proxy.map(Proxy::Http).into_iter().chain(file.https_proxy.map(Proxy::Https)));
+        .unverified_hosts
+        .extend(file.allow_insecure_host);
+    settings.connection.proxies.extend(
+        file.http_proxy
+            .map(Proxy::Http)
+            .into_iter()
+            .chain(file.https_proxy.map(Proxy::Https)),
+    );
 }

@@ -48,17 +48,34 @@ impl Journal {
         let installed = Recorded::all_in(&site);
         let mut packages = BTreeMap::new();
         for Change { name, module } in changes {
-            let mut before = Before { module: module.clone(), ..Before::default() };
+            let mut before = Before {
+                module: module.clone(),
+                ..Before::default()
+            };
             for old in installed.iter().filter(|old| old.name == *name) {
                 before.record_digest = Some(old.digest());
                 let files = old.files();
-                before.files.extend(files.iter().map(|file| paths::relative(file, &venv.folder).display().to_string()));
+                before.files.extend(
+                    files
+                        .iter()
+                        .map(|file| paths::relative(file, &venv.folder).display().to_string()),
+                );
             }
             packages.insert(name.clone(), before);
         }
-        let entries = files::children(&site).iter().map(|entry| entry_name(entry)).collect();
-        let journal = Self { site: paths::relative(&site, &venv.folder), packages, entries };
-        files::write_atomically(&venv.folder.join(JOURNAL), serde_json::json!(journal).to_string().as_bytes())
+        let entries = files::children(&site)
+            .iter()
+            .map(|entry| entry_name(entry))
+            .collect();
+        let journal = Self {
+            site: paths::relative(&site, &venv.folder),
+            packages,
+            entries,
+        };
+        files::write_atomically(
+            &venv.folder.join(JOURNAL),
+            serde_json::json!(journal).to_string().as_bytes(),
+        )
     }
 
     /// For when the installer has succeeded.
@@ -87,7 +104,10 @@ impl Journal {
         // Nothing tells what a package that got through was built against.
         let mut stamp = Stamp::read(folder);
         for (name, before) in &self.packages {
-            let now = sound.iter().find(|package| package.name == *name).map(Recorded::digest);
+            let now = sound
+                .iter()
+                .find(|package| package.name == *name)
+                .map(Recorded::digest);
             if now.is_some() && now != before.record_digest {
                 stamp.distrust(name);
             }
@@ -95,8 +115,11 @@ impl Journal {
         stamp.write(folder)?;
 
         let owned: BTreeSet<PathBuf> = sound.iter().flat_map(Recorded::files).collect();
-        let old_files =
-            self.packages.values().flat_map(|before| &before.files).map(|file| path_clean::clean(folder.join(file)));
+        let old_files = self
+            .packages
+            .values()
+            .flat_map(|before| &before.files)
+            .map(|file| path_clean::clean(folder.join(file)));
         let leftovers = old_files.chain(broken.iter().flat_map(Recorded::files));
         remove_files(folder, leftovers.filter(|file| !owned.contains(file)))?;
         for package in &broken {
@@ -104,7 +127,10 @@ impl Journal {
         }
         // Files that were put there before any RECORD listed them.
         for entry in files::children(&site) {
-            let is_owned = owned.range(entry.clone()..).next().is_some_and(|file| file.starts_with(&entry));
+            let is_owned = owned
+                .range(entry.clone()..)
+                .next()
+                .is_some_and(|file| file.starts_with(&entry));
             if !is_owned && self.is_begun_by_installer(&entry_name(&entry)) {
                 remove(&entry)?;
             }
@@ -115,12 +141,19 @@ impl Journal {
     /// pip keeps what it is about to remove under a name that starts with `~`.
     fn is_begun_by_installer(&self, entry: &str) -> bool {
         let stem = entry.split(['.', '-']).next().unwrap_or_default();
-        let is_of_a_package = pep::package_name(stem).is_ok_and(|name| self.packages.contains_key(&name))
-            || self.packages.values().any(|before| before.module.as_deref() == Some(stem));
+        let is_of_a_package = pep::package_name(stem)
+            .is_ok_and(|name| self.packages.contains_key(&name))
+            || self
+                .packages
+                .values()
+                .any(|before| before.module.as_deref() == Some(stem));
         !self.entries.contains(entry) && (is_of_a_package || entry.starts_with('~'))
     }
 }
 
 fn entry_name(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }

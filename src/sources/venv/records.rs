@@ -20,10 +20,17 @@ impl Recorded {
     pub fn all_in(site: &Path) -> Vec<Self> {
         let mut found = Vec::new();
         for folder in files::children(site) {
-            let Some(name) = package_of(&folder) else { continue };
+            let Some(name) = package_of(&folder) else {
+                continue;
+            };
             let record =
-                String::from_utf8_lossy(&std::fs::read(folder.join("RECORD")).unwrap_or_default()).into_owned();
-            found.push(Self { name, folder, record });
+                String::from_utf8_lossy(&std::fs::read(folder.join("RECORD")).unwrap_or_default())
+                    .into_owned();
+            found.push(Self {
+                name,
+                folder,
+                record,
+            });
         }
         found
     }
@@ -49,17 +56,25 @@ impl Recorded {
             Err(_) => files::has_extension(path, "pyc"),
         };
         self.record.ends_with('\n')
-            && rows.iter().any(|(path, _)| *path == self.folder.join("INSTALLER"))
+            && rows
+                .iter()
+                .any(|(path, _)| *path == self.folder.join("INSTALLER"))
             && rows.iter().all(is_there)
     }
 
     fn rows(&self) -> Vec<(PathBuf, Option<u64>)> {
         let site = self.folder.with_file_name("");
-        let reader = csv::ReaderBuilder::new().has_headers(false).flexible(true).from_reader(self.record.as_bytes());
+        let reader = csv::ReaderBuilder::new()
+            .has_headers(false)
+            .flexible(true)
+            .from_reader(self.record.as_bytes());
         let mut rows = Vec::new();
         for row in reader.into_records().flatten() {
             let size = row.get(2).and_then(|size| size.parse().ok());
-            rows.push((path_clean::clean(site.join(row.get(0).unwrap_or_default())), size));
+            rows.push((
+                path_clean::clean(site.join(row.get(0).unwrap_or_default())),
+                size,
+            ));
         }
         rows
     }
@@ -71,11 +86,20 @@ pub fn remove_files(environment: &Path, paths: impl IntoIterator<Item = PathBuf>
     for path in paths {
         if path.starts_with(environment) && (path.is_symlink() || !path.is_dir()) {
             remove(&path)?;
-            folders.extend(path.ancestors().skip(1).take_while(|folder| *folder != environment).map(Path::to_owned));
+            folders.extend(
+                path.ancestors()
+                    .skip(1)
+                    .take_while(|folder| *folder != environment)
+                    .map(Path::to_owned),
+            );
         }
     }
     // The deepest first. Removing one that still holds something fails, and is meant to.
-    for folder in folders.iter().rev().filter(|folder| !folder.ends_with("site-packages")) {
+    for folder in folders
+        .iter()
+        .rev()
+        .filter(|folder| !folder.ends_with("site-packages"))
+    {
         remove(&folder.join("__pycache__"))?;
         let _ = std::fs::remove_dir(folder);
     }

@@ -16,8 +16,17 @@ pub fn former_place(folder: &Path) -> Option<String> {
     let activate = files::read_text(&folder.join("bin/activate")).ok()?;
     let mut stated = None;
     for line in activate.lines() {
-        let Some(value) = line.trim().trim_start_matches("export ").strip_prefix("VIRTUAL_ENV=") else { continue };
-        stated = shlex::split(value).and_then(|mut words| words.pop()).filter(|path| path.starts_with('/')).or(stated);
+        let Some(value) = line
+            .trim()
+            .trim_start_matches("export ")
+            .strip_prefix("VIRTUAL_ENV=")
+        else {
+            continue;
+        };
+        stated = shlex::split(value)
+            .and_then(|mut words| words.pop())
+            .filter(|path| path.starts_with('/'))
+            .or(stated);
     }
     stated.filter(|path| Path::new(path).canonicalize().ok() != folder.canonicalize().ok())
 }
@@ -29,12 +38,15 @@ pub fn relocate(folder: &Path, old: &str, new: &Path) -> Result<()> {
     // That one shows the move, so it goes last, in case this is cut off.
     scripts.sort_by_key(|path| path.ends_with("activate"));
     for path in scripts {
-        let is_small_file =
-            path.symlink_metadata().is_ok_and(|about| about.is_file() && about.len() <= LARGEST_SCRIPT_BYTES);
+        let is_small_file = path
+            .symlink_metadata()
+            .is_ok_and(|about| about.is_file() && about.len() <= LARGEST_SCRIPT_BYTES);
         if !is_small_file {
             continue;
         }
-        let Ok(before) = std::fs::read_to_string(&path) else { continue };
+        let Ok(before) = std::fs::read_to_string(&path) else {
+            continue;
+        };
         let after = if is_activation_script(&path) {
             with_folder(&before, old, &new)
         } else {
@@ -48,7 +60,11 @@ pub fn relocate(folder: &Path, old: &str, new: &Path) -> Result<()> {
 }
 
 pub fn is_activation_script(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.to_string_lossy().to_lowercase().starts_with("activate"))
+    path.file_name().is_some_and(|name| {
+        name.to_string_lossy()
+            .to_lowercase()
+            .starts_with("activate")
+    })
 }
 
 /// Each tool and each shell quotes the path in its own way.
@@ -62,9 +78,12 @@ fn with_folder(script: &str, old: &str, new: &str) -> String {
     let mut changed = String::new();
     let mut rest = script;
     while let Some(next) = rest.chars().next() {
-        let goes_on = |after: &&str| after.starts_with(|c: char| c.is_alphanumeric() || "._-".contains(c));
-        match spellings.iter().find_map(|spelling| rest.strip_prefix(spelling.as_str()).filter(|after| !goes_on(after)))
-        {
+        let goes_on =
+            |after: &&str| after.starts_with(|c: char| c.is_alphanumeric() || "._-".contains(c));
+        match spellings.iter().find_map(|spelling| {
+            rest.strip_prefix(spelling.as_str())
+                .filter(|after| !goes_on(after))
+        }) {
             Some(after) if next == '/' => {
                 changed += &quote(new);
                 rest = after;
@@ -86,19 +105,30 @@ fn with_folder(script: &str, old: &str, new: &str) -> String {
 fn with_interpreter(script: &str, old: &str, new: &str) -> String {
     let lines: Vec<&str> = script.splitn(4, '\n').collect();
     let (interpreter, header_lines) = match lines[..] {
-        ["#!/bin/sh", second, "' '''", _] if second.starts_with("'''exec' ") => {
-            (shlex::split(second).and_then(|words| words.get(1).cloned()).unwrap_or_default(), 3)
-        }
+        ["#!/bin/sh", second, "' '''", _] if second.starts_with("'''exec' ") => (
+            shlex::split(second)
+                .and_then(|words| words.get(1).cloned())
+                .unwrap_or_default(),
+            3,
+        ),
         [first, _, ..] => (first.strip_prefix("#!").unwrap_or_default().to_owned(), 1),
         _ => return script.to_owned(),
     };
-    let Some(program) = interpreter.strip_prefix(&format!("{old}/bin/")) else { return script.to_owned() };
+    let Some(program) = interpreter.strip_prefix(&format!("{old}/bin/")) else {
+        return script.to_owned();
+    };
     let (program, options) = program.split_at(program.find(' ').unwrap_or(program.len()));
     let path = format!("{new}/bin/{program}");
-    let body = script.splitn(header_lines + 1, '\n').last().unwrap_or_default();
+    let body = script
+        .splitn(header_lines + 1, '\n')
+        .last()
+        .unwrap_or_default();
     if path.len() + 2 <= LONGEST_SHEBANG && !path.contains(char::is_whitespace) {
         format!("#!{path}{options}\n{body}")
     } else {
-        format!("#!/bin/sh\n'''exec' {}{options} \"$0\" \"$@\"\n' '''\n{body}", quote(&path))
+        format!(
+            "#!/bin/sh\n'''exec' {}{options} \"$0\" \"$@\"\n' '''\n{body}",
+            quote(&path)
+        )
     }
 }

@@ -23,15 +23,23 @@ pub fn has_other_pythons(venv: &Venv) -> bool {
 }
 
 /// Deletes the packages that are `is_ours`, and sets all else aside. Returns the folders that now hold it.
-pub fn retire_other_pythons(venv: &Venv, is_ours: impl Fn(&PackageName) -> bool) -> Result<Vec<PathBuf>> {
+pub fn retire_other_pythons(
+    venv: &Venv,
+    is_ours: impl Fn(&PackageName) -> bool,
+) -> Result<Vec<PathBuf>> {
     let mut set_aside = Vec::new();
     for library in other_libraries(venv) {
         let site = library.join("site-packages");
-        let (ours, others): (Vec<_>, Vec<_>) =
-            Recorded::all_in(&site).into_iter().partition(|package| is_ours(&package.name));
+        let (ours, others): (Vec<_>, Vec<_>) = Recorded::all_in(&site)
+            .into_iter()
+            .partition(|package| is_ours(&package.name));
         // Scripts and data files have one place for all Pythons.
         let current = Recorded::all_in(&venv.site_packages());
-        let in_use: BTreeSet<PathBuf> = current.iter().chain(&others).flat_map(Recorded::files).collect();
+        let in_use: BTreeSet<PathBuf> = current
+            .iter()
+            .chain(&others)
+            .flat_map(Recorded::files)
+            .collect();
         for package in ours {
             let files = package.files().into_iter();
             remove_files(
@@ -48,9 +56,15 @@ pub fn retire_other_pythons(venv: &Venv, is_ours: impl Fn(&PackageName) -> bool)
         }
         let _holds_more = std::fs::remove_dir(&site);
         if std::fs::remove_dir(&library).is_err() {
-            let mut places = (1..).map(|number| venv.folder.join(SET_ASIDE).join(number.to_string()));
+            let mut places =
+                (1..).map(|number| venv.folder.join(SET_ASIDE).join(number.to_string()));
             let free = places.find(|place| !place.exists()).unwrap_or_default();
-            rename(&library, &free.join("lib").join(library.file_name().unwrap_or_default()))?;
+            rename(
+                &library,
+                &free
+                    .join("lib")
+                    .join(library.file_name().unwrap_or_default()),
+            )?;
             set_aside.push(free);
         }
     }
@@ -60,8 +74,15 @@ pub fn retire_other_pythons(venv: &Venv, is_ours: impl Fn(&PackageName) -> bool)
 fn other_libraries(venv: &Venv) -> Vec<PathBuf> {
     let is_for_another = |library: &PathBuf| {
         let name = library.file_name().unwrap_or_default().to_string_lossy();
-        let python = name.parse::<Python>().ok().filter(|_| name.starts_with("python"));
-        python.is_some_and(|python| python.series() != venv.python.series()) && !library.is_symlink()
+        let python = name
+            .parse::<Python>()
+            .ok()
+            .filter(|_| name.starts_with("python"));
+        python.is_some_and(|python| python.series() != venv.python.series())
+            && !library.is_symlink()
     };
-    files::children(&venv.folder.join("lib")).into_iter().filter(is_for_another).collect()
+    files::children(&venv.folder.join("lib"))
+        .into_iter()
+        .filter(is_for_another)
+        .collect()
 }

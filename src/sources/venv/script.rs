@@ -15,7 +15,13 @@ pub fn undo_killed_script(folder: &Path) -> Result<()> {
         return Ok(());
     }
     if files::read_text(&marker)?.starts_with("building") {
-        let never_moved = ["lost+found", ".stacklock-set-aside", PREVIOUS, SCRIPT_MARKER, file_lock::FILE_NAME];
+        let never_moved = [
+            "lost+found",
+            ".stacklock-set-aside",
+            PREVIOUS,
+            SCRIPT_MARKER,
+            file_lock::FILE_NAME,
+        ];
         for entry in files::children(folder) {
             if !never_moved.iter().any(|name| entry.ends_with(name)) {
                 remove(&entry)?;

@@ -35,15 +35,30 @@ impl Interpreter {
         let named = variable("PYTHON");
         let asks_uv = named.is_none();
         let commands = named.map_or_else(
-            || vec![format!("python{series}"), "python3".to_owned(), "python".to_owned()],
+            || {
+                vec![
+                    format!("python{series}"),
+                    "python3".to_owned(),
+                    "python".to_owned(),
+                ]
+            },
             |only| vec![only],
         );
         let of_uv = std::iter::once_with(move || {
-            let found = asks_uv
-                .then(|| output_of(Command::new("uv").args(["python", "find", "--no-project", &python.series()])));
+            let found = asks_uv.then(|| {
+                output_of(Command::new("uv").args([
+                    "python",
+                    "find",
+                    "--no-project",
+                    &python.series(),
+                ]))
+            });
             found.flatten().map(|path| path.trim().to_owned())
         });
-        commands.into_iter().chain(of_uv.flatten()).filter_map(move |command| Self::probe(command, &series))
+        commands
+            .into_iter()
+            .chain(of_uv.flatten())
+            .filter_map(move |command| Self::probe(command, &series))
     }
 
     fn probe(command: String, series: &str) -> Option<Self> {
@@ -53,7 +68,11 @@ impl Interpreter {
             return None;
         }
         let executable = lines.next()?.into();
-        Some(Self { command, executable, sites: lines.map(PathBuf::from).collect() })
+        Some(Self {
+            command,
+            executable,
+            sites: lines.map(PathBuf::from).collect(),
+        })
     }
 }
 
@@ -66,21 +85,34 @@ pub fn make_skeleton(venv: &Venv, interpreter: &Interpreter, uv: Option<&Path>) 
     let made = staging.join(venv.folder.file_name().unwrap_or(".venv".as_ref()));
     let mut command = Command::new(uv.unwrap_or(&interpreter.executable));
     match uv {
-        Some(_) => {
-            command.args(["venv", "--quiet", "--no-project", "--no-config", "--python"]).arg(&interpreter.executable)
-        }
+        Some(_) => command
+            .args(["venv", "--quiet", "--no-project", "--no-config", "--python"])
+            .arg(&interpreter.executable),
         None => command.args(["-I", "-m", "venv", "--without-pip"]),
     };
-    let output = command.arg(&made).env_remove("UV_VENV_SEED").stdin(Stdio::null()).output();
+    let output = command
+        .arg(&made)
+        .env_remove("UV_VENV_SEED")
+        .stdin(Stdio::null())
+        .output();
     let output = output.map_err(|cause| Error::io("run", command.get_program().as_ref(), cause))?;
     if !output.status.success() {
         remove(&staging)?;
-        return Err(Error::io("make", &venv.folder, text::printable_bytes(output.stderr.trim_ascii())));
+        return Err(Error::io(
+            "make",
+            &venv.folder,
+            text::printable_bytes(output.stderr.trim_ascii()),
+        ));
     }
-    let made = made.canonicalize().map_err(|cause| Error::io("open", &made, cause))?;
+    let made = made
+        .canonicalize()
+        .map_err(|cause| Error::io("open", &made, cause))?;
     relocate(&made, &made.to_string_lossy(), &venv.folder)?;
     // These lead to the old interpreter, and the new skeleton may have other names for its own.
-    for link in files::children(&venv.folder.join("bin")).iter().filter(|path| is_interpreter_link(path)) {
+    for link in files::children(&venv.folder.join("bin"))
+        .iter()
+        .filter(|path| is_interpreter_link(path))
+    {
         remove(link)?;
     }
     move_in(&made, &venv.folder)?;
@@ -91,7 +123,9 @@ fn is_interpreter_link(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     path.is_symlink()
         && name.strip_prefix("python").is_some_and(|version| {
-            version.is_empty() || version.parse::<f64>().is_ok() || version.parse::<Python>().is_ok()
+            version.is_empty()
+                || version.parse::<f64>().is_ok()
+                || version.parse::<Python>().is_ok()
         })
 }
 

@@ -35,7 +35,8 @@ impl Stamp {
 
     pub fn write(&self, folder: &Path) -> Result<()> {
         let path = folder.join(PATH);
-        std::fs::create_dir_all(path.with_file_name("")).map_err(|cause| Error::io("write", &path, cause))?;
+        std::fs::create_dir_all(path.with_file_name(""))
+            .map_err(|cause| Error::io("write", &path, cause))?;
         files::write_atomically(&path, serde_json::json!(self).to_string().as_bytes())
     }
 
@@ -46,9 +47,14 @@ impl Stamp {
 
     /// Makes `builds` be about this series of Python.
     pub fn turn_to(&mut self, series: &str) {
-        if let Some(before) = self.python.replace(series.to_owned()).filter(|before| before != series) {
+        if let Some(before) = self
+            .python
+            .replace(series.to_owned())
+            .filter(|before| before != series)
+        {
             let resumed = self.earlier.remove(series).unwrap_or_default();
-            self.earlier.insert(before, std::mem::replace(&mut self.builds, resumed));
+            self.earlier
+                .insert(before, std::mem::replace(&mut self.builds, resumed));
         }
     }
 }

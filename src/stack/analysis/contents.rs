@@ -46,7 +46,10 @@ pub struct Profile {
 
 impl Profile {
     pub fn owners(&self) -> impl Iterator<Item = Owner> {
-        self.named_owners.iter().chain(&self.unnamed_owners).copied()
+        self.named_owners
+            .iter()
+            .chain(&self.unnamed_owners)
+            .copied()
     }
 
     pub fn frameworks(&self) -> impl Iterator<Item = Owner> {
@@ -89,7 +92,9 @@ impl Contents {
         target: &Target,
         knowledge: &Knowledge,
     ) -> Self {
-        let dlopens = knowledge.projects.dlopened_by(name.as_str(), &version.to_string());
+        let dlopens = knowledge
+            .projects
+            .dlopened_by(name.as_str(), &version.to_string());
         let for_other_pythons = for_other_pythons(&facts, target, knowledge);
         let (mut profiles, mut by_name) = (Vec::new(), HashMap::<String, Vec<usize>>::new());
         for (at, file) in facts.libraries.iter().enumerate() {
@@ -101,23 +106,36 @@ impl Contents {
                 && !file.path.contains("/stubs/")
                 && !knowledge.projects.is_dispensable(file_name);
             // `libx.so.1.2` answers to `libx.so.1` once it is loaded. A renamed private copy does not count.
-            let soname =
-                library.soname.as_deref().filter(|soname| *soname != file_name && file_name.starts_with(soname));
+            let soname = library
+                .soname
+                .as_deref()
+                .filter(|soname| *soname != file_name && file_name.starts_with(soname));
             for name in soname.into_iter().chain([file_name]).filter(|_| is_usable) {
                 by_name.entry(name.to_owned()).or_default().push(at);
             }
-            let opened = dlopens.iter().filter(|(stand_in, _)| library.exports.defines(SymbolKey::new(stand_in), None));
+            let opened = dlopens
+                .iter()
+                .filter(|(stand_in, _)| library.exports.defines(SymbolKey::new(stand_in), None));
             let (sure, may_open) = opened_by_hand(file, knowledge);
             profiles.push(Profile {
                 is_usable,
                 is_module: tag_fits == Some(true)
-                    || library.exports.defines(SymbolKey::new(format!("PyInit_{stem}")), None),
-                dlopens: opened.map(|(_, soname)| (*soname).to_owned()).chain(sure).collect(),
+                    || library
+                        .exports
+                        .defines(SymbolKey::new(format!("PyInit_{stem}")), None),
+                dlopens: opened
+                    .map(|(_, soname)| (*soname).to_owned())
+                    .chain(sure)
+                    .collect(),
                 may_open,
                 ..Profile::default()
             });
         }
-        let mut contents = Self { facts, profiles, by_name };
+        let mut contents = Self {
+            facts,
+            profiles,
+            by_name,
+        };
         contents.trace(knowledge.projects.as_owner(name.as_str()), knowledge);
         contents
     }
@@ -125,57 +143,108 @@ impl Contents {
     /// Follows each library's needs within the wheel. `itself` is the known project that the wheel is.
     fn trace(&mut self, itself: Option<Owner>, knowledge: &Knowledge) {
         let (all, projects) = (0..self.profiles.len(), &knowledge.projects);
-        let needs_of = |at| self.library(at).needed.iter().filter_map(|soname| self.find(soname, at)).collect();
+        let needs_of = |at| {
+            self.library(at)
+                .needed
+                .iter()
+                .filter_map(|soname| self.find(soname, at))
+                .collect()
+        };
         let direct: Vec<Vec<usize>> = all.clone().map(needs_of).collect();
-        all.clone().for_each(|at| self.profiles[at].reach = reach(at, &direct));
+        all.clone()
+            .for_each(|at| self.profiles[at].reach = reach(at, &direct));
 
         // Most libraries of a large wheel need nothing of note.
         let own = all.map(|at| (at, self.own_needs(at, itself, knowledge)));
-        let own: Vec<(usize, OwnNeeds)> = own.filter(|(_, needs)| *needs != OwnNeeds::default()).collect();
+        let own: Vec<(usize, OwnNeeds)> = own
+            .filter(|(_, needs)| *needs != OwnNeeds::default())
+            .collect();
         for (profile, file) in self.profiles.iter_mut().zip(&self.facts.libraries) {
-            let reached = || own.iter().filter(|(at, _)| profile.reach[*at]).map(|(_, needs)| needs);
-            let gather = |part: fn(&OwnNeeds) -> &Vec<String>| BTreeSet::from_iter(reached().flat_map(part));
-            let (outside, runtimes) = (gather(|needs| &needs.outside), gather(|needs| &needs.runtimes));
-            profile.named_owners = outside.iter().filter_map(|soname| projects.owner_of_soname(soname)).collect();
-            let named: BTreeSet<Owner> = reached().flat_map(|needs| &needs.named).copied().collect();
-            profile.unnamed_owners = &reached().flat_map(|needs| &needs.used).copied().collect() - &named;
+            let reached = || {
+                own.iter()
+                    .filter(|(at, _)| profile.reach[*at])
+                    .map(|(_, needs)| needs)
+            };
+            let gather =
+                |part: fn(&OwnNeeds) -> &Vec<String>| BTreeSet::from_iter(reached().flat_map(part));
+            let (outside, runtimes) = (
+                gather(|needs| &needs.outside),
+                gather(|needs| &needs.runtimes),
+            );
+            profile.named_owners = outside
+                .iter()
+                .filter_map(|soname| projects.owner_of_soname(soname))
+                .collect();
+            let named: BTreeSet<Owner> =
+                reached().flat_map(|needs| &needs.named).copied().collect();
+            profile.unnamed_owners =
+                &reached().flat_map(|needs| &needs.used).copied().collect() - &named;
             profile.runtime = runtime(&file.path, outside.union(&runtimes).copied(), knowledge);
-            profile.dlopens = gather(|needs| &needs.dlopens).into_iter().cloned().collect();
-            profile.may_open = gather(|needs| &needs.may_open).into_iter().cloned().collect();
+            profile.dlopens = gather(|needs| &needs.dlopens)
+                .into_iter()
+                .cloned()
+                .collect();
+            profile.may_open = gather(|needs| &needs.may_open)
+                .into_iter()
+                .cloned()
+                .collect();
             profile.outside = outside.into_iter().cloned().collect();
         }
     }
 
     fn own_needs(&self, at: usize, itself: Option<Owner>, knowledge: &Knowledge) -> OwnNeeds {
         let (library, profile) = (self.library(at), &self.profiles[at]);
-        let needed = library
-            .needed
-            .iter()
-            .filter(|soname| !self.copies(soname).is_empty() || !knowledge.system.is_system_library(soname));
-        let (outside, inside): (Vec<&String>, Vec<_>) = needed.clone().partition(|it| self.copies(it).is_empty());
+        let needed = library.needed.iter().filter(|soname| {
+            !self.copies(soname).is_empty() || !knowledge.system.is_system_library(soname)
+        });
+        let (outside, inside): (Vec<&String>, Vec<_>) =
+            needed.clone().partition(|it| self.copies(it).is_empty());
         // A private runtime serves its wheel alone, but a framework's sets that of all that links to it.
-        let carried = inside.into_iter().filter(|_| itself.is_some_and(Owner::is_framework));
-        let carried = carried.map(|soname| vendored::original_name(soname).unwrap_or(soname.clone()));
+        let carried = inside
+            .into_iter()
+            .filter(|_| itself.is_some_and(Owner::is_framework));
+        let carried =
+            carried.map(|soname| vendored::original_name(soname).unwrap_or(soname.clone()));
         let is_outside = |soname: &&String| itself.is_none() && !self.by_name.contains_key(*soname);
         OwnNeeds {
             outside: outside.into_iter().cloned().collect(),
-            named: needed.filter_map(|soname| knowledge.projects.owner_of_soname(soname)).collect(),
+            named: needed
+                .filter_map(|soname| knowledge.projects.owner_of_soname(soname))
+                .collect(),
             used: self.owners_of_imports(at, itself, knowledge),
-            runtimes: carried.chain(only_in_versions(library, knowledge)).collect(),
+            runtimes: carried
+                .chain(only_in_versions(library, knowledge))
+                .collect(),
             dlopens: profile.dlopens.iter().filter(is_outside).cloned().collect(),
-            may_open: profile.may_open.iter().filter(is_outside).cloned().collect(),
+            may_open: profile
+                .may_open
+                .iter()
+                .filter(is_outside)
+                .cloned()
+                .collect(),
         }
     }
 
     /// The owners of what a library imports, and nothing within its reach defines.
-    fn owners_of_imports(&self, at: usize, itself: Option<Owner>, knowledge: &Knowledge) -> BTreeSet<Owner> {
+    fn owners_of_imports(
+        &self,
+        at: usize,
+        itself: Option<Owner>,
+        knowledge: &Knowledge,
+    ) -> BTreeSet<Owner> {
         let mut owners = BTreeSet::new();
-        for import in self.library(at).strong_imports().filter(|import| import.version.is_none()) {
+        for import in self
+            .library(at)
+            .strong_imports()
+            .filter(|import| import.version.is_none())
+        {
             let owner = knowledge
                 .projects
                 .owner_of_symbol(&import.name)
                 .filter(|owner| Some(*owner) != itself && !owners.contains(owner));
-            owners.extend(owner.filter(|_| !self.any_defines(&self.profiles[at].reach, &import.name, None)));
+            owners.extend(
+                owner.filter(|_| !self.any_defines(&self.profiles[at].reach, &import.name, None)),
+            );
         }
         owners
     }
@@ -192,19 +261,35 @@ impl Contents {
         (0..self.profiles.len()).filter(|at| self.profiles[*at].is_usable)
     }
 
-    pub fn any_defines(&self, libraries: &FixedBitSet, symbol: &str, version: Option<&str>) -> bool {
+    pub fn any_defines(
+        &self,
+        libraries: &FixedBitSet,
+        symbol: &str,
+        version: Option<&str>,
+    ) -> bool {
         let key = SymbolKey::new(symbol);
-        libraries.ones().any(|at| self.library(at).exports.defines(key, version))
+        libraries
+            .ones()
+            .any(|at| self.library(at).exports.defines(key, version))
     }
 
     pub fn copies(&self, soname: &str) -> &[usize] {
-        self.by_name.get(text::file_name(soname)).map_or(&[], Vec::as_slice)
+        self.by_name
+            .get(text::file_name(soname))
+            .map_or(&[], Vec::as_slice)
     }
 
     /// The folders on a library's own search path, from `site-packages` and with a leading slash.
     pub fn searched_by(&self, at: usize) -> Vec<String> {
         let (library, origin) = (self.library(at), format!("/{}", self.path(at)));
-        expand(library.runpath.iter().chain(&library.rpath).filter(|entry| entry.starts_with('$')), &origin)
+        expand(
+            library
+                .runpath
+                .iter()
+                .chain(&library.rpath)
+                .filter(|entry| entry.starts_with('$')),
+            &origin,
+        )
     }
 
     fn folder(&self, at: usize) -> String {
@@ -214,40 +299,69 @@ impl Contents {
     /// The wheel's own copy of a library that `from` needs: the one on its search path, else the nearest.
     pub fn find(&self, soname: &str, from: usize) -> Option<usize> {
         let copies = self.copies(soname);
-        let searched = if copies.len() > 1 { self.searched_by(from) } else { Vec::new() };
+        let searched = if copies.len() > 1 {
+            self.searched_by(from)
+        } else {
+            Vec::new()
+        };
         copies.iter().copied().min_by_key(|at| {
-            let on_path = searched.iter().position(|folder| *folder == self.folder(*at));
-            let shared = self.path(*at).bytes().zip(self.path(from).bytes()).take_while(|(a, b)| a == b).count();
+            let on_path = searched
+                .iter()
+                .position(|folder| *folder == self.folder(*at));
+            let shared = self
+                .path(*at)
+                .bytes()
+                .zip(self.path(from).bytes())
+                .take_while(|(a, b)| a == b)
+                .count();
             (on_path.unwrap_or(usize::MAX), Reverse(shared))
         })
     }
 
     /// The copy that other wheels can use. Those in `x.libs/` serve this wheel alone.
     pub fn offers(&self, soname: &str) -> Option<usize> {
-        self.copies(soname).iter().copied().find(|at| !text::folder(self.path(*at)).ends_with(".libs"))
+        self.copies(soname)
+            .iter()
+            .copied()
+            .find(|at| !text::folder(self.path(*at)).ends_with(".libs"))
     }
 
     /// Whether any of its files lies under the same top-level folder as one of `folders`.
     pub fn is_entered_by(&self, folders: &[String]) -> bool {
-        let tops: HashSet<&str> = folders.iter().filter_map(|folder| folder.split('/').nth(1)).collect();
-        self.facts.files.iter().any(|file| file.path.split_once('/').is_some_and(|(top, _)| tops.contains(top)))
+        let tops: HashSet<&str> = folders
+            .iter()
+            .filter_map(|folder| folder.split('/').nth(1))
+            .collect();
+        self.facts.files.iter().any(|file| {
+            file.path
+                .split_once('/')
+                .is_some_and(|(top, _)| tops.contains(top))
+        })
     }
 
     /// What it has in place of a soname that is looked for in `folders`.
     pub fn in_place_of(&self, soname: &str, folders: &[String]) -> Option<Lack> {
-        let unnumbered = soname.split_once(".so.").map(|(library, _)| format!("{library}.so."));
+        let unnumbered = soname
+            .split_once(".so.")
+            .map(|(library, _)| format!("{library}.so."));
         let has_other_number = |name: &String| {
             name != soname
-                && unnumbered.as_ref().is_some_and(|start| name.starts_with(start))
+                && unnumbered
+                    .as_ref()
+                    .is_some_and(|start| name.starts_with(start))
                 && self.offers(name).is_some()
         };
         let has_other_hash = |at: usize| {
-            vendored::are_builds_of_one(soname, text::file_name(self.path(at))) && folders.contains(&self.folder(at))
+            vendored::are_builds_of_one(soname, text::file_name(self.path(at)))
+                && folders.contains(&self.folder(at))
         };
         if self.copies(soname).is_empty() && self.usable().any(has_other_hash) {
             return Some(Lack::OtherHash);
         }
-        self.by_name.keys().any(has_other_number).then_some(Lack::OtherNumber)
+        self.by_name
+            .keys()
+            .any(has_other_number)
+            .then_some(Lack::OtherNumber)
     }
 }
 
@@ -262,13 +376,22 @@ fn reach(root: usize, direct: &[Vec<usize>]) -> FixedBitSet {
 }
 
 /// The accelerator that a library with these needs is built for.
-fn runtime<'s>(path: &str, sonames: impl Iterator<Item = &'s String>, knowledge: &Knowledge) -> Option<RuntimeNeed> {
+fn runtime<'s>(
+    path: &str,
+    sonames: impl Iterator<Item = &'s String>,
+    knowledge: &Knowledge,
+) -> Option<RuntimeNeed> {
     let told = sonames.filter_map(|soname| {
         let (family, major) = match knowledge.projects.owner_of_soname(soname) {
             Some(Owner::Cuda(_)) => (Family::Cuda, knowledge.projects.cuda_major_of(soname)),
             _ => (
-                knowledge.system.family_of(soname).filter(|family| *family != Family::Cuda)?,
-                soname.strip_prefix("libamdhip64.so.").and_then(|number| text::numbers(number).first().copied()),
+                knowledge
+                    .system
+                    .family_of(soname)
+                    .filter(|family| *family != Family::Cuda)?,
+                soname
+                    .strip_prefix("libamdhip64.so.")
+                    .and_then(|number| text::numbers(number).first().copied()),
             ),
         };
         Some((family, major, soname.starts_with("libcudart"), soname))
@@ -288,12 +411,26 @@ fn for_other_pythons(facts: &WheelFacts, target: &Target, knowledge: &Knowledge)
     let series = target.python.series();
     let fits = |at: &usize| {
         let mut imports = facts.libraries[*at].library.strong_imports();
-        imports.all(|import| knowledge.system.pythons_with(&import.name, &series).is_none())
+        imports.all(|import| {
+            knowledge
+                .system
+                .pythons_with(&import.name, &series)
+                .is_none()
+        })
     };
-    let (fitting, mut others): (Vec<usize>, Vec<usize>) = (0..facts.libraries.len()).partition(fits);
-    let spellings = || (6..=20).rev().flat_map(|minor| ["", ".", "_"].map(|dot| format!("3{dot}{minor}")));
+    let (fitting, mut others): (Vec<usize>, Vec<usize>) =
+        (0..facts.libraries.len()).partition(fits);
+    let spellings = || {
+        (6..=20)
+            .rev()
+            .flat_map(|minor| ["", ".", "_"].map(|dot| format!("3{dot}{minor}")))
+    };
     let pattern = |at: &usize| {
-        spellings().fold(facts.libraries[*at].path.clone(), |path, it| path.replace(&it, "#")).replace("#t", "#")
+        spellings()
+            .fold(facts.libraries[*at].path.clone(), |path, it| {
+                path.replace(&it, "#")
+            })
+            .replace("#t", "#")
     };
     let served = std::cell::LazyCell::new(|| fitting.iter().map(pattern).collect::<BTreeSet<_>>());
     others.retain(|other| served.contains(&pattern(other)));

@@ -4,7 +4,8 @@
 pub fn original_name(soname: &str) -> Option<String> {
     let (renamed, suffix) = soname.split_once(".so")?;
     let (name, hash) = renamed.rsplit_once(['-', '.'])?;
-    (hash.len() == 8 && hash.chars().all(|c| c.is_ascii_hexdigit())).then(|| format!("{name}.so{suffix}"))
+    (hash.len() == 8 && hash.chars().all(|c| c.is_ascii_hexdigit()))
+        .then(|| format!("{name}.so{suffix}"))
 }
 
 /// Whether both are private copies of one library.

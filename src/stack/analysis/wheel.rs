@@ -37,9 +37,17 @@ impl Analysis {
         knowledge: &Knowledge,
         waivers: &[Waiver],
     ) -> Self {
-        let (contents, projects) = (Contents::new(facts, (name, version), target, knowledge), &knowledge.projects);
+        let (contents, projects) = (
+            Contents::new(facts, (name, version), target, knowledge),
+            &knowledge.projects,
+        );
         let is_framework = projects.is_framework(name.as_str());
-        let opened = |test: &dyn Fn(usize) -> bool| contents.usable().filter(|at| is_framework && test(*at)).collect();
+        let opened = |test: &dyn Fn(usize) -> bool| {
+            contents
+                .usable()
+                .filter(|at| is_framework && test(*at))
+                .collect()
+        };
         let groups = alternatives::groups(&contents);
         let mut wheel = Self {
             group_places: groups
@@ -59,7 +67,11 @@ impl Analysis {
                 opened(&|at| contents.profiles[at].is_module),
             ],
             runtime_needs: Vec::new(),
-            waivers: waivers.iter().filter(|waiver| waiver.package == *name).cloned().collect(),
+            waivers: waivers
+                .iter()
+                .filter(|waiver| waiver.package == *name)
+                .cloned()
+                .collect(),
             contents,
         };
         let counts = |at: &usize| {
@@ -67,19 +79,29 @@ impl Analysis {
                 && !wheel.is_plugin(*at)
                 && wheel.waiver(wheel.contents.path(*at)).is_none()
         };
-        let entries: Vec<&Group> = wheel.groups.iter().filter(|group| group.members.iter().all(counts)).collect();
+        let entries: Vec<&Group> = wheel
+            .groups
+            .iter()
+            .filter(|group| group.members.iter().all(counts))
+            .collect();
         wheel.runtime_needs = runtime::needs(&wheel.contents, &entries, projects);
         // A wheel that could serve the target's GPUs is meant to.
-        wheel
-            .runtime_needs
-            .iter_mut()
-            .for_each(|need| need.is_optional &= target.gpus.iter().all(|gpu| gpu.family() != need.family));
-        let usable: Vec<Accelerator> = Accelerator::kinds().filter(|kind| wheel.runs_on(*kind)).collect();
+        wheel.runtime_needs.iter_mut().for_each(|need| {
+            need.is_optional &= target.gpus.iter().all(|gpu| gpu.family() != need.family)
+        });
+        let usable: Vec<Accelerator> = Accelerator::kinds()
+            .filter(|kind| wheel.runs_on(*kind))
+            .collect();
         let is_certain = |at: &usize| {
             let runtime = wheel.contents.profiles[*at].runtime.as_ref();
             runtime.is_none_or(|need| usable.iter().all(|kind| need.is_met_by(*kind)))
         };
-        wheel.certain = wheel.groups.iter().filter_map(Group::only_choice).filter(is_certain).collect();
+        wheel.certain = wheel
+            .groups
+            .iter()
+            .filter_map(Group::only_choice)
+            .filter(is_certain)
+            .collect();
         wheel
     }
 
@@ -98,7 +120,12 @@ impl Analysis {
 
     /// Whether it has anything to import.
     pub fn has_module(&self) -> bool {
-        self.has_code() || self.facts().files.iter().any(|file| file.path.ends_with(".py"))
+        self.has_code()
+            || self
+                .facts()
+                .files
+                .iter()
+                .any(|file| file.path.ends_with(".py"))
     }
 
     pub fn has_code(&self) -> bool {
@@ -111,7 +138,11 @@ impl Analysis {
 
     /// A wheel with libraries for several families needs one of them.
     pub fn unmet_need(&self, accelerator: Accelerator) -> Option<&RuntimeNeed> {
-        match self.runtime_needs.iter().find(|need| Some(need.family) == accelerator.family()) {
+        match self
+            .runtime_needs
+            .iter()
+            .find(|need| Some(need.family) == accelerator.family())
+        {
             Some(need) => Some(need).filter(|need| !need.is_met_by(accelerator)),
             None => self.runtime_needs.iter().find(|need| !need.is_optional),
         }
@@ -119,7 +150,10 @@ impl Analysis {
 
     /// The frameworks that are imported by the time that a library is opened.
     pub fn frameworks_for(&self, root: usize) -> BTreeSet<Owner> {
-        self.contents.profiles[root].frameworks().chain(self.frameworks.iter().copied()).collect()
+        self.contents.profiles[root]
+            .frameworks()
+            .chain(self.frameworks.iter().copied())
+            .collect()
     }
 
     /// Whether a library extends a framework, in a wheel whose own modules do without it.
@@ -128,7 +162,8 @@ impl Analysis {
     }
 
     pub fn is_alternative(&self, at: usize) -> bool {
-        self.group_of(at).is_some_and(|group| group.members.len() > 1)
+        self.group_of(at)
+            .is_some_and(|group| group.members.len() > 1)
     }
 
     pub fn group_of(&self, at: usize) -> Option<&Group> {
@@ -142,22 +177,42 @@ impl Analysis {
         let may_supply = |at: usize| {
             (!profiles[at].is_module || profiles[root].outside.is_empty())
                 && !profiles[root].reach[at]
-                && self.group_of(root).is_none_or(|group| !group.members.contains(&at))
+                && self
+                    .group_of(root)
+                    .is_none_or(|group| !group.members.contains(&at))
         };
-        self.contents.usable().any(|at| self.contents.library(at).exports.defines_strongly(key) && may_supply(at))
+        self.contents
+            .usable()
+            .any(|at| self.contents.library(at).exports.defines_strongly(key) && may_supply(at))
     }
 
     pub fn waiver(&self, path: &str) -> Option<&Waiver> {
-        self.waivers.iter().find(|waiver| waiver.files.matches(path))
+        self.waivers
+            .iter()
+            .find(|waiver| waiver.files.matches(path))
     }
 }
 
 /// Those that any library uses, unless the wheel requires none, and has modules or main libraries that all do without.
-fn frameworks(wheel: &Contents, requires: &[Requirement], knowledge: &Knowledge) -> BTreeSet<Owner> {
-    let is_core = |at: &usize| wheel.profiles[*at].is_module || knowledge.projects.is_main_library(wheel.path(*at));
+fn frameworks(
+    wheel: &Contents,
+    requires: &[Requirement],
+    knowledge: &Knowledge,
+) -> BTreeSet<Owner> {
+    let is_core = |at: &usize| {
+        wheel.profiles[*at].is_module || knowledge.projects.is_main_library(wheel.path(*at))
+    };
     let core: Vec<usize> = wheel.usable().filter(is_core).collect();
     let is_used = core.is_empty()
-        || requires.iter().any(|wanted| knowledge.projects.is_framework(wanted.name.as_str()))
-        || core.iter().any(|at| wheel.profiles[*at].frameworks().next().is_some());
-    wheel.usable().filter(|_| is_used).flat_map(|at| wheel.profiles[at].frameworks()).collect()
+        || requires
+            .iter()
+            .any(|wanted| knowledge.projects.is_framework(wanted.name.as_str()))
+        || core
+            .iter()
+            .any(|at| wheel.profiles[*at].frameworks().next().is_some());
+    wheel
+        .usable()
+        .filter(|_| is_used)
+        .flat_map(|at| wheel.profiles[at].frameworks())
+        .collect()
 }

@@ -99,10 +99,19 @@ impl Process {
             if id.0 == self.needs.len() {
                 let library = self.object(id).library.clone();
                 let folders = OnceCell::new();
-                let found = library.needed.iter().map(|soname| self.find(files, soname, id, &folders)).collect();
+                let found = library
+                    .needed
+                    .iter()
+                    .map(|soname| self.find(files, soname, id, &folders))
+                    .collect();
                 self.needs.push(found);
             }
-            scope.extend(self.needs[id.0].iter().filter_map(|found| found.object()).filter(|id| seen.insert(*id)));
+            scope.extend(
+                self.needs[id.0]
+                    .iter()
+                    .filter_map(|found| found.object())
+                    .filter(|id| seen.insert(*id)),
+            );
             next += 1;
         }
         if mode == Mode::Global {
@@ -116,7 +125,12 @@ impl Process {
     }
 
     pub fn needs(&self, id: ObjectId) -> impl Iterator<Item = (&str, Found)> {
-        self.object(id).library.needed.iter().map(String::as_str).zip(self.needs[id.0].iter().copied())
+        self.object(id)
+            .library
+            .needed
+            .iter()
+            .map(String::as_str)
+            .zip(self.needs[id.0].iter().copied())
     }
 
     /// The object, the one that loaded it, and so on up to one that was opened by its path.
@@ -124,7 +138,13 @@ impl Process {
         std::iter::successors(Some(id), |id| self.object(*id).loaded_by)
     }
 
-    fn find(&mut self, files: &dyn Files, soname: &str, by: ObjectId, folders: &OnceCell<Vec<String>>) -> Found {
+    fn find(
+        &mut self,
+        files: &dyn Files,
+        soname: &str,
+        by: ObjectId,
+        folders: &OnceCell<Vec<String>>,
+    ) -> Found {
         if let Some(loaded) = self.by_name.get(soname) {
             return Found::LoadedOrOnPath(*loaded);
         }
@@ -133,17 +153,28 @@ impl Process {
             false if !files.may_have(soname) => Vec::new(),
             false => {
                 let folders = folders.get_or_init(|| self.search_path(files.settings(), by));
-                folders.iter().flat_map(|folder| files.settings().places_in(folder, soname)).collect()
+                folders
+                    .iter()
+                    .flat_map(|folder| files.settings().places_in(folder, soname))
+                    .collect()
             }
         };
-        let found = match places.iter().find_map(|path| self.load(files, path, Some(by))) {
+        let found = match places
+            .iter()
+            .find_map(|path| self.load(files, path, Some(by)))
+        {
             Some(id) => Found::LoadedOrOnPath(id),
             None => files
                 .last_resort(soname, &self.object(by).path)
                 .and_then(|path| self.load(files, &path, Some(by)))
                 .map_or(Found::Nowhere, Found::AsLastResort),
         };
-        self.by_name.extend(found.object().filter(|_| !soname.contains('/')).map(|id| (soname.into(), id)));
+        self.by_name.extend(
+            found
+                .object()
+                .filter(|_| !soname.contains('/'))
+                .map(|id| (soname.into(), id)),
+        );
         found
     }
 
@@ -151,7 +182,10 @@ impl Process {
     fn search_path(&self, settings: &LoaderSettings, by: ObjectId) -> Vec<String> {
         let (Object { path, library, .. }, mut folders) = (self.object(by), Vec::new());
         if library.runpath.is_empty() {
-            let heirs = self.lineage(by).map(|id| self.object(id)).filter(|object| object.library.runpath.is_empty());
+            let heirs = self
+                .lineage(by)
+                .map(|id| self.object(id))
+                .filter(|object| object.library.runpath.is_empty());
             folders.extend(heirs.flat_map(|object| expand(&object.library.rpath, &object.path)));
             folders.extend_from_slice(&settings.program_rpath);
         }
@@ -160,7 +194,12 @@ impl Process {
         folders
     }
 
-    fn load(&mut self, files: &dyn Files, path: &str, loaded_by: Option<ObjectId>) -> Option<ObjectId> {
+    fn load(
+        &mut self,
+        files: &dyn Files,
+        path: &str,
+        loaded_by: Option<ObjectId>,
+    ) -> Option<ObjectId> {
         if let Some(loaded) = self.by_name.get(path) {
             return Some(*loaded);
         }
@@ -168,7 +207,11 @@ impl Process {
         for name in library.soname.as_deref().into_iter().chain([path]) {
             self.by_name.entry(name.into()).or_insert(id);
         }
-        self.objects.push(Rc::new(Object { path: path.to_owned(), library, loaded_by }));
+        self.objects.push(Rc::new(Object {
+            path: path.to_owned(),
+            library,
+            loaded_by,
+        }));
         Some(id)
     }
 
@@ -179,30 +222,57 @@ impl Process {
 
     /// The imports of a new object that make the call fail. Those versioned by a file that was not
     /// found are left out, since that file answers for them.
-    pub fn unbound(&self, files: &dyn Files, opened: &Opened, id: ObjectId, earlier: &Bindings) -> Vec<&Import> {
+    pub fn unbound(
+        &self,
+        files: &dyn Files,
+        opened: &Opened,
+        id: ObjectId,
+        earlier: &Bindings,
+    ) -> Vec<&Import> {
         let library = &self.object(id).library;
-        let scope = || self.global_scope.iter().chain(&opened.scope).map(|id| &self.object(*id).library);
+        let scope = || {
+            self.global_scope
+                .iter()
+                .chain(&opened.scope)
+                .map(|id| &self.object(*id).library)
+        };
         let mut earlier = earlier.0.borrow_mut();
-        let is_in_scope = |supplier: &Arc<Library>| scope().any(|other| Arc::ptr_eq(supplier, other));
-        let binding = earlier.remove(&Arc::as_ptr(library)).filter(|binding| binding.suppliers.iter().all(is_in_scope));
+        let is_in_scope =
+            |supplier: &Arc<Library>| scope().any(|other| Arc::ptr_eq(supplier, other));
+        let binding = earlier
+            .remove(&Arc::as_ptr(library))
+            .filter(|binding| binding.suppliers.iter().all(is_in_scope));
         // It lists itself, so that its address stays in use for as long as it is a key.
-        let Binding { mut suppliers, mut open } = binding.unwrap_or_else(|| Binding {
+        let Binding {
+            mut suppliers,
+            mut open,
+        } = binding.unwrap_or_else(|| Binding {
             suppliers: vec![library.clone()],
             open: (0..library.imports.len()).collect(),
         });
         let (is_judged, lacks_version) = self.versions_of(id);
-        let is_judged =
-            |import: &Import| import.version.is_none_or(|at| is_judged.get(usize::from(at)) != Some(&false));
+        let is_judged = |import: &Import| {
+            import
+                .version
+                .is_none_or(|at| is_judged.get(usize::from(at)) != Some(&false))
+        };
         open.retain(|at| {
             let import = &library.imports[*at];
-            let is_settled = import.is_weak || import.version.is_none() && files.program_defines(&import.name);
+            let is_settled =
+                import.is_weak || import.version.is_none() && files.program_defines(&import.name);
             !is_settled && (!is_judged(import) || !bind(library, import, scope(), &mut suppliers))
         });
         let fails = |at: usize, import: &Import| {
-            import.version.is_some_and(|version| lacks_version.contains(&version))
+            import
+                .version
+                .is_some_and(|version| lacks_version.contains(&version))
                 || is_judged(import) && open.binary_search(&at).is_ok()
         };
-        let suspects = if lacks_version.is_empty() { open.clone() } else { (0..library.imports.len()).collect() };
+        let suspects = if lacks_version.is_empty() {
+            open.clone()
+        } else {
+            (0..library.imports.len()).collect()
+        };
         let unbound = suspects
             .into_iter()
             .filter(|at| fails(*at, &library.imports[*at]))
@@ -217,17 +287,25 @@ impl Process {
     fn versions_of(&self, id: ObjectId) -> (Vec<bool>, Vec<u16>) {
         let (mut is_found, mut lacking) = (Vec::new(), Vec::new());
         for (need, at) in self.object(id).library.version_needs.iter().zip(0..) {
-            let file = self.named_by(id, &need.file).object().map(|file| &self.object(file).library);
+            let file = self
+                .named_by(id, &need.file)
+                .object()
+                .map(|file| &self.object(file).library);
             is_found.push(file.is_some());
-            lacking
-                .extend(file.filter(|file| !need.is_weak && !file.exports.satisfies_version(&need.name)).map(|_| at));
+            lacking.extend(
+                file.filter(|file| !need.is_weak && !file.exports.satisfies_version(&need.name))
+                    .map(|_| at),
+            );
         }
         (is_found, lacking)
     }
 
     fn named_by(&self, id: ObjectId, file: &str) -> Found {
         let loaded = || self.by_name.get(file).copied().map(Found::LoadedOrOnPath);
-        let needed = self.needs(id).find(|(soname, _)| *soname == file).map(|(_, found)| found);
+        let needed = self
+            .needs(id)
+            .find(|(soname, _)| *soname == file)
+            .map(|(_, found)| found);
         needed.or_else(loaded).unwrap_or(Found::Nowhere)
     }
 }
@@ -240,8 +318,15 @@ fn bind<'s>(
     mut scope: impl Iterator<Item = &'s Arc<Library>>,
     suppliers: &mut Vec<Arc<Library>>,
 ) -> bool {
-    let (key, version) = (SymbolKey::new(&import.name), library.version_of(import).map(|need| need.name.as_str()));
-    if suppliers.iter().rev().any(|supplier| supplier.exports.defines(key, version)) {
+    let (key, version) = (
+        SymbolKey::new(&import.name),
+        library.version_of(import).map(|need| need.name.as_str()),
+    );
+    if suppliers
+        .iter()
+        .rev()
+        .any(|supplier| supplier.exports.defines(key, version))
+    {
         return true;
     }
     let supplier = scope.find(|other| other.exports.defines(key, version));

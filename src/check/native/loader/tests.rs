@@ -72,8 +72,8 @@ impl Files for Graph {
 
 fn source(random: &mut Rng, name: &str) -> Source {
     // Gives it version tables, as any real library has. Without them, glibc's verdict varies by release.
-    let mut library =
-        Source::new(name).code("extern \"C\" int getpid(); __attribute__((used)) static auto pid = &getpid;");
+    let mut library = Source::new(name)
+        .code("extern \"C\" int getpid(); __attribute__((used)) static auto pid = &getpid;");
     let (mut versions, mut wanted) = (BTreeMap::<&str, Vec<&str>>::new(), Vec::new());
     let version = |random: &mut Rng| ["V1", "V1", "V2"][random.usize(..3)];
     for symbol in SYMBOLS {
@@ -94,8 +94,9 @@ fn source(random: &mut Rng, name: &str) -> Source {
         if random.u8(..10) < 3 {
             // An import takes the version that it has in the library that is linked against.
             let stub = Source::new(needed);
-            library = library
-                .links(&wanted.pop().map_or(stub.clone(), |symbol| stub.defines_versioned(version(random), symbol)));
+            library = library.links(&wanted.pop().map_or(stub.clone(), |symbol| {
+                stub.defines_versioned(version(random), symbol)
+            }));
         }
     }
     let mut folders = FOLDERS.map(|folder| format!("$ORIGIN/../{folder}"));
@@ -108,7 +109,10 @@ fn source(random: &mut Rng, name: &str) -> Source {
     };
     // A renamed copy answers to another name than its file has.
     if random.u8(..8) == 0 {
-        library.flag(&format!("-Wl,-soname,{}", NAMES[random.usize(..NAMES.len())]))
+        library.flag(&format!(
+            "-Wl,-soname,{}",
+            NAMES[random.usize(..NAMES.len())]
+        ))
     } else {
         library
     }
@@ -129,19 +133,39 @@ fn graph(random: &mut Rng, set: &[Vec<Build>], root: &Path) -> Graph {
         std::fs::create_dir(root.join(folder)).unwrap();
         for (name, builds) in NAMES.iter().zip(set) {
             if random.u8(..4) > 0 {
-                let (path, (bytes, library)) = (root.join(folder).join(name), &builds[random.usize(..builds.len())]);
+                let (path, (bytes, library)) = (
+                    root.join(folder).join(name),
+                    &builds[random.usize(..builds.len())],
+                );
                 std::fs::write(&path, bytes).unwrap();
                 files.insert(path.display().to_string(), library.clone());
             }
         }
     }
     let call = |random: &mut Rng| {
-        (random.choice(files.keys()).unwrap().clone(), if random.bool() { Mode::Global } else { Mode::Local })
+        (
+            random.choice(files.keys()).unwrap().clone(),
+            if random.bool() {
+                Mode::Global
+            } else {
+                Mode::Local
+            },
+        )
     };
     let calls = (0..random.usize(1..=4)).map(|_| call(random)).collect();
-    let library_path =
-        Vec::from_iter(random.bool().then(|| root.join(FOLDERS[random.usize(..3)]).display().to_string()));
-    Graph { files, settings: LoaderSettings { library_path, ..LoaderSettings::default() }, calls }
+    let library_path = Vec::from_iter(
+        random
+            .bool()
+            .then(|| root.join(FOLDERS[random.usize(..3)]).display().to_string()),
+    );
+    Graph {
+        files,
+        settings: LoaderSettings {
+            library_path,
+            ..LoaderSettings::default()
+        },
+        calls,
+    }
 }
 
 fn on_paper(graph: &Graph, earlier: &Bindings) -> LoadResult {
@@ -149,29 +173,64 @@ fn on_paper(graph: &Graph, earlier: &Bindings) -> LoadResult {
     for ((path, mode), number) in graph.calls.iter().zip(1..) {
         let opened = process.open(graph, path, *mode).unwrap();
         let new = || opened.scope.iter().copied().filter(|id| opened.is_new(*id));
-        if new().flat_map(|id| process.needs(id)).any(|(name, found)| NAMES.contains(&name) && found.object().is_none())
+        if new()
+            .flat_map(|id| process.needs(id))
+            .any(|(name, found)| NAMES.contains(&name) && found.object().is_none())
         {
             return LoadResult::NotFound(number);
         }
-        if new().flat_map(|id| process.unbound(graph, &opened, id, earlier)).next().is_some() {
+        if new()
+            .flat_map(|id| process.unbound(graph, &opened, id, earlier))
+            .next()
+            .is_some()
+        {
             return LoadResult::Unbound(number);
         }
     }
-    LoadResult::Loads(process.objects.iter().map(|object| object.path.clone()).collect())
+    LoadResult::Loads(
+        process
+            .objects
+            .iter()
+            .map(|object| object.path.clone())
+            .collect(),
+    )
 }
 
 fn for_real(graph: &Graph, opener: &Path) -> (LoadResult, String) {
-    let calls =
-        graph.calls.iter().map(|(path, mode)| format!("{}{path}", if *mode == Mode::Global { 'g' } else { 'l' }));
-    let library_path = graph.settings.library_path.iter().map(|folder| ("LD_LIBRARY_PATH", folder));
-    let output = Command::new(opener).args(calls).env_clear().envs(library_path).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let calls = graph
+        .calls
+        .iter()
+        .map(|(path, mode)| format!("{}{path}", if *mode == Mode::Global { 'g' } else { 'l' }));
+    let library_path = graph
+        .settings
+        .library_path
+        .iter()
+        .map(|folder| ("LD_LIBRARY_PATH", folder));
+    let output = Command::new(opener)
+        .args(calls)
+        .env_clear()
+        .envs(library_path)
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     let said = String::from_utf8(output.stdout).unwrap();
-    let result = match said.strip_prefix("error ").map(|error| text::numbers(error)[0] as usize) {
-        Some(number) if said.contains("cannot open shared object file") => LoadResult::NotFound(number),
+    let result = match said
+        .strip_prefix("error ")
+        .map(|error| text::numbers(error)[0] as usize)
+    {
+        Some(number) if said.contains("cannot open shared object file") => {
+            LoadResult::NotFound(number)
+        }
         Some(number) => LoadResult::Unbound(number),
         None => LoadResult::Loads(
-            said.lines().map(paths::normalize).filter(|path| graph.files.contains_key(path)).collect(),
+            said.lines()
+                .map(paths::normalize)
+                .filter(|path| graph.files.contains_key(path))
+                .collect(),
         ),
     };
     (result, said)
@@ -183,14 +242,25 @@ fn generated_graphs_load_as_glibc_loads_them() {
     let work = tempfile::tempdir().unwrap();
     std::fs::write(work.path().join("opener.c"), OPENER).unwrap();
     assert!(
-        Command::new("gcc").current_dir(&work).args(["opener.c", "-o", "opener", "-ldl"]).status().unwrap().success()
+        Command::new("gcc")
+            .current_dir(&work)
+            .args(["opener.c", "-o", "opener", "-ldl"])
+            .status()
+            .unwrap()
+            .success()
     );
     let (mut set, mut seen) = (Vec::new(), BTreeMap::<&str, u64>::new());
     let earlier = Bindings::default();
     for seed in 0..graphs {
-        let (random, root) = (&mut Rng::with_seed(seed), tempfile::tempdir_in(&work).unwrap());
+        let (random, root) = (
+            &mut Rng::with_seed(seed),
+            tempfile::tempdir_in(&work).unwrap(),
+        );
         if seed % GRAPHS_PER_SET == 0 {
-            set = NAMES.iter().map(|name| (0..6).map(|_| build(&source(random, name))).collect()).collect();
+            set = NAMES
+                .iter()
+                .map(|name| (0..6).map(|_| build(&source(random, name))).collect())
+                .collect();
         }
         let graph = graph(random, &set, root.path());
         let (real, said) = for_real(&graph, &work.path().join("opener"));
@@ -200,5 +270,8 @@ fn generated_graphs_load_as_glibc_loads_them() {
         }
     }
     println!("{seen:?}");
-    assert!(seen.values().all(|count| *count > graphs / 100), "each result must be common: {seen:?}");
+    assert!(
+        seen.values().all(|count| *count > graphs / 100),
+        "each result must be common: {seen:?}"
+    );
 }

@@ -26,11 +26,16 @@ pub struct Package<'a> {
 
 impl Package<'_> {
     pub fn party(&self) -> Party {
-        Party { name: self.name.clone(), version: self.version.clone() }
+        Party {
+            name: self.name.clone(),
+            version: self.version.clone(),
+        }
     }
 
     pub fn declares(&self, name: &PackageName) -> bool {
-        self.requires.iter().any(|requirement| requirement.name == *name)
+        self.requires
+            .iter()
+            .any(|requirement| requirement.name == *name)
     }
 }
 
@@ -78,7 +83,12 @@ pub struct Dependency {
 
 impl<'a> StackIndex<'a> {
     pub fn new(packages: &[Package<'a>], context: Context<'a>) -> Self {
-        let named = || packages.iter().enumerate().map(|(at, package)| (package.name.as_str(), PackageId(at)));
+        let named = || {
+            packages
+                .iter()
+                .enumerate()
+                .map(|(at, package)| (package.name.as_str(), PackageId(at)))
+        };
         let mut stack = Self {
             packages: packages.to_vec(),
             context,
@@ -86,12 +96,18 @@ impl<'a> StackIndex<'a> {
             python_series: context.target.python.series(),
             file_names: HashSet::new(),
             by_path: HashMap::new(),
-            owners: named().filter_map(|(name, id)| Some((context.knowledge.projects.as_owner(name)?, id))).collect(),
+            owners: named()
+                .filter_map(|(name, id)| Some((context.knowledge.projects.as_owner(name)?, id)))
+                .collect(),
             dependencies: vec![OnceCell::new(); packages.len()],
         };
         for (package, wheel) in stack.wheels().collect::<Vec<_>>() {
             for id in wheel.contents.usable().map(|at| LibraryId { package, at }) {
-                stack.by_path.entry(stack.absolute_path(id)).or_default().push(id);
+                stack
+                    .by_path
+                    .entry(stack.absolute_path(id))
+                    .or_default()
+                    .push(id);
                 stack.file_names.insert(text::file_name(stack.path(id)));
             }
         }
@@ -104,7 +120,8 @@ impl<'a> StackIndex<'a> {
 
     /// The packages that have been read.
     pub fn wheels(&self) -> impl Iterator<Item = (PackageId, &'a Analysis)> {
-        self.ids().filter_map(|id| Some((id, self.packages[id].analysis?)))
+        self.ids()
+            .filter_map(|id| Some((id, self.packages[id].analysis?)))
     }
 
     pub fn is_read(&self, id: PackageId) -> bool {
@@ -120,7 +137,9 @@ impl<'a> StackIndex<'a> {
     }
 
     pub fn wheel(&self, id: LibraryId) -> &'a Analysis {
-        self.packages[id.package].analysis.expect("library ids are made from read wheels")
+        self.packages[id.package]
+            .analysis
+            .expect("library ids are made from read wheels")
     }
 
     pub fn path(&self, id: LibraryId) -> &'a str {
@@ -128,7 +147,11 @@ impl<'a> StackIndex<'a> {
     }
 
     pub fn absolute_path(&self, id: LibraryId) -> String {
-        paths::normalize(&format!("{}/{}", self.context.host.settings().site_packages, self.path(id)))
+        paths::normalize(&format!(
+            "{}/{}",
+            self.context.host.settings().site_packages,
+            self.path(id)
+        ))
     }
 
     pub fn has_file_named(&self, file_name: &str) -> bool {
@@ -141,7 +164,10 @@ impl<'a> StackIndex<'a> {
 
     /// The copy of a soname that a package has for others.
     pub fn offer(&self, package: PackageId, soname: &str) -> Option<LibraryId> {
-        Some(LibraryId { package, at: self.packages[package].analysis?.contents.offers(soname)? })
+        Some(LibraryId {
+            package,
+            at: self.packages[package].analysis?.contents.offers(soname)?,
+        })
     }
 
     pub fn any_offer(&self, soname: &str) -> Option<LibraryId> {
@@ -149,15 +175,26 @@ impl<'a> StackIndex<'a> {
     }
 
     pub fn as_owner(&self, id: PackageId) -> Option<Owner> {
-        self.owners.iter().find(|(_, package)| *package == id).map(|(owner, _)| *owner)
+        self.owners
+            .iter()
+            .find(|(_, package)| *package == id)
+            .map(|(owner, _)| *owner)
     }
 
     /// The packages that are `owner`, the one for the stack's accelerator first.
     pub fn providers(&self, owner: Owner) -> Vec<PackageId> {
-        let mut found: Vec<PackageId> =
-            self.owners.iter().filter(|(known, _)| *known == owner).map(|(_, id)| *id).collect();
+        let mut found: Vec<PackageId> = self
+            .owners
+            .iter()
+            .filter(|(known, _)| *known == owner)
+            .map(|(_, id)| *id)
+            .collect();
         if found.len() > 1 {
-            let expected = self.context.knowledge.projects.project_of(owner, self.context.accelerator.cuda_major());
+            let expected = self
+                .context
+                .knowledge
+                .projects
+                .project_of(owner, self.context.accelerator.cuda_major());
             found.sort_by_key(|id| expected.as_deref() != Some(self.name(*id).as_str()));
         }
         found
@@ -165,18 +202,41 @@ impl<'a> StackIndex<'a> {
 
     /// The frameworks in the stack that are imported by the time that `root` is opened.
     pub fn frameworks_for(&self, root: LibraryId) -> Vec<PackageId> {
-        self.wheel(root).frameworks_for(root.at).into_iter().flat_map(|owner| self.providers(owner)).collect()
+        self.wheel(root)
+            .frameworks_for(root.at)
+            .into_iter()
+            .flat_map(|owner| self.providers(owner))
+            .collect()
     }
 
     /// What a package requires, directly or through others, nearest first.
     pub fn dependencies(&self, package: PackageId) -> &[Dependency] {
         self.dependencies[package].get_or_init(|| {
-            let (mut found, mut seen) = (vec![Dependency { package, required_by: package }], HashSet::from([package]));
+            let (mut found, mut seen) = (
+                vec![Dependency {
+                    package,
+                    required_by: package,
+                }],
+                HashSet::from([package]),
+            );
             let mut next = 0;
-            while let Some(&Dependency { package: required_by, .. }) = found.get(next) {
-                let required =
-                    self.packages[required_by].requires.iter().filter_map(|wanted| self.named(wanted.name.as_str()));
-                found.extend(required.filter(|id| seen.insert(*id)).map(|package| Dependency { package, required_by }));
+            while let Some(&Dependency {
+                package: required_by,
+                ..
+            }) = found.get(next)
+            {
+                let required = self.packages[required_by]
+                    .requires
+                    .iter()
+                    .filter_map(|wanted| self.named(wanted.name.as_str()));
+                found.extend(
+                    required
+                        .filter(|id| seen.insert(*id))
+                        .map(|package| Dependency {
+                            package,
+                            required_by,
+                        }),
+                );
                 next += 1;
             }
             found.split_off(1)

@@ -25,7 +25,11 @@ pub enum Supply {
 
 impl Supply {
     pub fn library(&self) -> Option<LibraryId> {
-        if let Self::Wheel(id) | Self::Unloaded(id) = self { Some(*id) } else { None }
+        if let Self::Wheel(id) | Self::Unloaded(id) = self {
+            Some(*id)
+        } else {
+            None
+        }
     }
 }
 
@@ -35,71 +39,133 @@ pub fn supply(stack: &StackIndex<'_>, from: LibraryId, soname: &str) -> Supply {
     if knowledge.system.is_system_library(soname) {
         return on_machine().unwrap_or(Supply::System);
     }
-    let own = stack.wheel(from).contents.find(soname, from.at).map(|at| Supply::Wheel(LibraryId { at, ..from }));
-    own.or_else(on_machine).unwrap_or_else(|| match knowledge.projects.owner_of_soname(soname) {
-        _ if knowledge.system.is_driver_library(soname) => Supply::Host,
-        Some(owner) => from_owner(stack, from, soname, owner),
-        None => from_dependencies(stack, from, soname),
-    })
+    let own = stack
+        .wheel(from)
+        .contents
+        .find(soname, from.at)
+        .map(|at| Supply::Wheel(LibraryId { at, ..from }));
+    own.or_else(on_machine)
+        .unwrap_or_else(|| match knowledge.projects.owner_of_soname(soname) {
+            _ if knowledge.system.is_driver_library(soname) => Supply::Host,
+            Some(owner) => from_owner(stack, from, soname, owner),
+            None => from_dependencies(stack, from, soname),
+        })
 }
 
 /// A framework loads its own libraries. NVIDIA's wheels load nothing, but a framework may carry theirs.
 fn from_owner(stack: &StackIndex<'_>, from: LibraryId, soname: &str, owner: Owner) -> Supply {
     let (providers, frameworks) = (stack.providers(owner), stack.frameworks_for(from));
-    let offer = |packages: &[PackageId]| packages.iter().find_map(|package| stack.offer(*package, soname));
+    let offer = |packages: &[PackageId]| {
+        packages
+            .iter()
+            .find_map(|package| stack.offer(*package, soname))
+    };
     if let Some(id) = offer(&providers) {
-        return if owner.is_framework() { Supply::Wheel(id) } else { Supply::Unloaded(id) };
+        return if owner.is_framework() {
+            Supply::Wheel(id)
+        } else {
+            Supply::Unloaded(id)
+        };
     }
-    if providers.iter().chain(&frameworks).any(|package| !stack.is_read(*package)) {
+    if providers
+        .iter()
+        .chain(&frameworks)
+        .any(|package| !stack.is_read(*package))
+    {
         return Supply::Unread;
     }
     if let Some(carried) = offer(&frameworks) {
         return Supply::Wheel(carried);
     }
     let projects = &stack.context.knowledge.projects;
-    let major = projects.cuda_major_of(soname).or(stack.context.accelerator.cuda_major());
-    match projects.project_of(owner, major).and_then(|project| package_name(&project).ok()) {
-        Some(project) => stack.named(project.as_str()).map_or(Supply::AbsentProject(project), Supply::NotShipped),
+    let major = projects
+        .cuda_major_of(soname)
+        .or(stack.context.accelerator.cuda_major());
+    match projects
+        .project_of(owner, major)
+        .and_then(|project| package_name(&project).ok())
+    {
+        Some(project) => stack
+            .named(project.as_str())
+            .map_or(Supply::AbsentProject(project), Supply::NotShipped),
         None => Supply::Host,
     }
 }
 
 /// A dependency loads its own libraries. An unrelated package's are its own too, unless the operating system has such a library.
 fn from_dependencies(stack: &StackIndex<'_>, from: LibraryId, soname: &str) -> Supply {
-    let dependencies = stack.dependencies(from.package).iter().map(|dependency| dependency.package);
-    let related: Vec<PackageId> = stack.frameworks_for(from).into_iter().chain(dependencies).collect();
+    let dependencies = stack
+        .dependencies(from.package)
+        .iter()
+        .map(|dependency| dependency.package);
+    let related: Vec<PackageId> = stack
+        .frameworks_for(from)
+        .into_iter()
+        .chain(dependencies)
+        .collect();
     let searched = stack.wheel(from).contents.searched_by(from.at);
-    if let Some(id) = related.iter().find_map(|package| stack.offer(*package, soname)) {
-        return if has_moved(stack, from, &searched, id) { Supply::Unloaded(id) } else { Supply::Wheel(id) };
-    }
-    if let Some(id) = stack.any_offer(soname).filter(|_| !stack.context.knowledge.system.is_known_host_library(soname))
+    if let Some(id) = related
+        .iter()
+        .find_map(|package| stack.offer(*package, soname))
     {
-        let is_named_after_it = text::stem(soname).contains(&stack.name(id.package).as_str().replace('-', "_"));
-        return if is_named_after_it { Supply::Wheel(id) } else { Supply::Unloaded(id) };
+        return if has_moved(stack, from, &searched, id) {
+            Supply::Unloaded(id)
+        } else {
+            Supply::Wheel(id)
+        };
+    }
+    if let Some(id) = stack
+        .any_offer(soname)
+        .filter(|_| !stack.context.knowledge.system.is_known_host_library(soname))
+    {
+        let is_named_after_it =
+            text::stem(soname).contains(&stack.name(id.package).as_str().replace('-', "_"));
+        return if is_named_after_it {
+            Supply::Wheel(id)
+        } else {
+            Supply::Unloaded(id)
+        };
     }
     let is_nvidias = |package: PackageId| matches!(stack.as_owner(package), Some(Owner::Cuda(_)));
-    if related.iter().any(|package| !stack.is_read(*package) && !is_nvidias(*package)) {
+    if related
+        .iter()
+        .any(|package| !stack.is_read(*package) && !is_nvidias(*package))
+    {
         return Supply::Unread;
     }
     let should_have_it = |package: &PackageId| {
         let name = stack.name(*package);
-        let lack = stack.packages[*package].analysis.and_then(|wheel| wheel.contents.in_place_of(soname, &searched));
+        let lack = stack.packages[*package]
+            .analysis
+            .and_then(|wheel| wheel.contents.in_place_of(soname, &searched));
         lack == Some(Lack::OtherHash)
             || lack == Some(Lack::OtherNumber) && stack.packages[from.package].declares(name)
-            || stack.context.witnessed.contains(&(soname.to_owned(), name.clone()))
+            || stack
+                .context
+                .witnessed
+                .contains(&(soname.to_owned(), name.clone()))
     };
     match related.into_iter().find(should_have_it) {
         Some(package) => Supply::NotShipped(package),
-        None if stack.context.host.is_real() => stack.any_offer(soname).map_or(Supply::Host, Supply::Unloaded),
+        None if stack.context.host.is_real() => stack
+            .any_offer(soname)
+            .map_or(Supply::Host, Supply::Unloaded),
         None => Supply::Host,
     }
 }
 
 /// Whether `from` looks for `library` in another folder of that package, and so does not count on
 /// the package to load it.
-fn has_moved(stack: &StackIndex<'_>, from: LibraryId, searched: &[String], library: LibraryId) -> bool {
+fn has_moved(
+    stack: &StackIndex<'_>,
+    from: LibraryId,
+    searched: &[String],
+    library: LibraryId,
+) -> bool {
     let top_folder = |id: LibraryId| stack.path(id).split('/').next();
     stack.as_owner(library.package).is_none()
         && top_folder(from) != top_folder(library)
-        && searched.iter().any(|folder| folder.split('/').nth(1) == top_folder(library))
+        && searched
+            .iter()
+            .any(|folder| folder.split('/').nth(1) == top_folder(library))
 }

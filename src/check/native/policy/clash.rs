@@ -19,31 +19,58 @@ pub fn judge(judge: &Judge<'_>) -> Vec<Fault> {
     let stack = judge.plan.stack;
     let describe = |(pair, mut paths): ([PackageId; 2], Vec<&str>)| {
         // The file to name is one that runs.
-        paths.sort_by_key(|path| (!is_module_name(path), !is_library_name(path), !path.ends_with(".py")));
-        let linked = paths.iter().find_map(|path| Some((*path, *judge.linked.get(path)?)));
-        let (path, severity) = linked.map_or((paths[0], Severity::Warning), |(path, _)| (path, Severity::Failure));
+        paths.sort_by_key(|path| {
+            (
+                !is_module_name(path),
+                !is_library_name(path),
+                !path.ends_with(".py"),
+            )
+        });
+        let linked = paths
+            .iter()
+            .find_map(|path| Some((*path, *judge.linked.get(path)?)));
+        let (path, severity) = linked.map_or((paths[0], Severity::Warning), |(path, _)| {
+            (path, Severity::Failure)
+        });
         let linked_by = linked.map(|(_, [user, _])| stack.name(user.package).clone());
-        let libraries =
-            paths.iter().filter(|other| **other != path && is_library_name(other) && !is_module_name(other));
+        let libraries = paths
+            .iter()
+            .filter(|other| **other != path && is_library_name(other) && !is_module_name(other));
         let problem = Problem::Clash {
             other: stack.packages[pair[1]].party(),
             more_paths: paths.len() - 1,
-            more_libraries: libraries.take(MOST_NAMED).map(|path| text::file_name(path).to_owned()).collect(),
+            more_libraries: libraries
+                .take(MOST_NAMED)
+                .map(|path| text::file_name(path).to_owned())
+                .collect(),
             linked_by,
         };
         let mut finding = Finding::new(severity, stack.packages[pair[0]].party(), path, problem);
-        if let Some(waiver) = pair.into_iter().find_map(|id| stack.packages[id].analysis?.waiver(path)) {
-            finding.excuse_with(Excuse::Waived { reason: waiver.reason.clone() });
+        if let Some(waiver) = pair
+            .into_iter()
+            .find_map(|id| stack.packages[id].analysis?.waiver(path))
+        {
+            finding.excuse_with(Excuse::Waived {
+                reason: waiver.reason.clone(),
+            });
         }
         let mut inquiry = Inquiry::new(stack);
         linked.inspect(|(_, users)| why_it_matters(judge, &mut inquiry, pair, path, *users));
-        Fault { finding, evidence: inquiry.evidence }
+        Fault {
+            finding,
+            evidence: inquiry.evidence,
+        }
     };
     // Every `nvidia-*` wheel has `nvidia/__init__.py`, and one that differs is worth one warning.
     let mut told = HashSet::new();
-    let is_news =
-        |Fault { finding, .. }: &Fault| finding.severity == Severity::Failure || told.insert(finding.library.clone());
-    clashes(stack).into_iter().map(describe).filter(is_news).collect()
+    let is_news = |Fault { finding, .. }: &Fault| {
+        finding.severity == Severity::Failure || told.insert(finding.library.clone())
+    };
+    clashes(stack)
+        .into_iter()
+        .map(describe)
+        .filter(is_news)
+        .collect()
 }
 
 fn why_it_matters(
@@ -55,13 +82,19 @@ fn why_it_matters(
 ) {
     let stack = judge.plan.stack;
     if let Some(loading) = judge.plan.open(root) {
-        let object =
-            loading.libraries.iter().find(|(_, id)| *id == user).map_or(loading.opened.scope[0], |(object, _)| *object);
+        let object = loading
+            .libraries
+            .iter()
+            .find(|(_, id)| *id == user)
+            .map_or(loading.opened.scope[0], |(object, _)| *object);
         inquiry.why_loaded(&loading, object, None);
     }
     // The side that the user asks for tends to be pinned. Its bytes clash with any others.
     let fixed = pair[usize::from(stack.packages[user.package].declares(stack.name(pair[1])))];
-    let crc32 = stack.packages[fixed].analysis.and_then(|wheel| wheel.facts().file(path)).map_or(0, |file| file.crc32);
+    let crc32 = stack.packages[fixed]
+        .analysis
+        .and_then(|wheel| wheel.facts().file(path))
+        .map_or(0, |file| file.crc32);
     for side in pair {
         inquiry.ask(side, Question::Installs(path.to_owned(), crc32));
         inquiry.suspect(side);
@@ -86,14 +119,21 @@ fn clashes<'a>(stack: &StackIndex<'a>) -> BTreeMap<[PackageId; 2], Vec<&'a str>>
                 .map(move |run| (at, run))
         })
         .collect();
-    runs.iter().for_each(|(_, run)| *sharers.entry(top(&run[0].path)).or_default() += 1);
+    runs.iter()
+        .for_each(|(_, run)| *sharers.entry(top(&run[0].path)).or_default() += 1);
 
     let mut installers: HashMap<&str, Vec<(PackageId, u32)>> = HashMap::new();
     let mut clashes: BTreeMap<[PackageId; 2], Vec<&str>> = BTreeMap::new();
-    for (at, run) in runs.iter().filter(|(_, run)| sharers[&top(&run[0].path)] > 1) {
+    for (at, run) in runs
+        .iter()
+        .filter(|(_, run)| sharers[&top(&run[0].path)] > 1)
+    {
         for file in run.iter().filter(|file| !file.path.ends_with(".pyc")) {
             let earlier = installers.entry(&file.path).or_default();
-            for (other, _) in earlier.iter().filter(|(other, crc32)| other != at && *crc32 != file.crc32) {
+            for (other, _) in earlier
+                .iter()
+                .filter(|(other, crc32)| other != at && *crc32 != file.crc32)
+            {
                 clashes.entry([*other, *at]).or_default().push(&file.path);
             }
             earlier.push((*at, file.crc32));

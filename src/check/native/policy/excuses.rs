@@ -8,15 +8,33 @@ use crate::model::finding::{Excuse, Finding, Problem, Severity};
 use crate::stack::PackageId;
 
 /// A failure of `id` when `root` is opened, unless a waiver covers either or the root is a plugin.
-pub fn failure(stack: &StackIndex<'_>, [id, root]: [LibraryId; 2], problem: Problem, inquiry: Inquiry<'_>) -> Fault {
-    let mut finding = Finding::new(Severity::Failure, stack.packages[id.package].party(), stack.path(id), problem);
-    if let Some(waiver) = [id, root].into_iter().find_map(|id| stack.wheel(id).waiver(stack.path(id))) {
-        finding.excuse_with(Excuse::Waived { reason: waiver.reason.clone() });
+pub fn failure(
+    stack: &StackIndex<'_>,
+    [id, root]: [LibraryId; 2],
+    problem: Problem,
+    inquiry: Inquiry<'_>,
+) -> Fault {
+    let mut finding = Finding::new(
+        Severity::Failure,
+        stack.packages[id.package].party(),
+        stack.path(id),
+        problem,
+    );
+    if let Some(waiver) = [id, root]
+        .into_iter()
+        .find_map(|id| stack.wheel(id).waiver(stack.path(id)))
+    {
+        finding.excuse_with(Excuse::Waived {
+            reason: waiver.reason.clone(),
+        });
     }
     if stack.wheel(root).is_plugin(root.at) {
         finding.excuse_with(Excuse::Plugin);
     }
-    Fault { finding, evidence: inquiry.evidence }
+    Fault {
+        finding,
+        evidence: inquiry.evidence,
+    }
 }
 
 /// A package that pins both sides, at the versions that are here, has been tried with them. For a library
@@ -31,12 +49,19 @@ pub fn voucher(
         return None;
     }
     let is_alternative = stack.wheel(id).is_alternative(id.at);
-    let pinned = if is_alternative { vec![provider] } else { vec![provider, id.package] };
+    let pinned = if is_alternative {
+        vec![provider]
+    } else {
+        vec![provider, id.package]
+    };
     let pins = Question::PinsAll(pinned.iter().map(|id| stack.name(*id).clone()).collect());
     let pins_these = |other: &PackageId| {
         let package = &stack.packages[*other];
         let is_met = |id: &PackageId| {
-            let mut on_it = package.requires.iter().filter(|wanted| wanted.pins(stack.name(*id)));
+            let mut on_it = package
+                .requires
+                .iter()
+                .filter(|wanted| wanted.pins(stack.name(*id)));
             on_it.any(|wanted| wanted.specifier.contains(stack.packages[*id].version))
         };
         pins.ask(package, stack.context.knowledge) == Some(Answer::Yes) && pinned.iter().all(is_met)
@@ -46,7 +71,16 @@ pub fn voucher(
     if !pinners.is_empty() {
         inquiry.assume_no_other(Question::Requires(stack.name(id.package).clone()), []);
     }
-    let brings_it =
-        |other: &PackageId| stack.dependencies(*other).iter().any(|dependency| dependency.package == id.package);
-    pinners.into_iter().find(brings_it).map(|by| Excuse::Vouched { by: stack.packages[by].party() })
+    let brings_it = |other: &PackageId| {
+        stack
+            .dependencies(*other)
+            .iter()
+            .any(|dependency| dependency.package == id.package)
+    };
+    pinners
+        .into_iter()
+        .find(brings_it)
+        .map(|by| Excuse::Vouched {
+            by: stack.packages[by].party(),
+        })
 }

@@ -22,37 +22,69 @@ use crate::stack::{Analysis, PackageId};
 
 /// A framework that cannot use the accelerator that the target names.
 pub fn cpu_builds(stack: &StackIndex<'_>) -> Vec<Finding> {
-    let Context { target, knowledge, .. } = stack.context;
+    let Context {
+        target, knowledge, ..
+    } = stack.context;
     let is_for_cpu = |(id, wheel): &(PackageId, &Analysis)| {
-        let is_built_for = |family| Question::IsBuiltFor(family).ask_wheel(wheel, knowledge) == Answer::Yes;
+        let is_built_for =
+            |family| Question::IsBuiltFor(family).ask_wheel(wheel, knowledge) == Answer::Yes;
         knowledge.projects.has_gpu_builds(stack.name(*id).as_str())
             && wheel.has_code()
-            && ![Family::Cuda, Family::Rocm, Family::Other].into_iter().any(is_built_for)
+            && ![Family::Cuda, Family::Rocm, Family::Other]
+                .into_iter()
+                .any(is_built_for)
     };
-    let names_one = !target.gpus.is_empty() || !target.cuda.allows_no_cuda() || target.rocm.is_some();
-    let warn =
-        |(id, _): (PackageId, _)| Finding::new(Severity::Warning, stack.packages[id].party(), "", Problem::CpuOnly);
-    stack.wheels().filter(is_for_cpu).filter(|_| names_one).map(warn).collect()
+    let names_one =
+        !target.gpus.is_empty() || !target.cuda.allows_no_cuda() || target.rocm.is_some();
+    let warn = |(id, _): (PackageId, _)| {
+        Finding::new(
+            Severity::Warning,
+            stack.packages[id].party(),
+            "",
+            Problem::CpuOnly,
+        )
+    };
+    stack
+        .wheels()
+        .filter(is_for_cpu)
+        .filter(|_| names_one)
+        .map(warn)
+        .collect()
 }
 
 /// Proving absence reads a whole library, so main libraries go first, and warnings wait until all is read.
 pub fn judge(judge: &Judge<'_>, reader: &Reader<'_>) -> Result<Vec<Fault>> {
-    let (stack, projects) = (judge.plan.stack, &judge.plan.stack.context.knowledge.projects);
-    let may_have_code = |id: &LibraryId| !stack.wheel(*id).contents.library(id.at).lacks_device_code;
+    let (stack, projects) = (
+        judge.plan.stack,
+        &judge.plan.stack.context.knowledge.projects,
+    );
+    let may_have_code =
+        |id: &LibraryId| !stack.wheel(*id).contents.library(id.at).lacks_device_code;
     let all = judge.checked.keys().copied().filter(may_have_code);
-    let main = all.clone().filter(|id| projects.is_main_library(stack.path(*id))).map(|id| (id, Certainty::Proven));
+    let main = all
+        .clone()
+        .filter(|id| projects.is_main_library(stack.path(*id)))
+        .map(|id| (id, Certainty::Proven));
     let faults = judge_libraries(judge, &Vec::from_iter(main), reader)?;
-    let is_settled =
-        !stack.context.host.is_real() && (faults.iter().any(is_failure) || stack.ids().any(|id| !stack.is_read(id)));
+    let is_settled = !stack.context.host.is_real()
+        && (faults.iter().any(is_failure) || stack.ids().any(|id| !stack.is_read(id)));
     // NVIDIA's libraries are sorted by GPU, so samples of them agree and still miss some.
     let certainty = |id: LibraryId| {
         let is_nvidias = projects.is_cuda_library(stack.name(id.package).as_str());
-        if is_nvidias || projects.is_main_library(stack.path(id)) { Certainty::Proven } else { Certainty::Likely }
+        if is_nvidias || projects.is_main_library(stack.path(id)) {
+            Certainty::Proven
+        } else {
+            Certainty::Likely
+        }
     };
     if is_settled {
         Ok(faults)
     } else {
-        judge_libraries(judge, &Vec::from_iter(all.map(|id| (id, certainty(id)))), reader)
+        judge_libraries(
+            judge,
+            &Vec::from_iter(all.map(|id| (id, certainty(id)))),
+            reader,
+        )
     }
 }
 
@@ -61,14 +93,27 @@ fn is_failure(fault: &Fault) -> bool {
 }
 
 /// What is likely is enough for a warning. A failure is proven.
-fn judge_libraries(judge: &Judge<'_>, libraries: &[(LibraryId, Certainty)], reader: &Reader<'_>) -> Result<Vec<Fault>> {
+fn judge_libraries(
+    judge: &Judge<'_>,
+    libraries: &[(LibraryId, Certainty)],
+    reader: &Reader<'_>,
+) -> Result<Vec<Fault>> {
     let (stack, scan) = (judge.plan.stack, reader.scan);
-    let named: Vec<_> = libraries.iter().map(|&(id, certainty)| (id, stack.path(id), certainty)).collect();
-    let scanned = parallel_map(&named, 12, |&(id, path, certainty)| Ok((id, scan(id.package, path, certainty)?)))?;
+    let named: Vec<_> = libraries
+        .iter()
+        .map(|&(id, certainty)| (id, stack.path(id), certainty))
+        .collect();
+    let scanned = parallel_map(&named, 12, |&(id, path, certainty)| {
+        Ok((id, scan(id.package, path, certainty)?))
+    })?;
     let mut faults = Vec::new();
     for of_package in scanned.chunk_by(|a, b| a.0.package == b.0.package) {
         let found = judge_package(judge, of_package, reader)?;
-        if found.iter().any(is_failure) && libraries.iter().any(|(_, certainty)| *certainty == Certainty::Likely) {
+        if found.iter().any(is_failure)
+            && libraries
+                .iter()
+                .any(|(_, certainty)| *certainty == Certainty::Likely)
+        {
             let again = of_package.iter().map(|(id, _)| (*id, Certainty::Proven));
             faults.extend(judge_libraries(judge, &Vec::from_iter(again), reader)?);
         } else {
@@ -79,53 +124,104 @@ fn judge_libraries(judge: &Judge<'_>, libraries: &[(LibraryId, Certainty)], read
 }
 
 /// Whether scanning further could change nothing.
-pub fn is_served(package: &PackageName, coverage: &Coverage, target: &Target, knowledge: &Knowledge) -> bool {
-    target.gpus.iter().all(|gpu| serves(package, coverage, *gpu, target, knowledge))
+pub fn is_served(
+    package: &PackageName,
+    coverage: &Coverage,
+    target: &Target,
+    knowledge: &Knowledge,
+) -> bool {
+    target
+        .gpus
+        .iter()
+        .all(|gpu| serves(package, coverage, *gpu, target, knowledge))
 }
 
 /// NVIDIA's libraries can only warn, which is not worth reading through 200 MB of NCCL's unlinked code.
-fn serves(package: &PackageName, coverage: &Coverage, gpu: Gpu, target: &Target, knowledge: &Knowledge) -> bool {
-    let was_compiled_for =
-        || coverage.unlinked.iter().any(|code| code.form == Form::Cubin && code.runs_on(gpu, target.driver));
-    coverage.serves(gpu, target.driver) || knowledge.projects.is_cuda_library(package.as_str()) && was_compiled_for()
+fn serves(
+    package: &PackageName,
+    coverage: &Coverage,
+    gpu: Gpu,
+    target: &Target,
+    knowledge: &Knowledge,
+) -> bool {
+    let was_compiled_for = || {
+        coverage
+            .unlinked
+            .iter()
+            .any(|code| code.form == Form::Cubin && code.runs_on(gpu, target.driver))
+    };
+    coverage.serves(gpu, target.driver)
+        || knowledge.projects.is_cuda_library(package.as_str()) && was_compiled_for()
 }
 
 /// A package fails if a main library lacks a GPU or, where it has no known main library, if all of
 /// its libraries do. Others are loaded lazily and only warn, as do NVIDIA's, which choose kernels at run time.
-fn judge_package(judge: &Judge<'_>, scanned: &[(LibraryId, Coverage)], reader: &Reader<'_>) -> Result<Vec<Fault>> {
+fn judge_package(
+    judge: &Judge<'_>,
+    scanned: &[(LibraryId, Coverage)],
+    reader: &Reader<'_>,
+) -> Result<Vec<Fault>> {
     let (stack, package) = (judge.plan.stack, scanned[0].0.package);
-    let (target, knowledge, name) = (stack.context.target, stack.context.knowledge, stack.name(package));
+    let (target, knowledge, name) = (
+        stack.context.target,
+        stack.context.knowledge,
+        stack.name(package),
+    );
     let (mut faults, cuda_is_late) = (Vec::new(), jetson_takes_server_code(stack));
     for &gpu in &target.gpus {
-        let with_code =
-            scanned.iter().filter(|(_, coverage)| coverage.code.iter().any(|code| code.family() == gpu.family()));
+        let with_code = scanned.iter().filter(|(_, coverage)| {
+            coverage
+                .code
+                .iter()
+                .any(|code| code.family() == gpu.family())
+        });
         let (serving, lacking): (Vec<_>, Vec<_>) = with_code.clone().partition(|(_, coverage)| {
             serves(name, coverage, gpu, target, knowledge)
-                || cuda_is_late && coverage.code.iter().any(|code| code.fits_with_later_cuda(gpu))
+                || cuda_is_late
+                    && coverage
+                        .code
+                        .iter()
+                        .any(|code| code.fits_with_later_cuda(gpu))
         });
         let is_named_main = |id: LibraryId| knowledge.projects.is_main_library(stack.path(id));
-        let is_copy =
-            |id: LibraryId, other: LibraryId| text::file_name(stack.path(other)) == text::file_name(stack.path(id));
+        let is_copy = |id: LibraryId, other: LibraryId| {
+            text::file_name(stack.path(other)) == text::file_name(stack.path(id))
+        };
         for &(id, ref coverage) in lacking {
             let is_fatal = match () {
                 () if knowledge.projects.is_cuda_library(name.as_str()) => false,
                 // Copies in folders such as `sm90/` and `sm100/` are chosen by GPU.
                 () if serving.iter().any(|(other, _)| is_copy(id, *other)) => false,
                 () if is_named_main(id) => true,
-                () if serving.is_empty() && !with_code.clone().any(|(other, _)| is_named_main(*other)) => true,
+                () if serving.is_empty()
+                    && !with_code.clone().any(|(other, _)| is_named_main(*other)) =>
+                {
+                    true
+                }
                 () => {
                     is_for_many_gpus(coverage)
-                        && reader.extensions_at_import(stack, package, Some(gpu.family()))?.contains(stack.path(id))
+                        && reader
+                            .extensions_at_import(stack, package, Some(gpu.family()))?
+                            .contains(stack.path(id))
                 }
             };
             let mut inquiry = why_checked(judge, id);
-            if let Some(runtime) =
-                runtime(stack).filter(|_| coverage.code.iter().any(|code| code.fits_with_later_cuda(gpu)))
-            {
-                inquiry.ask_owner(runtime, &Question::IsAmong(Specifier::older_than(&first_cuda_for_jetson())));
+            if let Some(runtime) = runtime(stack).filter(|_| {
+                coverage
+                    .code
+                    .iter()
+                    .any(|code| code.fits_with_later_cuda(gpu))
+            }) {
+                inquiry.ask_owner(
+                    runtime,
+                    &Question::IsAmong(Specifier::older_than(&first_cuda_for_jetson())),
+                );
             }
-            let problem =
-                Problem::NoDeviceCode { gpu, driver: target.driver, has: coverage.unusable_on(gpu, target.driver) };
+            let problem = Problem::NoDeviceCode {
+                gpu,
+                driver: target.driver,
+                has: coverage.unusable_on(gpu, target.driver),
+            };
             let fault = faults.push_mut(failure(stack, [id, id], problem, inquiry));
             if !is_fatal {
                 (fault.finding.severity, fault.finding.excuse) = (Severity::Warning, None);
@@ -137,13 +233,29 @@ fn judge_package(judge: &Judge<'_>, scanned: &[(LibraryId, Coverage)], reader: &
 
 /// A library for one generation is a fast path, which its package imports and then does without.
 fn is_for_many_gpus(coverage: &Coverage) -> bool {
-    let general = coverage.code.iter().filter(|code| code.suffix == ArchSuffix::Plain);
-    general.map(|code| if code.form == Form::Amd { code.arch } else { code.arch / 10 }).collect::<BTreeSet<_>>().len()
+    let general = coverage
+        .code
+        .iter()
+        .filter(|code| code.suffix == ArchSuffix::Plain);
+    general
+        .map(|code| {
+            if code.form == Form::Amd {
+                code.arch
+            } else {
+                code.arch / 10
+            }
+        })
+        .collect::<BTreeSet<_>>()
+        .len()
         > 1
 }
 
 fn runtime(stack: &StackIndex<'_>) -> Option<Owner> {
-    stack.context.knowledge.projects.owner_of_soname("libcudart.so.13")
+    stack
+        .context
+        .knowledge
+        .projects
+        .owner_of_soname("libcudart.so.13")
 }
 
 fn first_cuda_for_jetson() -> Version {
@@ -152,9 +264,18 @@ fn first_cuda_for_jetson() -> Version {
 
 /// Without a runtime wheel, the target must settle it.
 fn jetson_takes_server_code(stack: &StackIndex<'_>) -> bool {
-    let runtimes = runtime(stack).into_iter().flat_map(|owner| stack.providers(owner));
+    let runtimes = runtime(stack)
+        .into_iter()
+        .flat_map(|owner| stack.providers(owner));
     let newest = runtimes.map(|id| stack.packages[id].version).max();
-    let by_target = || stack.context.target.cuda_versions().next().is_some_and(|oldest| oldest >= JETSON_JOINS_SERVERS);
+    let by_target = || {
+        stack
+            .context
+            .target
+            .cuda_versions()
+            .next()
+            .is_some_and(|oldest| oldest >= JETSON_JOINS_SERVERS)
+    };
     newest.map_or_else(by_target, |version| *version >= first_cuda_for_jetson())
 }
 
@@ -167,9 +288,13 @@ fn why_checked<'a>(judge: &Judge<'a>, id: LibraryId) -> Inquiry<'a> {
             .filter(|(_, other)| *other == id)
             .for_each(|(object, _)| inquiry.why_loaded(&loading, *object, None));
         // Other wheels decide which alternative is in use.
-        for other in
-            loading.other_packages().filter(|_| judge.plan.stack.wheel(loading.root).is_alternative(loading.root.at))
-        {
+        for other in loading.other_packages().filter(|_| {
+            judge
+                .plan
+                .stack
+                .wheel(loading.root)
+                .is_alternative(loading.root.at)
+        }) {
             inquiry.ask(other, Question::File);
         }
     }

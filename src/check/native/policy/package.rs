@@ -29,12 +29,20 @@ pub struct Judge<'a> {
 
 /// A wheel for another accelerator fails, unless its twin for this one is there too: whatever requires
 /// both `nixl-cu12` and `nixl-cu13` picks one at run time.
-pub fn judge_accelerator(stack: &StackIndex<'_>, package: PackageId, wheel: &Analysis) -> Option<Fault> {
+pub fn judge_accelerator(
+    stack: &StackIndex<'_>,
+    package: PackageId,
+    wheel: &Analysis,
+) -> Option<Fault> {
     let (context, name) = (stack.context, stack.name(package));
     let need = wheel.unmet_need(context.accelerator)?;
     let twins = twins(stack, package);
     let serves = |kind: Accelerator| {
-        let twin_serves = |id: &PackageId| stack.packages[*id].analysis.is_none_or(|twin| twin.runs_on(kind));
+        let twin_serves = |id: &PackageId| {
+            stack.packages[*id]
+                .analysis
+                .is_none_or(|twin| twin.runs_on(kind))
+        };
         wheel.runs_on(kind) || kind.cuda_major().is_some() && twins.iter().any(twin_serves)
     };
     if serves(context.accelerator) {
@@ -50,13 +58,26 @@ pub fn judge_accelerator(stack: &StackIndex<'_>, package: PackageId, wheel: &Ana
     }
     inquiry.ask_accelerator(|kind| !serves(kind));
     let problem = Problem::OtherAccelerator { need: need.clone() };
-    let finding = Finding::new(Severity::Failure, stack.packages[package].party(), &need.library, problem);
-    Some(Fault { finding, evidence: inquiry.evidence })
+    let finding = Finding::new(
+        Severity::Failure,
+        stack.packages[package].party(),
+        &need.library,
+        problem,
+    );
+    Some(Fault {
+        finding,
+        evidence: inquiry.evidence,
+    })
 }
 
 fn twins(stack: &StackIndex<'_>, package: PackageId) -> Vec<PackageId> {
     let projects = &stack.context.knowledge.projects;
-    stack.ids().filter(|other| projects.are_twins(stack.name(package).as_str(), stack.name(*other).as_str())).collect()
+    stack
+        .ids()
+        .filter(|other| {
+            projects.are_twins(stack.name(package).as_str(), stack.name(*other).as_str())
+        })
+        .collect()
 }
 
 impl<'a> Judge<'a> {
@@ -72,18 +93,26 @@ impl<'a> Judge<'a> {
             .groups
             .iter()
             .filter_map(|group| {
-                self.member_in_use(package, wheel, group, accelerator).map(|(loading, result)| (group, loading, result))
+                self.member_in_use(package, wheel, group, accelerator)
+                    .map(|(loading, result)| (group, loading, result))
             })
             .collect();
-        let (dormant, awake): (Vec<_>, Vec<_>) =
-            in_use.into_iter().partition(|(_, _, result)| result.dormant_without.is_some());
+        let (dormant, awake): (Vec<_>, Vec<_>) = in_use
+            .into_iter()
+            .partition(|(_, _, result)| result.dormant_without.is_some());
         let required = required_sonames(
             stack,
-            awake.iter().filter(|(group, ..)| group.only_choice().is_some()).map(|(_, loading, _)| loading),
+            awake
+                .iter()
+                .filter(|(group, ..)| group.only_choice().is_some())
+                .map(|(_, loading, _)| loading),
         );
         let is_minor = |fault: &Fault| matches!(&fault.finding.problem, Problem::NotOnMachine { soname, .. } if !required.contains(soname));
         // However few of its libraries need one, an import that opens them fails without it.
-        let imported = match awake.iter().any(|(.., result)| result.failures().any(is_minor)) {
+        let imported = match awake
+            .iter()
+            .any(|(.., result)| result.failures().any(is_minor))
+        {
             true => reader.extensions_at_import(stack, package, None)?,
             false => BTreeSet::new(),
         };
@@ -112,13 +141,23 @@ impl<'a> Judge<'a> {
         let (stack, fitting) = (self.plan.stack, group.fitting(&wheel.contents, accelerator));
         let (mut failed, mut dormant) = (Vec::new(), Vec::new());
         if fitting.is_empty() {
-            self.note_waived_accelerator(LibraryId { package, at: group.members[0] }, accelerator);
+            self.note_waived_accelerator(
+                LibraryId {
+                    package,
+                    at: group.members[0],
+                },
+                accelerator,
+            );
         }
         for at in fitting {
             let profile = &wheel.contents.profiles[at];
             let may_count = profile.is_entry() || !profile.outside.is_empty();
-            let loading = may_count.then(|| self.plan.open(LibraryId { package, at })).flatten();
-            let Some(loading) = loading.filter(|it| profile.is_entry() || it.other_packages().next().is_some()) else {
+            let loading = may_count
+                .then(|| self.plan.open(LibraryId { package, at }))
+                .flatten();
+            let Some(loading) =
+                loading.filter(|it| profile.is_entry() || it.other_packages().next().is_some())
+            else {
                 self.note_too_new_for_system(LibraryId { package, at });
                 continue;
             };
@@ -135,10 +174,16 @@ impl<'a> Judge<'a> {
             return dormant.into_iter().next();
         }
         let shared = (group.members.len() > 1).then(|| evidence_of_all(stack, &failed, &dormant));
-        let chosen = failed.iter().position(|(_, result)| conflict(result).is_none()).unwrap_or(0);
+        let chosen = failed
+            .iter()
+            .position(|(_, result)| conflict(result).is_none())
+            .unwrap_or(0);
         let (loading, mut result) = failed.swap_remove(chosen);
         if let Some(evidence) = shared {
-            result.faults.iter_mut().for_each(|fault| fault.evidence = evidence.clone());
+            result
+                .faults
+                .iter_mut()
+                .for_each(|fault| fault.evidence = evidence.clone());
         }
         Some((loading, result))
     }
@@ -146,10 +191,15 @@ impl<'a> Judge<'a> {
     /// Nothing shows that such a library is ever opened, but its package may do so through `ctypes`.
     fn note_too_new_for_system(&mut self, id: LibraryId) {
         let (stack, contents) = (self.plan.stack, &self.plan.stack.wheel(id).contents);
-        let is_from_system =
-            |file: &str| contents.copies(file).is_empty() && stack.context.knowledge.system.is_system_library(file);
-        if let Some(problem) = trial::too_new_for(&stack.context.target.system, contents.library(id.at), is_from_system)
-        {
+        let is_from_system = |file: &str| {
+            contents.copies(file).is_empty()
+                && stack.context.knowledge.system.is_system_library(file)
+        };
+        if let Some(problem) = trial::too_new_for(
+            &stack.context.target.system,
+            contents.library(id.at),
+            is_from_system,
+        ) {
             let mut fault = failure(stack, [id, id], problem, Inquiry::new(stack));
             fault.finding.excuse_with(Excuse::Optional);
             self.outcome.add(fault);
@@ -159,9 +209,17 @@ impl<'a> Judge<'a> {
     /// A waived library has no say in the accelerator, and is told of if it does not fit.
     fn note_waived_accelerator(&mut self, id: LibraryId, accelerator: Accelerator) {
         let (stack, wheel) = (self.plan.stack, self.plan.stack.wheel(id));
-        let unmet = wheel.contents.profiles[id.at].runtime.clone().filter(|need| !need.is_met_by(accelerator));
+        let unmet = wheel.contents.profiles[id.at]
+            .runtime
+            .clone()
+            .filter(|need| !need.is_met_by(accelerator));
         if let Some(need) = unmet.filter(|_| wheel.waiver(stack.path(id)).is_some()) {
-            self.outcome.add(failure(stack, [id, id], Problem::OtherAccelerator { need }, Inquiry::new(stack)));
+            self.outcome.add(failure(
+                stack,
+                [id, id],
+                Problem::OtherAccelerator { need },
+                Inquiry::new(stack),
+            ));
         }
     }
 
@@ -183,34 +241,70 @@ impl<'a> Judge<'a> {
             ));
         };
         let with = |count: fn(&LoadResult) -> usize| {
-            let loadings: Vec<&Loading> =
-                awake.iter().filter(|(.., result)| count(result) > 0).map(|(_, loading, _)| loading).collect();
-            Some((stack.path(loadings.last()?.root), awake.iter().map(|(.., result)| count(result)).sum(), loadings))
+            let loadings: Vec<&Loading> = awake
+                .iter()
+                .filter(|(.., result)| count(result) > 0)
+                .map(|(_, loading, _)| loading)
+                .collect();
+            Some((
+                stack.path(loadings.last()?.root),
+                awake.iter().map(|(.., result)| count(result)).sum(),
+                loadings,
+            ))
         };
         if let Some((path, symbols, loadings)) = with(|result| result.left_to_host) {
-            let sonames = loadings.iter().flat_map(|loading| loading.host_sonames()).map(str::to_owned).collect();
+            let sonames = loadings
+                .iter()
+                .flat_map(|loading| loading.host_sonames())
+                .map(str::to_owned)
+                .collect();
             note(path, Problem::LeftToHost { symbols, sonames });
         }
         with(|result| result.left_to_sibling)
             .inspect(|(path, symbols, _)| note(path, Problem::LeftToSibling { symbols: *symbols }));
-        with(|result| result.uses_unread.into()).inspect(|(path, ..)| note(path, Problem::ProviderUnread));
-        if let Some((_, loading, LoadResult { dormant_without: Some(owner), .. })) = dormant.first() {
-            let (projects, major) = (&stack.context.knowledge.projects, stack.context.accelerator.cuda_major());
-            let project = projects.project_of(*owner, major.or(Some(12))).unwrap_or_default();
+        with(|result| result.uses_unread.into())
+            .inspect(|(path, ..)| note(path, Problem::ProviderUnread));
+        if let Some((
+            _,
+            loading,
+            LoadResult {
+                dormant_without: Some(owner),
+                ..
+            },
+        )) = dormant.first()
+        {
+            let (projects, major) = (
+                &stack.context.knowledge.projects,
+                stack.context.accelerator.cuda_major(),
+            );
+            let project = projects
+                .project_of(*owner, major.or(Some(12)))
+                .unwrap_or_default();
             note(stack.path(loading.root), Problem::Dormant { project });
         }
         for (path, reason) in &wheel.facts().unreadable {
-            note(path, Problem::Unreadable { reason: reason.clone() });
+            note(
+                path,
+                Problem::Unreadable {
+                    reason: reason.clone(),
+                },
+            );
         }
     }
 
     fn record(&mut self, loading: &Loading, required: &BTreeSet<String>) {
         let (stack, root) = (self.plan.stack, loading.root);
         for need in &loading.needs {
-            if let Some(to) = need.supply.library().filter(|to| to.package != need.from.package) {
+            if let Some(to) = need
+                .supply
+                .library()
+                .filter(|to| to.package != need.from.package)
+            {
                 self.link(need.from.package, to.package);
                 if loading.opened.is_new(need.object) {
-                    self.linked.entry(stack.path(to)).or_insert([need.from, root]);
+                    self.linked
+                        .entry(stack.path(to))
+                        .or_insert([need.from, root]);
                 }
             }
             match need.supply {
@@ -221,22 +315,33 @@ impl<'a> Judge<'a> {
                 }
                 Supply::Host => {
                     // A package that no metadata relates to this one may still load it.
-                    let is_required = required.contains(&need.soname) && stack.any_offer(&need.soname).is_none();
-                    *self.outcome.host_libraries.entry(need.soname.clone()).or_default() |= is_required;
+                    let is_required =
+                        required.contains(&need.soname) && stack.any_offer(&need.soname).is_none();
+                    *self
+                        .outcome
+                        .host_libraries
+                        .entry(need.soname.clone())
+                        .or_default() |= is_required;
                     self.outcome.doubts.extend(doubts(stack, loading, need));
                 }
                 _ => {}
             }
         }
         for owner in &stack.wheel(root).contents.profiles[root.at].unnamed_owners {
-            stack.providers(*owner).first().inspect(|provider| self.link(root.package, **provider));
+            stack
+                .providers(*owner)
+                .first()
+                .inspect(|provider| self.link(root.package, **provider));
         }
         for &(object, id) in &loading.libraries {
             let first_root = self.checked.entry(id).or_insert(root);
             if first_root.package != id.package && root.package == id.package {
                 *first_root = root;
             }
-            if self.outcome.packages[id.package].checked.insert(stack.path(id).to_owned()) {
+            if self.outcome.packages[id.package]
+                .checked
+                .insert(stack.path(id).to_owned())
+            {
                 let needs = &loading.process.object(object).library.version_needs;
                 VersionNeed::keep_newest_of_system(needs, &mut self.outcome.system_versions);
             }
@@ -245,7 +350,10 @@ impl<'a> Judge<'a> {
 
     fn link(&mut self, from: PackageId, to: PackageId) {
         let (stack, about) = (self.plan.stack, &mut self.outcome.packages[from]);
-        if about.links.insert(to) && stack.as_owner(to).is_some() && !stack.packages[from].declares(stack.name(to)) {
+        if about.links.insert(to)
+            && stack.as_owner(to).is_some()
+            && !stack.packages[from].declares(stack.name(to))
+        {
             about.inferred.insert(to);
         }
     }
@@ -253,7 +361,9 @@ impl<'a> Judge<'a> {
 
 /// A failure that no added project mends.
 fn conflict(result: &LoadResult) -> Option<&Fault> {
-    result.failures().find(|fault| fault.evidence.unless_with.is_empty())
+    result
+        .failures()
+        .find(|fault| fault.evidence.unless_with.is_empty())
 }
 
 /// A group fails for as long as each member fails or stays dormant.
@@ -263,41 +373,84 @@ fn evidence_of_all(
     dormant: &[(Loading, LoadResult)],
 ) -> Evidence {
     let mut inquiry = Inquiry::new(stack);
-    for owner in dormant.iter().filter_map(|(_, result)| result.dormant_without) {
+    for owner in dormant
+        .iter()
+        .filter_map(|(_, result)| result.dormant_without)
+    {
         inquiry.ask_owner(owner, &Question::IsPresent);
     }
-    for fault in failed.iter().filter_map(|(_, result)| conflict(result).or(result.failures().next())) {
+    for fault in failed
+        .iter()
+        .filter_map(|(_, result)| conflict(result).or(result.failures().next()))
+    {
         inquiry.evidence.add(fault.evidence.clone());
     }
     inquiry.evidence
 }
 
 /// ELF files do not say which of them Python loads. What a main library or most of them need is required.
-fn required_sonames<'l>(stack: &StackIndex<'_>, loadings: impl Iterator<Item = &'l Loading>) -> BTreeSet<String> {
+fn required_sonames<'l>(
+    stack: &StackIndex<'_>,
+    loadings: impl Iterator<Item = &'l Loading>,
+) -> BTreeSet<String> {
     let loadings: Vec<&Loading> = loadings.collect();
     let mut votes: BTreeMap<&str, usize> = BTreeMap::new();
     for loading in &loadings {
-        let is_main = stack.context.knowledge.projects.is_main_library(stack.path(loading.root));
-        let unmet = loading.needs.iter().filter(|need| matches!(need.supply, Supply::Host | Supply::Unloaded(_)));
-        for soname in unmet.map(|need| need.soname.as_str()).collect::<BTreeSet<_>>() {
+        let is_main = stack
+            .context
+            .knowledge
+            .projects
+            .is_main_library(stack.path(loading.root));
+        let unmet = loading
+            .needs
+            .iter()
+            .filter(|need| matches!(need.supply, Supply::Host | Supply::Unloaded(_)));
+        for soname in unmet
+            .map(|need| need.soname.as_str())
+            .collect::<BTreeSet<_>>()
+        {
             *votes.entry(soname).or_default() += if is_main { loadings.len() } else { 1 };
         }
     }
-    votes.into_iter().filter(|(_, votes)| 2 * votes > loadings.len()).map(|(soname, _)| soname.to_owned()).collect()
+    votes
+        .into_iter()
+        .filter(|(_, votes)| 2 * votes > loadings.len())
+        .map(|(soname, _)| soname.to_owned())
+        .collect()
 }
 
 /// The dependencies that a host library might belong to: one that it is named after, one in whose
 /// folder it is looked for, or one that has another of the libraries in scope.
 fn doubts(stack: &StackIndex<'_>, loading: &Loading, need: &LibraryNeed) -> Vec<Doubt> {
-    let (user, searched) = (need.from.package, stack.wheel(need.from).contents.searched_by(need.from.at));
+    let (user, searched) = (
+        need.from.package,
+        stack.wheel(need.from).contents.searched_by(need.from.at),
+    );
     let might_own = |id: &PackageId| {
         text::stem(&need.soname).contains(&stack.name(*id).as_str().replace('-', "_"))
             || loading.other_packages().any(|other| other == *id)
-            || stack.packages[*id].analysis.is_some_and(|wheel| wheel.contents.is_entered_by(&searched))
+            || stack.packages[*id]
+                .analysis
+                .is_some_and(|wheel| wheel.contents.is_entered_by(&searched))
     };
-    let is_doubtful =
-        !stack.context.knowledge.system.is_known_host_library(&need.soname) && stack.as_owner(user).is_none();
-    let dependencies = stack.dependencies(user).iter().map(|dependency| dependency.package);
-    let owners = dependencies.filter(|id| is_doubtful && stack.as_owner(*id).is_none()).filter(might_own);
-    owners.map(|dependency| Doubt { soname: need.soname.clone(), user, dependency }).collect()
+    let is_doubtful = !stack
+        .context
+        .knowledge
+        .system
+        .is_known_host_library(&need.soname)
+        && stack.as_owner(user).is_none();
+    let dependencies = stack
+        .dependencies(user)
+        .iter()
+        .map(|dependency| dependency.package);
+    let owners = dependencies
+        .filter(|id| is_doubtful && stack.as_owner(*id).is_none())
+        .filter(might_own);
+    owners
+        .map(|dependency| Doubt {
+            soname: need.soname.clone(),
+            user,
+            dependency,
+        })
+        .collect()
 }

@@ -38,27 +38,52 @@ pub struct LoadResult {
 
 impl LoadResult {
     pub fn failures(&self) -> impl Iterator<Item = &Fault> {
-        self.faults.iter().filter(|fault| fault.finding.severity == Severity::Failure)
+        self.faults
+            .iter()
+            .filter(|fault| fault.finding.severity == Severity::Failure)
     }
 }
 
 pub fn judge(stack: &StackIndex<'_>, loading: &Loading) -> LoadResult {
     let (root, wheel) = (loading.root, stack.wheel(loading.root));
-    let absent = wheel.contents.profiles[root.at].frameworks().find(|owner| stack.providers(*owner).is_empty());
+    let absent = wheel.contents.profiles[root.at]
+        .frameworks()
+        .find(|owner| stack.providers(*owner).is_empty());
     if let Some(owner) = absent.filter(|_| wheel.is_plugin(root.at)) {
-        return LoadResult { dormant_without: Some(owner), ..LoadResult::default() };
+        return LoadResult {
+            dormant_without: Some(owner),
+            ..LoadResult::default()
+        };
     }
-    let mut trial = Trial { stack, loading, result: LoadResult::default() };
-    for need in loading.needs.iter().filter(|need| loading.opened.is_new(need.object)) {
+    let mut trial = Trial {
+        stack,
+        loading,
+        result: LoadResult::default(),
+    };
+    for need in loading
+        .needs
+        .iter()
+        .filter(|need| loading.opened.is_new(need.object))
+    {
         trial.judge_need(need);
     }
-    for &(object, id) in loading.libraries.iter().filter(|(object, _)| loading.opened.is_new(*object)) {
+    for &(object, id) in loading
+        .libraries
+        .iter()
+        .filter(|(object, _)| loading.opened.is_new(*object))
+    {
         trial.judge_imports(object, id);
         trial.judge_system(object, id);
     }
     // What a framework loads changes the rest, so an absent one is all that can be told.
     let lacks_framework = |fault: &Fault| {
-        fault.evidence.unless_with.iter().any(|project| stack.context.knowledge.projects.is_framework(project.as_str()))
+        fault.evidence.unless_with.iter().any(|project| {
+            stack
+                .context
+                .knowledge
+                .projects
+                .is_framework(project.as_str())
+        })
     };
     if trial.result.failures().any(lacks_framework) {
         trial.result.faults.retain(lacks_framework);
@@ -75,7 +100,12 @@ impl Trial<'_> {
 
     /// For a problem that lies in the library and the target alone.
     fn fail(&mut self, object: ObjectId, id: LibraryId, problem: Problem) -> &mut Fault {
-        let fault = failure(self.stack, [id, self.loading.root], problem, self.inquire(object, None));
+        let fault = failure(
+            self.stack,
+            [id, self.loading.root],
+            problem,
+            self.inquire(object, None),
+        );
         self.result.faults.push_mut(fault)
     }
 
@@ -83,21 +113,56 @@ impl Trial<'_> {
         let (stack, root) = (self.stack, self.loading.root);
         let (soname, is_real) = (need.soname.clone(), stack.context.host.is_real());
         let (problem, is_certain) = match &need.supply {
-            Supply::NotShipped(id) => (Problem::NotShipped { soname, provider: stack.packages[*id].party() }, true),
-            Supply::AbsentProject(project) => (Problem::NeedsProject { soname, project: project.clone() }, true),
-            Supply::Host if is_real => (Problem::NotOnMachine { soname, installed_at: None }, true),
+            Supply::NotShipped(id) => (
+                Problem::NotShipped {
+                    soname,
+                    provider: stack.packages[*id].party(),
+                },
+                true,
+            ),
+            Supply::AbsentProject(project) => (
+                Problem::NeedsProject {
+                    soname,
+                    project: project.clone(),
+                },
+                true,
+            ),
+            Supply::Host if is_real => (
+                Problem::NotOnMachine {
+                    soname,
+                    installed_at: None,
+                },
+                true,
+            ),
             // Many packages load NVIDIA's wheels by path, which no ELF file shows. Frameworks all do.
-            Supply::Unloaded(id) if is_real && stack.frameworks_for(root).is_empty() => {
-                (Problem::NotOnMachine { soname, installed_at: Some(stack.path(*id).to_owned()) }, false)
-            }
-            Supply::Wheel(id) if is_real && self.is_stranded(need, *id) => {
-                (Problem::NotOnMachine { soname, installed_at: Some(stack.path(*id).to_owned()) }, true)
-            }
+            Supply::Unloaded(id) if is_real && stack.frameworks_for(root).is_empty() => (
+                Problem::NotOnMachine {
+                    soname,
+                    installed_at: Some(stack.path(*id).to_owned()),
+                },
+                false,
+            ),
+            Supply::Wheel(id) if is_real && self.is_stranded(need, *id) => (
+                Problem::NotOnMachine {
+                    soname,
+                    installed_at: Some(stack.path(*id).to_owned()),
+                },
+                true,
+            ),
             Supply::Machine(path) => {
                 let owner = stack.context.knowledge.projects.owner_of_soname(&soname);
                 let mut providers = owner.into_iter().flat_map(|owner| stack.providers(owner));
-                let Some(provider) = providers.find(|id| stack.offer(*id, &soname).is_some()) else { return };
-                (Problem::Shadowed { by: path.clone(), provider: stack.packages[provider].party() }, false)
+                let Some(provider) = providers.find(|id| stack.offer(*id, &soname).is_some())
+                else {
+                    return;
+                };
+                (
+                    Problem::Shadowed {
+                        by: path.clone(),
+                        provider: stack.packages[provider].party(),
+                    },
+                    false,
+                )
             }
             other => return self.result.uses_unread |= *other == Supply::Unread,
         };
@@ -108,7 +173,15 @@ impl Trial<'_> {
             fault.finding.severity = Severity::Warning;
         }
         // A library that is opened only on first GPU use does not break an import.
-        if is_real && !self.loading.process.object(need.object).library.needed.contains(&need.soname) {
+        if is_real
+            && !self
+                .loading
+                .process
+                .object(need.object)
+                .library
+                .needed
+                .contains(&need.soname)
+        {
             fault.finding.excuse_with(Excuse::Optional);
         }
         self.result.faults.push(fault);
@@ -116,10 +189,17 @@ impl Trial<'_> {
 
     /// Copies in `NAME.libs` are there for the loader to find, and no search path of the wheel leads to this one.
     fn is_stranded(&self, need: &LibraryNeed, copy: LibraryId) -> bool {
-        let (contents, folder) = (&self.stack.wheel(copy).contents, text::folder(self.stack.path(copy)));
+        let (contents, folder) = (
+            &self.stack.wheel(copy).contents,
+            text::folder(self.stack.path(copy)),
+        );
         let is_outside = |at: &usize| text::folder(contents.path(*at)) != folder;
-        let leads_there =
-            |at: usize| contents.searched_by(at).iter().any(|searched| searched.ends_with(text::file_name(folder)));
+        let leads_there = |at: usize| {
+            contents
+                .searched_by(at)
+                .iter()
+                .any(|searched| searched.ends_with(text::file_name(folder)))
+        };
         let was_found = self
             .loading
             .process
@@ -135,7 +215,10 @@ impl Trial<'_> {
         let (stack, loading) = (self.stack, self.loading);
         let mut by_source: BTreeMap<Source, Vec<&Import>> = BTreeMap::new();
         for import in loading.unbound(stack, object) {
-            by_source.entry(source(stack, loading, object, import)).or_default().push(import);
+            by_source
+                .entry(source(stack, loading, object, import))
+                .or_default()
+                .push(import);
         }
         // What goes unchecked in a dependency is told when that is judged.
         let is_own = id.package == loading.root.package;
@@ -160,29 +243,56 @@ impl Trial<'_> {
                         },
                     );
                 }
-                Source::Package(_) | Source::HostFile(_) | Source::Unknown => self.miss(object, id, &imports, source),
+                Source::Package(_) | Source::HostFile(_) | Source::Unknown => {
+                    self.miss(object, id, &imports, source)
+                }
             }
         }
     }
 
     fn miss(&mut self, object: ObjectId, id: LibraryId, imports: &[&Import], source: Source) {
         let (stack, loading) = (self.stack, self.loading);
-        let version = loading.process.object(object).library.version_of(imports[0]);
+        let version = loading
+            .process
+            .object(object)
+            .library
+            .version_of(imports[0]);
         let symbol = Symbol {
             name: imports[0].name.clone(),
             version: version.map(|need| (need.file.clone(), need.name.clone())),
         };
         let mut inquiry = self.inquire(object, Some(&Missing::Symbol(symbol.clone())));
         inquiry.why_undefined(loading, &symbol);
-        let provider = if let Source::Package(provider) = source { Some(provider) } else { None };
+        let provider = if let Source::Package(provider) = source {
+            Some(provider)
+        } else {
+            None
+        };
         // Without an owner, any package that is not a known provider may be the one that had it.
-        let is_ownerless =
-            version.is_none() && stack.context.knowledge.projects.owner_of_symbol(&symbol.name).is_none();
-        let strangers = loading.other_packages().filter(|other| is_ownerless && stack.as_owner(*other).is_none());
-        provider.into_iter().chain(strangers).for_each(|suspect| inquiry.suspect(suspect));
+        let is_ownerless = version.is_none()
+            && stack
+                .context
+                .knowledge
+                .projects
+                .owner_of_symbol(&symbol.name)
+                .is_none();
+        let strangers = loading
+            .other_packages()
+            .filter(|other| is_ownerless && stack.as_owner(*other).is_none());
+        provider
+            .into_iter()
+            .chain(strangers)
+            .for_each(|suspect| inquiry.suspect(suspect));
         let excuse = provider.and_then(|provider| voucher(stack, id, provider, &mut inquiry));
-        let mut fault = failure(stack, [id, loading.root], self.missing(object, imports, source), inquiry);
-        excuse.into_iter().for_each(|excuse| fault.finding.excuse_with(excuse));
+        let mut fault = failure(
+            stack,
+            [id, loading.root],
+            self.missing(object, imports, source),
+            inquiry,
+        );
+        excuse
+            .into_iter()
+            .for_each(|excuse| fault.finding.excuse_with(excuse));
         self.result.faults.push(fault);
     }
 
@@ -190,16 +300,27 @@ impl Trial<'_> {
         let process = &self.loading.process;
         let mut missing = MissingSymbol {
             name: imports[0].name.clone(),
-            version: process.object(object).library.version_of(imports[0]).map(|need| need.name.clone()),
-            others: imports[1..].iter().map(|import| import.name.clone()).collect(),
+            version: process
+                .object(object)
+                .library
+                .version_of(imports[0])
+                .map(|need| need.name.clone()),
+            others: imports[1..]
+                .iter()
+                .map(|import| import.name.clone())
+                .collect(),
             ..MissingSymbol::default()
         };
         match source {
             Source::Package(id) => {
                 missing.provider = Some(self.stack.packages[id].party());
-                missing.searched = self.stack.packages[id].analysis.map(|wheel| wheel.facts().clone());
+                missing.searched = self.stack.packages[id]
+                    .analysis
+                    .map(|wheel| wheel.facts().clone());
             }
-            Source::HostFile(file) => missing.lacking_in(&process.object(file).path, &process.object(file).library),
+            Source::HostFile(file) => {
+                missing.lacking_in(&process.object(file).path, &process.object(file).library)
+            }
             _ => {}
         }
         Problem::Symbol(missing)
@@ -210,28 +331,60 @@ impl Trial<'_> {
     fn leave_to_host(&mut self, object: ObjectId, id: LibraryId, imports: &[&Import]) {
         let (stack, loading) = (self.stack, self.loading);
         self.result.left_to_host += imports.len();
-        let Some(shipped) = loading.host_sonames().find_map(|soname| stack.any_offer(soname)) else { return };
+        let Some(shipped) = loading
+            .host_sonames()
+            .find_map(|soname| stack.any_offer(soname))
+        else {
+            return;
+        };
         let may_have = |soname: &str, import: &Import| match stack.any_offer(soname) {
             Some(file) => stack.wheel(file).facts().defines(&import.name, None),
-            None => stack.context.knowledge.system.may_export(soname, &import.name),
+            None => stack
+                .context
+                .knowledge
+                .system
+                .may_export(soname, &import.name),
         };
-        let is_lacking = |import: &&Import| loading.host_sonames().all(|soname| !may_have(soname, import));
+        let is_lacking = |import: &&Import| {
+            loading
+                .host_sonames()
+                .all(|soname| !may_have(soname, import))
+        };
         let lacking: Vec<&Import> = imports.iter().copied().filter(is_lacking).collect();
         if !lacking.is_empty() {
             let problem = self.missing(object, &lacking, Source::Package(shipped.package));
-            self.fail(object, id, problem).finding.excuse_with(Excuse::Undeclared);
+            self.fail(object, id, problem)
+                .finding
+                .excuse_with(Excuse::Undeclared);
         }
     }
 
     fn judge_driver(&mut self, object: ObjectId, id: LibraryId, imports: &[&Import]) {
         let context = self.stack.context;
         let added = |import: &&Import| {
-            Some((Driver(context.knowledge.system.driver_that_added(&import.name)?), import.name.clone()))
+            Some((
+                Driver(context.knowledge.system.driver_that_added(&import.name)?),
+                import.name.clone(),
+            ))
         };
-        let Some((needed, symbol)) = imports.iter().filter_map(added).max() else { return };
+        let Some((needed, symbol)) = imports.iter().filter_map(added).max() else {
+            return;
+        };
         self.result.oldest_driver = self.result.oldest_driver.max(Some(needed));
-        if let Some(available) = context.target.driver.filter(|available| *available < needed) {
-            self.fail(object, id, Problem::DriverTooOld { symbol, needed, available });
+        if let Some(available) = context
+            .target
+            .driver
+            .filter(|available| *available < needed)
+        {
+            self.fail(
+                object,
+                id,
+                Problem::DriverTooOld {
+                    symbol,
+                    needed,
+                    available,
+                },
+            );
         }
     }
 
@@ -239,16 +392,23 @@ impl Trial<'_> {
         let (loading, available) = (self.loading, &self.stack.context.target.system);
         let library = &loading.process.object(object).library;
         let is_from_system = |file: &str| {
-            loading
-                .needs
-                .iter()
-                .any(|need| need.object == object && need.soname == file && need.supply == Supply::System)
+            loading.needs.iter().any(|need| {
+                need.object == object && need.soname == file && need.supply == Supply::System
+            })
         };
         if let Some(problem) = too_new_for(available, library, is_from_system) {
             self.fail(object, id, problem);
         }
-        if library.wants_executable_stack && available.glibc_minor >= GLIBC_WITHOUT_EXECUTABLE_STACKS {
-            self.fail(object, id, Problem::ExecutableStack { glibc_minor: available.glibc_minor });
+        if library.wants_executable_stack
+            && available.glibc_minor >= GLIBC_WITHOUT_EXECUTABLE_STACKS
+        {
+            self.fail(
+                object,
+                id,
+                Problem::ExecutableStack {
+                    glibc_minor: available.glibc_minor,
+                },
+            );
         }
     }
 }
@@ -264,5 +424,8 @@ pub fn too_new_for(
     let newest = too_new
         .filter(|(need, _)| is_from_system(&need.file))
         .max_by_key(|(need, _)| (need.name.starts_with("GLIBC_"), text::numbers(&need.name)));
-    newest.map(|(need, available)| Problem::SystemTooOld { needed: need.name.clone(), available })
+    newest.map(|(need, available)| Problem::SystemTooOld {
+        needed: need.name.clone(),
+        available,
+    })
 }
