@@ -44,6 +44,7 @@ mod formats;
 pub mod fuzzing;
 mod model;
 mod ops;
+mod repair;
 mod report;
 mod solve;
 mod sources;

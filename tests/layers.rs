@@ -5,9 +5,9 @@ use std::path::Path;
 
 use syn::visit::{self, Visit};
 
-const LAYERS: [&str; 13] = [
-    "base", "model", "extract", "stack", "check", "solve", "formats", "sources", "report",
-    "console", "ops", "api", "cli",
+const LAYERS: [&str; 14] = [
+    "base", "model", "extract", "stack", "check", "solve", "repair", "formats", "sources",
+    "report", "console", "ops", "api", "cli",
 ];
 const WITH_IO: [&str; 5] = ["sources", "console", "ops", "api", "cli"];
 const IO: [&str; 6] = [
@@ -19,7 +19,7 @@ const IO: [&str; 6] = [
     "reqwest",
 ];
 /// These layers are given their knowledge. Their tests may use the built-in one.
-const GIVEN_KNOWLEDGE: [&str; 3] = ["stack", "check", "solve"];
+const GIVEN_KNOWLEDGE: [&str; 4] = ["stack", "check", "solve", "repair"];
 
 type Segments = Vec<String>;
 
@@ -222,6 +222,20 @@ fn the_inner_layers_do_no_io_and_are_given_their_knowledge() {
                 !is_built_in || !GIVEN_KNOWLEDGE.contains(&module[0].as_str()),
                 "{module:?} uses {path}"
             );
+        }
+    }
+}
+
+/// `cli` names the types of its flags, and starts the terminal. All else goes through `ops`.
+#[test]
+fn the_command_line_only_passes_flags_on() {
+    let allowed = ["base", "model", "formats", "console", "ops", "cli"];
+    for (module, others) in imports(&read_files()) {
+        if module[0] == "cli" {
+            let stray = others
+                .iter()
+                .find(|other| !allowed.contains(&other[0].as_str()));
+            assert_eq!(stray, None, "{module:?}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Why a failure holds, as questions and their answers. Any stack that answers them alike fails too.
+//! Why a fault holds, in a form that other stacks can be tested against.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,6 +6,12 @@ use super::question::{Answer, Question};
 use crate::base::pep::PackageName;
 use crate::model::accelerator::Accelerator;
 
+/// The questions that were put to packages to establish a fault, with their answers. Any stack that answers them alike
+/// has the fault too.
+///
+/// For a kernel that misses a symbol of torch's, the kernel was asked "do you always open a library that uses it?" and
+/// said yes. torch was asked "does what you load on import define it?" and said no. That rules out every pair of
+/// releases that answer so, and not only the pair that was tried.
 #[derive(Clone, Default, PartialEq)]
 pub struct Evidence {
     /// Each of these packages is present, and answers so.
@@ -17,7 +23,9 @@ pub struct Evidence {
     /// Projects that mend it by being there.
     pub unless_with: BTreeSet<PackageName>,
     pub assumptions: Vec<Assumption>,
-    /// Whether a question went to a package that is unread, so that the failure is not proven.
+    /// For an import: the packages that lead to it, outermost first, and then the one that falls short.
+    pub import_chain: Vec<PackageName>,
+    /// Whether a question went to a package that is unread, so that the fault is not proven.
     pub is_open: bool,
 }
 
@@ -25,22 +33,28 @@ pub struct Evidence {
 #[derive(Clone, PartialEq)]
 pub struct Assumption {
     pub question: Question,
-    /// Those that the evidence deal with themselves.
+    /// Those that the evidence deals with itself.
     pub except: BTreeSet<PackageName>,
 }
 
 impl Evidence {
+    pub fn note(&mut self, package: &PackageName, question: Question, answer: Answer) {
+        add_once(
+            self.answers.entry(package.clone()).or_default(),
+            (question, answer),
+        );
+    }
+
     /// For a failure that takes both, as that of a group takes those of all its members.
     pub fn add(&mut self, other: Self) {
-        for (name, answers) in other.answers {
-            answers
-                .into_iter()
-                .for_each(|answer| add_once(self.answers.entry(name.clone()).or_default(), answer));
+        for (package, answers) in other.answers {
+            for (question, answer) in answers {
+                self.note(&package, question, answer);
+            }
         }
-        other
-            .assumptions
-            .into_iter()
-            .for_each(|assumption| add_once(&mut self.assumptions, assumption));
+        for assumption in other.assumptions {
+            add_once(&mut self.assumptions, assumption);
+        }
         self.suspects.extend(other.suspects);
         self.spared.extend(other.spared);
         self.unless_with.extend(other.unless_with);

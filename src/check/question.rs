@@ -5,14 +5,17 @@ use std::sync::Arc;
 
 use fixedbitset::FixedBitSet;
 
-use super::native::Package;
 use crate::base::pep::{ExtraName, PackageName, Requirement, Specifier, Version};
 use crate::base::text;
 use crate::model::accelerator::Accelerator;
 use crate::model::family::Family;
 use crate::model::knowledge::{Knowledge, Owner};
-use crate::stack::{Analysis, Contents, Lack};
+use crate::stack::{Analysis, Contents, Lack, Package};
 
+/// One thing that a verdict depends on, asked so that any release of the package can answer it.
+///
+/// `Ships("libcudnn.so.9")` is answered by a wheel's list of files, and `Requires(torch)` by its metadata. A coarser
+/// question covers more releases with one answer, so the check asks the coarsest that still decides the matter.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Question {
     /// Which file is it? No other release answers alike, so this is the last resort.
@@ -119,12 +122,12 @@ impl Question {
     }
 
     /// `None` if it takes facts, and too little of the package has been read.
-    pub fn ask(&self, package: &Package<'_>, knowledge: &Knowledge) -> Option<Answer> {
+    pub fn ask(&self, package: &Package, knowledge: &Knowledge) -> Option<Answer> {
         if self.needs_facts() {
-            self.ask_if_sure(package.analysis?, knowledge)
+            self.ask_if_sure(package.analysis.as_ref()?, knowledge)
         } else {
             Some(
-                self.ask_release(package.version, package.requires, knowledge)
+                self.ask_release(&package.version, &package.requires, knowledge)
                     .into(),
             )
         }

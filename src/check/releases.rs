@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::pep::PackageName;
 use crate::model::device::{Certainty, Coverage};
 use crate::model::facts::WheelFacts;
@@ -42,4 +42,32 @@ pub trait Releases: Sync {
 
     /// A hint that the walk over imports now asks for Python files itself, so that guessing them can stop.
     fn walk_begins(&self) {}
+}
+
+/// For a stack whose files are all at hand, when no index can be asked. There are then no witnesses.
+pub struct NoReleases;
+
+impl Releases for NoReleases {
+    fn listing(&self, _: &PackageName) -> Result<Arc<Listing>> {
+        Ok(Arc::default())
+    }
+
+    fn metadata(&self, candidate: &Candidate) -> Result<MetadataOutcome> {
+        Err(unavailable(candidate))
+    }
+
+    fn analysis(&self, candidate: &Candidate) -> Result<Arc<Analysis>> {
+        Err(unavailable(candidate))
+    }
+
+    fn coverage(&self, candidate: &Candidate, _: &str, _: Certainty) -> Result<Coverage> {
+        Err(unavailable(candidate))
+    }
+}
+
+fn unavailable(candidate: &Candidate) -> Error {
+    Error::network(format!(
+        "no index can be asked for {}",
+        candidate.file.filename
+    ))
 }

@@ -2,7 +2,7 @@
 
 use clap::builder::FalseyValueParser;
 
-use super::context::{Answer, Context};
+use super::context::Context;
 use super::sync::InstallArgs;
 use crate::base::error::Result;
 use crate::base::pep::{self, ExtraName, PackageName};
@@ -71,7 +71,7 @@ struct Shared {
     install: InstallArgs,
 }
 
-pub fn add(args: &AddArgs, context: &Context) -> Result<Answer> {
+pub fn add(args: &AddArgs, context: &Context) -> Result<bool> {
     let keys = PackageTable {
         editable: args.editable,
         rev: args.rev.clone(),
@@ -84,13 +84,13 @@ pub fn add(args: &AddArgs, context: &Context) -> Result<Answer> {
     )
 }
 
-pub fn remove(args: &RemoveArgs, context: &Context) -> Result<Answer> {
+pub fn remove(args: &RemoveArgs, context: &Context) -> Result<bool> {
     args.shared
         .apply(&Edit::Remove(args.names.clone()), context)
 }
 
 impl Shared {
-    fn apply(&self, edit: &Edit, context: &Context) -> Result<Answer> {
+    fn apply(&self, edit: &Edit, context: &Context) -> Result<bool> {
         let options = EditOptions {
             part: self
                 .optional
@@ -109,6 +109,6 @@ impl Shared {
             builds_metadata: self.build_metadata,
             ..context.settings.clone()
         };
-        edit::edit(context.ui, &settings, edit, &options).map(Answer::from)
+        edit::edit(context.ui, &settings, edit, &options)
     }
 }

@@ -1,15 +1,11 @@
 //! `stacklock export` and `stacklock download`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use serde_json::json;
-
-use super::context::{Answer, Context};
+use super::context::Context;
 use super::selection::SelectionArgs;
 use crate::base::error::Result;
-use crate::base::text;
-use crate::ops::export::wheelhouse::{self, Status};
-use crate::ops::export::{self, Format};
+use crate::ops::export::{self, DownloadOptions, ExportOptions, Format};
 
 #[derive(clap::Args)]
 #[command(
@@ -32,28 +28,15 @@ pub struct ExportArgs {
     selection: SelectionArgs,
 }
 
-pub fn export(args: &ExportArgs, context: &Context) -> Result<Answer> {
-    let Some((workspace, lock)) = context.fresh_lock(false)? else {
-        return Ok(Answer::No);
+pub fn export(args: &ExportArgs, context: &Context) -> Result<bool> {
+    let options = ExportOptions {
+        format: args.format,
+        output: args.output.clone(),
+        with_hashes: !args.no_hashes,
+        force: args.force,
+        selection: args.selection.selection(),
     };
-    let output = args
-        .output
-        .as_deref()
-        .filter(|path| *path != Path::new("-"));
-    let format = args
-        .format
-        .unwrap_or(Format::of(output.unwrap_or(Path::new(""))));
-    let selected = lock.select(&args.selection.selection())?;
-    let export = export::export(&workspace, &selected, format, output, !args.no_hashes)?;
-    match output {
-        Some(path) => export::write(&workspace, path, &export.text, args.force)?,
-        None => context.ui.result(&export.text)?,
-    }
-    context.ui.status(&export.remarks.join("\n"));
-    if let Some(path) = output {
-        context.ui.status(&format!("Wrote {}", path.display()));
-    }
-    Ok(Answer::Yes)
+    export::export(context.ui, &context.settings, &options)
 }
 
 #[derive(clap::Args)]
@@ -74,76 +57,12 @@ pub struct DownloadArgs {
     selection: SelectionArgs,
 }
 
-pub fn download(args: &DownloadArgs, context: &Context) -> Result<Answer> {
-    let Some((workspace, lock)) = context.fresh_lock(args.json)? else {
-        return Ok(Answer::No);
+pub fn download(args: &DownloadArgs, context: &Context) -> Result<bool> {
+    let options = DownloadOptions {
+        folder: args.folder.clone(),
+        force: args.force,
+        as_json: args.json,
+        selection: args.selection.selection(),
     };
-    let selected = lock.select(&args.selection.selection())?;
-    let packages = selected.files();
-    for tree in selected
-        .lock
-        .packages
-        .iter()
-        .filter(|package| package.is_built() && !package.is_file())
-    {
-        context.ui.status(&format!(
-            "warning: {} is no file; installing it takes {} and wheels of its build tools",
-            tree.name,
-            text::join(&tree.source, "")
-        ));
-    }
-    if !args.force {
-        wheelhouse::check_room(&lock, &packages, &args.folder)?;
-    }
-    let missing = wheelhouse::missing_bytes(&packages, &args.folder);
-    let statuses =
-        context
-            .ui
-            .with_progress("Downloading", &workspace.store, Some(missing), || {
-                wheelhouse::download(&workspace, &packages, &args.folder, args.force)
-            })?;
-    for source in packages.iter().filter(|package| !package.is_wheel()) {
-        context.ui.status(&format!(
-            "warning: {} needs building; add wheels of its build tools to this folder",
-            source.filename
-        ));
-    }
-    let failed: Vec<_> = packages
-        .iter()
-        .zip(&statuses)
-        .filter(|(_, status)| matches!(status, Status::Gone | Status::Mismatch))
-        .collect();
-    if args.json {
-        let files: Vec<_> = packages
-            .iter()
-            .zip(&statuses)
-            .map(|(package, status)| json!({ "filename": package.filename, "status": status }))
-            .collect();
-        context
-            .ui
-            .json(&json!({ "ok": failed.is_empty(), "files": files }))?;
-    } else if failed.is_empty() {
-        let present = statuses
-            .iter()
-            .filter(|status| **status == Status::Present)
-            .count();
-        context.ui.confirmation(&format!(
-            "{} verified in {} ({present} already there)",
-            text::count(packages.len(), "file"),
-            args.folder.display()
-        ))?;
-    } else {
-        for (package, status) in &failed {
-            let what = if **status == Status::Gone {
-                "is no longer served"
-            } else {
-                "does not have the locked sha256"
-            };
-            context.ui.alert(&format!(
-                "error: {} {what}\nhint: run `stacklock lock --upgrade-package {}`",
-                package.filename, package.name
-            ));
-        }
-    }
-    Ok(failed.is_empty().into())
+    export::download(context.ui, &context.settings, &options)
 }

@@ -2,8 +2,8 @@
 
 use clap::builder::FalseyValueParser;
 
-use super::context::{Answer, Context};
-use crate::base::error::{Error, Result};
+use super::context::Context;
+use crate::base::error::Result;
 use crate::base::pep::{self, PackageName};
 use crate::ops::lock::{self, LockOptions, LockPolicy, Upgrade};
 use crate::ops::workspace::Settings;
@@ -42,35 +42,17 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: &Args, context: &Context) -> Result<Answer> {
+pub fn run(args: &Args, context: &Context) -> Result<bool> {
     let upgrade = match &args.upgrade_package[..] {
         _ if args.upgrade => Upgrade::Everything,
         [] => Upgrade::Nothing,
         names => Upgrade::Packages(names.iter().cloned().collect()),
     };
     let policy = match (args.locked, args.frozen) {
-        _ if args.dry_run => LockPolicy::Update,
         (true, _) => LockPolicy::Locked,
         (false, true) => LockPolicy::Frozen,
         (false, false) => LockPolicy::Update,
     };
-    if policy != LockPolicy::Update && !matches!(upgrade, Upgrade::Nothing) {
-        return Err(Error::input(
-            "an upgrade would change the lock, which UV_LOCKED or UV_FROZEN forbids",
-        )
-        .with_hint("unset it"));
-    }
-    if args.check || policy == LockPolicy::Locked {
-        return super::check::run(
-            &super::check::Args::offline(args.strict, args.json),
-            context,
-        );
-    }
-    if policy == LockPolicy::Frozen {
-        return Ok(lock::usable_lock(context.ui, &context.settings, policy)?
-            .is_some()
-            .into());
-    }
     let settings = Settings {
         builds_metadata: args.build_metadata,
         ..context.settings.clone()
@@ -81,5 +63,14 @@ pub fn run(args: &Args, context: &Context) -> Result<Answer> {
         is_strict: args.strict,
         as_json: args.json,
     };
-    lock::update(context.ui, &settings, &options).map(Answer::from)
+    lock::lock(
+        context.ui,
+        &settings,
+        if args.check {
+            LockPolicy::Locked
+        } else {
+            policy
+        },
+        &options,
+    )
 }

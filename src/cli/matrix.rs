@@ -1,12 +1,10 @@
 //! `stacklock matrix`
 
-use super::context::{Answer, Context};
+use super::context::Context;
 use super::target::TargetArgs;
 use crate::base::error::Result;
 use crate::base::pep::Requirement;
-use crate::base::text;
-use crate::ops::matrix;
-use crate::report::matrix as render;
+use crate::ops::matrix::{self, MatrixFormat, MatrixOptions};
 
 #[derive(clap::Args)]
 #[command(
@@ -36,25 +34,19 @@ pub struct Args {
     machine: TargetArgs,
 }
 
-pub fn run(args: &Args, context: &Context) -> Result<Answer> {
-    let (workspace, target) = args.machine.open(args.target.as_deref(), context)?;
-    let matrix = context
-        .ui
-        .with_progress("Reading", &workspace.store, None, || {
-            matrix::compute(&workspace, &target, [&args.a, &args.b], args.limit.into())
-        })?;
-    match args {
-        Args { json: true, .. } => context.ui.json(&render::as_json(&matrix, &target))?,
-        Args { markdown: true, .. } => context.ui.result(&render::as_markdown(&matrix, &target))?,
-        Args { html: true, .. } => context.ui.result(&render::as_html(&matrix, &target))?,
-        _ => context.ui.result(&render::as_text(&matrix, &target))?,
-    }
-    for axis in matrix.axes.iter().filter(|axis| axis.omitted > 0) {
-        context.ui.status(&format!(
-            "note: left out {} of {}; raise --limit to see them",
-            text::count(axis.omitted, "older version"),
-            axis.name
-        ));
-    }
-    Ok(matrix.any_holds().into())
+pub fn run(args: &Args, context: &Context) -> Result<bool> {
+    let format = match args {
+        Args { json: true, .. } => MatrixFormat::Json,
+        Args { markdown: true, .. } => MatrixFormat::Markdown,
+        Args { html: true, .. } => MatrixFormat::Html,
+        _ => MatrixFormat::Text,
+    };
+    let options = MatrixOptions {
+        pair: [args.a.clone(), args.b.clone()],
+        most_versions: args.limit.into(),
+        format,
+        target: args.target.clone(),
+        overrides: args.machine.overrides(),
+    };
+    matrix::matrix(context.ui, &context.settings, &options)
 }

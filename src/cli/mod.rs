@@ -1,6 +1,5 @@
-//! The command line. Each command has a file.
+//! The command line: flags in, an exit status out. Each command's file turns its flags into the options of its `ops`.
 
-mod annotation;
 mod audit;
 mod cache;
 mod check;
@@ -23,7 +22,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use context::{Answer, Context};
+use context::Context;
 
 use crate::base::error::{Error, Result};
 use crate::console::Ui;
@@ -119,7 +118,7 @@ struct Global {
     /// Print only results that the exit status does not tell, and errors
     #[arg(short, long, global = true, action = clap::ArgAction::Count, conflicts_with = "verbose")]
     quiet: u8,
-    /// Print more detail
+    /// Print more detail, why versions were passed over, and where the time went; twice for more
     #[arg(short, long, global = true, action = clap::ArgAction::Count)]
     verbose: u8,
 }
@@ -138,9 +137,10 @@ pub fn main() -> ExitCode {
         is_verbose: global.verbose > 0,
         keeps_stdout_free: false,
     };
+    ui.start_log(global.verbose);
     match settings(&global).and_then(|settings| run(&command, &Context { ui, settings })) {
-        Ok(Answer::Yes) => ExitCode::SUCCESS,
-        Ok(Answer::No) => ExitCode::from(1),
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::from(1),
         Err(error) => {
             ui.error(&error);
             ExitCode::from(2)
@@ -172,7 +172,8 @@ fn settings(global: &Global) -> Result<Settings> {
     })
 }
 
-fn run(command: &Command, context: &Context) -> Result<Answer> {
+/// Says yes or no, for the exit status.
+fn run(command: &Command, context: &Context) -> Result<bool> {
     match command {
         Command::Audit(args) => audit::run(args, context),
         Command::Init(args) => init::run(args, context),
@@ -197,7 +198,7 @@ fn run(command: &Command, context: &Context) -> Result<Answer> {
             context
                 .ui
                 .result(&String::from_utf8_lossy(&script).replace('\t', "    "))
-                .map(|()| Answer::Yes)
+                .map(|()| true)
         }
     }
 }

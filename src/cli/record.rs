@@ -1,15 +1,11 @@
 //! `stacklock record`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::context::{Answer, Context};
+use super::context::Context;
 use crate::base::error::Result;
 use crate::base::pep::{self, PackageName};
-use crate::base::text;
-use crate::formats::base::Record;
 use crate::ops::record;
-use crate::sources::files;
-use crate::sources::output::Output;
 
 #[derive(clap::Args)]
 #[command(
@@ -30,22 +26,13 @@ pub struct Args {
     without: Vec<PackageName>,
 }
 
-pub fn run(args: &Args, context: &Context) -> Result<Answer> {
-    let path = args.output.display();
-    let is_record = |old: &Path| files::read_text(old).is_ok_and(|old| Record::is_one(&old));
-    let output = Output {
-        inputs: &[files::real_path(&args.python)],
-        is_ours: &is_record,
-        force: args.force,
-    };
-    output.check(&args.output)?;
-    let record = record::record(&args.python, &args.without)?;
-    output.write(&args.output, record.render()?.as_bytes())?;
-    context.ui.status(&format!(
-        "Wrote {path} with {}. Commit it, and name it in the manifest's target:\n  python = \"{}\"\n  base = {}",
-        text::count(record.packages.len(), "package"),
-        record.python,
-        toml_edit::Value::from(path.to_string())
-    ));
-    Ok(Answer::Yes)
+pub fn run(args: &Args, context: &Context) -> Result<bool> {
+    record::write_record(
+        context.ui,
+        &args.python,
+        &args.without,
+        &args.output,
+        args.force,
+    )?;
+    Ok(true)
 }

@@ -4,7 +4,7 @@ use crate::base::pep::ExtraName;
 use crate::formats::lock::InstallSelection;
 use crate::formats::manifest::{Choice, Part};
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 #[command(next_help_heading = "Selection")]
 pub struct SelectionArgs {
     /// The target, if the lock has several

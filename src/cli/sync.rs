@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::builder::FalseyValueParser;
 
-use super::context::{Answer, Context};
+use super::context::Context;
 use super::selection::SelectionArgs;
 use crate::base::error::Result;
 use crate::base::pep::{self, PackageName};
@@ -88,14 +88,11 @@ impl InstallArgs {
     }
 }
 
-pub fn sync(args: &SyncArgs, context: &Context) -> Result<Answer> {
+pub fn sync(args: &SyncArgs, context: &Context) -> Result<bool> {
     let options = SyncOptions {
         install: args.install.options(),
         selection: args.selection.selection(),
-        lock_policy: match args.install.lock_policy() {
-            LockPolicy::Update if args.dry_run => LockPolicy::Locked,
-            policy => policy,
-        },
+        lock_policy: args.install.lock_policy(),
         removal: if args.inexact {
             Removal::nothing()
         } else {
@@ -105,10 +102,10 @@ pub fn sync(args: &SyncArgs, context: &Context) -> Result<Answer> {
         is_dry_run: args.dry_run,
         is_for_run: false,
     };
-    sync::sync(context.ui, &context.settings, &options).map(Answer::from)
+    sync::sync(context.ui, &context.settings, &options)
 }
 
-pub fn run(args: &RunArgs, context: &Context) -> Result<Answer> {
+pub fn run(args: &RunArgs, context: &Context) -> Result<bool> {
     let options = SyncOptions {
         install: args.install.options(),
         selection: args.selection.selection(),
@@ -125,7 +122,7 @@ pub fn run(args: &RunArgs, context: &Context) -> Result<Answer> {
             &options,
         )?
     {
-        return Ok(Answer::No);
+        return Ok(false);
     }
     match sync::run(&options.install, &args.command)? {}
 }

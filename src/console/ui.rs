@@ -44,6 +44,8 @@ impl Ui {
     pub fn tell(self, messages: impl IntoIterator<Item = Message>) -> Result<()> {
         for message in messages {
             match message {
+                Message::Result(text) => self.result(&text)?,
+                Message::Detail(text) => self.detail(&text),
                 Message::Confirmation(text) => self.confirmation(&text)?,
                 Message::Status(text) => self.status(&text),
                 Message::Alert(text) => self.alert(&text),
@@ -114,13 +116,6 @@ impl Ui {
     pub fn alert(self, text: &str) {
         // With stderr gone there is nobody left to tell.
         let _ = PROGRESS.suspend(|| anstream::stderr().write_all(styled(text).as_bytes()));
-    }
-
-    /// A workflow command for a CI runner.
-    pub fn annotate(self, command: &str, is_stdout_taken: bool) {
-        if is_stdout_taken || self.result(command).is_err() {
-            self.alert(command);
-        }
     }
 
     pub fn error(self, error: &Error) {

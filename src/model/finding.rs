@@ -1,4 +1,4 @@
-//! What the link check found, as data. Locks store these types, so their serialized form may only grow.
+//! What the check found, as data. Locks store these types, so their serialized form may only grow.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -61,7 +61,7 @@ pub enum Excuse {
     Undeclared,
     /// No release was seen to have what it wants.
     Unwitnessed,
-    /// It is on no requested package's import path, and no version helps.
+    /// It is on no requested package's import path.
     OffThePath,
     /// The manifest has imports only warn.
     OnlyWarns,
@@ -89,7 +89,7 @@ pub enum Problem {
         soname: String,
         provider: Party,
     },
-    /// On a real machine: the loader would not find this soname.
+    /// The loader would not find this soname, on the machine or where a wheel has it.
     NotOnMachine {
         soname: String,
         installed_at: Option<String>,
@@ -155,6 +155,10 @@ pub enum Problem {
     /// It uses a package whose libraries are not known.
     ProviderUnread,
     SourceOnly,
+    /// A finding of which a lock has kept only the words.
+    Recorded {
+        sentence: String,
+    },
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -301,6 +305,11 @@ impl Finding {
                 (Problem::Clash { .. }, Problem::Clash { .. }) => self.library == other.library,
                 _ => false,
             }
+    }
+
+    /// The package with the problem, and the one on the other side.
+    pub fn parties(&self) -> impl Iterator<Item = &Party> {
+        [&self.package].into_iter().chain(self.counterpart())
     }
 
     /// The package on the other side of the problem.

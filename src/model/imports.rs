@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::python::{Module, Text};
-use crate::base::pep::{PackageName, Requirement, Specifier};
+use crate::base::pep::{PackageName, Specifier};
 use crate::model::facts::Assertion;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -73,24 +73,6 @@ pub struct Starts {
     pub packages: Vec<PackageName>,
     pub modules: Vec<String>,
     pub sources: Arc<Vec<OwnSource>>,
-}
-
-impl Starts {
-    /// For a stack that nobody has said what they want of: the packages that no other requires.
-    pub fn leaves<'a>(
-        packages: impl Iterator<Item = (&'a PackageName, &'a [Requirement])> + Clone,
-    ) -> Vec<PackageName> {
-        let required: BTreeSet<&PackageName> = packages
-            .clone()
-            .flat_map(|(_, requires)| requires)
-            .map(|wanted| &wanted.name)
-            .collect();
-        packages
-            .map(|(name, _)| name)
-            .filter(|name| !required.contains(name))
-            .cloned()
-            .collect()
-    }
 }
 
 /// A file of the user's own.

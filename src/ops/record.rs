@@ -8,15 +8,39 @@ use crate::base::error::{Error, Result};
 use crate::base::pep::PackageName;
 use crate::base::sync::parallel_map;
 use crate::base::text;
+use crate::console::Ui;
 use crate::formats::base::{Record, RecordedLibrary, RecordedPackage};
 use crate::model::facts::{self, Library, LibraryFile};
 use crate::model::knowledge::{projects, system};
-use crate::sources::host;
+use crate::report;
 use crate::sources::installed::{Distribution, Environment, Machine, read_facts};
+use crate::sources::output::Output;
+use crate::sources::{files, host};
 use crate::stack::Host;
 
+/// `stacklock record`
+pub fn write_record(
+    ui: Ui,
+    python: &Path,
+    without: &[PackageName],
+    path: &Path,
+    force: bool,
+) -> Result<()> {
+    let is_record = |old: &Path| files::read_text(old).is_ok_and(|old| Record::is_one(&old));
+    let output = Output {
+        inputs: &[files::real_path(python)],
+        is_ours: &is_record,
+        force,
+    };
+    output.check(path)?;
+    let record = record(python, without)?;
+    output.write(path, record.render()?.as_bytes())?;
+    ui.status(&report::export::recorded(path, &record));
+    Ok(())
+}
+
 /// What the interpreter sees, apart from the packages in `without`.
-pub fn record(python: &Path, without: &[PackageName]) -> Result<Record> {
+fn record(python: &Path, without: &[PackageName]) -> Result<Record> {
     let (environment, platform) = (environment_of(python)?, host::platform());
     if let Some(name) = without.iter().find(|name| {
         environment

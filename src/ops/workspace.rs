@@ -141,7 +141,7 @@ impl Workspace {
                 }
             };
             let Some(objection) = objection else { continue };
-            // Formats 1 and 2 have no upload times.
+            // Whoever solved this manifest has kept to its own cut-off.
             if matches!(objection, Exclusion::Undated(_))
                 && restrictions.is_cutoff_in_manifest(&package.name)
             {
@@ -364,8 +364,7 @@ impl Workspace {
                 Kind::Gone,
                 format!(
                     "index `{}` no longer lists {}",
-                    package.index_in_words(),
-                    package.filename
+                    package.index, package.filename
                 ),
             )
             .with_hint(format!(

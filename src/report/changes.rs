@@ -13,7 +13,7 @@ use crate::check::Question;
 use crate::formats::lock::{Lock, LockedTarget};
 use crate::formats::manifest::Manifest;
 use crate::model::accelerator::Claim;
-use crate::model::finding::{Party, Severity};
+use crate::model::finding::{Party, Problem, Severity};
 use crate::model::index_file::URLS;
 use crate::model::knowledge::projects;
 use crate::model::source::PackageSource;
@@ -227,16 +227,24 @@ pub fn shortfall(
     }
 }
 
-/// The lock with its findings also as sentences, as format 1 has them.
-pub fn in_words(lock: &Lock) -> Lock {
-    let mut lock = lock.clone();
-    for target in &mut lock.targets {
-        target
-            .warnings
-            .extend(summaries(&target.findings, Severity::Warning));
-        target
-            .unproven
-            .extend(summaries(&target.findings, Severity::Unproven));
-    }
-    lock
+/// Each machine's findings of one severity, a line each.
+pub fn lock_findings(lock: &Lock, severity: Severity) -> Vec<String> {
+    lock.per_target(|target| summaries(&target.findings, severity))
+}
+
+/// A line for each package that brings a CUDA major of its own.
+pub fn second_cudas(solution: &Solution) -> impl Iterator<Item = String> {
+    solution
+        .report
+        .faults
+        .iter()
+        .filter_map(|fault| match &fault.finding.problem {
+            Problem::OtherAccelerator { need } => Some(format!(
+                "{} runs on {}, side by side with the stack's CUDA {}",
+                fault.finding.package,
+                super::finding::runtime(need),
+                solution.accelerator.cuda_in_words()
+            )),
+            _ => None,
+        })
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use crate::base::text;
+use crate::formats::base::Record;
 use crate::formats::lock::{Lock, LockedPackage};
 
 pub const LOCAL_FILES: &str =
@@ -57,7 +58,7 @@ pub fn settings_needed(
     let mut by_index: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     for package in on_other_indexes {
         by_index
-            .entry(package.index_in_words())
+            .entry(package.index.as_str())
             .or_default()
             .push(package.name.as_str());
     }
@@ -73,4 +74,18 @@ pub fn settings_needed(
         ));
     }
     needs
+}
+
+pub fn wrote(path: &Path) -> String {
+    format!("Wrote {}", path.display())
+}
+
+pub fn recorded(path: &Path, record: &Record) -> String {
+    format!(
+        "{} with {}. Commit it, and name it in the manifest's target:\n  python = \"{}\"\n  base = {}",
+        wrote(path),
+        text::count(record.packages.len(), "package"),
+        record.python,
+        toml_edit::Value::from(path.display().to_string())
+    )
 }

@@ -227,6 +227,7 @@ pub(super) fn sentence(finding: &Finding) -> String {
             format!("{library} uses a package whose libraries were not found, so it was not checked")
         }
         Problem::SourceOnly => format!("{library} is built at install time, so its binaries were not checked"),
+        Problem::Recorded { sentence } => sentence.clone(),
     };
     statement + &excuse(finding)
 }
@@ -280,9 +281,7 @@ fn excuse(finding: &Finding) -> String {
             " (it is an optional plugin, so the rest of the package works without it)".to_owned()
         }
         Some(Excuse::Unwitnessed) => " (it may be made at run time)".to_owned(),
-        Some(Excuse::OffThePath) => {
-            " (no version helps, and the requested packages import without it)".to_owned()
-        }
+        Some(Excuse::OffThePath) => " (the requested packages import without it)".to_owned(),
         Some(Excuse::OnlyWarns) => String::new(),
         Some(Excuse::Optional) => "; only some features need it".to_owned(),
         Some(Excuse::Undeclared) => finding.counterpart().map_or_else(String::new, |provider| {
@@ -367,6 +366,7 @@ impl From<&Finding> for FindingJson {
             Problem::Dormant { .. } => "dormant",
             Problem::ProviderUnread => "provider-unread",
             Problem::SourceOnly => "source-only",
+            Problem::Recorded { .. } => "recorded",
         };
         Self {
             severity: finding.severity,

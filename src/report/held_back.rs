@@ -35,13 +35,17 @@ pub fn held_back(held: &HeldBack, target: &Target, told: &[&HeldBack], file: &st
     if let Some(earlier) = told.iter().find(shares_cause) {
         return format!("{heading}, since it follows {}", earlier.name);
     }
-    let ways = Some(ways_out(why, file).join(", or "))
-        .filter(|ways| !ways.is_empty())
-        .map(|ways| format!("\nway out: {ways}"));
-    format!(
-        "{heading}\n{}",
-        indent(&(explain(why, target) + &ways.unwrap_or_default()), 2)
-    )
+    format!("{heading}\n{}", obstacle(why, target, file))
+}
+
+/// What is in the way of a version and how to get past it, to go under a heading.
+pub fn obstacle(why: &Refusal, target: &Target, file: &str) -> String {
+    let mut lines = explain(why, target);
+    let ways = ways_out(why, file);
+    if !ways.is_empty() {
+        lines += &format!("\nway out: {}", ways.join(", or "));
+    }
+    indent(&lines, 2)
 }
 
 fn conflicts(why: &Refusal) -> impl Iterator<Item = &Finding> {

@@ -6,17 +6,18 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::changes::{changes, in_words};
-use super::finding::{FindingJson, history};
+use super::changes::{changes, lock_findings};
+use super::finding::{FindingJson, history, summaries};
 use super::held_back::{held_back, ways_out};
 use super::message::Message;
 use super::refusal::{advice, refused};
 use crate::base::text;
-use crate::formats::lock::Lock;
+use crate::formats::lock::{Lock, LockedTarget};
 use crate::formats::manifest::Manifest;
-use crate::model::finding::Finding;
+use crate::model::finding::{Finding, Severity};
 use crate::model::target::Target;
-use crate::solve::{Fix, HeldBack, Refusal};
+use crate::repair::Fix;
+use crate::solve::{HeldBack, Refusal};
 
 pub const SHARED_CACHE_FAILED: &str =
     "note: the shared cache did not answer, so wheels were read from their indexes";
@@ -74,7 +75,7 @@ pub fn changed_meanwhile(file: &Path) -> String {
 impl Locked {
     pub fn warnings(&self) -> Vec<String> {
         [
-            in_words(&self.lock).per_target(|target| &target.warnings),
+            lock_findings(&self.lock, Severity::Warning),
             self.cautions.clone(),
         ]
         .concat()
@@ -105,20 +106,20 @@ impl Locked {
 
     /// What is unproven is told only when it is new to the lock, unless `is_verbose`.
     pub fn messages(&self, before: Option<&Lock>, fate: Fate, is_verbose: bool) -> Vec<Message> {
-        let lock = in_words(&self.lock);
+        let lock = &self.lock;
         let mut messages: Vec<Message> = self
             .notes
             .iter()
             .map(|note| Message::Status(format!("note: {note}")))
             .collect();
-        let changes = changes(before, &lock);
+        let changes = changes(before, lock);
         let lines = changes
             .iter()
             .map(ToString::to_string)
             .chain(self.held_back_notes());
         messages.push(Message::Confirmation(text::join(lines, "\n")));
 
-        let host_libraries = lock.per_target(|target| &target.host_libraries);
+        let host_libraries = lock.per_target(|target| target.host_libraries.clone());
         if !host_libraries.is_empty() && !changes.is_empty() {
             messages.push(Message::Status(format!(
                 "note: the host must supply {}",
@@ -126,11 +127,10 @@ impl Locked {
             )));
         }
         let known = match before {
-            Some(before) if !is_verbose => in_words(before).per_target(|target| &target.unproven),
+            Some(before) if !is_verbose => lock_findings(before, Severity::Unproven),
             _ => Vec::new(),
         };
-        for line in lock
-            .per_target(|target| &target.unproven)
+        for line in lock_findings(lock, Severity::Unproven)
             .iter()
             .filter(|line| !known.contains(line))
         {
@@ -178,7 +178,7 @@ impl Locked {
     }
 
     pub fn as_json(&self, before: Option<&Lock>, fate: Fate, stats: &Stats) -> Value {
-        let lock = in_words(&self.lock);
+        let lock = &self.lock;
         let file = lock.inputs.file_name();
         let held = self.held_back.iter().map(|(target, held)| {
             json!({
@@ -194,14 +194,29 @@ impl Locked {
         json!({
             "ok": fate != Fate::Rejected,
             "written": fate == Fate::Written,
-            "targets": lock.targets,
+            "targets": Vec::from_iter(lock.targets.iter().map(target_as_json)),
             "packages": lock.packages,
-            "changes": changes(before, &lock),
+            "changes": changes(before, lock),
             "held_back": Vec::from_iter(held),
             "warnings": self.warnings(),
             "stats": stats,
         })
     }
+}
+
+/// As in the lock, with its findings also as sentences.
+fn target_as_json(target: &LockedTarget) -> Value {
+    let mut value = json!(target);
+    for (key, severity) in [
+        ("warnings", Severity::Warning),
+        ("unproven", Severity::Unproven),
+    ] {
+        let sentences = summaries(&target.findings, severity);
+        if !sentences.is_empty() {
+            value[key] = json!(sentences);
+        }
+    }
+    value
 }
 
 impl Refused {

@@ -4,10 +4,13 @@ use std::fmt::Write;
 
 use serde_json::{Value, json};
 
+use super::finding::FindingJson;
+use super::message::Message;
+use super::refusal::explain;
 use crate::base::pep::Version;
 use crate::base::text;
 use crate::model::target::Target;
-use crate::report::{FindingJson, explain, gist};
+use crate::report::gist;
 use crate::solve::matrix::{Axis, Cell, Compatibility, Matrix};
 
 const PAGE: &str = include_str!("matrix.html");
@@ -311,4 +314,18 @@ pub fn as_json(matrix: &Matrix, target: &Target) -> Value {
     };
     let axis = |axis: &Axis| json!({ "name": axis.name, "versions": axis.versions, "omitted": axis.omitted });
     json!({ "ok": matrix.any_holds(), "a": axis(rows), "b": axis(columns), "cells": pairs.map(pair).collect::<Vec<_>>() })
+}
+
+pub fn omissions(matrix: &Matrix) -> impl Iterator<Item = Message> {
+    matrix
+        .axes
+        .iter()
+        .filter(|axis| axis.omitted > 0)
+        .map(|axis| {
+            let versions = text::count(axis.omitted, "older version");
+            Message::Status(format!(
+                "note: left out {versions} of {}; raise --limit to see them",
+                axis.name
+            ))
+        })
 }

@@ -1,11 +1,18 @@
 //! Findings and refusals in the user's terms. Nothing here does I/O.
 
+pub mod audit;
+pub mod cache;
 mod changes;
+pub mod check;
 mod differences;
+pub mod doctor;
+pub mod download;
 pub mod export;
 mod finding;
 mod held_back;
 mod import;
+pub mod init;
+pub mod inspect;
 mod layout;
 pub mod lock;
 pub mod matrix;
@@ -14,14 +21,17 @@ mod refusal;
 mod symbol;
 pub mod sync;
 pub mod tree;
+pub mod why;
 
 pub use changes::{
     adopted_pins, asked_another_python, cautions, idle_upgrade, idle_waiver, implied_target,
-    in_words, passed_over, shortfall,
+    passed_over, second_cudas, shortfall,
 };
 pub use differences::{differences, differences_as_json};
-pub use finding::{FindingJson, describe, summaries, summary};
-pub use layout::indent;
+pub use finding::summary;
+use layout::indent;
 pub use message::Message;
-pub use refusal::{excluded, explain, gist, no_wheel, refused};
+#[cfg(test)]
+pub use refusal::explain;
+pub use refusal::{excluded, gist, no_wheel, refused};
 pub use symbol::demangle;

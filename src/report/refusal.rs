@@ -14,7 +14,8 @@ use crate::model::finding::{Finding, Problem};
 use crate::model::knowledge::{self, projects};
 use crate::model::release::{Exclusion, Listing};
 use crate::model::target::{CudaConstraint, CudaVersion, Target};
-use crate::solve::{Fix, Refusal, Step, Unusable, VersionRuns};
+use crate::repair::Fix;
+use crate::solve::{Refusal, Step, Unusable, VersionRuns};
 
 /// Of steps that say much the same about other releases, this many are shown.
 const MOST_ALIKE: usize = 3;
@@ -145,9 +146,9 @@ pub fn explain(refusal: &Refusal, target: &Target) -> String {
             && minors.first().map(|it| it.major) == minors.last().map(|it| it.major);
         let is_foreign = |step: &Step| matches!(step, Step::Accelerator { need: Some(need), .. } if need.family != Family::Cuda);
         let what = match refusal.steps.iter().any(is_foreign) {
-            true => "kind of accelerator",
-            false if is_about_minors => "CUDA version",
-            false => "CUDA major",
+            true => Some("kind of accelerator"),
+            false if is_about_minors => Some("CUDA version"),
+            false => None,
         };
         lines.push(cuda_rule(target, what));
     }
@@ -284,28 +285,27 @@ fn built_for(stated: Option<CudaVersion>, need: Option<&RuntimeNeed>) -> String 
     }
 }
 
-fn cuda_rule(target: &Target, what: &str) -> String {
-    let by_driver = target
-        .driver
-        .and_then(|driver| Some((driver, target.cuda_versions().last()?.major)))
-        .filter(|(_, newest)| {
-            CudaVersion::all().any(|version| version.major > *newest && target.cuda.allows(version))
-        });
-    let by_driver = by_driver
-        .map(|(driver, newest)| format!(", and driver {driver} runs none past CUDA {newest}"))
-        .unwrap_or_default();
+/// What keeps two builds apart. `one_of` names what a stack can have only one of, and is absent for CUDA's majors.
+fn cuda_rule(target: &Target, one_of: Option<&str>) -> String {
+    if let Some(rocm) = target.rocm {
+        return format!("a stack has one accelerator; the target has rocm = \"{rocm}\"");
+    }
+    let mut rules = Vec::from_iter(one_of.map(|what| format!("a stack has one {what}")));
     match &target.cuda {
-        _ if target.rocm.is_some() => {
-            format!(
-                "a stack has one accelerator; the target has rocm = \"{}\"",
-                text::join(target.rocm, "")
-            )
-        }
-        CudaConstraint::NoCuda => "the target has cuda = \"none\"".to_owned(),
-        CudaConstraint::Any => format!("a stack has one {what}{by_driver}"),
-        within => {
-            format!("a stack has one {what}; the target allows cuda = \"{within}\"{by_driver}")
-        }
+        CudaConstraint::NoCuda => return "the target has cuda = \"none\"".to_owned(),
+        CudaConstraint::Any => {}
+        within => rules.push(format!("the target allows cuda = \"{within}\"")),
+    }
+    if let (Some(driver), Some(CudaVersion { major: newest, .. })) =
+        (target.driver, target.cuda_versions().last())
+        && CudaVersion::all().any(|version| version.major > newest && target.cuda.allows(version))
+    {
+        rules.push(format!("driver {driver} runs none past CUDA {newest}"));
+    }
+    if rules.is_empty() {
+        "a stack with one CUDA major is preferred".to_owned()
+    } else {
+        rules.join("; ")
     }
 }
 
@@ -366,7 +366,7 @@ pub fn gist(refusal: &Refusal, target: &Target) -> String {
             format!(
                 "{}, and {}",
                 text::join(majors, ""),
-                cuda_rule(target, "CUDA major")
+                cuda_rule(target, None)
             )
         }
         (None, majors) if !majors.is_empty() => text::join(majors, ", and "),

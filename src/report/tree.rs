@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
+use serde_json::json;
 
 use crate::base::pep::{PackageName, Specifier};
 use crate::base::text;
@@ -89,6 +90,14 @@ impl<'a> Graph<'a> {
 
     fn title(&self, name: &PackageName) -> String {
         format!("{name} v{}", self.packages[name].version)
+    }
+
+    pub fn as_json(&self) -> serde_json::Value {
+        let packages = self
+            .packages
+            .values()
+            .map(|package| json!({ "name": package.name, "version": package.version }));
+        json!({ "ok": true, "roots": self.roots, "packages": Vec::from_iter(packages), "edges": self.edges })
     }
 
     pub fn as_text(&self) -> String {

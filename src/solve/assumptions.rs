@@ -3,6 +3,8 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
+use tracing::info_span;
+
 use super::catalog::Catalog;
 use super::learned::Learned;
 use super::request::Request;
@@ -14,6 +16,10 @@ use crate::model::release::Candidate;
 /// What a wheel counts for if its index gives no size.
 const ASSUMED_BYTES: u64 = 2 << 20;
 
+/// Looks for a release that would void a lesson, within a budget.
+///
+/// A lesson may say "this kernel fails with this torch, as no package pins both". The search had no cause to try an
+/// older release of the server that does pin both. This finds it, and the lesson is then learned anew.
 pub struct AssumptionVerifier<'a> {
     catalog: &'a dyn Catalog,
     request: &'a Request,
@@ -26,7 +32,15 @@ pub struct AssumptionVerifier<'a> {
 struct Trust {
     bystanders: BTreeSet<PackageName>,
     has_assumption: bool,
+    /// Whether an assumption is about files, so that metadata alone cannot void it.
     assumes_facts: bool,
+}
+
+/// A wheel, and the requirement that led to it.
+struct Visit<'l> {
+    wanted: &'l Requirement,
+    ordinal: usize,
+    candidate: Arc<Candidate>,
 }
 
 impl<'a> AssumptionVerifier<'a> {
@@ -41,26 +55,29 @@ impl<'a> AssumptionVerifier<'a> {
 
     /// Goes breadth first from the request, and says whether it saw anything new.
     pub fn finds_news(&mut self, learned: &mut Learned, lessons: &BTreeSet<usize>) -> Result<bool> {
-        let (trust, markers) = (Trust::of(learned, lessons), self.request.target.markers()?);
-        let bystanders = trust
-            .bystanders
-            .iter()
-            .map(|name| Requirement::new(name.clone(), Specifier::default()));
-        let requested = self
-            .request
-            .requirements
-            .iter()
-            .filter(|_| trust.has_assumption)
-            .cloned();
-        let mut level: Vec<Requirement> = requested
-            .chain(bystanders.filter(|any| {
-                self.request.requirement(&any.name).is_none() || !trust.has_assumption
-            }))
-            .collect();
-        let (mut followed, mut has_news) = (HashSet::new(), false);
+        let _span = info_span!("assumptions").entered();
+        let trust = Trust::of(learned, lessons);
+        let markers = self.request.target.markers()?;
+        let mut level = if trust.has_assumption {
+            self.request.requirements.clone()
+        } else {
+            Vec::new()
+        };
+        for name in &trust.bystanders {
+            if level.iter().all(|wanted| wanted.name != *name) {
+                level.push(Requirement::new(name.clone(), Specifier::default()));
+            }
+        }
+        let mut followed = HashSet::new();
+        let mut has_news = false;
         while !level.is_empty() {
             let mut next = Vec::new();
-            for (wanted, ordinal, candidate) in self.releases(&level, learned)? {
+            for Visit {
+                wanted,
+                ordinal,
+                candidate,
+            } in self.visits(&level, learned)?
+            {
                 let Some(Ok(metadata)) = unless_broken(self.catalog.metadata(&candidate))? else {
                     continue;
                 };
@@ -69,23 +86,22 @@ impl<'a> AssumptionVerifier<'a> {
                     has_news |= self.read(&candidate, ordinal, learned)?;
                 }
                 // What a framework or an NVIDIA wheel depends on never comes between it and its users.
-                if trust.has_assumption
-                    && !self
+                if !trust.has_assumption
+                    || self
                         .request
                         .knowledge
                         .projects
                         .is_provider(candidate.name.as_str())
                 {
-                    let extras = || [None].into_iter().chain(wanted.extras.iter().map(Some));
-                    let required = metadata
-                        .requires
-                        .iter()
-                        .filter(|it| extras().any(|extra| it.applies(&markers, extra)));
-                    next.extend(
-                        required
-                            .map(Requirement::without_marker)
-                            .filter(|it| !it.is_url && followed.insert(it.clone())),
-                    );
+                    continue;
+                }
+                for dependency in &metadata.requires {
+                    if !dependency.is_url
+                        && dependency.applies_under(&markers, &wanted.extras)
+                        && followed.insert(dependency.without_marker())
+                    {
+                        next.push(dependency.without_marker());
+                    }
                 }
             }
             level = next;
@@ -94,80 +110,78 @@ impl<'a> AssumptionVerifier<'a> {
     }
 
     /// The wheels that `level` admits: all that were seen before, and the newest of the rest.
-    fn releases<'l>(
+    fn visits<'l>(
         &mut self,
         level: &'l [Requirement],
         learned: &Learned,
-    ) -> Result<Vec<(&'l Requirement, usize, Arc<Candidate>)>> {
-        let (mut found, mut new) = (Vec::new(), HashSet::new());
+    ) -> Result<Vec<Visit<'l>>> {
+        let mut visits = Vec::new();
+        let mut paid_for = HashSet::new();
         for wanted in level {
-            if self.releases_left == 0 && learned.wheels(&wanted.name).next().is_none() {
+            let name = &wanted.name;
+            if self.releases_left == 0 && learned.wheels(name).next().is_none() {
                 continue;
             }
-            let Some(listing) = unless_broken(self.catalog.listing(&wanted.name))? else {
+            let Some(listing) = unless_broken(self.catalog.listing(name))? else {
                 continue;
             };
-            let limits = [
-                self.request
-                    .overrides
-                    .get(&wanted.name)
-                    .or(Some(&wanted.specifier)),
-                self.request.constraints.get(&wanted.name),
-            ];
-            let fits = |candidate: &Candidate| {
-                candidate.file.is_wheel()
-                    && !candidate.file.is_yanked
-                    && limits
-                        .iter()
-                        .flatten()
-                        .all(|limit| limit.contains(&candidate.version))
-            };
+            let declared = self
+                .request
+                .overrides
+                .get(name)
+                .unwrap_or(&wanted.specifier);
+            let allowed = Specifier::all(
+                [declared]
+                    .into_iter()
+                    .chain(self.request.constraints.get(name)),
+            );
             let mut share = limits::SCOUTED_RELEASES / 4;
-            for (ordinal, candidate) in listing
-                .candidates
-                .iter()
-                .enumerate()
-                .rev()
-                .filter(|(_, candidate)| fits(candidate))
-            {
-                if !learned.has_seen(&wanted.name, ordinal)
-                    && !new.contains(&(&wanted.name, ordinal))
+            for (ordinal, candidate) in listing.candidates.iter().enumerate().rev() {
+                if !candidate.file.is_wheel()
+                    || candidate.file.is_yanked
+                    || !allowed.contains(&candidate.version)
                 {
-                    let Some(left) = share.checked_sub(1).zip(self.releases_left.checked_sub(1))
-                    else {
+                    continue;
+                }
+                if !learned.has_seen(name, ordinal) && !paid_for.contains(&(name, ordinal)) {
+                    if share == 0 || self.releases_left == 0 {
                         continue;
-                    };
-                    (share, self.releases_left) = left;
-                    new.insert((&wanted.name, ordinal));
+                    }
+                    share -= 1;
+                    self.releases_left -= 1;
+                    paid_for.insert((name, ordinal));
                     self.catalog.prefetch_metadata(candidate);
                 }
-                found.push((wanted, ordinal, candidate.clone()));
+                visits.push(Visit {
+                    wanted,
+                    ordinal,
+                    candidate: candidate.clone(),
+                });
             }
         }
-        Ok(found)
+        Ok(visits)
     }
 
+    /// Says whether the wheel is news.
     fn read(
         &mut self,
         candidate: &Candidate,
         ordinal: usize,
         learned: &mut Learned,
     ) -> Result<bool> {
-        let left = self
-            .bytes_left
-            .checked_sub(candidate.file.size.unwrap_or(ASSUMED_BYTES));
-        let Some(left) = left.filter(|_| {
-            learned
-                .wheel(&candidate.name, ordinal)
-                .is_none_or(|wheel| wheel.is_sketch())
-        }) else {
+        let size = candidate.file.size.unwrap_or(ASSUMED_BYTES);
+        let is_read = learned
+            .wheel(&candidate.name, ordinal)
+            .is_some_and(|wheel| !wheel.is_sketch());
+        if is_read || size > self.bytes_left {
+            return Ok(false);
+        }
+        self.bytes_left -= size;
+        let Some(wheel) = unless_broken(self.catalog.analysis(candidate))? else {
             return Ok(false);
         };
-        self.bytes_left = left;
-        let wheel = unless_broken(self.catalog.analysis(candidate))?;
-        Ok(wheel
-            .map(|wheel| learned.keep(&candidate.name, ordinal, wheel))
-            .is_some())
+        learned.keep(&candidate.name, ordinal, wheel);
+        Ok(true)
     }
 }
 

@@ -1,10 +1,13 @@
-//! The solver's version sets. A version is a position in a package's sorted candidates, so two
-//! builds of one release are distinct, and a set is a row of bits.
+//! The solver's version sets.
 
 use std::fmt;
 
 use pubgrub::VersionSet;
 
+/// A set of one package's candidates, as a row of bits.
+///
+/// To PubGrub, a version is an *ordinal*: a position in the package's sorted files. With torch 2.9.1+cu128, 2.9.1+cu130
+/// and 2.10.0, the requirement `torch<2.10` is the set {0, 1}. So two builds of one release are distinct.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Choices {
     /// Without trailing words that equal `rest`, so that equal sets compare equal.
@@ -27,6 +30,14 @@ impl Choices {
 
     fn pairs(&self, other: &Self) -> impl Iterator<Item = (u64, u64)> {
         (0..=self.words.len().max(other.words.len())).map(|at| (self.word(at), other.word(at)))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.words.is_empty() && self.rest == 0
+    }
+
+    pub fn without(&self, ordinal: usize) -> Self {
+        self.intersection(&Self::singleton(ordinal).complement())
     }
 
     /// `None` if it has no end.

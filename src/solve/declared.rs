@@ -1,10 +1,10 @@
-//! Turns declared requirements into sets of candidates. The results last for all runs of one request.
+//! Turns declared requirements into sets of candidates.
 
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use pubgrub::VersionSet;
+use indexmap::IndexSet;
 
 use super::catalog::Catalog;
 use super::choices::Choices;
@@ -12,19 +12,47 @@ use super::node::Node;
 use super::prereleases::Prereleases;
 use super::refusal::Unusable;
 use super::request::Request;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::pep::{
     self, ExtraName, MarkerEnvironment, Metadata, PackageName, Requirement, Specifier, Version,
 };
 use crate::model::release::{Candidate, Exclusion, Listing};
 
+/// For each node that something depends on, the versions that it may have.
+pub type Edges = Vec<(Node, Choices)>;
+
 /// What the root, a candidate or one of its extras asks for.
 pub struct Declared {
+    /// `None` for the root.
     pub release: Option<(Arc<Candidate>, Arc<Metadata>)>,
     pub requires: Vec<Requirement>,
-    pub edges: Vec<(Node, Choices)>,
+    pub edges: Edges,
 }
 
+/// Why a candidate's dependencies cannot be given.
+pub enum Rejection {
+    /// The search goes on without this candidate.
+    Unusable(Unusable),
+    /// The search ends.
+    Error(Error),
+}
+
+impl From<Unusable> for Rejection {
+    fn from(why: Unusable) -> Self {
+        Self::Unusable(why)
+    }
+}
+
+impl From<Error> for Rejection {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+/// What metadata says, in PubGrub's terms. It lasts for all runs of one request.
+///
+/// `torch>=2.9` becomes the set of torch's candidates that fit it and the request's constraints, without those that are
+/// yanked, and without pre-releases while a stable release would do.
 pub struct Declarations<'a> {
     catalog: &'a dyn Catalog,
     request: &'a Request,
@@ -51,68 +79,61 @@ impl<'a> Declarations<'a> {
         self.known.clear();
     }
 
-    pub fn of(&mut self, node: &Node, ordinal: usize) -> Result<Result<Rc<Declared>, Unusable>> {
+    pub fn of(&mut self, node: &Node, ordinal: usize) -> Result<Rc<Declared>, Rejection> {
         let key = (node.clone(), ordinal);
         if !self.known.contains_key(&key) {
-            let declared = self.read(node, ordinal)?.map(Rc::new);
+            let declared = match self.read(node, ordinal) {
+                Ok(declared) => Ok(Rc::new(declared)),
+                Err(Rejection::Unusable(why)) => Err(why),
+                Err(error) => return Err(error),
+            };
             self.known.insert(key.clone(), declared);
         }
-        Ok(self.known[&key].clone())
+        Ok(self.known[&key].clone()?)
     }
 
-    /// What has been read already, for explanations.
+    /// What has been read already.
     pub fn known(&self, node: &Node, ordinal: usize) -> Option<&Declared> {
         self.known.get(&(node.clone(), ordinal))?.as_deref().ok()
     }
 
-    fn read(&mut self, node: &Node, ordinal: usize) -> Result<Result<Declared, Unusable>> {
-        let (release, mut requires) = match node.name() {
-            None => (
-                None,
-                if *node == Node::Root {
-                    self.request.requirements.clone()
-                } else {
-                    Vec::new()
-                },
-            ),
-            Some(name) => {
-                let candidate = self.catalog.listing(name)?.candidates[ordinal].clone();
-                let metadata = match self.metadata(&candidate)? {
-                    Ok(metadata) => metadata,
-                    Err(reason) => return Ok(Err(reason)),
-                };
-                if let Some(extra) = self.lost_extra(&metadata)? {
-                    return Ok(Err(Unusable::Metadata(format!(
-                        "it lacks the extra `{extra}`, which is asked for"
-                    ))));
-                }
-                let requires = self.requirements(node, &metadata);
-                (Some((candidate, metadata)), requires)
-            }
-        };
-        // PubGrub takes no dependency of a package on itself.
-        let is_on_itself = |requirement: &Requirement| Some(&requirement.name) == node.name();
-        if let Some((candidate, _)) = &release
-            && let Some(impossible) = requires.iter().find(|requirement| {
-                is_on_itself(requirement) && !requirement.specifier.contains(&candidate.version)
-            })
-        {
-            return Ok(Err(Unusable::Metadata(format!(
-                "it requires {impossible}, which is another version of itself"
-            ))));
-        }
-        requires.retain(|requirement| !is_on_itself(requirement) || !requirement.extras.is_empty());
-        Ok(self.edges(&requires)?.map(|mut edges| {
-            edges.retain(|(other, _)| other != node);
-            Declared {
-                release,
+    fn read(&mut self, node: &Node, ordinal: usize) -> Result<Declared, Rejection> {
+        let Some(name) = node.name() else {
+            let requires = self.request.requirements.clone();
+            return Ok(Declared {
+                release: None,
+                edges: self.edges(&requires)?,
                 requires,
-                edges,
-            }
-        }))
+            });
+        };
+        let candidate = self.catalog.listing(name)?.candidates[ordinal].clone();
+        let metadata = self.metadata(&candidate)?;
+        if let Some(extra) = self.lost_extra(&metadata)? {
+            return Err(Unusable::Metadata(format!(
+                "it lacks the extra `{extra}`, which is asked for"
+            ))
+            .into());
+        }
+        let mut requires = self.requirements(node, &metadata);
+        // PubGrub takes no dependency of a package on itself. One on its own extras is fine.
+        let mut on_itself = requires.iter().filter(|wanted| wanted.name == *name);
+        if let Some(impossible) =
+            on_itself.find(|wanted| !wanted.specifier.contains(&candidate.version))
+        {
+            let why = format!("it requires {impossible}, which is another version of itself");
+            return Err(Unusable::Metadata(why).into());
+        }
+        requires.retain(|wanted| wanted.name != *name || !wanted.extras.is_empty());
+        let mut edges = self.edges(&requires)?;
+        edges.retain(|(other, _)| other != node);
+        Ok(Declared {
+            release: Some((candidate, metadata)),
+            requires,
+            edges,
+        })
     }
 
-    fn metadata(&mut self, candidate: &Candidate) -> Result<Result<Arc<Metadata>, Unusable>> {
+    fn metadata(&mut self, candidate: &Candidate) -> Result<Arc<Metadata>, Rejection> {
         let Candidate {
             name,
             version,
@@ -127,84 +148,79 @@ impl<'a> Declarations<'a> {
                 .get(name)
                 .is_some_and(|newest| version < newest)
         {
-            return Ok(Err(Unusable::NeedsBuild));
+            return Err(Unusable::NeedsBuild.into());
         }
-        Ok(match self.catalog.metadata(candidate)? {
-            Ok(metadata) if is_strict && metadata.needs_build() => {
-                self.needs_build
-                    .entry(name.clone())
-                    .or_insert(version.clone());
-                Err(Unusable::NeedsBuild)
-            }
-            Err(reason) => Err(Unusable::Metadata(reason)),
-            // Vendors add a local version by renaming the file, so only the public part must agree.
-            Ok(metadata)
-                if metadata.name != *name || !pep::same_release(&metadata.version, version) =>
-            {
-                Err(Unusable::Metadata(format!(
-                    "its METADATA is that of {} {}",
-                    metadata.name, metadata.version
-                )))
-            }
-            Ok(metadata) => match metadata.requires_python.as_ref().filter(|range| {
-                !pep::python_is_new_enough(range, &self.request.target.python.version())
-            }) {
-                Some(range) => Err(Unusable::Metadata(format!("it requires Python {range}"))),
-                None => Ok(metadata),
-            },
-        })
+        let metadata = self
+            .catalog
+            .metadata(candidate)?
+            .map_err(Unusable::Metadata)?;
+        if is_strict && metadata.needs_build() {
+            self.needs_build
+                .entry(name.clone())
+                .or_insert(version.clone());
+            return Err(Unusable::NeedsBuild.into());
+        }
+        // Vendors add a local version by renaming the file, so only the public part must agree.
+        if metadata.name != *name || !pep::same_release(&metadata.version, version) {
+            let why = format!(
+                "its METADATA is that of {} {}",
+                metadata.name, metadata.version
+            );
+            return Err(Unusable::Metadata(why).into());
+        }
+        if let Some(range) = &metadata.requires_python
+            && !pep::python_is_new_enough(range, &self.request.target.python.version())
+        {
+            return Err(Unusable::Metadata(format!("it requires Python {range}")).into());
+        }
+        Ok(metadata)
     }
 
+    /// Those of a package, or those that one of its extras adds.
     fn requirements(&self, node: &Node, metadata: &Metadata) -> Vec<Requirement> {
-        if let Some((_, partner)) = self
-            .request
-            .ignore_declared
-            .as_ref()
-            .filter(|(name, _)| Some(name) == node.name())
+        if let Some((name, partner)) = &self.request.ignore_declared
+            && node.name() == Some(name)
         {
             return vec![Requirement::new(partner.clone(), Specifier::default())];
         }
-        let applies = |requirement: &&Requirement| match node {
-            Node::Extra(_, extra) => {
-                requirement.applies(&self.markers, Some(extra))
-                    && !requirement.applies(&self.markers, None)
+        let mut requires = Vec::new();
+        for wanted in &metadata.requires {
+            let always = wanted.applies(&self.markers, None);
+            let applies = match node {
+                Node::Extra(_, extra) => !always && wanted.applies(&self.markers, Some(extra)),
+                _ => always,
+            };
+            if applies && !self.request.excluded.contains(&wanted.name) {
+                requires.push(self.overridden(wanted));
             }
-            _ => requirement.applies(&self.markers, None),
-        };
-        metadata
-            .requires
-            .iter()
-            .filter(|wanted| !self.request.excluded.contains(&wanted.name))
-            .filter(applies)
-            .map(|requirement| self.overridden(requirement))
-            .collect()
+        }
+        requires
     }
 
     /// What a release requires of other packages, with these extras on and any that they turn on.
     pub fn with_extras(&self, metadata: &Metadata, extras: &[ExtraName]) -> Vec<Requirement> {
         let name = &metadata.name;
-        let mut nodes = vec![Node::Package(name.clone())];
+        let mut nodes = IndexSet::from([Node::Package(name.clone())]);
         nodes.extend(
             extras
                 .iter()
                 .map(|extra| Node::Extra(name.clone(), extra.clone())),
         );
-        let (mut requires, mut next) = (Vec::new(), 0);
-        while let Some(node) = nodes.get(next) {
-            let (own, others): (Vec<_>, Vec<_>) = self
-                .requirements(node, metadata)
-                .into_iter()
-                .partition(|wanted| wanted.name == *name);
-            let turned_on = own
-                .into_iter()
-                .flat_map(|wanted| wanted.extras)
-                .map(|extra| Node::Extra(name.clone(), extra));
-            nodes.extend(
-                turned_on
-                    .filter(|node| !nodes.contains(node))
-                    .collect::<Vec<_>>(),
-            );
-            requires.extend(others);
+        let mut requires = Vec::new();
+        let mut next = 0;
+        while let Some(node) = nodes.get_index(next) {
+            for wanted in self.requirements(node, metadata) {
+                if wanted.name == *name {
+                    nodes.extend(
+                        wanted
+                            .extras
+                            .into_iter()
+                            .map(|extra| Node::Extra(name.clone(), extra)),
+                    );
+                } else {
+                    requires.push(wanted);
+                }
+            }
             next += 1;
         }
         requires
@@ -214,15 +230,13 @@ impl<'a> Declarations<'a> {
         let mut requirement = requirement.clone();
         if let Some(specifier) = self.request.overrides.get(&requirement.name) {
             requirement.is_overridden = requirement.specifier != *specifier;
-            (requirement.specifier, requirement.is_url) = (specifier.clone(), false);
+            requirement.specifier = specifier.clone();
+            requirement.is_url = false;
         }
         requirement
     }
 
-    pub fn edges(
-        &mut self,
-        requirements: &[Requirement],
-    ) -> Result<Result<Vec<(Node, Choices)>, Unusable>> {
+    pub fn edges(&mut self, requirements: &[Requirement]) -> Result<Edges, Rejection> {
         self.catalog.prefetch_requirements(requirements);
         let mut edges = Vec::new();
         for requirement in requirements {
@@ -232,66 +246,61 @@ impl<'a> Declarations<'a> {
                 && self.request.requirement(name).is_none()
                 && !self.request.sourced.contains(name)
             {
-                return Ok(Err(Unusable::UrlDependency(name.clone())));
+                return Err(Unusable::UrlDependency(name.clone()).into());
             }
             let listing = self.catalog.listing(name)?;
             let choices = self.choices(requirement, &listing);
-            if choices == Choices::empty() {
-                return Ok(Err(self.nothing_fits(requirement, &listing)));
+            if choices.is_empty() {
+                return Err(self.nothing_fits(requirement, &listing).into());
             }
-            edges.extend(
-                requirement
-                    .extras
-                    .iter()
-                    .map(|extra| (Node::Extra(name.clone(), extra.clone()), choices.clone())),
-            );
+            for extra in &requirement.extras {
+                edges.push((Node::Extra(name.clone(), extra.clone()), choices.clone()));
+            }
             edges.push((Node::Package(name.clone()), choices));
         }
-        Ok(Ok(edges))
+        Ok(edges)
     }
 
-    fn wanted(&self, requirement: &Requirement) -> Specifier {
-        self.request
-            .constraints
-            .get(&requirement.name)
-            .map_or(requirement.specifier.clone(), |constraint| {
-                constraint.and(&requirement.specifier)
-            })
+    fn constrained(&self, requirement: &Requirement) -> Specifier {
+        match self.request.constraints.get(&requirement.name) {
+            Some(constraint) => constraint.and(&requirement.specifier),
+            None => requirement.specifier.clone(),
+        }
     }
 
     fn choices(&mut self, requirement: &Requirement, listing: &Listing) -> Choices {
-        let (name, wanted, request) = (&requirement.name, self.wanted(requirement), self.request);
-        let users_own = [
-            request.requirement(name).map(|own| &own.specifier),
+        let candidates = &listing.candidates;
+        let mut fitting: Vec<usize> = listing.fitting(&self.constrained(requirement)).collect();
+        fitting.retain(|at| {
+            !candidates[*at].file.is_yanked || self.is_pinned_by_user(&candidates[*at])
+        });
+        // A source archive counts only for a release without a wheel.
+        let mut usable = Vec::new();
+        for files in fitting.chunk_by(|a, b| candidates[*a].version == candidates[*b].version) {
+            let has_wheel = files.iter().any(|at| candidates[*at].file.is_wheel());
+            usable.extend(
+                files
+                    .iter()
+                    .filter(|at| candidates[**at].file.is_wheel() == has_wheel),
+            );
+        }
+        self.prereleases
+            .filter(listing, usable, &self.request.preferences)
+    }
+
+    fn is_pinned_by_user(&self, candidate: &Candidate) -> bool {
+        let request = self.request;
+        let name = &candidate.name;
+        let requested = request.requirement(name).map(|own| &own.specifier);
+        let mut limits = [
+            requested,
             request.constraints.get(name),
             request.overrides.get(name),
-        ];
-        let may_be_yanked = |candidate: &Candidate| {
-            users_own
-                .iter()
-                .flatten()
-                .any(|own| own.is_pin() && own.contains(&candidate.version))
-                || request.preferences.is_pinned(candidate)
-        };
-        let counts = |candidate: &Candidate| !candidate.file.is_yanked || may_be_yanked(candidate);
-        let fitting: Vec<usize> = listing
-            .fitting(&wanted)
-            .filter(|at| counts(&listing.candidates[*at]))
-            .collect();
-        // A source archive counts only for a release without a wheel.
-        let releases = fitting
-            .chunk_by(|a, b| listing.candidates[*a].version == listing.candidates[*b].version);
-        let usable = releases.flat_map(|files| {
-            let has_wheel = files
-                .iter()
-                .any(|at| listing.candidates[*at].file.is_wheel());
-            files
-                .iter()
-                .copied()
-                .filter(move |at| listing.candidates[*at].file.is_wheel() == has_wheel)
-        });
-        self.prereleases
-            .filter(listing, usable.collect(), &request.preferences)
+        ]
+        .into_iter()
+        .flatten();
+        request.preferences.is_pinned(candidate)
+            || limits.any(|own| own.is_pin() && own.contains(&candidate.version))
     }
 
     /// A release that lacks a requested extra, though the first choice has it, would install less than was asked for.
@@ -307,28 +316,27 @@ impl<'a> Declarations<'a> {
         if lacking.is_empty() || metadata.needs_build() {
             return Ok(None);
         }
-        let (listing, wanted) = (
-            self.catalog.listing(&metadata.name)?,
-            self.wanted(requested),
-        );
-        let fitting = (0..listing.candidates.len())
-            .filter(|at| wanted.contains(&listing.candidates[*at].version));
-        let Some(first) = self
-            .request
-            .preferences
-            .best(&listing, fitting, &self.request.target)
+        let listing = self.catalog.listing(&metadata.name)?;
+        let wanted = self.constrained(requested);
+        let Some(first) =
+            self.request
+                .preferences
+                .best(&listing, listing.fitting(&wanted), &self.request.target)
         else {
             return Ok(None);
         };
-        let first = self.catalog.metadata(&listing.candidates[first])?;
+        let Ok(first) = self.catalog.metadata(&listing.candidates[first])? else {
+            return Ok(None);
+        };
         Ok(lacking
             .into_iter()
-            .find(|extra| first.as_ref().is_ok_and(|first| first.has_extra(extra)))
+            .find(|extra| first.has_extra(extra))
             .cloned())
     }
 
     fn nothing_fits(&self, requirement: &Requirement, listing: &Listing) -> Unusable {
-        let wanted = self.wanted(requirement);
+        let wanted = self.constrained(requirement);
+        // A candidate that fits and does not count can only be yanked.
         let yanked = listing
             .candidates
             .iter()
@@ -337,19 +345,19 @@ impl<'a> Declarations<'a> {
             .chain(listing.excluded.clone())
             .filter(|(version, _)| wanted.contains(version))
             .max();
-        let usable = || {
-            listing
-                .candidates
-                .iter()
-                .filter(|candidate| !candidate.file.is_yanked)
-                .map(|candidate| candidate.version.clone())
-        };
+        let usable: Vec<_> = listing
+            .candidates
+            .iter()
+            .filter(|candidate| !candidate.file.is_yanked)
+            .collect();
+        let ends = usable.first().zip(usable.last());
         Unusable::NothingFits {
             requirement: Box::new(requirement.clone()),
             constraint: self.request.constraints.get(&requirement.name).cloned(),
             is_unknown: listing.is_unknown(),
             near,
-            available: usable().next().zip(usable().next_back()),
+            available: ends
+                .map(|(oldest, newest)| (oldest.version.clone(), newest.version.clone())),
         }
     }
 }

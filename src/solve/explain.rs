@@ -7,24 +7,31 @@ use pubgrub::{DerivationTree, External, VersionSet};
 use super::catalog::Catalog;
 use super::choices::Choices;
 use super::declared::Declarations;
+use super::edges::Run;
 use super::learned::Learned;
 use super::node::Node;
 use super::refusal::{Refusal, Step, Unusable, VersionRuns};
 use super::request::Request;
 use crate::base::error::Result;
-use crate::base::pep::{PackageName, Requirement, Version};
+use crate::base::pep::{PackageName, Requirement};
 use crate::model::accelerator::{Claim, RuntimeNeed};
 use crate::model::family::Family;
 use crate::model::finding::{Finding, Party, Problem};
-use crate::model::release::Listing;
-use crate::model::target::CudaVersion;
-use crate::model::target::Rocm;
+use crate::model::release::Candidate;
+use crate::model::target::{CudaVersion, Rocm};
 
 type Proof = DerivationTree<Node, Choices, usize>;
 
-/// What the proof says of some candidates of one package.
+/// What a leaf of the proof says follows from some candidates.
+#[derive(Clone, Copy)]
+enum Consequence<'p> {
+    DependsOn(&'p Node),
+    Unusable(&'p Unusable),
+}
+
+/// The same, in terms that mean something to a user.
 #[derive(PartialEq)]
-enum Heading {
+enum Statement {
     Requires(Requirement),
     Unusable(Unusable),
     Accelerator(Option<CudaVersion>, Option<RuntimeNeed>),
@@ -32,70 +39,112 @@ enum Heading {
     Family(usize),
 }
 
+/// One statement, and all the candidates of one package that it is made of.
+struct Tally {
+    statement: Statement,
+    package: PackageName,
+    ordinals: Choices,
+}
+
+/// The candidates of each package that one lesson was used against.
+type Members<'n> = BTreeMap<&'n PackageName, Choices>;
+
 struct Explainer<'a> {
     catalog: &'a dyn Catalog,
     request: &'a Request,
     learned: &'a Learned,
     declarations: &'a Declarations<'a>,
     /// In the order in which the proof first has them.
-    tally: Vec<(Heading, PackageName, Choices)>,
+    tallies: Vec<Tally>,
 }
 
 /// The refusal, and the lessons that it rests on.
-pub fn explain(
-    proof: &Proof,
-    catalog: &dyn Catalog,
-    request: &Request,
-    learned: &Learned,
-    declarations: &Declarations<'_>,
-    reasons: &[Unusable],
-) -> Result<(Refusal, BTreeSet<usize>)> {
+pub fn explain(proof: &Proof, run: &Run<'_, '_>) -> Result<(Refusal, BTreeSet<usize>)> {
+    let request = run.request;
     let mut explainer = Explainer {
-        catalog,
+        catalog: run.catalog,
         request,
-        learned,
-        declarations,
-        tally: Vec::new(),
+        learned: run.learned,
+        declarations: run.declarations,
+        tallies: Vec::new(),
     };
-    let (mut requested, mut of_the_stack, mut lessons) =
-        (BTreeSet::new(), Vec::new(), BTreeSet::new());
+    let mut requested = BTreeSet::new();
+    let mut of_the_stack = Vec::new();
+    let mut lessons = BTreeSet::new();
     for leaf in leaves(proof) {
         let (node, ordinals, consequence) = match leaf {
             External::FromDependencyOf(node, ordinals, dependency, _) => {
-                (node, ordinals, Ok(dependency))
+                (node, ordinals, Consequence::DependsOn(dependency))
             }
-            External::Custom(node, ordinals, reason) => (node, ordinals, Err(&reasons[*reason])),
+            External::Custom(node, ordinals, why) => (
+                node,
+                ordinals,
+                Consequence::Unusable(&run.state.unusable[*why]),
+            ),
             External::NotRoot(..) | External::NoVersions(..) => continue,
         };
-        if let Ok(Node::Lesson(at)) | Err(Unusable::Lesson(at)) = consequence {
-            lessons.insert(*at);
-        }
+        lessons.extend(consequence.lesson());
         match (node.name(), consequence) {
             (Some(name), _) => explainer.count(node, name, ordinals, consequence)?,
-            (None, Ok(dependency)) => {
-                requested.extend(dependency.name().filter(|_| *node == Node::Root))
+            (None, Consequence::DependsOn(dependency)) if *node == Node::Root => {
+                requested.extend(dependency.name())
             }
-            (None, Err(why)) if !of_the_stack.contains(why) => of_the_stack.push(why.clone()),
-            (None, Err(_)) => {}
+            (None, Consequence::Unusable(why)) if !of_the_stack.contains(why) => {
+                of_the_stack.push(why.clone())
+            }
+            (None, _) => {}
         }
     }
-    let asked = request
+
+    let mut steps = Vec::new();
+    for requirement in request
         .requirements
         .iter()
-        .filter(|requirement| requested.contains(&requirement.name))
-        .map(|requirement| Step::Requested {
+        .filter(|wanted| requested.contains(&wanted.name))
+    {
+        let constraint = request.constraints.get(&requirement.name).cloned();
+        steps.push(Step::Requested {
             requirement: requirement.clone(),
-            constraint: request.constraints.get(&requirement.name).cloned(),
+            constraint,
         });
-    let unusable = of_the_stack
-        .into_iter()
-        .map(|why| Step::Unusable { who: None, why });
-    Ok((
-        Refusal {
-            steps: asked.chain(unusable).chain(explainer.steps()?).collect(),
-        },
-        lessons,
-    ))
+    }
+    steps.extend(
+        of_the_stack
+            .into_iter()
+            .map(|why| Step::Unusable { who: None, why }),
+    );
+    steps.extend(explainer.steps()?);
+    let drawbacks = lessons
+        .iter()
+        .filter_map(|at| run.learned.lessons[*at].drawback.clone())
+        .collect();
+    Ok((Refusal { steps, drawbacks }, lessons))
+}
+
+impl Consequence<'_> {
+    fn lesson(self) -> Option<usize> {
+        match self {
+            Self::DependsOn(Node::Lesson(at)) | Self::Unusable(Unusable::Lesson(at)) => Some(*at),
+            _ => None,
+        }
+    }
+}
+
+impl Statement {
+    fn says_the_same_as(&self, other: &Self) -> bool {
+        match (self, other) {
+            // Which library shows a need does not matter.
+            (
+                Self::Accelerator(stated, Some(need)),
+                Self::Accelerator(other_stated, Some(other_need)),
+            ) => {
+                stated == other_stated
+                    && need.family == other_need.family
+                    && need.majors == other_need.majors
+            }
+            _ => self == other,
+        }
+    }
 }
 
 impl Explainer<'_> {
@@ -104,124 +153,132 @@ impl Explainer<'_> {
         node: &Node,
         name: &PackageName,
         ordinals: &Choices,
-        consequence: Result<&Node, &Unusable>,
+        consequence: Consequence<'_>,
     ) -> Result<()> {
         let listing = self.catalog.listing(name)?;
         for ordinal in ordinals.below(listing.candidates.len()) {
-            for heading in self.headings(node, name, ordinal, &listing, consequence) {
-                let is_same = |known: &Heading| match (known, &heading) {
-                    // Which library shows a need does not matter.
-                    (Heading::Accelerator(a, Some(x)), Heading::Accelerator(b, Some(y))) => {
-                        (a, x.family, &x.majors) == (b, y.family, &y.majors)
-                    }
-                    _ => *known == heading,
-                };
-                match self
-                    .tally
+            let one = Choices::singleton(ordinal);
+            for statement in
+                self.statements(node, &listing.candidates[ordinal], ordinal, consequence)
+            {
+                let mut of_package = self
+                    .tallies
                     .iter_mut()
-                    .find(|(known, package, _)| package == name && is_same(known))
-                {
-                    Some((_, _, ordinals)) => {
-                        *ordinals = ordinals.union(&Choices::singleton(ordinal))
-                    }
-                    None => self
-                        .tally
-                        .push((heading, name.clone(), Choices::singleton(ordinal))),
+                    .filter(|tally| tally.package == *name);
+                match of_package.find(|tally| tally.statement.says_the_same_as(&statement)) {
+                    Some(tally) => tally.ordinals = tally.ordinals.union(&one),
+                    None => self.tallies.push(Tally {
+                        statement,
+                        package: name.clone(),
+                        ordinals: one.clone(),
+                    }),
                 }
             }
         }
         Ok(())
     }
 
-    fn headings(
+    fn statements(
         &self,
         node: &Node,
-        name: &PackageName,
+        candidate: &Candidate,
         ordinal: usize,
-        listing: &Listing,
-        consequence: Result<&Node, &Unusable>,
-    ) -> Vec<Heading> {
-        let accelerator = || {
-            let claim = Claim::of(
-                name,
-                &listing.candidates[ordinal].version,
-                &self.request.knowledge.projects,
-            );
-            let need = self.learned.wheel(name, ordinal).and_then(|wheel| {
-                wheel
-                    .runtime_needs
-                    .iter()
-                    .min_by_key(|need| need.is_optional)
-            });
-            let by_label =
-                Rocm::of(&listing.candidates[ordinal].version).map(|label| RuntimeNeed {
-                    family: Family::Rocm,
-                    majors: label.major.map(|major| [major].into()),
-                    is_optional: false,
-                    library: "its version".to_owned(),
-                    soname: format!("ROCm {label}"),
-                });
-            Heading::Accelerator(
-                claim
-                    .filter(|claim| claim.settles_minor || need.is_none())
-                    .map(|claim| claim.version),
-                by_label.or(need.cloned()),
-            )
-        };
+        consequence: Consequence<'_>,
+    ) -> Vec<Statement> {
+        if let Some(at) = consequence.lesson() {
+            let lesson = &self.learned.lessons[at];
+            if !lesson.has_suspect(&candidate.name) {
+                return Vec::new();
+            }
+            if matches!(lesson.cause.problem, Problem::OtherAccelerator { .. }) {
+                return vec![self.accelerator_of(candidate, ordinal)];
+            }
+            return vec![Statement::Lesson(at)];
+        }
         match consequence {
-            Ok(Node::Accelerator) | Err(Unusable::Accelerator) => vec![accelerator()],
-            Ok(Node::Lesson(at)) | Err(Unusable::Lesson(at)) => match &self.learned.lessons[*at] {
-                lesson if lesson.suspects().all(|(suspect, _)| suspect != name) => Vec::new(),
-                lesson if matches!(lesson.cause.problem, Problem::OtherAccelerator { .. }) => {
-                    vec![accelerator()]
-                }
-                _ => vec![Heading::Lesson(*at)],
-            },
-            Ok(Node::Family(family)) => vec![Heading::Family(*family)],
-            Ok(dependency) => {
+            Consequence::DependsOn(Node::Accelerator)
+            | Consequence::Unusable(Unusable::Accelerator) => {
+                vec![self.accelerator_of(candidate, ordinal)]
+            }
+            Consequence::DependsOn(Node::Family(family)) => vec![Statement::Family(*family)],
+            Consequence::DependsOn(dependency) => {
                 let declared = self
                     .declarations
                     .known(node, ordinal)
                     .into_iter()
                     .flat_map(|declared| &declared.requires);
                 let on_it = declared.filter(|wanted| {
-                    Some(&wanted.name) == dependency.name() && wanted.name != *name
+                    Some(&wanted.name) == dependency.name() && wanted.name != candidate.name
                 });
                 on_it
-                    .map(|wanted| Heading::Requires(wanted.without_marker()))
+                    .map(|wanted| Statement::Requires(wanted.without_marker()))
                     .collect()
             }
-            Err(why) => vec![Heading::Unusable(why.clone())],
+            Consequence::Unusable(why) => vec![Statement::Unusable(why.clone())],
         }
+    }
+
+    /// What a candidate is built for, by its name and by its libraries.
+    fn accelerator_of(&self, candidate: &Candidate, ordinal: usize) -> Statement {
+        let wheel = self.learned.wheel(&candidate.name, ordinal);
+        let by_libraries = wheel.and_then(|wheel| {
+            wheel
+                .runtime_needs
+                .iter()
+                .min_by_key(|need| need.is_optional)
+        });
+        let claim = Claim::of(
+            &candidate.name,
+            &candidate.version,
+            &self.request.knowledge.projects,
+        );
+        let stated = claim
+            .filter(|claim| claim.settles_minor || by_libraries.is_none())
+            .map(|claim| claim.version);
+        let by_rocm_label = Rocm::of(&candidate.version).map(|label| RuntimeNeed {
+            family: Family::Rocm,
+            majors: label.major.map(|major| [major].into()),
+            is_optional: false,
+            library: "its version".to_owned(),
+            soname: format!("ROCm {label}"),
+        });
+        Statement::Accelerator(stated, by_rocm_label.or(by_libraries.cloned()))
     }
 
     fn steps(&self) -> Result<Vec<Step>> {
         let mut steps = Vec::new();
-        let mut families = BTreeMap::<usize, Vec<VersionRuns>>::new();
-        let mut lessons = BTreeMap::<usize, BTreeMap<&PackageName, Choices>>::new();
-        for (heading, name, ordinals) in &self.tally {
-            let who = self.releases(name, ordinals)?;
-            match heading {
-                Heading::Requires(requirement) => steps.push(Step::Requires {
+        let mut families: BTreeMap<usize, Vec<VersionRuns>> = BTreeMap::new();
+        let mut lessons: BTreeMap<usize, Members<'_>> = BTreeMap::new();
+        for Tally {
+            statement,
+            package,
+            ordinals,
+        } in &self.tallies
+        {
+            let who = self.versions(package, ordinals)?;
+            match statement {
+                Statement::Requires(requirement) => steps.push(Step::Requires {
                     who,
                     requirement: requirement.clone(),
                 }),
-                Heading::Unusable(why) => steps.push(Step::Unusable {
+                Statement::Unusable(why) => steps.push(Step::Unusable {
                     who: Some(who),
                     why: why.clone(),
                 }),
-                Heading::Accelerator(stated, need) => steps.push(Step::Accelerator {
-                    who,
-                    stated: *stated,
-                    need: need.clone(),
-                }),
-                Heading::Lesson(at) => drop(
+                Statement::Accelerator(stated, need) => {
+                    steps.push(Step::Accelerator {
+                        who,
+                        stated: *stated,
+                        need: need.clone(),
+                    });
+                }
+                Statement::Lesson(at) => {
                     lessons
                         .entry(*at)
                         .or_default()
-                        .insert(name, ordinals.clone()),
-                ),
-                Heading::Family(family) => families.entry(*family).or_default().push(who),
+                        .insert(package, ordinals.clone());
+                }
+                Statement::Family(family) => families.entry(*family).or_default().push(who),
             }
         }
         steps.extend(families.into_values().map(|who| Step::Family { who }));
@@ -232,14 +289,11 @@ impl Explainer<'_> {
     }
 
     /// Joins lessons that tell of one problem, and differ in the releases of one package at most.
-    fn merged<'n>(
-        &self,
-        lessons: BTreeMap<usize, BTreeMap<&'n PackageName, Choices>>,
-    ) -> Vec<(&Finding, BTreeMap<&'n PackageName, Choices>)> {
-        let mut merged: Vec<(&Finding, BTreeMap<&PackageName, Choices>)> = Vec::new();
+    fn merged<'n>(&self, lessons: BTreeMap<usize, Members<'n>>) -> Vec<(&Finding, Members<'n>)> {
+        let mut merged: Vec<(&Finding, Members<'n>)> = Vec::new();
         for (at, members) in lessons {
             let cause = &self.learned.lessons[at].cause;
-            let can_join = |(known, others): &&mut (&Finding, BTreeMap<&PackageName, Choices>)| {
+            let alike = merged.iter_mut().find(|(known, others)| {
                 known.is_same_problem_as(cause)
                     && others.keys().eq(members.keys())
                     && others
@@ -248,66 +302,61 @@ impl Explainer<'_> {
                         .filter(|(a, b)| a != b)
                         .count()
                         < 2
+            });
+            let Some((_, others)) = alike else {
+                merged.push((cause, members));
+                continue;
             };
-            match merged.iter_mut().find(can_join) {
-                Some((_, others)) => others
-                    .values_mut()
-                    .zip(members.values())
-                    .for_each(|(known, more)| *known = known.union(more)),
-                None => merged.push((cause, members)),
+            for (known, more) in others.values_mut().zip(members.values()) {
+                *known = known.union(more);
             }
         }
         merged
     }
 
-    fn link_step(
-        &self,
-        cause: &Finding,
-        members: &BTreeMap<&PackageName, Choices>,
-    ) -> Result<Step> {
-        let (mut who, mut finding) = (Vec::new(), cause.clone());
+    fn link_step(&self, cause: &Finding, members: &Members<'_>) -> Result<Step> {
+        let mut who = Vec::new();
+        let mut finding = cause.clone();
         for (&name, ordinals) in members {
             let listing = self.catalog.listing(name)?;
-            let named = || {
-                ordinals
-                    .below(listing.candidates.len())
-                    .map(|at| (at, &listing.candidates[at].version))
-            };
+            let named: Vec<usize> = ordinals.below(listing.candidates.len()).collect();
             // The lesson may have been learned from a release that has no part in this refusal.
-            let is_stranger = |party: &Party| {
-                party.name == *name && named().all(|(_, version)| *version != party.version)
-            };
-            if (is_stranger(&finding.package) || finding.counterpart().is_some_and(is_stranger))
-                && let Some((newest, version)) = named().next_back()
+            let is_about_another = finding.parties().any(|party| {
+                party.name == *name
+                    && named
+                        .iter()
+                        .all(|at| listing.candidates[*at].version != party.version)
+            });
+            if is_about_another
+                && let Some(&newest) = named.last()
                 && let Some(wheel) = self.learned.wheel(name, newest)
             {
-                finding.restate_for(
-                    &Party {
-                        name: name.clone(),
-                        version: version.clone(),
-                    },
-                    wheel.facts(),
-                );
+                let release = Party {
+                    name: name.clone(),
+                    version: listing.candidates[newest].version.clone(),
+                };
+                finding.restate_for(&release, wheel.facts());
             }
-            who.push(self.releases(name, ordinals)?);
+            who.push(self.versions(name, ordinals)?);
         }
-        who.sort_by_key(|releases| releases.name != finding.package.name);
+        who.sort_by_key(|versions| versions.name != finding.package.name);
         Ok(Step::Link {
             who,
             finding: Box::new(finding),
         })
     }
 
-    fn releases(&self, name: &PackageName, ordinals: &Choices) -> Result<VersionRuns> {
+    fn versions(&self, name: &PackageName, ordinals: &Choices) -> Result<VersionRuns> {
         let listing = self.catalog.listing(name)?;
-        let named: BTreeSet<&Version> = ordinals
+        let named = ordinals
             .below(listing.candidates.len())
             .map(|at| &listing.candidates[at].version)
             .collect();
-        let ordinary = listing
-            .candidates
-            .iter()
-            .filter(|it| it.file.is_wheel() && !it.file.is_yanked && !it.version.any_prerelease());
+        let ordinary = listing.candidates.iter().filter(|candidate| {
+            candidate.file.is_wheel()
+                && !candidate.file.is_yanked
+                && !candidate.version.any_prerelease()
+        });
         Ok(VersionRuns::new(
             name,
             ordinary.map(|candidate| &candidate.version),
@@ -318,16 +367,17 @@ impl Explainer<'_> {
 
 /// The proof shares subtrees, and can be too deep to recurse into.
 fn leaves(proof: &Proof) -> Vec<&External<Node, Choices, usize>> {
-    let (mut open, mut seen, mut leaves) = (vec![proof], HashSet::new(), Vec::new());
+    let mut open = vec![proof];
+    let mut seen = HashSet::new();
+    let mut leaves = Vec::new();
     while let Some(tree) = open.pop() {
         match tree {
             DerivationTree::External(leaf) => leaves.push(leaf),
-            DerivationTree::Derived(derived)
-                if derived.shared_id.is_none_or(|id| seen.insert(id)) =>
-            {
-                open.extend([&*derived.cause2, &*derived.cause1])
+            DerivationTree::Derived(derived) => {
+                if derived.shared_id.is_none_or(|id| seen.insert(id)) {
+                    open.extend([&*derived.cause2, &*derived.cause1]);
+                }
             }
-            DerivationTree::Derived(_) => {}
         }
     }
     leaves

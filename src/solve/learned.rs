@@ -1,41 +1,37 @@
 //! What lasts from one run of PubGrub to the next.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::rc::Rc;
 use std::sync::Arc;
+
+use tracing::{debug, info};
 
 use super::lesson::{Escape, Lesson, Member, Outlook};
 use super::node::Node;
 use super::precedence::{Ranks, Swaps};
 use super::request::Request;
-use super::solution::{Fingerprint, Proposal};
+use super::solution::Proposal;
 use crate::base::pep::{Metadata, PackageName, Requirement};
-use crate::check::imports::Judgement;
-use crate::check::native::{Bindings, Witnessed};
-use crate::check::{Answer, Assumption, Fault, Question};
+use crate::base::text;
+use crate::check::{Answer, Assumption, Drawback, Fault, Memory, Question, Report};
 use crate::model::facts::Depth;
-use crate::model::finding::Finding;
+use crate::model::finding::{Finding, Problem};
 use crate::stack::Analysis;
 
 /// Something for some candidates, by package and ordinal.
 type ByCandidate<T> = BTreeMap<PackageName, BTreeMap<usize, Arc<T>>>;
 
-/// A lesson, and a place among its members.
-pub type Match = (usize, usize);
-
+/// All that the solver knows beyond metadata: its lessons, who links to whom, and the files that it has read.
+///
+/// PubGrub starts from nothing in each run. This is what makes the next run end elsewhere than the last.
 #[derive(Default, Clone)]
 pub struct Learned {
     pub lessons: Vec<Lesson>,
-    pub witnessed: Witnessed,
+    pub tolerance: Tolerance,
+    pub memory: Memory,
     pub ranks: Ranks,
     pub swaps: Swaps,
-    pub bindings: Bindings,
-    /// For each project that no index lists, the newest release of each package that was passed over for needing it.
+    /// For a project that no index lists and a package that needs it, the newest release that was passed over for that.
     pub unlisted: BTreeMap<(PackageName, PackageName), usize>,
-    /// Whether a preference between two builds counts as a failure.
-    pub minds_builds: bool,
-    /// By stack, by the packages that the walk began with, and by how many imports were tolerated.
-    pub walks: HashMap<(Fingerprint, Vec<PackageName>, usize), Rc<Judgement>>,
     /// The size of the wheels that may still be read, if there is a bound.
     pub allowance: Option<u64>,
     /// For a framework, the candidate that its users were likely built against. It only bounds prefetching.
@@ -46,12 +42,67 @@ pub struct Learned {
     watched: BTreeSet<PackageName>,
     /// Packages with a fault that a sketch does not show.
     fails_unsketched: BTreeSet<PackageName>,
-    /// For a read candidate: how many lessons it has been tested against, and those that it matches.
-    matched: HashMap<(Node, usize), (usize, Vec<Match>)>,
+    /// For candidates that have been read, so that their answers no longer change.
+    matched: HashMap<(Node, usize), Matches>,
+}
+
+/// Which drawbacks the solver puts up with. At first that is only a mismatch of builds, which a pass then looks into.
+#[derive(Default, Clone)]
+pub struct Tolerance {
+    accepted: Vec<Drawback>,
+    minds_other_builds: bool,
+}
+
+/// A candidate answers as this member of this lesson does.
+#[derive(Clone, Copy)]
+pub struct Match {
+    pub lesson: usize,
+    pub member: usize,
+}
+
+#[derive(Default, Clone)]
+struct Matches {
+    lessons_tested: usize,
+    found: Vec<Match>,
+}
+
+impl Tolerance {
+    pub fn minds(&self, fault: &Fault) -> bool {
+        match &fault.drawback {
+            None => true,
+            Some(Drawback::OtherBuild) => self.minds_other_builds,
+            Some(drawback) => !self.accepted.contains(drawback),
+        }
+    }
 }
 
 impl Learned {
-    /// Whether it is news.
+    /// The faults that keep a stack from being a solution.
+    pub fn minded<'r>(&self, report: &'r Report) -> Vec<&'r Fault> {
+        report
+            .faults
+            .iter()
+            .filter(|fault| self.tolerance.minds(fault))
+            .collect()
+    }
+
+    /// Gives up the lessons that only avoid this drawback.
+    pub fn accept(&mut self, drawback: Drawback) {
+        info!("no solution is without this drawback, so it is accepted: {drawback:?}");
+        self.lessons
+            .retain(|lesson| lesson.drawback.as_ref() != Some(&drawback));
+        self.matched.clear();
+        match drawback {
+            Drawback::OtherBuild => self.tolerance.minds_other_builds = false,
+            other => self.tolerance.accepted.push(other),
+        }
+    }
+
+    pub fn insist_on_matching_builds(&mut self) {
+        self.tolerance.minds_other_builds = true;
+    }
+
+    /// Notes a candidate's metadata, and says whether it is news.
     pub fn see(&mut self, name: &PackageName, ordinal: usize, metadata: &Arc<Metadata>) -> bool {
         self.seen
             .entry(name.clone())
@@ -66,29 +117,29 @@ impl Learned {
             .is_some_and(|seen| seen.contains_key(&ordinal))
     }
 
-    /// Returns the most that is known of the candidate by now.
+    /// Notes a candidate's libraries, and returns the most that is known of them by now.
     pub fn keep(
         &mut self,
         name: &PackageName,
         ordinal: usize,
         wheel: Arc<Analysis>,
     ) -> Arc<Analysis> {
-        let known = self
-            .read
-            .entry(name.clone())
-            .or_default()
-            .entry(ordinal)
-            .or_insert_with(|| {
+        match self.wheel(name, ordinal) {
+            Some(known) if !known.is_sketch() || wheel.is_sketch() => return known.clone(),
+            Some(_) => {
+                self.matched.remove(&(Node::Package(name.clone()), ordinal));
+            }
+            None => {
                 self.allowance = self
                     .allowance
-                    .map(|left| left.saturating_sub(wheel.facts().size));
-                wheel.clone()
-            });
-        if known.is_sketch() && !wheel.is_sketch() {
-            *known = wheel;
-            self.matched.remove(&(Node::Package(name.clone()), ordinal));
+                    .map(|left| left.saturating_sub(wheel.facts().size))
+            }
         }
-        known.clone()
+        self.read
+            .entry(name.clone())
+            .or_default()
+            .insert(ordinal, wheel.clone());
+        wheel
     }
 
     /// How much of a candidate to read when the search first comes to it.
@@ -119,23 +170,31 @@ impl Learned {
 
     /// Whether any release of the package has been found at fault.
     pub fn blames(&self, name: &PackageName) -> bool {
-        let mut conflicts = self.lessons.iter().filter(|lesson| !lesson.is_inference());
-        conflicts.any(|lesson| lesson.suspects().any(|(suspect, _)| suspect == name))
+        self.lessons
+            .iter()
+            .any(|lesson| !lesson.is_inference() && lesson.has_suspect(name))
+    }
+
+    /// Whether a lesson asks for this project to be added.
+    pub fn has_inferred(&self, name: &PackageName) -> bool {
+        let mut escapes = self.lessons.iter().flat_map(|lesson| &lesson.escapes);
+        escapes.any(|escape| matches!(escape, Escape::With(project) if project == name))
     }
 
     pub fn add(&mut self, fault: &Fault, failed: &Proposal, request: &Request) {
-        let lesson = Lesson::new(fault, failed, request, |assumption| {
-            self.outlook(assumption, request)
-        });
+        log_lesson(&fault.finding);
+        let assumptions = fault.evidence.assumptions.iter();
+        let assumptions =
+            assumptions.map(|assumption| (assumption.clone(), self.outlook(assumption, request)));
+        let lesson = Lesson::new(fault, assumptions.collect(), failed, request);
         for (name, member) in lesson.suspects() {
-            let wheel = failed
+            if let Some(wheel) = failed
                 .get(name)
-                .and_then(|chosen| chosen.analysis.as_deref());
-            self.fails_unsketched.extend(
-                wheel
-                    .filter(|wheel| !member.shows_in_sketch(wheel))
-                    .map(|_| name.clone()),
-            );
+                .and_then(|chosen| chosen.analysis.as_deref())
+                && !member.shows_in_sketch(wheel)
+            {
+                self.fails_unsketched.insert(name.clone());
+            }
         }
         self.lessons.push(lesson);
     }
@@ -151,47 +210,51 @@ impl Learned {
         }
     }
 
+    /// The members that a candidate answers as, one of each lesson at most.
     pub fn matches(
         &mut self,
         node: &Node,
         ordinal: usize,
         is_match: impl Fn(&Member) -> bool,
     ) -> Vec<Match> {
-        let is_read = node
-            .name()
-            .is_some_and(|name| self.wheel(name, ordinal).is_some());
-        let (tested, mut matched) = self
-            .matched
-            .remove(&(node.clone(), ordinal))
-            .unwrap_or_default();
-        for (at, lesson) in self.lessons.iter().enumerate().skip(tested) {
-            let place = lesson
+        let key = (node.clone(), ordinal);
+        let Matches {
+            lessons_tested,
+            mut found,
+        } = self.matched.remove(&key).unwrap_or_default();
+        for (at, lesson) in self.lessons.iter().enumerate().skip(lessons_tested) {
+            if let Some(member) = lesson
                 .members
                 .iter()
-                .position(|member| member.node == *node && is_match(member));
-            matched.extend(place.map(|place| (at, place)));
+                .position(|member| member.node == *node && is_match(member))
+            {
+                found.push(Match { lesson: at, member });
+            }
         }
-        if is_read {
+        if node
+            .name()
+            .is_some_and(|name| self.wheel(name, ordinal).is_some())
+        {
             self.matched.insert(
-                (node.clone(), ordinal),
-                (self.lessons.len(), matched.clone()),
+                key,
+                Matches {
+                    lessons_tested: self.lessons.len(),
+                    found: found.clone(),
+                },
             );
         }
-        matched
-    }
-
-    pub fn forget(&mut self, is_void: impl Fn(&Finding) -> bool) {
-        self.lessons.retain(|lesson| !is_void(&lesson.cause));
-        self.matched.clear();
+        found
     }
 
     /// Brings what the lessons take on trust up to date with what has been seen, and says whether any changed.
     pub fn revise(&mut self, request: &Request) -> bool {
-        self.forget_outdated(request) | self.test_bystanders(request)
+        let has_forgotten = self.forget_outdated(request);
+        let has_new_escape = self.test_bystanders(request);
+        has_forgotten || has_new_escape
     }
 
     fn test_bystanders(&mut self, request: &Request) -> bool {
-        let mut has_changed = false;
+        let mut has_new_escape = false;
         for escape in self
             .lessons
             .iter_mut()
@@ -204,60 +267,53 @@ impl Learned {
                 if !bystander.differs.contains_key(ordinal) && !wheel.is_sketch() {
                     let differs = bystander.is_unlike(wheel, &request.knowledge);
                     bystander.differs.insert(*ordinal, differs);
-                    has_changed |= differs;
+                    has_new_escape |= differs;
                 }
             }
         }
-        has_changed
+        has_new_escape
     }
 
     /// Drops the lessons whose assumptions may no longer hold. If they do hold, they are learned again.
     fn forget_outdated(&mut self, request: &Request) -> bool {
-        let (mut lessons, mut current) = (
-            std::mem::take(&mut self.lessons),
-            Vec::<(Assumption, Outlook)>::new(),
-        );
-        let count = lessons.len();
-        lessons.retain(|lesson| {
-            lesson.assumptions.iter().all(|known| {
-                if current.iter().all(|(assumption, _)| *assumption != known.0) {
-                    current.push((known.0.clone(), self.outlook(&known.0, request)));
-                }
-                current.contains(known)
-            })
+        let mut current: Vec<(Assumption, Outlook)> = Vec::new();
+        for (assumption, _) in self.lessons.iter().flat_map(|lesson| &lesson.assumptions) {
+            if current.iter().all(|(known, _)| known != assumption) {
+                current.push((assumption.clone(), self.outlook(assumption, request)));
+            }
+        }
+        let before = self.lessons.len();
+        self.lessons.retain(|lesson| {
+            lesson
+                .assumptions
+                .iter()
+                .all(|known| current.contains(known))
         });
-        self.lessons = lessons;
-        if self.lessons.len() < count {
+        let has_forgotten = self.lessons.len() < before;
+        if has_forgotten {
             self.matched.clear();
         }
-        self.lessons.len() < count
+        has_forgotten
     }
 
     /// Markers and extras are ignored here, which can only add leads.
-    fn outlook(&self, Assumption { question, except }: &Assumption, request: &Request) -> Outlook {
+    fn outlook(&self, assumption: &Assumption, request: &Request) -> Outlook {
+        let question = &assumption.question;
         let knowledge = &request.knowledge;
-        let with_release = |test: &dyn Fn(&[Requirement]) -> bool| -> BTreeSet<PackageName> {
-            let having = self
-                .seen
-                .iter()
-                .filter(|(_, seen)| seen.values().any(|metadata| test(&metadata.requires)));
-            having.map(|(name, _)| name.clone()).collect()
-        };
         let mut leads = if question.needs_facts() {
-            let says_yes = |name: &&PackageName| {
-                self.wheels(name)
-                    .any(|(_, wheel)| question.ask_wheel(wheel, knowledge) == Answer::Yes)
-            };
-            self.read.keys().filter(says_yes).cloned().collect()
+            self.with_a_wheel_that(|wheel| question.ask_wheel(wheel, knowledge) == Answer::Yes)
         } else {
-            with_release(&|requires| question.ask_requirements(requires, knowledge))
+            self.with_a_release_that(|requires| question.ask_requirements(requires, knowledge))
         };
-        leads.retain(|name| !except.contains(name));
-        let mut count = 0;
-        while leads.len() > std::mem::replace(&mut count, leads.len()) {
-            leads.extend(with_release(&|requires| {
+        leads.retain(|name| !assumption.except.contains(name));
+        while !leads.is_empty() {
+            let users = self.with_a_release_that(|requires| {
                 requires.iter().any(|wanted| leads.contains(&wanted.name))
-            }));
+            });
+            if users.is_subset(&leads) {
+                break;
+            }
+            leads.extend(users);
         }
         let requested = request
             .requirements
@@ -270,5 +326,40 @@ impl Learned {
                 && question.ask_requirements(&request.requirements, knowledge),
             leads,
         }
+    }
+
+    fn with_a_wheel_that(&self, test: impl Fn(&Analysis) -> bool) -> BTreeSet<PackageName> {
+        let having = self
+            .read
+            .iter()
+            .filter(|(_, wheels)| wheels.values().any(|wheel| test(wheel)));
+        having.map(|(name, _)| name.clone()).collect()
+    }
+
+    fn with_a_release_that(&self, test: impl Fn(&[Requirement]) -> bool) -> BTreeSet<PackageName> {
+        let having = self
+            .seen
+            .iter()
+            .filter(|(_, seen)| seen.values().any(|metadata| test(&metadata.requires)));
+        having.map(|(name, _)| name.clone()).collect()
+    }
+}
+
+fn log_lesson(cause: &Finding) {
+    let parties = text::join(
+        cause
+            .parties()
+            .map(|party| format!("{} {}", party.name, party.version)),
+        " with ",
+    );
+    let problem = serde_json::to_string(&cause.problem).unwrap_or_default();
+    match &cause.problem {
+        Problem::NeedsProject { project, .. } => {
+            info!(file = cause.library, %problem, "adding {project} for {parties}")
+        }
+        Problem::OtherAccelerator { .. } => {
+            debug!(file = cause.library, %problem, "{parties} limits the accelerator")
+        }
+        _ => info!(file = cause.library, %problem, "passing over {parties}"),
     }
 }

@@ -1,7 +1,4 @@
 //! What a failed stack teaches: its evidence, in a form that the solver can test candidates against.
-//!
-//! A lesson is a set of packages, each with questions and their answers. No solution may hold a
-//! candidate of every one of them that answers alike, unless it takes one of the lesson's escapes.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,17 +6,24 @@ use super::node::Node;
 use super::request::Request;
 use super::solution::Proposal;
 use crate::base::pep::{ExtraName, PackageName, Requirement, Version};
-use crate::check::{Answer, Assumption, Fault, Question};
+use crate::check::{Answer, Assumption, Drawback, Fault, Question};
 use crate::model::accelerator::Accelerator;
 use crate::model::finding::Finding;
 use crate::model::knowledge::Knowledge;
 use crate::stack::Analysis;
 
+/// A set of packages, each with questions and their answers. No solution may hold a candidate of every one of them that
+/// answers alike, unless it takes one of the lesson's escapes.
+///
+/// A kernel that needs `libnccl.so.2` gives a lesson with one member, the kernel, and one escape: adding NCCL's wheel. A
+/// kernel that misses a symbol of torch's gives two members and no escape, so one of the two has to move.
 #[derive(Clone)]
 pub struct Lesson {
     pub members: Vec<Member>,
     pub escapes: Vec<Escape>,
     pub cause: Finding,
+    /// Set if the lesson may be given up, should no solution keep to it.
+    pub drawback: Option<Drawback>,
     /// The lesson lasts for as long as each of these keeps its outlook.
     pub assumptions: Vec<(Assumption, Outlook)>,
 }
@@ -42,8 +46,8 @@ pub enum Escape {
     Unlike(Bystander),
 }
 
-/// A package whose files have a part in the failure, and are unlikely to mend it. Reading a release costs
-/// megabytes, so the unread ones are taken to answer alike until a refusal has them read.
+/// A package whose files have a part in the failure, and are unlikely to mend it. Reading a release costs megabytes, so
+/// the unread ones are taken to answer alike until a refusal has them read.
 #[derive(Clone)]
 pub struct Bystander {
     pub name: PackageName,
@@ -62,136 +66,121 @@ pub struct Outlook {
 }
 
 impl Lesson {
+    /// `assumptions` are the fault's, each with its outlook.
     pub fn new(
         fault: &Fault,
+        assumptions: Vec<(Assumption, Outlook)>,
         failed: &Proposal,
         request: &Request,
-        outlook: impl Fn(&Assumption) -> Outlook,
     ) -> Self {
-        let (evidence, mut answers) = (&fault.evidence, fault.evidence.answers.clone());
-        let assumptions: Vec<_> = evidence
-            .assumptions
-            .iter()
-            .map(|assumption| (assumption.clone(), outlook(assumption)))
-            .collect();
+        let evidence = &fault.evidence;
+        let mut answers = evidence.answers.clone();
         for (assumption, outlook) in &assumptions {
             hold_leads(
                 &mut answers,
                 assumption,
-                outlook,
+                &outlook.leads,
                 failed,
                 &request.knowledge,
             );
         }
-        let (mut members, mut bystanders) = (Vec::new(), Vec::new());
+        let mut lesson = Self {
+            members: Vec::new(),
+            escapes: Vec::new(),
+            cause: fault.finding.clone(),
+            drawback: fault.drawback.clone(),
+            assumptions,
+        };
+        let possible: BTreeSet<_> = Accelerator::options(&request.target)
+            .into_iter()
+            .map(Accelerator::kind)
+            .collect();
+        let spared = &evidence.spared & &possible;
+        if !spared.is_empty() {
+            lesson.escapes.push(Escape::On(spared));
+        }
+        lesson
+            .escapes
+            .extend(evidence.unless_with.iter().cloned().map(Escape::With));
         for (name, answers) in answers {
             let is_suspect = evidence.suspects.contains(&name);
             let (taken_on_trust, answers): (Vec<_>, Vec<_>) = answers
                 .into_iter()
                 .partition(|(question, _)| !is_suspect && question.needs_facts());
             if !taken_on_trust.is_empty() {
-                bystanders.push(Escape::Unlike(Bystander {
+                let bystander = Bystander {
                     name: name.clone(),
                     answers: taken_on_trust,
                     differs: BTreeMap::new(),
-                }));
+                };
+                lesson.escapes.push(Escape::Unlike(bystander));
             }
-            if answers.is_empty() {
-                continue;
+            if !answers.is_empty() {
+                lesson.add_member(name, answers, is_suspect, failed);
             }
-            let depends_on_extras = answers
-                .iter()
-                .any(|(question, _)| question.is_about_requirements());
-            let extras = failed
-                .get(&name)
-                .filter(|_| depends_on_extras)
-                .map(|chosen| chosen.extras.clone())
-                .unwrap_or_default();
-            let is_on = |extra: &ExtraName| Member {
-                node: Node::Extra(name.clone(), extra.clone()),
+        }
+        lesson
+    }
+
+    /// An answer about a package's requirements holds only with the same extras on, so those become members too.
+    fn add_member(
+        &mut self,
+        name: PackageName,
+        answers: Vec<(Question, Answer)>,
+        is_suspect: bool,
+        failed: &Proposal,
+    ) {
+        let depends_on_extras = answers
+            .iter()
+            .any(|(question, _)| question.is_about_requirements());
+        let extras = match failed.get(&name) {
+            Some(chosen) if depends_on_extras => chosen.extras.clone(),
+            _ => Vec::new(),
+        };
+        for extra in &extras {
+            let node = Node::Extra(name.clone(), extra.clone());
+            self.members.push(Member {
+                node,
                 extras: Vec::new(),
                 answers: Vec::new(),
                 is_suspect: false,
-            };
-            members.extend(extras.iter().map(is_on));
-            members.push(Member {
-                is_suspect,
-                node: Node::Package(name),
-                extras,
-                answers,
             });
         }
-        let possible: BTreeSet<Accelerator> = Accelerator::options(&request.target)
-            .into_iter()
-            .map(Accelerator::kind)
-            .collect();
-        let other_accelerators = Some(&evidence.spared & &possible)
-            .filter(|kinds| !kinds.is_empty())
-            .map(Escape::On);
-        let escapes = other_accelerators
-            .into_iter()
-            .chain(evidence.unless_with.iter().cloned().map(Escape::With))
-            .chain(bystanders)
-            .collect();
-        Self {
-            members,
-            escapes,
-            cause: fault.finding.clone(),
-            assumptions,
-        }
+        self.members.push(Member {
+            node: Node::Package(name),
+            extras,
+            answers,
+            is_suspect,
+        });
     }
 
     pub fn rules_out(&self, proposal: &Proposal, knowledge: &Knowledge) -> bool {
-        let is_matched = |member: &Member| {
-            member
-                .node
-                .name()
-                .and_then(|name| proposal.get(name))
-                .is_some_and(|chosen| match &member.node {
-                    Node::Extra(_, extra) => chosen.extras.contains(extra),
-                    _ => {
-                        (member.extras == chosen.extras
-                            || !member.asks(Question::is_about_requirements))
-                            && member.matches(
-                                chosen.version(),
-                                &chosen.requires,
-                                chosen.analysis.as_deref(),
-                                knowledge,
-                            )
-                    }
-                })
-        };
-        let is_taken = |escape: &Escape| match escape {
-            Escape::On(kinds) => kinds.contains(&proposal.accelerator.kind()),
-            Escape::With(project) => proposal.get(project).is_some(),
-            Escape::Unlike(bystander) => {
-                let wheel = proposal
-                    .get(&bystander.name)
-                    .and_then(|chosen| chosen.analysis.as_deref());
-                wheel.is_some_and(|wheel| bystander.is_unlike(wheel, knowledge))
-            }
-        };
-        !self.escapes.iter().any(is_taken) && self.members.iter().all(is_matched)
-    }
-
-    /// Its versions for PubGrub: one for each member, and one for each escape that leads anywhere.
-    pub fn versions(&self) -> impl Iterator<Item = usize> {
-        let is_open = |escape: &Escape| !matches!(escape, Escape::Unlike(bystander) if bystander.unlike().next().is_none());
-        let escapes = self
+        !self
             .escapes
             .iter()
-            .zip(self.members.len()..)
-            .filter(move |(escape, _)| is_open(escape));
-        (0..self.members.len()).chain(escapes.map(|(_, version)| version))
+            .any(|escape| escape.is_taken_by(proposal, knowledge))
+            && self
+                .members
+                .iter()
+                .all(|member| member.is_in(proposal, knowledge))
+    }
+
+    /// Its versions for PubGrub: one for each member, and then one for each escape that leads anywhere.
+    pub fn versions(&self) -> impl Iterator<Item = usize> {
+        let escapes = self.escapes.iter().zip(self.members.len()..);
+        let open = escapes.filter(|(escape, _)| escape.leads_anywhere());
+        (0..self.members.len()).chain(open.map(|(_, version)| version))
+    }
+
+    /// `None` for a version that stands for a member.
+    pub fn escape_at(&self, version: usize) -> Option<&Escape> {
+        self.escapes.get(version.checked_sub(self.members.len())?)
     }
 
     pub fn bystanders(&self) -> impl Iterator<Item = &Bystander> {
-        self.escapes.iter().filter_map(|escape| {
-            if let Escape::Unlike(bystander) = escape {
-                Some(bystander)
-            } else {
-                None
-            }
+        self.escapes.iter().filter_map(|escape| match escape {
+            Escape::Unlike(bystander) => Some(bystander),
+            Escape::On(_) | Escape::With(_) => None,
         })
     }
 
@@ -203,19 +192,21 @@ impl Lesson {
     }
 
     pub fn suspects(&self) -> impl Iterator<Item = (&PackageName, &Member)> {
-        self.members
-            .iter()
-            .filter(|member| member.is_suspect)
-            .filter_map(|member| Some((member.node.name()?, member)))
+        let suspects = self.members.iter().filter(|member| member.is_suspect);
+        suspects.filter_map(|member| Some((member.node.name()?, member)))
+    }
+
+    pub fn has_suspect(&self, name: &PackageName) -> bool {
+        self.suspects().any(|(suspect, _)| suspect == name)
     }
 }
 
-/// PubGrub cannot ask that something be absent. But nothing new comes in while each lead in the stack
-/// goes on answering no, and requires no further lead.
+/// PubGrub cannot ask that something be absent. But nothing new comes in while each lead in the stack goes on answering
+/// no, and requires no further lead.
 fn hold_leads(
     answers: &mut BTreeMap<PackageName, Vec<(Question, Answer)>>,
-    Assumption { question, except }: &Assumption,
-    Outlook { leads, .. }: &Outlook,
+    assumption: &Assumption,
+    leads: &BTreeSet<PackageName>,
     failed: &Proposal,
     knowledge: &Knowledge,
 ) {
@@ -228,16 +219,35 @@ fn hold_leads(
         let required = chosen
             .requires
             .iter()
-            .filter(|wanted| leads.contains(&wanted.name))
-            .flat_map(Requirement::parts);
-        answers.push((
-            Question::RequiresMoreOf(leads.clone(), required.collect()),
-            Answer::No,
-        ));
-        if !except.contains(chosen.name())
-            && question.ask(&chosen.for_link(), knowledge) != Some(Answer::Yes)
+            .filter(|wanted| leads.contains(&wanted.name));
+        let known = required.flat_map(Requirement::parts).collect();
+        answers.push((Question::RequiresMoreOf(leads.clone(), known), Answer::No));
+        if !assumption.except.contains(chosen.name())
+            && assumption.question.ask(&chosen.package(), knowledge) != Some(Answer::Yes)
         {
-            answers.push((question.clone(), Answer::No));
+            answers.push((assumption.question.clone(), Answer::No));
+        }
+    }
+}
+
+impl Escape {
+    fn is_taken_by(&self, proposal: &Proposal, knowledge: &Knowledge) -> bool {
+        match self {
+            Self::On(kinds) => kinds.contains(&proposal.accelerator.kind()),
+            Self::With(project) => proposal.get(project).is_some(),
+            Self::Unlike(bystander) => {
+                let wheel = proposal
+                    .get(&bystander.name)
+                    .and_then(|chosen| chosen.analysis.as_deref());
+                wheel.is_some_and(|wheel| bystander.is_unlike(wheel, knowledge))
+            }
+        }
+    }
+
+    fn leads_anywhere(&self) -> bool {
+        match self {
+            Self::On(_) | Self::With(_) => true,
+            Self::Unlike(bystander) => bystander.unlike().next().is_some(),
         }
     }
 }
@@ -251,6 +261,7 @@ impl Bystander {
                 .any(|(question, answer)| question.ask_wheel(wheel, knowledge) != *answer)
     }
 
+    /// The candidates that are known to answer otherwise.
     pub fn unlike(&self) -> impl Iterator<Item = usize> {
         self.differs
             .iter()
@@ -270,7 +281,25 @@ impl Member {
             .all(|(question, answer)| question.shows_in_sketch(answer, wheel))
     }
 
-    /// `requires` are a release's requirements with the member's extras on.
+    fn is_in(&self, proposal: &Proposal, knowledge: &Knowledge) -> bool {
+        let Some(chosen) = self.node.name().and_then(|name| proposal.get(name)) else {
+            return false;
+        };
+        if let Node::Extra(_, extra) = &self.node {
+            return chosen.extras.contains(extra);
+        }
+        if self.extras != chosen.extras && self.asks(Question::is_about_requirements) {
+            return false;
+        }
+        self.matches(
+            chosen.version(),
+            &chosen.requires,
+            chosen.analysis.as_deref(),
+            knowledge,
+        )
+    }
+
+    /// Whether a release is known to answer alike. `requires` are its requirements with the member's extras on.
     pub fn matches(
         &self,
         version: &Version,
@@ -278,12 +307,15 @@ impl Member {
         wheel: Option<&Analysis>,
         knowledge: &Knowledge,
     ) -> bool {
-        self.answers.iter().all(|(question, answer)| match wheel {
-            _ if !question.needs_facts() => {
-                Answer::from(question.ask_release(version, requires, knowledge)) == *answer
-            }
-            Some(wheel) => question.ask_if_sure(wheel, knowledge).as_ref() == Some(answer),
-            None => false,
+        self.answers.iter().all(|(question, expected)| {
+            let answer = if question.needs_facts() {
+                wheel.and_then(|wheel| question.ask_if_sure(wheel, knowledge))
+            } else {
+                Some(Answer::from(
+                    question.ask_release(version, requires, knowledge),
+                ))
+            };
+            answer.as_ref() == Some(expected)
         })
     }
 }

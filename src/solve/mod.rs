@@ -1,13 +1,16 @@
-//! Finds versions that satisfy both their metadata and the link check.
+//! Finds versions that satisfy their metadata and pass the check.
 //!
-//! Solve, verify, learn a lesson from the evidence of a failure, and solve again. The solver is
+//! PubGrub proposes a stack from metadata. The check finds a fault, whose evidence becomes a *lesson* that rules out
+//! every stack like it, and PubGrub runs again. Once a stack passes, a list of *passes* may each improve it.
+//!
+//! Read `solver` first, then `search`, `verify` and `lesson`. `encode` is the bridge to PubGrub. The solver is
 //! synchronous, and what the catalog prefetches or has cached never changes a decision.
 
-mod advice;
 mod assumptions;
 mod catalog;
 mod choices;
 mod declared;
+mod edges;
 mod encode;
 mod explain;
 mod held_back;
@@ -16,26 +19,30 @@ mod lesson;
 mod lookahead;
 pub mod matrix;
 mod node;
+mod obstacle;
 mod order;
+mod passes;
 mod precedence;
-mod preference;
 mod prereleases;
 mod priority;
 mod refusal;
 mod request;
 mod run_state;
 mod search;
+mod shortfall;
 mod solution;
+mod solver;
+mod unlisted;
 mod verify;
 
-pub use advice::Fix;
 pub use catalog::Catalog;
-pub use held_back::{Floors, HeldBack};
-pub use order::Preferences;
-pub use preference::Shortfall;
+pub use held_back::{ByMetadata, HeldBack};
+pub use obstacle::Floors;
+pub use order::{Pin, Preferences};
 pub use refusal::{Refusal, Step, Unusable, VersionRuns};
 pub use request::Request;
-pub use search::Solver;
+pub use search::{Resolution, Solver};
+pub use shortfall::Shortfall;
 pub use solution::{Chosen, Solution};
 
 #[cfg(test)]

@@ -4,6 +4,10 @@ use std::fmt;
 
 use crate::base::pep::{ExtraName, PackageName};
 
+/// Anything that PubGrub chooses a version for.
+///
+/// `vllm[audio]` is two nodes: the package, and its extra, which depends on the same candidate of the package. The rest
+/// are no packages at all, and `explain` keeps them from the user.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Node {
     Root,
@@ -11,7 +15,9 @@ pub enum Node {
     Extra(PackageName, ExtraName),
     /// Its versions are positions in `Accelerator::options`.
     Accelerator,
+    /// Packages that must have one version, by their position in the knowledge. Each depends on its own version of this.
     Family(usize),
+    /// By its position among the lessons.
     Lesson(usize),
 }
 

@@ -1,16 +1,19 @@
 //! Which of a package's candidates is tried first.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::base::pep::{PackageName, Version, same_release};
 use crate::model::release::{Candidate, Listing};
-use crate::model::target::Rocm;
-use crate::model::target::{CudaVersion, Target};
+use crate::model::target::{CudaVersion, Rocm, Target};
 
+/// What makes one candidate better than another, where both would do.
+///
+/// With a pin of torch 2.9.1+cu128, that very file comes first, then other builds of 2.9.1, and then the newest release.
 #[derive(Clone, Default)]
 pub struct Preferences {
-    /// The existing lock: each package's version and file name.
-    pub pins: BTreeMap<PackageName, (Version, String)>,
+    /// What the existing lock has.
+    pub pins: BTreeMap<PackageName, Pin>,
     /// When a pin cannot stay, move to its neighbours before the newest release.
     pub stay_near_pins: bool,
     /// Packages that go first, whatever pins must then give way.
@@ -21,18 +24,69 @@ pub struct Preferences {
     pub cuda: Option<CudaVersion>,
 }
 
+#[derive(Clone)]
+pub struct Pin {
+    pub version: Version,
+    pub filename: Option<String>,
+}
+
+/// The greatest is tried first. Earlier fields weigh more.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Merit {
+    is_pinned_release: bool,
+    is_pinned_build: bool,
+    is_pinned_file: bool,
+    is_not_yanked: bool,
+    is_stable_enough: bool,
+    nearness_to_pin: Option<Reverse<usize>>,
+    release: Version,
+    is_wheel: bool,
+    build: BuildFit,
+    /// The major and minor version of the accelerator that its label names.
+    label: Option<(u32, Option<u32>)>,
+    ordinal: usize,
+}
+
+/// How well a build's label suits the target, from worst to best.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum BuildFit {
+    OtherAccelerator,
+    CpuInPlaceOfGpu,
+    AllowedMajor,
+    Unlabelled,
+    Allowed,
+    SettledMajor,
+    Exact,
+}
+
+impl Pin {
+    pub fn of_version(version: &Version) -> Self {
+        Self {
+            version: version.clone(),
+            filename: None,
+        }
+    }
+
+    pub fn of_file(version: &Version, filename: &str) -> Self {
+        Self {
+            version: version.clone(),
+            filename: Some(filename.to_owned()),
+        }
+    }
+}
+
 impl Preferences {
     pub fn is_pinned(&self, candidate: &Candidate) -> bool {
         self.pins
             .get(&candidate.name)
-            .is_some_and(|(version, _)| *version == candidate.version)
+            .is_some_and(|pin| pin.version == candidate.version)
     }
 
     /// Whether it is the pinned release, in any of its builds.
     pub fn is_pinned_release(&self, candidate: &Candidate) -> bool {
         self.pins
             .get(&candidate.name)
-            .is_some_and(|(version, _)| same_release(version, &candidate.version))
+            .is_some_and(|pin| same_release(&pin.version, &candidate.version))
     }
 
     pub fn takes_prereleases(&self, name: &PackageName) -> bool {
@@ -49,103 +103,107 @@ impl Preferences {
         let name = &listing.candidates.first()?.name;
         let pin = self.pins.get(name);
         let takes_prereleases = self.takes_prereleases(name);
-        let pinned_at = pin.filter(|_| self.stay_near_pins).map(|(version, _)| {
-            listing
-                .candidates
-                .partition_point(|candidate| candidate.version < *version)
-        });
-        // Without a pin, nothing below the newest sound release can win.
-        let mut sound_release: Option<&Version> = None;
-        let contenders = ordinals.rev().take_while(|ordinal| {
-            let Candidate { version, file, .. } = &*listing.candidates[*ordinal];
-            if sound_release.is_none()
-                && pin.is_none()
-                && !file.is_yanked
-                && (takes_prereleases || !version.any_prerelease())
-            {
-                sound_release = Some(version);
-            }
-            sound_release.is_none_or(|release| same_release(release, version))
-        });
-        contenders.max_by_key(|&ordinal| {
+        let pin_position = match pin {
+            Some(pin) if self.stay_near_pins => Some(
+                listing
+                    .candidates
+                    .partition_point(|candidate| candidate.version < pin.version),
+            ),
+            _ => None,
+        };
+        let mut best: Option<Merit> = None;
+        for ordinal in ordinals.rev() {
             let candidate = &listing.candidates[ordinal];
             let Candidate { version, file, .. } = &**candidate;
-            let is_kept = pin.map(|(pinned, filename)| {
-                (
-                    self.is_pinned_release(candidate),
-                    pinned == version,
-                    *filename == file.filename,
-                )
-            });
-            let is_sound = (
-                !file.is_yanked,
-                takes_prereleases || !version.any_prerelease(),
-            );
-            let nearness =
-                pinned_at.map(|pinned_at| std::cmp::Reverse(pinned_at.abs_diff(ordinal)));
-            let build = (file.is_wheel(), self.build_rank(candidate, target), ordinal);
-            (
-                is_kept,
-                is_sound,
-                nearness,
-                version.clone().without_local(),
+            // Without a pin, nothing below the newest sound release can win.
+            if let (None, Some(best)) = (pin, &best)
+                && best.is_not_yanked
+                && best.is_stable_enough
+                && !same_release(&best.release, version)
+            {
+                break;
+            }
+            let (build, label) = self.build_fit(candidate, target);
+            best = best.max(Some(Merit {
+                is_pinned_release: pin.is_some_and(|pin| same_release(&pin.version, version)),
+                is_pinned_build: pin.is_some_and(|pin| pin.version == *version),
+                is_pinned_file: pin
+                    .is_some_and(|pin| pin.filename.as_ref() == Some(&file.filename)),
+                is_not_yanked: !file.is_yanked,
+                is_stable_enough: takes_prereleases || !version.any_prerelease(),
+                nearness_to_pin: pin_position.map(|position| Reverse(position.abs_diff(ordinal))),
+                release: version.clone().without_local(),
+                is_wheel: file.is_wheel(),
                 build,
-            )
-        })
+                label,
+                ordinal,
+            }));
+        }
+        best.map(|merit| merit.ordinal)
     }
 
-    /// A label or a folder is a hint at the CUDA version. It orders builds, and the binary decides.
-    fn build_rank(
+    /// A label such as `+cu128`, or else a vendor's folder, hints at the accelerator. It orders builds, and the binary decides.
+    fn build_fit(
         &self,
         candidate: &Candidate,
         target: &Target,
-    ) -> (u8, Option<(u32, Option<u32>)>) {
-        if !candidate.version.is_local() && !candidate.index.contains('/') {
-            return (3, None);
-        }
-        let label = candidate.version.local().to_string();
-        let named = if label.is_empty() {
-            candidate.index.rsplit('/').next().unwrap_or_default()
+    ) -> (BuildFit, Option<(u32, Option<u32>)>) {
+        let label = if candidate.version.is_local() {
+            candidate.version.local().to_string()
+        } else if let Some((_, folder)) = candidate.index.rsplit_once('/') {
+            folder.to_owned()
         } else {
-            &label
+            return (BuildFit::Unlabelled, None);
         };
-        if let Some((wanted, label)) = target.rocm.zip(Rocm::from_label(named)) {
-            let rank = if wanted.allows(label) {
-                6
-            } else {
-                4 * u8::from(wanted.allows_major(label.major))
-            };
-            return (rank, label.major.map(|major| (major, label.minor)));
+        if let (Some(wanted), Some(rocm)) = (target.rocm, Rocm::from_label(&label)) {
+            return (
+                rocm_fit(wanted, rocm),
+                rocm.major.map(|major| (major, rocm.minor)),
+            );
         }
-        let Some((major, minor)) = CudaVersion::from_label(named) else {
-            let rank = match named {
-                _ if named.contains("cpu") => {
-                    if target.is_for_cpu() {
-                        6
-                    } else {
-                        1
-                    }
-                }
-                _ if ["rocm", "xpu", "musa"]
-                    .iter()
-                    .any(|other| named.contains(other)) =>
-                {
-                    0
-                }
-                _ => 3,
-            };
-            return (rank, None);
+        if let Some((major, minor)) = CudaVersion::from_label(&label) {
+            return (self.cuda_fit(major, minor, target), Some((major, minor)));
+        }
+        let fit = if label.contains("cpu") {
+            if target.is_for_cpu() {
+                BuildFit::Exact
+            } else {
+                BuildFit::CpuInPlaceOfGpu
+            }
+        } else if ["rocm", "xpu", "musa"]
+            .iter()
+            .any(|other| label.contains(other))
+        {
+            BuildFit::OtherAccelerator
+        } else {
+            BuildFit::Unlabelled
         };
+        (fit, None)
+    }
+
+    fn cuda_fit(&self, major: u32, minor: Option<u32>, target: &Target) -> BuildFit {
         let is_named = |version: CudaVersion| {
             version.major == major && minor.is_none_or(|minor| minor == version.minor)
         };
-        let rank = match self.cuda {
-            Some(settled) if is_named(settled) => 6,
-            Some(settled) if settled.major == major && target.cuda_versions().any(is_named) => 5,
-            _ if target.cuda_versions().any(is_named) => 4,
-            _ if target.cuda_versions().any(|version| version.major == major) => 2,
-            _ => 0,
-        };
-        (rank, Some((major, minor)))
+        let is_allowed = target.cuda_versions().any(is_named);
+        match self.cuda {
+            Some(settled) if is_named(settled) => BuildFit::Exact,
+            Some(settled) if is_allowed && settled.major == major => BuildFit::SettledMajor,
+            _ if is_allowed => BuildFit::Allowed,
+            _ if target.cuda_versions().any(|version| version.major == major) => {
+                BuildFit::AllowedMajor
+            }
+            _ => BuildFit::OtherAccelerator,
+        }
+    }
+}
+
+fn rocm_fit(wanted: Rocm, label: Rocm) -> BuildFit {
+    if wanted.allows(label) {
+        BuildFit::Exact
+    } else if wanted.allows_major(label.major) {
+        BuildFit::Allowed
+    } else {
+        BuildFit::OtherAccelerator
     }
 }

@@ -1,76 +1,53 @@
-//! Which package is decided first. The earlier one stays newest, and the later one gives way.
+//! What the solver has learned about which package should go before which.
 
 use std::collections::{BTreeMap, BTreeSet};
+
+use indexmap::IndexSet;
 
 use crate::base::pep::PackageName;
 use crate::model::knowledge::Projects;
 
-/// After this many of one package's releases fail on another's choice, the two swap turns, as in uv.
-pub const CONFLICTS_BEFORE_SWAP: usize = 5;
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum DecisionPriority {
-    /// A lesson with one way left. If that adds a project, the project gets its usual turn.
-    Forced(usize),
-    Package {
-        standing: Standing,
-        /// Neither requested nor linked.
-        is_obscure: bool,
-        rank: u32,
-        after_swaps: usize,
-        is_indirect: bool,
-        found: usize,
-        is_base: bool,
-    },
-    Family(usize),
-    Accelerator,
-    Lesson(usize),
-}
-
-/// Where there is a lock, what it has and what the manifest names go first.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
-    OneChoice,
-    Upgraded,
-    Requested,
-    Pinned,
-    Ordinary,
-}
-
 /// Keeps the newest release of one package from sending another back through its whole history.
+///
+/// If the newest urllib3 is decided first and no recent botocore allows it, botocore would go back by years. After a few
+/// such conflicts, botocore is decided first and urllib3 gives way.
 #[derive(Default, Clone)]
 pub struct Swaps {
-    order: Vec<PackageName>,
+    order: IndexSet<PackageName>,
     /// Those that went ahead of a requested or linked package.
     pub promoted: BTreeSet<PackageName>,
+    /// Those that have given way once, and do not do so again.
     pub culprits: BTreeSet<PackageName>,
     went_ahead: BTreeSet<PackageName>,
 }
 
 impl Swaps {
     pub fn place(&self, name: &PackageName) -> usize {
-        self.order
-            .iter()
-            .position(|known| known == name)
-            .unwrap_or(usize::MAX)
+        self.order.get_index_of(name).unwrap_or(usize::MAX)
     }
 
-    /// What was decided before the culprit keeps its turn.
-    pub fn swap(&mut self, decided: &[PackageName], affected: &PackageName, culprit: &PackageName) {
+    /// Puts `affected` just before `culprit`. What was decided before the culprit keeps its place.
+    pub fn swap(
+        &mut self,
+        decided: &IndexSet<PackageName>,
+        affected: &PackageName,
+        culprit: &PackageName,
+    ) {
         let before = decided
             .iter()
             .take_while(|name| *name != culprit)
             .filter(|name| *name != affected);
-        let earlier = std::mem::take(&mut self.order);
-        for name in before.chain([affected, culprit]).chain(&earlier) {
-            self.order
-                .extend((!self.order.contains(name)).then(|| name.clone()));
-        }
+        self.order = before
+            .chain([affected, culprit])
+            .chain(&self.order)
+            .cloned()
+            .collect();
         self.culprits.insert(culprit.clone());
         self.went_ahead.insert(affected.clone());
     }
 
-    /// For a package that now goes far back itself. Of two that do, the one that is listed first stays newest.
+    /// For a package that now goes far back itself. Of two that do, the one that is listed first stays newest. Says
+    /// whether the order has changed.
     pub fn take_back(
         &mut self,
         affected: &PackageName,
@@ -82,17 +59,19 @@ impl Swaps {
         else {
             return false;
         };
-        let is_first_time = self.went_ahead.insert(affected.clone());
-        if is_first_time {
-            self.order.retain(|name| name != affected);
-            self.order.insert(place, affected.clone());
-            self.culprits.insert(affected.clone());
+        if !self.went_ahead.insert(affected.clone()) {
+            return false;
         }
-        is_first_time
+        self.order.shift_insert(place, affected.clone());
+        self.culprits.insert(affected.clone());
+        true
     }
 }
 
-/// Who links to whom. A provider is decided after its users, so the extension stays newest and the provider follows.
+/// Who links to whom, or imports from whom. A provider is decided after its users, so that the extension stays newest
+/// and the provider follows.
+///
+/// A kernel has rank 0, the torch that it links to has 1, and the NCCL that torch links to has 2.
 #[derive(Default, Clone)]
 pub struct Ranks {
     users: BTreeMap<PackageName, BTreeSet<PackageName>>,
@@ -109,53 +88,52 @@ impl Ranks {
         self.ranks.contains_key(name)
     }
 
+    /// Before any link is seen, the known providers have their usual ranks.
     pub fn rank(&self, name: &PackageName, projects: &Projects) -> u32 {
-        let start = || {
-            if projects.is_cuda_library(name.as_str()) {
-                2
-            } else {
-                projects.is_provider(name.as_str()).into()
-            }
-        };
-        self.ranks.get(name).copied().unwrap_or_else(start)
+        match self.ranks.get(name) {
+            Some(rank) => *rank,
+            None if projects.is_cuda_library(name.as_str()) => 2,
+            None if projects.is_provider(name.as_str()) => 1,
+            None => 0,
+        }
     }
 
     /// Ignores a link that would close a cycle.
     pub fn record(&mut self, user: &PackageName, provider: &PackageName, projects: &Projects) {
-        if self
+        let is_known = self
             .users
             .get(provider)
-            .is_some_and(|users| users.contains(user))
-            || self.leads_to(provider, user)
-        {
+            .is_some_and(|users| users.contains(user));
+        if is_known || self.leads_to(provider, user) {
             return;
         }
         self.users
             .entry(provider.clone())
             .or_default()
             .insert(user.clone());
-        self.ranks.insert(user.clone(), self.rank(user, projects));
-        let mut raised = vec![(
+        let of_user = self.rank(user, projects);
+        self.ranks.insert(user.clone(), of_user);
+        let mut to_raise = vec![(
             provider.clone(),
-            self.rank(provider, projects)
-                .max(self.rank(user, projects) + 1),
+            self.rank(provider, projects).max(of_user + 1),
         )];
-        while let Some((name, rank)) = raised.pop() {
-            if self.ranks.get(&name).is_none_or(|known| *known < rank) {
-                raised.extend(
-                    self.users
-                        .iter()
-                        .filter(|(_, users)| users.contains(&name))
-                        .map(|(provider, _)| (provider.clone(), rank + 1)),
-                );
-                self.ranks.insert(name, rank);
+        while let Some((name, rank)) = to_raise.pop() {
+            if self.ranks.get(&name).is_some_and(|known| *known >= rank) {
+                continue;
             }
+            for (provider, users) in &self.users {
+                if users.contains(&name) {
+                    to_raise.push((provider.clone(), rank + 1));
+                }
+            }
+            self.ranks.insert(name, rank);
         }
     }
 
     /// Whether `from` is `to`, or uses it directly or through others.
     fn leads_to(&self, from: &PackageName, to: &PackageName) -> bool {
-        let (mut open, mut seen) = (vec![to], BTreeSet::new());
+        let mut open = vec![to];
+        let mut seen = BTreeSet::new();
         while let Some(name) = open.pop() {
             if seen.insert(name) {
                 open.extend(self.users.get(name).into_iter().flatten());

@@ -23,29 +23,29 @@ impl Prereleases {
         fitting: Vec<usize>,
         preferences: &Preferences,
     ) -> Choices {
-        let is_in_doubt = |at: &usize| {
-            let candidate = &listing.candidates[*at];
-            candidate.version.any_prerelease()
-                && !preferences.takes_prereleases(&candidate.name)
-                && !preferences.is_pinned(candidate)
-        };
         let (doubtful, mut counted): (Vec<usize>, Vec<usize>) =
-            fitting.into_iter().partition(is_in_doubt);
-        if let Some(name) = doubtful.first().map(|at| &listing.candidates[*at].name) {
+            fitting.into_iter().partition(|at| {
+                let candidate = &listing.candidates[*at];
+                candidate.version.any_prerelease()
+                    && !preferences.takes_prereleases(&candidate.name)
+                    && !preferences.is_pinned(candidate)
+            });
+        if let Some(first) = doubtful.first() {
+            let name = &listing.candidates[*first].name;
             if counted.is_empty() {
                 self.admit(name, doubtful.iter().copied().collect());
             }
-            let (admitted, withheld): (Vec<usize>, Vec<usize>) =
-                doubtful.into_iter().partition(|at| {
-                    self.admitted
-                        .get(name)
-                        .is_some_and(|admitted| admitted.contains(at))
-                });
-            counted.extend(admitted);
-            self.withheld
-                .entry(name.clone())
-                .or_default()
-                .extend(withheld);
+            for at in doubtful {
+                if self
+                    .admitted
+                    .get(name)
+                    .is_some_and(|admitted| admitted.contains(&at))
+                {
+                    counted.push(at);
+                } else {
+                    self.withheld.entry(name.clone()).or_default().insert(at);
+                }
+            }
         }
         counted.into_iter().collect()
     }

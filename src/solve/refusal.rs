@@ -3,14 +3,21 @@
 use std::collections::BTreeSet;
 
 use crate::base::pep::{PackageName, Requirement, Specifier, Version};
+use crate::check::Drawback;
 use crate::model::accelerator::RuntimeNeed;
 use crate::model::finding::{Finding, Problem};
 use crate::model::release::Exclusion;
 use crate::model::target::CudaVersion;
 
-#[derive(Clone, Default)]
+/// Statements that cannot all hold together.
+///
+/// For example: the manifest asks for `torch==2.10` and for `sgl-kernel==0.3.21`, and those two do not link. `report`
+/// puts them into words.
+#[derive(Clone)]
 pub struct Refusal {
     pub steps: Vec<Step>,
+    /// What it rests on that a stack could pass with.
+    pub drawbacks: Vec<Drawback>,
 }
 
 /// Some versions of one package.
@@ -78,18 +85,23 @@ pub enum Unusable {
 }
 
 impl Refusal {
+    pub fn new(steps: Vec<Step>) -> Self {
+        Self {
+            steps,
+            drawbacks: Vec::new(),
+        }
+    }
+
     /// For a pair that needs no search.
     pub fn of(finding: Finding) -> Self {
-        let parties = [&finding.package].into_iter().chain(finding.counterpart());
-        let who = parties
-            .map(|party| VersionRuns::new(&party.name, [].into_iter(), &[&party.version].into()))
+        let who = finding
+            .parties()
+            .map(|party| VersionRuns::one(&party.name, &party.version))
             .collect();
-        Self {
-            steps: vec![Step::Link {
-                who,
-                finding: Box::new(finding),
-            }],
-        }
+        Self::new(vec![Step::Link {
+            who,
+            finding: Box::new(finding),
+        }])
     }
 
     pub fn is_about_binaries(&self) -> bool {
@@ -146,6 +158,14 @@ impl Refusal {
 }
 
 impl VersionRuns {
+    pub fn one(name: &PackageName, version: &Version) -> Self {
+        Self {
+            name: name.clone(),
+            runs: vec![(version.clone(), version.clone())],
+            count: 1,
+        }
+    }
+
     /// `named` among `all`, which decides what neighbours what.
     pub fn new<'a>(
         name: &PackageName,

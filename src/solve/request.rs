@@ -4,18 +4,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::order::Preferences;
+use super::solution::Chosen;
 use crate::base::pep::{Metadata, PackageName, Requirement, Specifier};
-use crate::check::Answer;
-use crate::check::{Policy, Question};
+use crate::check::{Answer, Policy, Question};
 use crate::model::facts::Depth;
 use crate::model::family::Family;
-use crate::model::imports::{Starts, Want};
+use crate::model::imports::Starts;
 use crate::model::knowledge::Knowledge;
 use crate::model::target::Target;
 use crate::model::waiver::Waiver;
-use crate::stack::Analysis;
+use crate::stack::{Analysis, Preloads};
 
 /// What to solve for one target.
+///
+/// A manifest gives the first one. Most further questions are asked by changing a copy: "why not torch 2.10?" is the same
+/// request with `torch==2.10` among its requirements.
 #[derive(Clone)]
 pub struct Request {
     pub target: Target,
@@ -29,8 +32,8 @@ pub struct Request {
     pub sourced: BTreeSet<PackageName>,
     pub imports: Starts,
     pub waivers: Vec<Waiver>,
-    /// Optional imports that no version was found to mend.
-    pub tolerated: Vec<Want>,
+    /// What whoever installs the answer will preload.
+    pub preloads: Preloads,
     pub preferences: Preferences,
     /// Whether a source archive's build back end may be run to learn its dependencies.
     pub builds_metadata: bool,
@@ -60,7 +63,7 @@ impl Request {
             sourced: BTreeSet::new(),
             imports: Starts::default(),
             waivers: Vec::new(),
-            tolerated: Vec::new(),
+            preloads: Preloads::AsNeeded,
             preferences: Preferences::default(),
             builds_metadata: false,
             takes_unknown_sources: false,
@@ -72,6 +75,7 @@ impl Request {
         }
     }
 
+    /// What a stack must pass to answer this request.
     pub fn policy(&self) -> Policy<'_> {
         Policy {
             target: &self.target,
@@ -79,7 +83,15 @@ impl Request {
             imports: &self.imports,
             waivers: &self.waivers,
             excluded: &self.excluded,
-            tolerated: &self.tolerated,
+            distrusted: self.distrusted.as_ref(),
+        }
+    }
+
+    /// A copy for a side question, where a refusal is not worth making sure of.
+    pub fn without_verifying_assumptions(&self) -> Self {
+        Self {
+            verifies_assumptions: false,
+            ..self.clone()
         }
     }
 
@@ -88,36 +100,81 @@ impl Request {
         *known = known.and(limit);
     }
 
-    /// Whether a file meets a demand. One with the CUDA runtime built in shows it only by what it requires.
-    pub fn is_met(&self, demand: &Question, wheel: &Analysis, metadata: &Metadata) -> bool {
-        let is_for_cuda = |wanted: &Requirement| {
-            self.knowledge
-                .projects
-                .is_cuda_library(wanted.name.as_str())
-                && self
-                    .target
-                    .markers()
-                    .is_ok_and(|markers| wanted.applies(&markers, None))
-        };
-        demand.ask_wheel(wheel, &self.knowledge) == Answer::Yes
-            || *demand == Question::IsBuiltFor(Family::Cuda)
-                && metadata.requires.iter().any(is_for_cuda)
+    /// Asks for a package, within whatever is asked of it already.
+    pub fn require(&mut self, name: &PackageName, limit: &Specifier) {
+        match self
+            .requirements
+            .iter_mut()
+            .find(|wanted| wanted.name == *name)
+        {
+            Some(wanted) => wanted.specifier = wanted.specifier.and(limit),
+            None => self
+                .requirements
+                .push(Requirement::new(name.clone(), limit.clone())),
+        }
     }
 
-    /// Most releases of a framework that a search passes through can be ruled out from a sketch.
-    pub fn first_look(&self, name: &PackageName) -> Depth {
-        let is_sketched = self.knowledge.projects.is_framework(name.as_str())
-            && self.demands.iter().all(|(of, _)| of != name);
-        if is_sketched {
-            Depth::Sketch
-        } else {
-            Depth::Whole
+    /// Replaces the versions that are asked for.
+    pub fn respecify(&mut self, name: &PackageName, specifier: &Specifier) {
+        for wanted in self
+            .requirements
+            .iter_mut()
+            .filter(|wanted| wanted.name == *name)
+        {
+            wanted.specifier = specifier.clone();
         }
     }
 
     pub fn requirement(&self, name: &PackageName) -> Option<&Requirement> {
-        self.requirements
+        self.requirements.iter().find(|wanted| wanted.name == *name)
+    }
+
+    /// The versions of a package that this request and these other packages all allow.
+    pub fn allowed(&self, name: &PackageName, others: &[Chosen]) -> Specifier {
+        let requirements = others
             .iter()
-            .find(|requirement| requirement.name == *name)
+            .flat_map(|user| &user.requires)
+            .chain(&self.requirements);
+        let limits = requirements
+            .filter(|wanted| wanted.name == *name)
+            .map(|wanted| &wanted.specifier);
+        Specifier::all(limits.chain(self.constraints.get(name)))
+    }
+
+    /// Whether a file meets a demand. One with the CUDA runtime built in shows it only by what it requires.
+    pub fn is_met(&self, demand: &Question, wheel: &Analysis, metadata: &Metadata) -> bool {
+        if demand.ask_wheel(wheel, &self.knowledge) == Answer::Yes {
+            return true;
+        }
+        *demand == Question::IsBuiltFor(Family::Cuda)
+            && metadata.requires.iter().any(|wanted| {
+                self.knowledge
+                    .projects
+                    .is_cuda_library(wanted.name.as_str())
+                    && self
+                        .target
+                        .markers()
+                        .is_ok_and(|markers| wanted.applies(&markers, None))
+            })
+    }
+
+    pub fn demands_on(&self, name: &PackageName) -> impl Iterator<Item = &Question> {
+        self.demands
+            .iter()
+            .filter(move |(of, _)| of == name)
+            .map(|(_, demand)| demand)
+    }
+
+    pub fn has_demands_on(&self, name: &PackageName) -> bool {
+        self.demands_on(name).next().is_some()
+    }
+
+    /// Most releases of a framework that a search passes through can be ruled out from a sketch.
+    pub fn first_look(&self, name: &PackageName) -> Depth {
+        if self.knowledge.projects.is_framework(name.as_str()) && !self.has_demands_on(name) {
+            Depth::Sketch
+        } else {
+            Depth::Whole
+        }
     }
 }

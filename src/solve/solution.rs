@@ -1,18 +1,15 @@
-//! A stack that the solver proposes, and one that has passed the link check.
+//! A stack that the solver proposes, and one that has passed the check.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::catalog::Catalog;
-use super::request::Request;
-use crate::base::error::Result;
 use crate::base::pep::{ExtraName, Metadata, PackageName, Requirement, Version};
-use crate::check::native::Package;
-use crate::check::{Report, python};
+use crate::check::Report;
 use crate::model::accelerator::Accelerator;
 use crate::model::release::Candidate;
-use crate::stack::{Analysis, PackageId};
+use crate::stack::{Analysis, Package, PackageId, Source};
 
+/// The file that was chosen for one package.
 #[derive(Clone)]
 pub struct Chosen {
     pub candidate: Arc<Candidate>,
@@ -41,39 +38,21 @@ impl Chosen {
             .is_some_and(|wheel| !wheel.is_sketch())
     }
 
-    pub fn for_imports(&self, catalog: &dyn Catalog) -> Result<python::Package> {
-        let code = catalog.code(&self.candidate)?;
-        let facts = match &self.analysis {
-            _ if code.is_some() && !self.candidate.file.is_wheel() => {
-                catalog.outline(&self.candidate)?
-            }
-            wheel => wheel
-                .as_ref()
-                .map(|wheel| wheel.facts().clone())
-                .unwrap_or_default(),
-        };
-        Ok(python::Package {
-            name: self.name().clone(),
-            version: self.version().clone(),
-            requires: self.requires.clone(),
-            uploaded: self.candidate.file.uploaded,
-            facts,
-            code,
-        })
-    }
-
-    pub fn for_link(&self) -> Package<'_> {
+    pub fn package(&self) -> Package {
         let file = &self.candidate.file;
         Package {
-            name: self.name(),
-            version: self.version(),
-            analysis: self.analysis.as_deref(),
-            requires: &self.requires,
-            archive: (!file.is_wheel()).then_some(&file.filename),
+            name: self.name().clone(),
+            version: self.version().clone(),
+            extras: self.extras.clone(),
+            requires: self.requires.clone(),
+            analysis: self.analysis.clone(),
+            source: Source::Index(self.candidate.clone()),
+            built_from: (!file.is_wheel()).then(|| file.filename.clone()),
         }
     }
 }
 
+/// Versions that satisfy their metadata and all lessons so far.
 #[derive(Clone)]
 pub struct Proposal {
     /// Sorted by name.
@@ -82,14 +61,16 @@ pub struct Proposal {
 }
 
 /// Tells one proposal from another.
-pub type Fingerprint = (Accelerator, Vec<(PackageName, usize, Vec<ExtraName>)>);
+#[derive(PartialEq, Eq, Hash)]
+pub struct Fingerprint(Accelerator, Vec<(PackageName, usize, Vec<ExtraName>)>);
 
 impl Proposal {
     pub fn get(&self, name: &PackageName) -> Option<&Chosen> {
-        self.packages
+        let at = self
+            .packages
             .binary_search_by(|chosen| chosen.name().cmp(name))
-            .ok()
-            .map(|at| &self.packages[at])
+            .ok()?;
+        Some(&self.packages[at])
     }
 
     pub fn fingerprint(&self) -> Fingerprint {
@@ -97,16 +78,17 @@ impl Proposal {
             .packages
             .iter()
             .map(|chosen| (chosen.name().clone(), chosen.ordinal, chosen.extras.clone()));
-        (self.accelerator, packages.collect())
+        Fingerprint(self.accelerator, packages.collect())
     }
 }
 
+/// A proposal that has passed the check.
 #[derive(Clone)]
 pub struct Solution {
-    /// Sorted by name. `outcome` refers to them by position.
+    /// Sorted by name. `report` refers to them by position.
     pub packages: Vec<Chosen>,
     pub accelerator: Accelerator,
-    pub outcome: Report,
+    pub report: Report,
 }
 
 impl Solution {
@@ -122,24 +104,38 @@ impl Solution {
     }
 
     pub fn links(&self, user: &PackageName, provider: &PackageName) -> bool {
-        self.id(user)
-            .zip(self.id(provider))
-            .is_some_and(|(user, provider)| self.outcome.packages[user].links.contains(&provider))
+        match (self.id(user), self.id(provider)) {
+            (Some(user), Some(provider)) => self.report.packages[user].links.contains(&provider),
+            _ => false,
+        }
     }
 
-    /// The packages that the request leads to, through declared or inferred dependencies.
-    pub(super) fn needed_by(&self, request: &Request) -> BTreeSet<PackageId> {
-        let id = |wanted: &Requirement| self.id(&wanted.name);
-        let (mut open, mut needed) = (
-            Vec::from_iter(request.requirements.iter().filter_map(id)),
-            BTreeSet::new(),
-        );
-        while let Some(at) = open.pop() {
-            if needed.insert(at) {
-                open.extend(self.packages[at].requires.iter().filter_map(id));
-                open.extend(&self.outcome.packages[at].inferred);
+    /// The packages that these requirements lead to, through declared or inferred dependencies.
+    pub(super) fn needed_by(&self, requirements: &[Requirement]) -> BTreeSet<PackageId> {
+        let mut open: Vec<PackageId> = requirements
+            .iter()
+            .filter_map(|wanted| self.id(&wanted.name))
+            .collect();
+        let mut needed = BTreeSet::new();
+        while let Some(id) = open.pop() {
+            if needed.insert(id) {
+                open.extend(
+                    self.packages[id]
+                        .requires
+                        .iter()
+                        .filter_map(|wanted| self.id(&wanted.name)),
+                );
+                open.extend(&self.report.packages[id].inferred);
             }
         }
         needed
+    }
+
+    /// What the packages require of one of them.
+    pub fn requirements_on(&self, name: &PackageName) -> impl Iterator<Item = &Requirement> {
+        self.packages
+            .iter()
+            .flat_map(|user| &user.requires)
+            .filter(move |wanted| wanted.name == *name)
     }
 }

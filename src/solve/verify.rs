@@ -1,26 +1,23 @@
-//! Runs the link check on a proposal, reading as little as it takes to find a fault.
+//! Runs the check on a proposal, reading as little as it takes to find a fault.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use tracing::{debug, info_span};
+
 use super::catalog::Catalog;
 use super::learned::Learned;
-use super::lesson::Escape;
-use super::lookahead::down_to_likeliest;
+use super::lookahead::prefetch_down_to_likeliest;
 use super::request::Request;
 use super::solution::{Chosen, Proposal, Solution};
 use crate::base::error::Result;
-use crate::base::limits;
-use crate::base::pep::{PackageName, Requirement};
-use crate::check::imports::{self, Judgement};
-use crate::check::native::Reader;
-use crate::check::native::{self, Context};
-use crate::check::{Answer, Doubt, Fault, Question, Report};
-use crate::model::device::Coverage;
+use crate::base::pep::PackageName;
+use crate::base::text;
+use crate::check::{Checker, Fault, Report};
 use crate::model::facts::Depth;
 use crate::model::finding::Problem;
-use crate::stack::Trusted;
+use crate::stack::{Stack, Trusted};
 
 pub struct Verifier<'a> {
     pub catalog: &'a dyn Catalog,
@@ -28,8 +25,10 @@ pub struct Verifier<'a> {
     pub learned: &'a mut Learned,
 }
 
-/// Most faults lie between a framework and what extends it. Finding them first spares reading the gigabytes of
-/// NVIDIA wheels that a wrong torch pins.
+/// How much of a proposal is read.
+///
+/// Most faults lie between a framework and what extends it. Finding them first spares reading the gigabytes of NVIDIA
+/// wheels that a wrong torch pins.
 #[derive(Clone, Copy, PartialEq)]
 enum Stage {
     /// What is requested, what uses a framework, and the frameworks, perhaps in a sketch.
@@ -40,10 +39,26 @@ enum Stage {
 }
 
 impl Verifier<'_> {
-    /// The verified solution, or `None` after learning why this one fails.
-    pub fn verify(&mut self, mut proposal: Proposal) -> Result<Option<Solution>> {
+    /// The solution, or `None` after learning why this proposal is none.
+    pub fn verify(&mut self, proposal: Proposal) -> Result<Option<Solution>> {
+        debug!(
+            "trying {}",
+            text::join(
+                proposal
+                    .packages
+                    .iter()
+                    .map(|chosen| &chosen.candidate.file.filename),
+                " "
+            )
+        );
+        let solution = self.verify_in_stages(proposal)?;
+        self.learned.watch_suspects();
+        Ok(solution)
+    }
+
+    fn verify_in_stages(&mut self, mut proposal: Proposal) -> Result<Option<Solution>> {
         let mut stage = Stage::FirstLook;
-        let solution = loop {
+        loop {
             self.read(&mut proposal.packages, stage)?;
             if self
                 .learned
@@ -51,43 +66,40 @@ impl Verifier<'_> {
                 .iter()
                 .any(|lesson| lesson.rules_out(&proposal, &self.request.knowledge))
             {
-                break None;
+                return Ok(None);
             }
-            let mut outcome = self.check(&proposal)?;
-            self.learn(&proposal, &outcome);
-            if !outcome.faults.is_empty() {
-                self.look_past_frameworks(&proposal.packages);
-                break None;
+            let report = self.check(&proposal)?;
+            self.learn_links(&proposal, &report);
+            let faults = self.learned.minded(&report);
+            if let Some(first) = faults.first() {
+                if first.evidence.import_chain.is_empty() {
+                    self.learn_from_libraries(&proposal, &faults);
+                    self.look_past_frameworks(&proposal.packages);
+                } else {
+                    self.learn_from_imports(&proposal, &faults);
+                }
+                return Ok(None);
             }
-            let is_all_read = proposal.packages.iter().all(Chosen::is_read_whole);
-            if is_all_read && !self.finds_witness(&proposal, &outcome)? {
-                let imports = self.check_imports(&proposal, &mut outcome)?;
-                let has_faults = self.learn_from_imports(&proposal, &imports);
-                break (!has_faults).then(|| Solution {
-                    packages: proposal.packages,
-                    accelerator: proposal.accelerator,
-                    outcome,
-                });
+            if proposal.packages.iter().all(Chosen::is_read_whole) {
+                return Ok(Some(self.solution(proposal, report)));
             }
             let has_sketch = proposal
                 .packages
                 .iter()
                 .flat_map(|chosen| &chosen.analysis)
                 .any(|wheel| wheel.is_sketch());
-            let may_yet_fail = outcome.is_suspect || !self.request.target.gpus.is_empty();
+            let may_yet_fail = report.is_suspect || !self.request.target.gpus.is_empty();
             stage = if has_sketch && may_yet_fail {
                 Stage::Frameworks
             } else {
                 Stage::All
             };
-        };
-        self.learned.watch_suspects();
-        Ok(solution)
+        }
     }
 
     /// Drops packages that were inferred for a library which the final stack does not use.
     pub fn without_leftovers(&mut self, solution: Solution) -> Result<Solution> {
-        let needed = solution.needed_by(self.request);
+        let needed = solution.needed_by(&self.request.requirements);
         if needed.len() == solution.packages.len() {
             return Ok(solution);
         }
@@ -99,61 +111,119 @@ impl Verifier<'_> {
             packages,
             accelerator: solution.accelerator,
         };
-        let mut outcome = self.check(&smaller)?;
-        Ok(
-            if outcome.faults.is_empty()
-                && self
-                    .check_imports(&smaller, &mut outcome)?
-                    .faults
-                    .is_empty()
+        let report = self.check(&smaller)?;
+        if self.learned.minded(&report).is_empty() {
+            Ok(self.solution(smaller, report))
+        } else {
+            Ok(solution)
+        }
+    }
+
+    fn check(&mut self, proposal: &Proposal) -> Result<Report> {
+        let stack = Stack {
+            packages: proposal.packages.iter().map(Chosen::package).collect(),
+            accelerator: proposal.accelerator,
+            host: Rc::new(Trusted::new(&self.request.target)),
+            preloads: self.request.preloads.clone(),
+        };
+        let Learned {
+            tolerance, memory, ..
+        } = &mut *self.learned;
+        let checker = Checker {
+            policy: self.request.policy(),
+            releases: self.catalog,
+            stops_at: &|fault| tolerance.minds(fault),
+            wants_warnings: self.request.wants_warnings,
+        };
+        checker.check(&stack, memory)
+    }
+
+    /// A package that nothing declares, and that a lesson has added, was inferred for those that import it.
+    fn solution(&self, proposal: Proposal, report: Report) -> Solution {
+        let mut solution = Solution {
+            packages: proposal.packages,
+            accelerator: proposal.accelerator,
+            report,
+        };
+        for (user, used) in solution.report.imports.clone() {
+            let name = solution.packages[used].name();
+            if self.learned.has_inferred(name)
+                && !self.request.knowledge.projects.is_provider(name.as_str())
+                && self.request.requirement(name).is_none()
+                && solution.requirements_on(name).next().is_none()
             {
-                Solution {
-                    packages: smaller.packages,
-                    outcome,
-                    ..solution
-                }
-            } else {
-                solution
-            },
-        )
+                solution.report.packages[user].inferred.insert(used);
+            }
+        }
+        solution
     }
 
     fn read(&mut self, stack: &mut [Chosen], stage: Stage) -> Result<()> {
-        let (request, projects) = (self.request, &self.request.knowledge.projects);
-        let is_due = |chosen: &Chosen| {
-            let mut named = chosen
+        let _span = info_span!("read").entered();
+        self.prefetch(stack, stage);
+        for chosen in stack {
+            if !chosen.is_read_whole() && self.is_due(chosen, stage) {
+                let wheel = self
+                    .catalog
+                    .analysis_at(&chosen.candidate, self.depth(chosen, stage))?;
+                chosen.analysis = Some(self.learned.keep(chosen.name(), chosen.ordinal, wheel));
+            }
+        }
+        Ok(())
+    }
+
+    fn is_due(&self, chosen: &Chosen, stage: Stage) -> bool {
+        stage == Stage::All
+            || self.request.requirement(chosen.name()).is_some()
+            || self.is_framework(chosen.name())
+            || chosen
                 .requires
                 .iter()
-                .map(|wanted| &wanted.name)
-                .chain([chosen.name()]);
-            stage == Stage::All
-                || request.requirement(chosen.name()).is_some()
-                || named.any(|name| projects.is_framework(name.as_str()))
-        };
-        let depth = |chosen: &Chosen, learned: &Learned| match stage {
-            Stage::FirstLook => learned.first_look(chosen.name(), request),
+                .any(|wanted| self.is_framework(&wanted.name))
+    }
+
+    fn is_framework(&self, name: &PackageName) -> bool {
+        self.request.knowledge.projects.is_framework(name.as_str())
+    }
+
+    fn depth(&self, chosen: &Chosen, stage: Stage) -> Depth {
+        match stage {
+            Stage::FirstLook => self.learned.first_look(chosen.name(), self.request),
             Stage::Frameworks | Stage::All => Depth::Whole,
-        };
-        // What a framework requires comes and goes with its release.
-        let tied = |user: &Chosen, wanted: &Requirement| {
-            wanted.specifier.is_pin() || projects.is_framework(user.name().as_str())
-        };
-        let tied = stack
-            .iter()
-            .flat_map(|user| user.requires.iter().filter(|wanted| tied(user, wanted)));
-        let tied: BTreeSet<&PackageName> = tied.map(|wanted| &wanted.name).collect();
-        let is_likely_to_stay = |chosen: &Chosen| {
-            !tied.contains(chosen.name()) && !projects.is_cuda_library(chosen.name().as_str())
-        };
-        let mut soon: Vec<&Chosen> = stack
-            .iter()
-            .filter(|it| !it.is_read_whole() && (is_due(it) || is_likely_to_stay(it)))
-            .collect();
-        soon.sort_by_key(|chosen| (!is_due(chosen), Reverse(chosen.candidate.file.size)));
-        soon.iter().for_each(|chosen| {
-            self.catalog
-                .prefetch_analysis(&chosen.candidate, depth(chosen, self.learned))
+        }
+    }
+
+    /// Starts on what is due, and then on what is likely to stay even if this proposal fails. Large files go first.
+    fn prefetch(&self, stack: &[Chosen], stage: Stage) {
+        // What a package pins, and all that a framework requires, comes and goes with its release.
+        let mut tied = BTreeSet::new();
+        for user in stack {
+            let is_framework = self.is_framework(user.name());
+            let requirements = user
+                .requires
+                .iter()
+                .filter(|wanted| is_framework || wanted.specifier.is_pin());
+            tied.extend(requirements.map(|wanted| &wanted.name));
+        }
+        let projects = &self.request.knowledge.projects;
+        let mut soon = Vec::new();
+        for chosen in stack.iter().filter(|chosen| !chosen.is_read_whole()) {
+            let is_likely_to_stay =
+                !tied.contains(chosen.name()) && !projects.is_cuda_library(chosen.name().as_str());
+            if is_likely_to_stay || self.is_due(chosen, stage) {
+                soon.push(chosen);
+            }
+        }
+        soon.sort_by_key(|chosen| {
+            (
+                !self.is_due(chosen, stage),
+                Reverse(chosen.candidate.file.size),
+            )
         });
+        for chosen in soon {
+            self.catalog
+                .prefetch_analysis(&chosen.candidate, self.depth(chosen, stage));
+        }
         if stage == Stage::All {
             self.catalog.prefetch_imports(
                 stack
@@ -162,232 +232,68 @@ impl Verifier<'_> {
                     .collect(),
             );
         }
-        for chosen in stack
-            .iter_mut()
-            .filter(|chosen| !chosen.is_read_whole() && is_due(chosen))
-        {
-            let wheel = self
-                .catalog
-                .analysis_at(&chosen.candidate, depth(chosen, self.learned))?;
-            chosen.analysis = Some(self.learned.keep(chosen.name(), chosen.ordinal, wheel));
-        }
-        Ok(())
     }
 
+    /// Once a framework has been at fault, prefetches the releases that will be tried in its place.
     fn look_past_frameworks(&mut self, stack: &[Chosen]) {
-        for chosen in stack.iter().filter(|chosen| {
-            self.request
-                .knowledge
-                .projects
-                .is_framework(chosen.name().as_str())
-        }) {
-            let (name, depth) = (
-                chosen.name(),
-                self.learned.first_look(chosen.name(), self.request),
-            );
-            if depth == Depth::Sketch
+        for chosen in stack {
+            let name = chosen.name();
+            if self.learned.first_look(name, self.request) == Depth::Sketch
                 && self.learned.blames(name)
                 && !self.learned.likeliest.contains_key(name)
+                && let Some(ordinal) =
+                    prefetch_down_to_likeliest(self.catalog, self.request, chosen, stack)
             {
-                let likeliest = down_to_likeliest(self.catalog, self.request, chosen, stack, depth);
-                self.learned
-                    .likeliest
-                    .extend(likeliest.map(|ordinal| (name.clone(), ordinal)));
+                self.learned.likeliest.insert(name.clone(), ordinal);
             }
         }
     }
 
-    fn check(
-        &self,
-        Proposal {
-            packages,
-            accelerator,
-        }: &Proposal,
-    ) -> Result<Report> {
-        let (request, catalog) = (self.request, self.catalog);
-        let context = Context {
-            target: &request.target,
-            knowledge: &request.knowledge,
-            host: &Trusted::new(&request.target),
-            accelerator: *accelerator,
-            witnessed: &self.learned.witnessed,
-            bindings: &self.learned.bindings,
-            distrusted: request.distrusted.as_ref(),
-            is_given: false,
-        };
-        let for_link: Vec<_> = packages.iter().map(Chosen::for_link).collect();
-        let reader = Reader {
-            scan: &|id, path, certainty| match request
-                .knowledge
-                .projects
-                .is_cuda_library(packages[id].name().as_str())
-            {
-                true if !request.wants_warnings => Ok(Coverage::default()),
-                _ => catalog.coverage(&packages[id].candidate, path, certainty),
-            },
-            python: &|id| packages[id].for_imports(catalog),
-        };
-        native::verify(&for_link, context, &reader)
-    }
-
-    /// Adds what the walk over imports finds to the outcome of the link check.
-    fn check_imports(
-        &mut self,
-        proposal: &Proposal,
-        outcome: &mut Report,
-    ) -> Result<Rc<Judgement>> {
-        let (request, stack) = (self.request, &proposal.packages);
-        let key = (
-            proposal.fingerprint(),
-            request.imports.packages.clone(),
-            request.tolerated.len(),
-        );
-        if !self.learned.walks.contains_key(&key) {
-            self.catalog.walk_begins();
-            let packages: Vec<_> = stack
-                .iter()
-                .map(|chosen| chosen.for_imports(self.catalog))
-                .collect::<Result<_>>()?;
-            self.learned.walks.insert(
-                key.clone(),
-                Rc::new(imports::judge(
-                    &packages,
-                    request.policy(),
-                    Some(self.catalog),
-                )?),
-            );
-        }
-        let judgement = self.learned.walks[&key].clone();
-        outcome.findings.extend(judgement.findings.iter().cloned());
-        // A package that only an import leads to was inferred for it.
-        let is_declared = |name: &PackageName| {
-            stack
-                .iter()
-                .flat_map(|user| &user.requires)
-                .chain(&request.requirements)
-                .any(|wanted| wanted.name == *name)
-        };
-        let is_inferred = |name: &PackageName| {
-            let mut escapes = self
-                .learned
-                .lessons
-                .iter()
-                .flat_map(|lesson| &lesson.escapes);
-            escapes.any(|escape| matches!(escape, Escape::With(project) if project == name))
-                && !request.knowledge.projects.is_provider(name.as_str())
-        };
-        for (user, used) in &judgement.uses {
-            let name = stack[*used].name();
-            if !stack[*user].for_link().declares(name) && is_inferred(name) && !is_declared(name) {
-                outcome.packages[*user].inferred.insert(*used);
+    fn learn_links(&mut self, proposal: &Proposal, report: &Report) {
+        for (user, about) in proposal.packages.iter().zip(&report.packages) {
+            if !user.is_read_whole() {
+                continue;
             }
-        }
-        Ok(judgement)
-    }
-
-    /// As with links, a package stays newest and what it imports from follows. Says whether there was a fault.
-    fn learn_from_imports(&mut self, proposal: &Proposal, judgement: &Judgement) -> bool {
-        let minded = judgement
-            .preferences
-            .iter()
-            .filter(|_| self.learned.minds_builds);
-        let faults: Vec<_> = judgement.faults.iter().chain(minded).collect();
-        for (fault, way) in &faults {
-            for [user, provider] in way
-                .array_windows()
-                .filter(|_| fault.evidence.unless_with.is_empty())
-            {
+            for provider in &about.links {
+                let provider = proposal.packages[*provider].name();
                 self.learned
                     .ranks
-                    .record(user, provider, &self.request.knowledge.projects);
+                    .record(user.name(), provider, &self.request.knowledge.projects);
             }
-            self.learned.add(fault, proposal, self.request);
         }
-        !faults.is_empty()
     }
 
-    fn learn(&mut self, proposal: &Proposal, outcome: &Report) {
-        let (stack, projects) = (&proposal.packages, &self.request.knowledge.projects);
-        for (user, about) in stack
-            .iter()
-            .zip(&outcome.packages)
-            .filter(|(user, _)| user.is_read_whole())
-        {
-            about.links.iter().for_each(|provider| {
-                self.learned
-                    .ranks
-                    .record(user.name(), stack[*provider].name(), projects)
-            });
-        }
-        // One conflict is enough to go back on. What only adds a project or narrows the accelerator is all learned at once.
-        let is_conflict = |fault: &&Fault| {
+    /// One conflict is enough to go back on. What only adds a project or narrows the accelerator is all learned at once.
+    fn learn_from_libraries(&mut self, proposal: &Proposal, faults: &[&Fault]) {
+        let conflict = faults.iter().find(|fault| {
             fault.evidence.unless_with.is_empty()
                 && !matches!(fault.finding.problem, Problem::OtherAccelerator { .. })
-        };
-        let conflict = outcome.faults.iter().find(is_conflict);
+        });
         let mut learned = BTreeSet::new();
-        for fault in conflict.map_or(&outcome.faults[..], std::slice::from_ref) {
+        for fault in conflict.map_or(faults, std::slice::from_ref) {
+            let user = &fault.finding.package.name;
             if let Problem::NotShipped { provider, .. } = &fault.finding.problem {
                 self.learned
                     .ranks
-                    .record(&fault.finding.package.name, &provider.name, projects);
+                    .record(user, &provider.name, &self.request.knowledge.projects);
             }
-            if learned.insert((&fault.finding.package.name, &fault.evidence.unless_with)) {
+            if learned.insert((user, &fault.evidence.unless_with, fault.drawback.is_some())) {
                 self.learned.add(fault, proposal, self.request);
             }
         }
     }
 
-    /// A library that was left to the host is a dependency's if another release of that has it.
-    fn finds_witness(&mut self, proposal: &Proposal, outcome: &Report) -> Result<bool> {
-        let before = self.learned.witnessed.len();
-        for Doubt {
-            soname,
-            user,
-            dependency,
-        } in &outcome.doubts
-        {
-            let (user, dependency) = (&proposal.packages[*user], &proposal.packages[*dependency]);
-            let listing = self.catalog.listing(dependency.name())?;
-            let limits = || {
-                user.requires
-                    .iter()
-                    .filter(|wanted| wanted.name == *dependency.name())
-            };
-            let mut others: Vec<_> = listing
-                .candidates
-                .iter()
-                .filter(|it| {
-                    it.file.is_wheel()
-                        && limits().all(|wanted| wanted.specifier.contains(&it.version))
-                })
-                .collect();
-            others.dedup_by(|a, b| a.version == b.version);
-            // The user was likely built against the newest release of its day.
-            let is_earlier = |uploaded: Option<i64>| {
-                uploaded
-                    .zip(user.candidate.file.uploaded)
-                    .is_some_and(|(its, users)| its < users)
-            };
-            let of_its_day = others
-                .iter()
-                .rposition(|it| is_earlier(it.file.uploaded) && !it.version.any_prerelease());
-            let asked = of_its_day.map_or(
-                others.len().saturating_sub(limits::WITNESSES)..others.len(),
-                |at| at..at + 1,
-            );
-            for witness in others[asked].iter().rev() {
-                let wheel = self.catalog.analysis(witness)?;
-                if Question::Offers(soname.clone()).ask_wheel(&wheel, &self.request.knowledge)
-                    == Answer::Yes
-                {
+    /// As with links, a package stays newest and what it imports from follows.
+    fn learn_from_imports(&mut self, proposal: &Proposal, faults: &[&Fault]) {
+        for fault in faults {
+            if fault.evidence.unless_with.is_empty() {
+                for [user, provider] in fault.evidence.import_chain.array_windows() {
                     self.learned
-                        .witnessed
-                        .insert((soname.clone(), dependency.name().clone()));
-                    break;
+                        .ranks
+                        .record(user, provider, &self.request.knowledge.projects);
                 }
             }
+            self.learned.add(fault, proposal, self.request);
         }
-        Ok(self.learned.witnessed.len() > before)
     }
 }

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tracing::debug_span;
 
 use super::code::SourceCode;
 use crate::base::error::{Error, Result};
@@ -159,6 +160,7 @@ impl Store {
             (Detail::Sketch, " sketch")
         };
         let read = || {
+            let _span = debug_span!("wheel", file = file.filename, ?depth).entered();
             let project = file.filename.split('-').next().unwrap_or_default();
             let known = self.libraries.get(
                 &format!("{} {project}", file.address()?.expose().authority()),

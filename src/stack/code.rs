@@ -28,6 +28,11 @@ pub trait Code: Send + Sync {
         Ok(Arc::default())
     }
 
+    /// Whether any of the Python files among `files` has this text.
+    fn mentions(&self, _files: &[InstalledFile], _text: &str) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Whether installing it may add modules that are not among its files.
     fn builds_more(&self) -> bool {
         false

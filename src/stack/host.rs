@@ -7,6 +7,10 @@ use crate::base::{paths, text};
 use crate::model::facts::Library;
 use crate::model::target::Target;
 
+/// The machine around a stack: its system libraries, and how its loader is set up.
+///
+/// Asked for `libnuma.so.1`, this machine gives the library or knows that it is missing. A target that is not at hand
+/// knows neither, so the library is listed in the lock as something that the machine must supply.
 pub trait Host {
     fn settings(&self) -> &LoaderSettings;
 
@@ -16,8 +20,11 @@ pub trait Host {
     /// Where `ld.so.cache` or the default folders have a soname.
     fn system_path(&self, soname: &str) -> Option<String>;
 
-    /// Whether a library that it does not find is missing, and not merely unknown.
-    fn is_real(&self) -> bool;
+    /// For a soname that it did not find: whether that is missing, and not merely unknown.
+    fn is_known_to_lack(&self, soname: &str) -> bool;
+
+    /// False if no search path can lead to a file of this name, which spares searching.
+    fn may_have_on_a_path(&self, file_name: &str) -> bool;
 }
 
 /// How the interpreter is started. All paths are absolute.
@@ -83,7 +90,11 @@ impl Host for Trusted {
             .then(|| format!("{RECORDED_FOLDER}{soname}"))
     }
 
-    fn is_real(&self) -> bool {
+    fn is_known_to_lack(&self, _: &str) -> bool {
+        false
+    }
+
+    fn may_have_on_a_path(&self, _: &str) -> bool {
         false
     }
 }

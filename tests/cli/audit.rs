@@ -354,7 +354,7 @@ fn two_cuda_majors_pass_if_each_has_its_runtime_and_the_target_allows_both() {
 }
 
 #[test]
-fn a_clash_is_a_warning_since_the_order_of_installing_decides() {
+fn a_clash_of_a_linked_library_fails_since_the_order_of_installing_decides() {
     let nccl = |name, symbol| {
         Wheel::new(name, "2").library(
             "nvidia/nccl/lib",
@@ -369,7 +369,7 @@ fn a_clash_is_a_warning_since_the_order_of_installing_decides() {
     ]);
     uv_project(&index, "dependencies = ['torch', 'nvidia-nccl-cu12']")
         .run("audit")
-        .exits(0)
+        .exits(1)
         .says("is also installed by");
 }
 

@@ -1,6 +1,7 @@
 //! Files of every released format must open whole. Those under `tests/formats` never change.
 
 use crate::support::{Project, tools};
+use serde_json::Value;
 
 fn released(version: &str) -> Project {
     let project = Project::empty();
@@ -13,30 +14,45 @@ fn released(version: &str) -> Project {
     project
 }
 
-#[test]
-fn version_1_opens_whole_and_is_left_as_it_is() {
-    for project in ["v1", "v1-sources"].map(released) {
-        let before = project.read("stack.lock");
-        project.run("check --offline").exits(0);
-        let answer = project.run("lock --offline --json").exits(0).json();
-        assert_eq!(
-            (&answer["packages"], &answer["targets"]),
-            (&project.lock()["package"], &project.lock()["target"])
-        );
-        assert_eq!(project.read("stack.lock"), before);
+/// Whether `answer` has every value that is `stored`. A later format may add keys.
+fn has_all_of(answer: &Value, stored: &Value) -> bool {
+    match (answer, stored) {
+        (Value::Object(_), Value::Object(stored)) => stored
+            .iter()
+            .all(|(key, value)| has_all_of(&answer[key], value)),
+        (Value::Array(items), Value::Array(stored)) => {
+            items.len() == stored.len()
+                && items
+                    .iter()
+                    .zip(stored)
+                    .all(|(item, stored)| has_all_of(item, stored))
+        }
+        _ => answer == stored,
     }
 }
 
 #[test]
-fn versions_2_and_3_open_whole_and_are_left_as_they_are() {
-    for project in ["v2", "v2-pyproject", "v3", "v3-pyproject"].map(released) {
+fn every_format_opens_whole_and_is_left_as_it_is() {
+    for format in [
+        "v1",
+        "v1-sources",
+        "v1-local",
+        "v2",
+        "v2-pyproject",
+        "v3",
+        "v3-pyproject",
+    ] {
+        let project = released(format);
         let before = project.read("stack.lock");
         project.run("check --offline").exits(0);
         let answer = project.run("lock --offline --json").exits(0).json();
-        assert_eq!(answer["packages"], project.lock()["package"]);
-        assert_eq!(
-            answer["targets"][0]["finding"],
-            project.lock()["target"][0]["finding"]
+        assert!(
+            has_all_of(&answer["packages"], &project.lock()["package"]),
+            "{format}: {answer:#}"
+        );
+        assert!(
+            has_all_of(&answer["targets"], &project.lock()["target"]),
+            "{format}: {answer:#}"
         );
         assert_eq!(project.read("stack.lock"), before);
     }
@@ -54,21 +70,9 @@ fn versions_2_and_3_open_whole_and_are_left_as_they_are() {
 }
 
 #[test]
-fn a_lock_of_version_1_keeps_its_format_until_it_changes() {
+fn a_lock_of_version_1_gets_todays_format_when_it_is_solved_again() {
     let project = released("v1-local");
-    let before = project.read("stack.lock");
-    assert_eq!(
-        project
-            .run("lock --upgrade --offline --json")
-            .exits(0)
-            .json()["written"],
-        false
-    );
-    assert_eq!(project.read("stack.lock"), before);
-    project
-        .replace("stack.toml", "app = '*'", "app = '>0'")
-        .run("lock --offline")
-        .exits(0);
+    project.run("lock --upgrade --offline").exits(0);
     assert_eq!(
         (
             &project.lock()["version"],

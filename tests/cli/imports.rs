@@ -271,9 +271,9 @@ fn the_projects_own_code_and_named_modules_count_too() {
     project
         .manifest("", "hub = '2.1'")
         .run("lock")
-        .exits(0)
-        .says("warning")
-        .says("serve.py:2");
+        .exits(1)
+        .says("serve.py:2")
+        .says("package = \"project\"");
     project
         .write("serve.py", "")
         .manifest("", "app = '*'\n[imports]\nmodules = ['app.auth']");

@@ -389,7 +389,7 @@ fn files_for_different_gpus_or_features_must_each_link() {
 }
 
 #[test]
-fn a_stack_has_one_cuda_major_whatever_its_packages_are_named() {
+fn one_cuda_major_is_preferred_and_a_second_needs_the_targets_leave() {
     let audio = |version, major: u32| {
         extension("audio", version, |module| {
             module.needs(&format!("libcudart.so.{major}"))
@@ -412,10 +412,16 @@ fn a_stack_has_one_cuda_major_whatever_its_packages_are_named() {
     );
     assert_eq!(project.lock()["target"][0]["cuda"], "12.8");
     project
-        .manifest("", "torch = '*'\naudio = '2.11.0'")
+        .manifest("cuda = '12'", "torch = '*'\naudio = '2.11.0'")
         .run("lock")
         .exits(1)
-        .says("one CUDA major");
+        .says("the target allows cuda = \"12\"");
+    project
+        .manifest("", "torch = '*'\naudio = '2.11.0'")
+        .shell("$SL sync --skip-host-checks")
+        .exits(0)
+        .says("audio 2.11.0 runs on CUDA 13, side by side with the stack's CUDA 12");
+    project.import("torch, audio").exits(0);
 }
 
 #[test]

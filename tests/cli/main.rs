@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod agreement;
 mod archives;
 mod audit;
 mod base_image;
@@ -42,6 +43,7 @@ mod parts;
 mod preferences;
 mod project;
 mod reading_less;
+mod repairs;
 mod reports;
 mod restrictions;
 mod rocm;

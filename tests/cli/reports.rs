@@ -122,7 +122,8 @@ fn another_cuda_major() {
         cuda_runtime("13.0"),
     ]);
     assert_snapshot!(
-        Project::new(&index, "torch = '2.9.1'\naudio = '2.11.0'")
+        Project::new(&index, "")
+            .manifest("cuda = '12'", "torch = '2.9.1'\naudio = '2.11.0'")
             .run("lock")
             .exits(1)
             .stderr

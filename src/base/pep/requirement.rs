@@ -25,6 +25,14 @@ pub struct Requirement {
 }
 
 impl Requirement {
+    /// Whether it applies without an extra, or with any one of `extras`.
+    pub fn applies_under(&self, markers: &MarkerEnvironment, extras: &[ExtraName]) -> bool {
+        self.applies(markers, None)
+            || extras
+                .iter()
+                .any(|extra| self.applies(markers, Some(extra)))
+    }
+
     pub fn new(name: PackageName, specifier: Specifier) -> Self {
         Self {
             name,

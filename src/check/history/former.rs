@@ -15,54 +15,53 @@ use crate::model::release::Candidate;
 /// How many wheels are opened whose names do not resemble the module's.
 const MOST_STRANGERS: usize = 24;
 
+/// What an installer took for a requirement on some day.
+struct Installed {
+    release: Arc<Candidate>,
+    requires: Vec<Requirement>,
+}
+
 impl ReleaseHistory<'_> {
+    /// Goes breadth first through what `consumer` brought along on its day. Projects that are named like the module
+    /// are asked at once, and a few others at the end.
     pub fn former_provider(
         &self,
         consumer: &Package,
         module: &str,
         stack: &[Package],
     ) -> Result<Option<Arc<Candidate>>> {
-        let (day, want) = (
-            self.day_of(consumer)?,
-            Want::Module {
-                module: module.to_owned(),
-            },
-        );
-        let is_alike = |release: &&Arc<Candidate>| is_named_like(&release.name, module);
-        let is_now_absent = |name: &PackageName| stack.iter().all(|package| package.name != *name);
-        let (mut level, mut seen, mut strangers) = (
-            consumer.requires.clone(),
-            BTreeSet::from([consumer.name.clone()]),
-            Vec::new(),
-        );
-        let mut is_direct = true;
+        let day = self.day_of(consumer)?;
+        let mut level = consumer.requires.clone();
+        let mut seen = BTreeSet::from([consumer.name.clone()]);
+        let mut gone_since = Vec::new();
+        let mut still_direct = Vec::new();
         while !level.is_empty() && seen.len() < limits::FORMER_DEPENDENCIES {
             level.retain(|wanted| !wanted.is_url && seen.insert(wanted.name.clone()));
-            let (releases, next): (Vec<_>, Vec<_>) =
-                parallel_map(&level, 16, |wanted| self.as_of(wanted, day))?
-                    .into_iter()
-                    .flatten()
-                    .unzip();
-            for release in releases.iter().filter(is_alike) {
-                if self.ask_release(release, &want)? == Presence::Submodule {
-                    return Ok(Some(release.clone()));
+            let installed = parallel_map(&level, 16, |wanted| self.as_of(wanted, day))?;
+            level.clear();
+            for Installed { release, requires } in installed.into_iter().flatten() {
+                if is_named_like(&release.name, module) && self.has_module(&release, module)? {
+                    return Ok(Some(release));
+                }
+                level.extend(requires);
+                if stack.iter().all(|package| package.name != release.name) {
+                    gone_since.push(release);
+                } else if consumer
+                    .requires
+                    .iter()
+                    .any(|wanted| wanted.name == release.name)
+                {
+                    still_direct.push(release);
                 }
             }
-            strangers.extend(
-                releases
-                    .into_iter()
-                    .filter(|release| is_direct || is_now_absent(&release.name)),
-            );
-            (level, is_direct) = (next.concat(), false);
         }
-        strangers.sort_by_key(|release| !is_now_absent(&release.name));
+        let mut strangers = [gone_since, still_direct].concat();
         strangers.truncate(MOST_STRANGERS);
-        let answers = parallel_map(&strangers, 8, |release| self.ask_release(release, &want))?;
-        Ok(strangers
-            .into_iter()
-            .zip(answers)
-            .find(|(_, answer)| *answer == Presence::Submodule)
-            .map(|(release, _)| release))
+        let answers = parallel_map(&strangers, 8, |release| self.has_module(release, module))?;
+        Ok(answers
+            .iter()
+            .position(|has_it| *has_it)
+            .map(|at| strangers[at].clone()))
     }
 
     /// A dependency that this release forgot, and that its newest one declares.
@@ -71,32 +70,24 @@ impl ReleaseHistory<'_> {
         consumer: &Package,
         module: &str,
     ) -> Result<Option<Arc<Candidate>>> {
-        let history = self.catalog.history(&consumer.name)?;
+        let history = self.releases.history(&consumer.name)?;
         let Some(newest) = history
             .last()
             .filter(|newest| newest.version > consumer.version)
         else {
             return Ok(None);
         };
-        let (day, want) = (
-            self.day_of(consumer)?,
-            Want::Module {
-                module: module.to_owned(),
-            },
-        );
-        let markers = self.target.markers()?;
-        let is_it = |wanted: &&Requirement| {
-            !wanted.is_url && wanted.applies(&markers, None) && is_named_like(&wanted.name, module)
+        let Ok(metadata) = self.releases.metadata(newest)? else {
+            return Ok(None);
         };
-        for wanted in self
-            .catalog
-            .metadata(newest)?
-            .iter()
-            .flat_map(|metadata| &metadata.requires)
-            .filter(is_it)
-        {
-            if let Some((release, _)) = self.as_of(wanted, day)?
-                && self.ask_release(&release, &want)? == Presence::Submodule
+        let day = self.day_of(consumer)?;
+        let markers = self.target.markers()?;
+        for wanted in &metadata.requires {
+            if !wanted.is_url
+                && wanted.applies(&markers, None)
+                && is_named_like(&wanted.name, module)
+                && let Some(Installed { release, .. }) = self.as_of(wanted, day)?
+                && self.has_module(&release, module)?
             {
                 return Ok(Some(release));
             }
@@ -104,45 +95,47 @@ impl ReleaseHistory<'_> {
         Ok(None)
     }
 
-    /// What an installer took for a requirement on that day, and what that required. Without a day, the oldest that fits.
-    fn as_of(
-        &self,
-        wanted: &Requirement,
-        day: Option<i64>,
-    ) -> Result<Option<(Arc<Candidate>, Vec<Requirement>)>> {
-        let (history, markers) = (self.catalog.history(&wanted.name)?, self.target.markers()?);
-        let mut fitting = history
+    fn has_module(&self, release: &Candidate, module: &str) -> Result<bool> {
+        let want = Want::Module {
+            module: module.to_owned(),
+        };
+        Ok(self.ask_release(release, &want)? == Presence::Submodule)
+    }
+
+    /// Without a day, the oldest release that fits is taken.
+    fn as_of(&self, wanted: &Requirement, day: Option<i64>) -> Result<Option<Installed>> {
+        let history = self.releases.history(&wanted.name)?;
+        let fitting: Vec<_> = history
             .iter()
-            .filter(|release| wanted.specifier.contains(&release.version));
-        let is_earlier = |release: &&Arc<Candidate>| {
+            .filter(|release| wanted.specifier.contains(&release.version))
+            .collect();
+        let of_that_day = fitting.iter().rfind(|release| {
             release
                 .file
                 .uploaded
                 .zip(day)
-                .is_some_and(|(uploaded, day)| uploaded < day)
-        };
-        let Some(release) = fitting.clone().rfind(is_earlier).or_else(|| fitting.next()) else {
+                .is_some_and(|(at, day)| at < day)
+        });
+        let Some(&release) = of_that_day.or(fitting.first()) else {
             return Ok(None);
         };
-        let requires = self
-            .catalog
-            .metadata(release)?
-            .map(|metadata| metadata.requires.clone())
-            .unwrap_or_default();
-        let applies = |other: &Requirement| {
-            [None]
-                .into_iter()
-                .chain(wanted.extras.iter().map(Some))
-                .any(|extra| other.applies(&markers, extra))
+        let mut requires = match self.releases.metadata(release)? {
+            Ok(metadata) => metadata.requires.clone(),
+            Err(_) => Vec::new(),
         };
-        Ok(Some((
-            release.clone(),
-            requires.into_iter().filter(applies).collect(),
-        )))
+        let markers = self.target.markers()?;
+        requires.retain(|other| other.applies_under(&markers, &wanted.extras));
+        Ok(Some(Installed {
+            release: release.clone(),
+            requires,
+        }))
     }
 }
 
 fn is_named_like(project: &PackageName, module: &str) -> bool {
-    let plain = |name: &str| name.to_lowercase().replace(['_', '.', '-'], "");
-    plain(project.as_str()).contains(&plain(module))
+    letters(project.as_str()).contains(&letters(module))
+}
+
+fn letters(name: &str) -> String {
+    name.to_lowercase().replace(['_', '.', '-'], "")
 }

@@ -1,6 +1,7 @@
-//! From what the walk over imports suspects to what is known, by asking other releases.
+//! Asks other releases of a package, and so turns a suspicion into a fact.
 
 mod former;
+mod libraries;
 mod pairs;
 mod witness;
 

@@ -60,9 +60,9 @@ impl<'a> Inquiry<'a> {
 
     /// Notes the accelerators on which something that holds on this one does not.
     pub fn ask_accelerator(&mut self, holds: impl Fn(Accelerator) -> bool) {
-        self.evidence
-            .spared
-            .extend(Accelerator::kinds().filter(|kind| !holds(*kind)));
+        let this_one = self.stack.context.accelerator.kind();
+        let spared = Accelerator::kinds().filter(|kind| *kind != this_one && !holds(*kind));
+        self.evidence.spared.extend(spared);
     }
 
     /// Asks the packages that are `owner`, or assumes that none comes.

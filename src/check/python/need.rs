@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::base::pep::Specifier;
+use crate::base::text;
 use crate::model::finding::{MissingImport, Party};
 use crate::model::imports::Want;
 use crate::stack::PackageId;
@@ -49,6 +50,21 @@ pub enum Presence {
 }
 
 impl Need {
+    /// A need that a compiled `file` has by the way that it was built, and not at any line.
+    pub fn of_build(want: Want, consumer: PackageId, provider: PackageId, file: &str) -> Self {
+        Self {
+            want,
+            consumer: Some(consumer),
+            provider: Some(provider),
+            file: file.to_owned(),
+            line: 0,
+            chain: vec![text::stem(file).replace('/', ".")],
+            via: vec![consumer],
+            is_optional: false,
+            premises: Vec::new(),
+        }
+    }
+
     pub fn missing_from(&self, provider: Option<Party>) -> MissingImport {
         let (want, chain) = (self.want.clone(), self.chain.clone());
         MissingImport {

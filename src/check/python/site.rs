@@ -7,10 +7,12 @@ use rustc_hash::FxHashMap;
 use crate::base::pep::{PackageName, Requirement, Version};
 use crate::base::text;
 use crate::model::facts::{InstalledFile, WheelFacts};
+use crate::model::finding::Party;
 use crate::model::knowledge::Knowledge;
 use crate::model::target::Target;
 use crate::stack::{Code, PackageId};
 
+/// What the walk needs of a package.
 #[derive(Clone)]
 pub struct Package {
     pub name: PackageName,
@@ -21,6 +23,15 @@ pub struct Package {
     pub facts: Arc<WheelFacts>,
     /// Absent if its files are not at hand, as for what is built at install time.
     pub code: Option<Arc<dyn Code>>,
+}
+
+impl Package {
+    pub fn party(&self) -> Party {
+        Party {
+            name: self.name.clone(),
+            version: self.version.clone(),
+        }
+    }
 }
 
 pub struct Site<'a> {

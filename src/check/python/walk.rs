@@ -8,8 +8,8 @@ use super::need::{Presence, Walk};
 use super::site::{Found, Site};
 use crate::base::error::Result;
 use crate::base::{limits, text};
-use crate::check::abi::builds;
-use crate::check::abi::rules::has_numpy_2;
+use crate::check::abi;
+use crate::check::abi::has_numpy_2;
 use crate::model::family::Family;
 use crate::model::imports::{Starts, Want};
 use crate::model::python::Text;
@@ -82,7 +82,7 @@ pub fn walk(site: &Site<'_>, starts: &Starts) -> Result<Walk> {
     let of_builds = if site.is_partial {
         Vec::new()
     } else {
-        builds::needs(&mut machine, &imported)?
+        abi::needs_of_builds(&mut machine, &imported)?
     };
     machine.walk.needs.extend(of_builds);
     let mut walk = std::mem::take(&mut machine.walk);
@@ -163,10 +163,10 @@ impl<'a> Probe<'a> {
                 lacks(refused.contains(&machine.site.package(package).version))
             }
             Want::Header(assertion) => {
-                builds::has_assertion(machine.site.package(package), assertion)?
+                abi::has_assertion(machine.site.package(package), assertion)?
             }
             Want::CythonFunction { module, name } => {
-                builds::has_function(machine.site.package(package), module, name)?
+                abi::has_function(machine.site.package(package), module, name)?
             }
             Want::SameCuda { .. } | Want::Compiler { .. } => Presence::Perhaps,
             Want::Module { module } => self.has_module(module),

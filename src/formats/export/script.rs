@@ -148,7 +148,7 @@ fn facts(plan: &InstallPlan<'_>, script: &Script<'_>) -> serde_json::Value {
     let packages = installed.map(|package| {
         json!({
             "name": package.name,
-            "index": package.index_in_words(),
+            "index": package.index,
             "is_wheel": package.is_wheel(),
             "is_own_code": package.source.as_ref().is_some_and(PackageSource::is_own_code),
             "uploaded": package.uploaded,

@@ -50,8 +50,7 @@ impl Checksums {
     }
 }
 
-/// Formats 1 and 2 have one checksum, of all other values.
-pub fn of_whole_file(lock: &Value) -> String {
+pub fn of_all_but_checksum(lock: &Value) -> String {
     digest(without(lock, &["checksum"]))
 }
 

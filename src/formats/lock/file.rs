@@ -4,7 +4,9 @@ use serde::Deserialize;
 use toml_edit::visit_mut::{self, VisitMut};
 use toml_edit::{Array, DocumentMut, Item, KeyMut, Value};
 
-use super::checksum::{self, Checksums};
+use super::checksum::Checksums;
+use super::older;
+use super::seal::cannot_write;
 use super::{FORMAT_VERSION, Lock};
 use crate::base::error::{Error, Result};
 use crate::base::pep::PackageName;
@@ -79,12 +81,11 @@ fn parse_whole(source: &str) -> Result<Stored> {
 }
 
 fn verified(lock: Lock, values: &serde_json::Value) -> Stored {
-    if lock.version < 3 {
-        let is_whole = values["checksum"] == checksum::of_whole_file(values);
-        return if is_whole {
-            Stored::Whole(lock.with_inferred_marked())
-        } else {
-            Stored::Edited(lock, Vec::new())
+    if lock.version < FORMAT_VERSION {
+        return match older::migrate(lock, values) {
+            Ok(lock) if older::is_whole(values) => Stored::Whole(lock),
+            Ok(lock) => Stored::Edited(lock, Vec::new()),
+            Err(error) => Stored::Unreadable(error.to_string()),
         };
     }
     let expected = Checksums::of(values);
@@ -190,31 +191,6 @@ fn our_side(source: &str) -> Option<String> {
     has_conflict.then_some(ours)
 }
 
-impl Lock {
-    /// Marks the packages that the solver has added for no one user, so that they do not count as left over.
-    pub fn with_inferred_marked(mut self) -> Self {
-        let unneeded = self.targets.iter().flat_map(|target| self.unneeded(target));
-        let names: Vec<PackageName> = unneeded.map(|package| package.name.clone()).collect();
-        for package in &mut self.packages {
-            package.inferred |= names.contains(&package.name);
-        }
-        self
-    }
-
-    /// Gives each entry its checksum.
-    pub fn seal(mut self) -> Result<Self> {
-        let table = toml::Table::try_from(&self).map_err(cannot_write)?;
-        let checksums = Checksums::of(&serde_json::to_value(table).map_err(cannot_write)?);
-        for (target, checksum) in self.targets.iter_mut().zip(checksums.targets) {
-            target.checksum = checksum;
-        }
-        for (package, checksum) in self.packages.iter_mut().zip(checksums.packages) {
-            package.checksum = checksum;
-        }
-        Ok(self)
-    }
-}
-
 pub fn render(lock: &Lock) -> Result<String> {
     let mut document: DocumentMut = toml::to_string(lock)
         .map_err(cannot_write)?
@@ -222,10 +198,6 @@ pub fn render(lock: &Lock) -> Result<String> {
         .map_err(cannot_write)?;
     OneItemPerLine { depth: 0 }.visit_document_mut(&mut document);
     Ok(format!("{HEADER}{document}"))
-}
-
-fn cannot_write(cause: impl std::fmt::Display) -> Error {
-    Error::input(format!("cannot write {FILE_NAME} as TOML: {cause}"))
 }
 
 /// Keeps diffs to the lines that changed.

@@ -3,6 +3,8 @@
 mod checksum;
 mod file;
 mod freshness;
+mod older;
+mod seal;
 mod select;
 mod types;
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use indexmap::IndexSet;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,10 +12,8 @@ use crate::base::pep::{ExtraName, Origin, PackageName, Requirement, Specifier, V
 use crate::base::text;
 use crate::formats::manifest::{DEFAULT, Manifest, Name, Part, Parts, is_default};
 use crate::model::finding::Finding;
-use crate::model::index_file::EXTRA_PREFIX;
 use crate::model::source::PackageSource;
-use crate::model::target::Rocm;
-use crate::model::target::{Driver, Platform, Python};
+use crate::model::target::{Driver, Platform, Python, Rocm};
 
 pub const FORMAT_VERSION: u32 = 3;
 
@@ -43,7 +42,7 @@ pub struct LockedTarget {
     pub machine: Option<Name>,
     pub python: Python,
     pub platform: Platform,
-    /// Shows an edit of this entry, or of the settings in `inputs`. Formats 1 and 2 have one for the whole file.
+    /// Shows an edit of this entry, or of the settings in `inputs`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub checksum: String,
     /// The solved version: "12.8", "12" if nothing tells the minor, or "none".
@@ -71,12 +70,6 @@ pub struct LockedTarget {
     /// Folders under site-packages that hold libraries which nothing would load.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub library_paths: Vec<String>,
-    /// Format 1 has this in place of `finding`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub warnings: Vec<String>,
-    /// What could not be judged. Format 1 has this in place of `finding`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub unproven: Vec<String>,
     /// The libraries in `library-paths`, by the top-level module that needs them.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub preload: BTreeMap<String, Vec<String>>,
@@ -238,19 +231,17 @@ impl Lock {
     }
 
     /// Each machine's lines, once, and marked with its name unless it has none.
-    pub fn per_target(&self, lines: fn(&LockedTarget) -> &Vec<String>) -> Vec<String> {
-        let marked = |target: &LockedTarget, line: &String| {
-            if target.machine() == DEFAULT {
-                line.clone()
+    pub fn per_target(&self, lines: impl Fn(&LockedTarget) -> Vec<String>) -> Vec<String> {
+        let mut all = IndexSet::new();
+        for target in &self.targets {
+            let mark = if target.machine() == DEFAULT {
+                String::new()
             } else {
-                format!("[{}] {line}", target.machine())
-            }
-        };
-        let all = self
-            .targets
-            .iter()
-            .flat_map(|target| lines(target).iter().map(move |line| marked(target, line)));
-        Vec::from_iter(all.collect::<indexmap::IndexSet<_>>())
+                format!("[{}] ", target.machine())
+            };
+            all.extend(lines(target).iter().map(|line| format!("{mark}{line}")));
+        }
+        all.into_iter().collect()
     }
 
     /// The packages that nothing leads to: no requirement of the manifest's, and no dependency.
@@ -350,14 +341,6 @@ impl LockedPackage {
 
     pub fn is_from_default_index(&self) -> bool {
         self.index == DEFAULT
-    }
-
-    /// Its index, for messages. Format 2 named an index of the installer's settings by its address, token and all.
-    pub fn index_in_words(&self) -> &str {
-        match self.index.strip_prefix(EXTRA_PREFIX) {
-            Some(name) => name.split('/').next().unwrap_or(name),
-            None => &self.index,
-        }
     }
 
     pub fn is_wheel(&self) -> bool {

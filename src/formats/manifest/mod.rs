@@ -3,6 +3,7 @@
 mod package;
 mod parse;
 mod parts;
+pub mod template;
 mod types;
 mod validate;
 mod values;

@@ -566,6 +566,7 @@ impl TargetEntry {
             rocm,
             gpus: self.gpus.iter().copied().collect(),
             driver: self.driver,
+            gpus_are_required: true,
             libraries: Default::default(),
         }
     }

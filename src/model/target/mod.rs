@@ -26,6 +26,8 @@ pub struct Target {
     /// With this, `cuda` allows none.
     pub rocm: Option<Rocm>,
     pub gpus: Vec<Gpu>,
+    /// Whether the stack is meant to use those GPUs. One that was only found on the machine may be left idle.
+    pub gpus_are_required: bool,
     pub driver: Option<Driver>,
     /// What its base image has outside any package, by soname.
     pub libraries: Arc<BTreeMap<String, Arc<Library>>>,
@@ -114,6 +116,7 @@ impl Target {
             rocm: None,
             gpus: Vec::new(),
             driver: None,
+            gpus_are_required: true,
             libraries: Arc::default(),
         }
     }

@@ -1,10 +1,10 @@
-//! The link check on another tool's lock, and the smallest change that mends it.
+//! The check on another tool's lock, and the smallest change that mends it.
 
+mod command;
 mod files;
 mod fix;
+mod stack;
 mod subject;
-mod verdict;
 
-pub use fix::{Change, propose, write};
-pub use subject::{Contents, Kind, NAMES, Subject};
-pub use verdict::{Audit, audit};
+pub use command::{AuditOptions, audit};
+pub use subject::{NAMES, Subject};

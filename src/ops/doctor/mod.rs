@@ -1,7 +1,6 @@
-//! What is wrong with an installed environment, and what would mend it.
+//! What is wrong with an installed environment, and what would mend it. Nothing is imported or run.
 
-mod diagnosis;
-mod remedy;
+mod command;
+mod stack;
 
-pub use diagnosis::{Diagnosis, diagnose};
-pub use remedy::propose;
+pub use command::doctor;

@@ -9,17 +9,8 @@ use crate::base::hash;
 use crate::base::sync::parallel_map;
 use crate::formats::lock::{Lock, LockedPackage};
 use crate::ops::workspace::Workspace;
+use crate::report::download::Status;
 use crate::sources::output::Output;
-
-#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Status {
-    Present,
-    Downloaded,
-    /// The index no longer has the file, or serves other bytes under its name.
-    Gone,
-    Mismatch,
-}
 
 /// About how much is left to fetch.
 pub fn missing_bytes(packages: &[&LockedPackage], folder: &Path) -> u64 {

@@ -102,7 +102,7 @@ fn locked_target(
         shares,
     }: &Solved,
 ) -> Result<LockedTarget> {
-    let (target, outcome) = (&variant.target, &solution.outcome);
+    let (target, checked) = (&variant.target, &solution.report);
     let parts = |kind| {
         shares
             .parts
@@ -111,7 +111,7 @@ fn locked_target(
             .map(|(part, added)| (part.name().clone(), added.clone()))
             .collect()
     };
-    let by_symbols = outcome
+    let by_symbols = checked
         .system_versions
         .get("GLIBC")
         .and_then(|version| text::numbers(version).get(1).copied());
@@ -137,28 +137,26 @@ fn locked_target(
         cuda: solution.accelerator.cuda_in_words(),
         rocm: rocm(solution, target.rocm),
         glibc: format!("2.{}", by_tags.chain(by_symbols).max().unwrap_or(5)),
-        libstdcxx: outcome
+        libstdcxx: checked
             .system_versions
             .iter()
             .filter(|(series, _)| series.contains("CXX"))
             .map(|(_, version)| version.clone())
             .collect(),
-        libgcc: outcome
+        libgcc: checked
             .system_versions
             .get("GCC")
             .filter(|version| text::numbers(version)[..] >= [5][..])
             .cloned(),
-        driver: outcome.oldest_driver,
+        driver: checked.oldest_driver,
         host_libraries: shares.host_libraries.clone(),
-        optional_host_libraries: outcome
+        optional_host_libraries: checked
             .host_libraries
             .iter()
             .filter(|(_, is_required)| !**is_required)
             .map(|(soname, _)| soname.clone())
             .collect(),
         library_paths: library_paths.into_iter().map(str::to_owned).collect(),
-        warnings: Vec::new(),
-        unproven: Vec::new(),
         extras: parts("extra"),
         groups: parts("group"),
         findings: findings(solution),
@@ -204,7 +202,7 @@ fn findings(solution: &Solution) -> Vec<Finding> {
         })
     };
     let mut findings: Vec<Finding> = solution
-        .outcome
+        .report
         .findings
         .iter()
         .filter(is_of_interest)
@@ -222,7 +220,7 @@ fn preload(solution: &Solution) -> BTreeMap<String, Vec<String>> {
     for (chosen, about) in solution
         .packages
         .iter()
-        .zip(&solution.outcome.packages)
+        .zip(&solution.report.packages)
         .filter(|(chosen, about)| !about.preload.is_empty() && chosen.candidate.given.is_none())
     {
         let main = chosen
@@ -281,7 +279,7 @@ fn locked_package(
     store: &Store,
     indexes: &Indexes,
 ) -> Result<LockedPackage> {
-    let (chosen, about) = (&solution.packages[at], &solution.outcome.packages[at]);
+    let (chosen, about) = (&solution.packages[at], &solution.report.packages[at]);
     let (name, file) = (chosen.name(), &chosen.candidate.file);
     let mut dependencies: BTreeMap<&PackageName, (Vec<&Specifier>, bool)> = about
         .inferred

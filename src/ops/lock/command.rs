@@ -10,6 +10,7 @@ use super::start::Upgrade;
 use crate::base::error::{Error, Result};
 use crate::console::Ui;
 use crate::formats::lock::{self, Difference, Lock, Stored};
+use crate::ops::check::{CheckOptions, check_lock};
 use crate::ops::workspace::{Settings, Workspace};
 use crate::report;
 use crate::report::lock::{Fate, Locked, Stats};
@@ -36,8 +37,35 @@ pub enum LockPolicy {
     Frozen,
 }
 
+/// Under a policy that forbids a change, this only checks the lock. A dry run changes nothing, so it always solves.
+pub fn lock(
+    ui: Ui,
+    settings: &Settings,
+    policy: LockPolicy,
+    options: &LockOptions,
+) -> Result<bool> {
+    if policy == LockPolicy::Update || options.is_dry_run {
+        return update(ui, settings, options);
+    }
+    if !matches!(options.upgrade, Upgrade::Nothing) {
+        return Err(Error::input(
+            "an upgrade would change the lock, which UV_LOCKED or UV_FROZEN forbids",
+        )
+        .with_hint("unset it"));
+    }
+    if policy == LockPolicy::Frozen {
+        return Ok(usable_lock(ui, settings, policy)?.is_some());
+    }
+    let options = CheckOptions {
+        is_strict: options.is_strict,
+        as_json: options.as_json,
+        ..CheckOptions::default()
+    };
+    check_lock(ui, settings, &options)
+}
+
 /// Solves, writes the lock and tells what has changed. Says whether there is a lock that is accepted.
-pub fn update(ui: Ui, settings: &Settings, options: &LockOptions) -> Result<bool> {
+fn update(ui: Ui, settings: &Settings, options: &LockOptions) -> Result<bool> {
     for _ in 0..MOST_ATTEMPTS {
         // A page that is stale in the cache would make the lock depend on it.
         let workspace = Workspace::find(

@@ -7,7 +7,7 @@ mod resolve;
 mod start;
 
 pub use command::{
-    LockOptions, LockPolicy, MOST_ATTEMPTS, fresh_lock, never_settles, resolve_aloud, update,
+    LockOptions, LockPolicy, MOST_ATTEMPTS, fresh_lock, lock, never_settles, resolve_aloud,
     usable_lock,
 };
 pub use resolve::{LockResult, resolve};

@@ -8,7 +8,7 @@ use crate::base::pep::{PackageName, Requirement, Specifier};
 use crate::formats::lock::LockedPart;
 use crate::formats::manifest::{Manifest, Part, Parts, Variant};
 use crate::ops::workspace::meaning;
-use crate::solve::{Catalog, Refusal, Request, Solution, Solver};
+use crate::solve::{Pin, Refusal, Request, Resolution, Solution, Solver};
 
 #[derive(Default)]
 pub struct Shares {
@@ -17,32 +17,38 @@ pub struct Shares {
     pub parts: BTreeMap<Part, LockedPart>,
 }
 
+pub enum WithParts {
+    /// The whole, with all parts on.
+    Solved(Box<Solution>, Shares),
+    Refused(Refusal),
+}
+
 pub fn solve(
     solver: &mut Solver<'_>,
-    catalog: &dyn Catalog,
-    (manifest, variant): (&Manifest, &Variant),
+    manifest: &Manifest,
+    variant: &Variant,
     request: &Request,
-) -> Result<Result<(Solution, Shares), Refusal>> {
+) -> Result<WithParts> {
     let mut request = request.clone();
     loop {
         let whole = match solver.solve(&request)? {
-            Ok(whole) if variant.parts.is_empty() => {
-                return Ok(Ok((whole.clone(), shares(&whole, &whole, Vec::new()))));
-            }
-            Ok(whole) => whole,
-            Err(refusal) => return Ok(Err(refusal)),
+            Resolution::Solved(whole) => whole,
+            Resolution::Refused(refusal) => return Ok(WithParts::Refused(refusal)),
         };
+        if variant.parts.is_empty() {
+            let shares = shares(&whole, &whole, Vec::new());
+            return Ok(WithParts::Solved(whole, shares));
+        }
         let mut alone = Vec::new();
         for part in [None].into_iter().chain(variant.parts.iter().map(Some)) {
-            let mut wanted = manifest
-                .flat(&variant.machine, &Parts::from_iter(part.cloned()))?
-                .requirements(&variant.machine);
-            wanted.iter_mut().try_for_each(|wanted| {
-                meaning(catalog, &wanted.name).map(|name| wanted.name = name)
-            })?;
-            match solver.solve(&within(&request, &whole, wanted))? {
-                Ok(solution) => alone.push(solution),
-                Err(refusal) => return Ok(Err(refusal)),
+            let flat = manifest.flat(&variant.machine, &Parts::from_iter(part.cloned()))?;
+            let mut requirements = flat.requirements(&variant.machine);
+            for wanted in &mut requirements {
+                wanted.name = meaning(solver.catalog(), &wanted.name)?;
+            }
+            match solver.solve(&within(&request, &whole, requirements))? {
+                Resolution::Solved(solution) => alone.push(*solution),
+                Resolution::Refused(refusal) => return Ok(WithParts::Refused(refusal)),
             }
         }
         // Alone, a part may need a package for a library that another part carries.
@@ -58,31 +64,25 @@ pub fn solve(
                 &always,
                 variant.parts.iter().cloned().zip(alone).collect(),
             );
-            return Ok(Ok((whole, shares)));
+            return Ok(WithParts::Solved(whole, shares));
         }
-        request.requirements.extend(
-            more.into_iter()
-                .map(|name| Requirement::new(name, Specifier::default())),
-        );
+        for name in more {
+            request.require(&name, &Specifier::default());
+        }
     }
 }
 
+/// The request for these requirements, at the very files of the whole.
 fn within(request: &Request, whole: &Solution, requirements: Vec<Requirement>) -> Request {
     let mut request = Request {
         requirements,
-        verifies_assumptions: false,
-        ..request.clone()
+        ..request.without_verifying_assumptions()
     };
     request.preferences.upgrade.clear();
     for chosen in &whole.packages {
         request.constrain(chosen.name(), &Specifier::identical(chosen.version()));
-        request.preferences.pins.insert(
-            chosen.name().clone(),
-            (
-                chosen.version().clone(),
-                chosen.candidate.file.filename.clone(),
-            ),
-        );
+        let pin = Pin::of_file(chosen.version(), &chosen.candidate.file.filename);
+        request.preferences.pins.insert(chosen.name().clone(), pin);
     }
     request
 }
@@ -97,7 +97,7 @@ fn names(solution: &Solution) -> BTreeSet<PackageName> {
 
 fn host_libraries(solution: &Solution) -> BTreeSet<String> {
     let required = solution
-        .outcome
+        .report
         .host_libraries
         .iter()
         .filter(|(_, is_required)| **is_required);

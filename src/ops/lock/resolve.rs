@@ -5,18 +5,18 @@ use std::collections::BTreeSet;
 use indexmap::IndexSet;
 
 use super::assemble::{Solved, assemble};
-use super::parts;
+use super::parts::{self, WithParts};
 use super::start::{self, Upgrade};
 use crate::base::error::{Error, Result};
 use crate::base::pep::{Origin, PackageName};
 use crate::base::text;
-use crate::formats::lock::{Lock, Stored};
+use crate::formats::lock::Stored;
 use crate::model::target::Target;
 use crate::ops::workspace::Workspace;
-use crate::report;
 use crate::report::lock::{Locked, Refused};
 use crate::solve::{Chosen, Refusal, Solution, Solver};
 use crate::sources::backend;
+use crate::{repair, report};
 
 pub enum LockResult {
     Locked(Box<Locked>),
@@ -72,19 +72,16 @@ pub fn resolve(
         }
         let catalog = workspace.catalog_for(&variant, &mut request)?;
         let mut solver = Solver::new(&catalog);
-        let (solution, shares) = match parts::solve(
-            &mut solver,
-            &catalog,
-            (&workspace.manifest, &variant),
-            &request,
-        )? {
-            Ok(solved) => solved,
-            Err(mut refusal) => {
-                solver.trust(&refusal)?;
-                solver.add_evidence(&mut refusal);
+        let solved_parts = parts::solve(&mut solver, &workspace.manifest, &variant, &request)?;
+        let (solution, shares) = match solved_parts {
+            WithParts::Solved(solution, shares) => (*solution, shares),
+            WithParts::Refused(mut refusal) => {
+                solver.check_pages_behind(&refusal)?;
+                solver.add_symbol_history(&mut refusal);
                 on_refusal(&refusal, &target);
-                let fix = solver.find_fix(&request, &refusal);
-                let explained_late = solver.add_evidence(&mut refusal);
+                // A fault on the way only costs the hint.
+                let fix = repair::loosen(&mut solver, &request, &refusal).unwrap_or(None);
+                let explained_late = solver.add_symbol_history(&mut refusal);
                 return Ok(LockResult::Refused(Box::new(Refused {
                     target,
                     refusal,
@@ -93,6 +90,7 @@ pub fn resolve(
                 })));
             }
         };
+        notes.extend(report::second_cudas(&solution));
         check_nothing_is_left_out(workspace, &target, &solution)?;
         for (user, needed) in solver.lacking_a_project(&solution)? {
             cautions.insert(report::passed_over(&user, &needed));
@@ -123,16 +121,13 @@ pub fn resolve(
     } else {
         None
     };
-    let mut lock = assemble(
+    let lock = assemble(
         &workspace.manifest,
         &solved,
         trusted,
         &workspace.store,
         &workspace.indexes,
     )?;
-    if let Some(old) = fresh.filter(|old| says_the_same(old, &lock)) {
-        lock = old.clone();
-    }
     if is_first && lock.inputs.derived.target_is_implied {
         notes.extend(lock.targets.first().map(report::implied_target));
     }
@@ -182,30 +177,6 @@ fn check_nothing_is_left_out(
         }
     }
     Ok(())
-}
-
-/// Whether `new` adds nothing to a lock of an older format, which then keeps its format.
-fn says_the_same(old: &Lock, new: &Lock) -> bool {
-    let mut as_before = if old.version == 1 {
-        report::in_words(new)
-    } else {
-        new.clone()
-    };
-    as_before.version = old.version;
-    for target in &mut as_before.targets {
-        target.checksum.clear();
-        if old.version == 1 {
-            target.findings.clear();
-        }
-    }
-    for package in &mut as_before.packages {
-        package.checksum.clear();
-        package.uploaded = None;
-        if old.version == 1 {
-            package.pip_objects_to.clear();
-        }
-    }
-    *old == as_before
 }
 
 fn asked_another_python(target: &Target, solution: &Solution) -> Option<String> {

@@ -10,7 +10,7 @@ use crate::formats::manifest::{Part, Variant};
 use crate::model::source::PackageSource;
 use crate::ops::audit::{NAMES, Subject};
 use crate::ops::workspace::Workspace;
-use crate::solve::Request;
+use crate::solve::{Pin, Request};
 
 #[derive(Debug, Clone, Default)]
 pub enum Upgrade {
@@ -68,7 +68,7 @@ pub fn request(
     {
         request.preferences.pins.insert(
             package.name.clone(),
-            (package.version.clone(), package.filename.clone()),
+            Pin::of_file(&package.version, &package.filename),
         );
         if let Some((PackageSource::Git { commit, .. }, entry)) =
             package.source.as_ref().zip(before.entry(&package.name))
@@ -157,7 +157,7 @@ pub fn adopt(
         request
             .preferences
             .pins
-            .extend(version.map(|version| (name, (version, String::new()))));
+            .extend(version.map(|version| (name, Pin::of_version(&version))));
     }
     Ok(())
 }

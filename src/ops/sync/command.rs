@@ -45,8 +45,12 @@ pub struct SyncOptions {
 
 /// Says whether the environment now matches.
 pub fn sync(ui: Ui, settings: &Settings, options: &SyncOptions) -> Result<bool> {
+    let policy = match options.lock_policy {
+        LockPolicy::Update if options.is_dry_run => LockPolicy::Locked,
+        policy => policy,
+    };
     for _ in 0..MOST_ATTEMPTS {
-        let Some((workspace, lock)) = lock::usable_lock(ui, settings, options.lock_policy)? else {
+        let Some((workspace, lock)) = lock::usable_lock(ui, settings, policy)? else {
             return Ok(false);
         };
         let selected = lock.select(&project::with_members(

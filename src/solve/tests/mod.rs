@@ -3,48 +3,35 @@
 mod world;
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use fastrand::Rng;
 use world::{NAMES, Release, World, describe, library, requirement, some};
 
+use super::search::Resolution;
 use super::{Chosen, Request, Solver, Step, Unusable};
 use crate::base::pep::{ExtraName, MarkerEnvironment, Requirement, Specifier};
 use crate::base::text;
 use crate::check::Report;
-use crate::check::native::{self, Bindings, Context, Witnessed};
 use crate::model::accelerator::{Accelerator, Claim};
-use crate::model::device::Coverage;
 use crate::model::knowledge::Knowledge;
 use crate::model::target::Target;
-use crate::stack::Trusted;
+use crate::stack::{Package, Preloads, Source, Stack, Trusted};
 
 fn check(
-    packages: &[native::Package<'_>],
+    world: &World,
+    packages: Vec<Package>,
     request: &Request,
     accelerator: Accelerator,
-    witnessed: &Witnessed,
 ) -> Report {
-    let host = Trusted::new(&request.target);
-    let context = Context {
-        target: &request.target,
-        knowledge: &request.knowledge,
-        host: &host,
-        accelerator,
-        witnessed,
-        bindings: &Bindings::default(),
-        distrusted: None,
-        is_given: false,
-    };
-    native::verify(
+    let stack = Stack {
         packages,
-        context,
-        &native::Reader {
-            scan: &|_, _, _| Ok(Coverage::default()),
-            python: &|_| unreachable!("no GPU is named"),
-        },
-    )
-    .unwrap()
+        accelerator,
+        host: Rc::new(Trusted::new(&request.target)),
+        preloads: Preloads::AsNeeded,
+    };
+    crate::check::check(&stack, request.policy(), world).unwrap()
 }
 
 /// Tries every stack that the request leads to, through metadata and through the projects that the check asks for.
@@ -52,11 +39,10 @@ struct BruteForce<'a> {
     world: &'a World,
     request: &'a Request,
     markers: MarkerEnvironment,
-    witnessed: Witnessed,
     accelerator: Accelerator,
 }
 
-type Stack<'a> = Vec<(&'a Release, BTreeSet<ExtraName>)>;
+type Picks<'a> = Vec<(&'a Release, BTreeSet<ExtraName>)>;
 
 impl<'a> BruteForce<'a> {
     fn requires(&self, (release, extras): &(&Release, BTreeSet<ExtraName>)) -> Vec<Requirement> {
@@ -76,7 +62,7 @@ impl<'a> BruteForce<'a> {
             .collect()
     }
 
-    fn complete(&self, stack: &Stack<'a>, mut open: Vec<Requirement>) -> Option<Stack<'a>> {
+    fn complete(&self, stack: &Picks<'a>, mut open: Vec<Requirement>) -> Option<Picks<'a>> {
         let Some(wanted) = open.pop() else {
             return self.judge(stack);
         };
@@ -113,44 +99,41 @@ impl<'a> BruteForce<'a> {
             })
     }
 
-    fn judge(&self, stack: &Stack<'a>) -> Option<Stack<'a>> {
+    fn judge(&self, stack: &Picks<'a>) -> Option<Picks<'a>> {
         let mut stack = stack.clone();
         stack.sort_by_key(|(release, _)| &release.candidate.name);
-        let requires: Vec<_> = stack.iter().map(|entry| self.requires(entry)).collect();
-        let packages = stack.iter().zip(&requires).map(
-            |(
-                (
-                    Release {
-                        candidate,
-                        analysis,
-                        ..
-                    },
-                    _,
-                ),
-                requires,
-            )| native::Package {
-                name: &candidate.name,
-                version: &candidate.version,
-                analysis: Some(analysis),
-                requires,
-                archive: None,
+        let packages = stack.iter().map(
+            |entry @ (
+                Release {
+                    candidate,
+                    analysis,
+                    ..
+                },
+                extras,
+            )| Package {
+                name: candidate.name.clone(),
+                version: candidate.version.clone(),
+                extras: extras.iter().cloned().collect(),
+                requires: self.requires(entry),
+                analysis: Some(analysis.clone()),
+                source: Source::Index(candidate.clone()),
+                built_from: None,
             },
         );
         let packages: Vec<_> = packages.collect();
         let mut claims = packages.iter().filter_map(|package| {
             Claim::of(
-                package.name,
-                package.version,
+                &package.name,
+                &package.version,
                 &self.request.knowledge.projects,
             )
         });
         claims
             .all(|claim| claim.allows(self.accelerator, &self.request.target))
             .then_some(())?;
-        let outcome = check(&packages, self.request, self.accelerator, &self.witnessed);
+        let outcome = check(self.world, packages, self.request, self.accelerator);
         let projects: BTreeSet<_> = outcome
-            .faults
-            .iter()
+            .failures()
             .flat_map(|fault| &fault.evidence.unless_with)
             .collect();
         let with = |project: &_| {
@@ -162,7 +145,7 @@ impl<'a> BruteForce<'a> {
                 )],
             )
         };
-        if outcome.faults.is_empty() {
+        if outcome.failures().next().is_none() {
             Some(stack)
         } else {
             projects.into_iter().find_map(with)
@@ -170,16 +153,7 @@ impl<'a> BruteForce<'a> {
     }
 }
 
-fn brute_force<'a>(world: &'a World, request: &'a Request) -> Option<(Accelerator, Stack<'a>)> {
-    let files = |release: &'a Release| {
-        release.analysis.facts().libraries.iter().map(|file| {
-            (
-                text::file_name(&file.path).to_owned(),
-                release.candidate.name.clone(),
-            )
-        })
-    };
-    let witnessed: Witnessed = world.0.values().flatten().flat_map(files).collect();
+fn brute_force<'a>(world: &'a World, request: &'a Request) -> Option<(Accelerator, Picks<'a>)> {
     let cuda = |major, minor| Accelerator::Cuda {
         major,
         minor: Some(minor),
@@ -193,7 +167,7 @@ fn brute_force<'a>(world: &'a World, request: &'a Request) -> Option<(Accelerato
                 world,
                 request,
                 markers: request.target.markers().unwrap(),
-                witnessed: witnessed.clone(),
+
                 accelerator,
             };
             Some((
@@ -232,7 +206,7 @@ fn the_solver_finds_a_stack_exactly_when_brute_force_does() {
             .solve(&request)
             .unwrap_or_else(|error| panic!("{asked}: {error}"))
         {
-            Ok(solution) => {
+            Resolution::Solved(solution) => {
                 let holds = |wanted: &Requirement| {
                     solution
                         .get(&wanted.name)
@@ -247,9 +221,12 @@ fn the_solver_finds_a_stack_exactly_when_brute_force_does() {
                         .all(holds),
                     "{asked}"
                 );
-                let packages: Vec<_> = solution.packages.iter().map(Chosen::for_link).collect();
-                let outcome = check(&packages, &request, solution.accelerator, &Witnessed::new());
-                assert!(outcome.faults.is_empty(), "{asked}: this is no solution");
+                let packages: Vec<_> = solution.packages.iter().map(Chosen::package).collect();
+                let outcome = check(&world, packages, &request, solution.accelerator);
+                assert!(
+                    outcome.failures().next().is_none(),
+                    "{asked}: this is no solution"
+                );
                 outcomes[usize::from(
                     outcome
                         .findings
@@ -257,7 +234,7 @@ fn the_solver_finds_a_stack_exactly_when_brute_force_does() {
                         .any(|finding| finding.excuse.is_some()),
                 )] += 1;
             }
-            Err(refusal) => {
+            Resolution::Refused(refusal) => {
                 // An empty placeholder links with anything, and is refused on purpose.
                 let is_placeholder = |release: &Release| {
                     let is_told = |step: &Step| matches!(step, Step::Unusable { who: Some(who), why: Unusable::LessToCheck } if who.name == release.candidate.name);
@@ -317,7 +294,11 @@ fn a_framework_that_only_the_given_knowledge_has_is_inferred_and_checked() {
                 0,
             );
         }
-        let solution = Solver::new(&world).solve(&request).unwrap().ok().unwrap();
+        let solution = Solver::new(&world)
+            .solve(&request)
+            .unwrap()
+            .solution()
+            .unwrap();
         text::join(
             solution
                 .packages

@@ -19,7 +19,7 @@ use crate::base::pep::{
 };
 use crate::base::sync::{Memo, Pool, locked};
 use crate::base::text;
-use crate::check::{Releases, native};
+use crate::check::{self, Releases};
 use crate::extract::wheel::Sources;
 use crate::formats::manifest::{DeclaredMetadata, Manifest};
 use crate::model::device::{Certainty, Coverage};
@@ -204,7 +204,7 @@ impl Releases for IndexCatalog {
             request: Request { knowledge, .. },
             ..
         } = &*self.0;
-        let is_served = |coverage: &Coverage| native::is_served(name, coverage, target, knowledge);
+        let is_served = |coverage: &Coverage| check::is_served(name, coverage, target, knowledge);
         let recorded = knowledge
             .projects
             .record_of_flags(path)

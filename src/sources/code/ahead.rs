@@ -119,7 +119,7 @@ fn add_imported(block: &Block, path: &str, follow: Follow, stems: &mut BTreeSet<
     for (_, statement) in block {
         match (statement, follow) {
             (Statement::Import { module, .. }, Follow::Imports) => {
-                drop(stems.insert(module.replace('.', "/")))
+                stems.insert(module.replace('.', "/"));
             }
             (
                 Statement::From {

@@ -25,6 +25,7 @@ struct Stored {
     /// With the size of the file in the wheel. Absent if it was not read.
     extension_strings: BTreeMap<String, (u64, Option<Arc<ExtensionStrings>>)>,
     scripts: Option<Vec<String>>,
+    mentions: BTreeMap<String, bool>,
     headers: BTreeMap<String, Arc<Vec<Declaration>>>,
     #[serde(skip)]
     has_news: bool,
@@ -268,6 +269,26 @@ impl Code for WheelCode {
         let found = Arc::new(python::declarations(path, &text));
         self.keep(|stored| drop(stored.headers.insert(path.to_owned(), found.clone())));
         Ok(found)
+    }
+
+    fn mentions(&self, files: &[InstalledFile], text: &str) -> Result<bool> {
+        if let Some(known) = self.stored().mentions.get(text) {
+            return Ok(*known);
+        }
+        let sources = self.sources()?;
+        let python_files = files.iter().filter(|file| file.path.ends_with(".py"));
+        let entries = python_files.filter_map(|file| sources.entry(&file.path));
+        let mut is_there = false;
+        for entry in entries.filter(|entry| entry.size <= limits::PYTHON_BYTES) {
+            if memchr::memmem::find(&sources.contents(entry)?, text.as_bytes()).is_some() {
+                is_there = true;
+                break;
+            }
+        }
+        self.keep(|stored| {
+            stored.mentions.insert(text.to_owned(), is_there);
+        });
+        Ok(is_there)
     }
 
     fn scripts(&self) -> Result<Vec<String>> {

@@ -290,7 +290,6 @@ impl Indexes {
         };
         let mut extras = self.extras()?.to_vec();
         if extras.is_empty() {
-            let setting = setting.split('/').next().unwrap_or(setting);
             let message = format!(
                 "the lock uses index `{setting}`, which uv's and pip's settings here do not have"
             );

@@ -45,6 +45,13 @@ impl Code for InstalledCode {
         )))
     }
 
+    fn mentions(&self, files: &[InstalledFile], text: &str) -> Result<bool> {
+        let sources = files.iter().filter(|file| file.path.ends_with(".py"));
+        let mut contents =
+            sources.filter_map(|file| std::fs::read(self.site.join(&file.path)).ok());
+        Ok(contents.any(|source| memchr::memmem::find(&source, text.as_bytes()).is_some()))
+    }
+
     fn scripts(&self) -> Result<Vec<String>> {
         Ok(python::script_modules(&self.entry_points))
     }

@@ -2,17 +2,17 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::code::InstalledCode;
 use super::record::{self, RecordEntry};
 use crate::base::error::{Error, Result};
-use crate::base::pep::{Metadata, Requirement};
+use crate::base::pep::Metadata;
 use crate::base::{paths, text};
-use crate::check::python;
 use crate::model::facts::{InstalledFile, LibraryFile, WheelFacts, is_library_name};
 use crate::model::source::PackageSource;
 use crate::sources::files::{children, has_extension};
-use std::sync::Arc;
+use crate::stack::Code;
 
 /// How deep an editable package's folders are searched for libraries.
 const MOST_LEVELS: usize = 6;
@@ -264,42 +264,35 @@ impl Distribution {
         names.iter().filter_map(place).collect()
     }
 
-    /// `libraries` are those that were read for it.
-    pub fn for_imports(
-        &self,
-        record: &[RecordEntry],
-        libraries: &[LibraryFile],
-        requires: Vec<Requirement>,
-    ) -> python::Package {
-        let mut files: Vec<_> = record
-            .iter()
-            .map(|entry| InstalledFile {
+    /// Its files and the `libraries` that were read for it, by the paths that Python imports them under.
+    pub fn outline(&self, record: &[RecordEntry], libraries: &[LibraryFile]) -> WheelFacts {
+        let mut outline = WheelFacts::default();
+        for entry in record {
+            outline.files.push(InstalledFile {
                 path: self.without_route(&entry.path).to_owned(),
                 crc32: 0,
-            })
-            .collect();
-        files.sort_by(|a, b| a.path.cmp(&b.path));
-        let libraries = libraries.iter().map(|file| LibraryFile {
-            path: self.without_route(&file.path).to_owned(),
-            library: file.library.clone(),
-        });
-        let code = InstalledCode {
+            });
+        }
+        outline.files.sort_by(|a, b| a.path.cmp(&b.path));
+        for file in libraries {
+            let path = self.without_route(&file.path).to_owned();
+            outline.libraries.push(LibraryFile {
+                path,
+                library: file.library.clone(),
+            });
+        }
+        outline
+    }
+
+    /// `None` if its record does not tell where its Python files are.
+    pub fn code(&self, record: &[RecordEntry]) -> Option<Arc<dyn Code>> {
+        if self.is_editable() || self.is_egg() || record.is_empty() {
+            return None;
+        }
+        Some(Arc::new(InstalledCode {
             site: self.folder.with_file_name(""),
             entry_points: self.text("entry_points.txt"),
-        };
-        python::Package {
-            name: self.metadata.name.clone(),
-            version: self.metadata.version.clone(),
-            requires,
-            uploaded: None,
-            facts: Arc::new(WheelFacts {
-                files,
-                libraries: libraries.collect(),
-                ..WheelFacts::default()
-            }),
-            code: (!self.is_editable() && !self.is_egg() && !record.is_empty())
-                .then(|| Arc::new(code) as _),
-        }
+        }))
     }
 
     /// conda rewrites files as it installs them, and leaves RECORD as it was built.

@@ -1,7 +1,7 @@
 //! What this machine's loader would find outside the environment's wheels.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::environment::Environment;
@@ -141,7 +141,25 @@ impl Host for Machine {
             .find(|path| self.library_at(path).is_some())
     }
 
-    fn is_real(&self) -> bool {
+    /// A file of that name which cannot be read here may yet be one that the loader takes.
+    fn is_known_to_lack(&self, soname: &str) -> bool {
+        let on_path = self
+            .settings
+            .library_path
+            .iter()
+            .map(|folder| Path::new(folder).join(soname));
+        let in_cache = self
+            .cached
+            .get(soname)
+            .into_iter()
+            .flatten()
+            .map(PathBuf::from);
+        !on_path
+            .chain(in_cache)
+            .any(|path| path.is_file() && read_library(&path).is_err())
+    }
+
+    fn may_have_on_a_path(&self, _: &str) -> bool {
         true
     }
 }

@@ -14,6 +14,10 @@ use crate::model::knowledge::{Knowledge, Owner};
 use crate::model::target::Target;
 use crate::model::waiver::Waiver;
 
+/// What can be told of a wheel's libraries without knowing what else is installed.
+///
+/// A wheel with `ops_cuda12.so` and `ops_cuda13.so` has one *group* of two alternatives, of which one must load, and so
+/// runs on either CUDA. A wheel with just `_C.so`, which needs `libcudart.so.12`, runs on CUDA 12 alone.
 pub struct Analysis {
     pub contents: Contents,
     /// One member of each group must load. Most groups have just one.

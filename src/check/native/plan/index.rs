@@ -1,47 +1,20 @@
-//! Wheels installed side by side.
+//! A stack, with its libraries indexed by path and by name.
 
 use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use crate::base::pep::{PackageName, Requirement, Version};
+use crate::base::pep::PackageName;
 use crate::base::{paths, text};
 use crate::check::native::loader::Bindings;
 use crate::model::accelerator::Accelerator;
-use crate::model::finding::Party;
 use crate::model::knowledge::{Knowledge, Owner};
 use crate::model::target::Target;
-use crate::stack::{Analysis, Host, PackageId};
-
-#[derive(Clone, Copy)]
-pub struct Package<'a> {
-    pub name: &'a PackageName,
-    pub version: &'a Version,
-    /// `None` while it is unread. No failure that it could change is then reported.
-    pub analysis: Option<&'a Analysis>,
-    /// Its declared dependencies that apply to the target and to the extras in use.
-    pub requires: &'a [Requirement],
-    /// The source archive that it is built from, if it is no wheel.
-    pub archive: Option<&'a str>,
-}
-
-impl Package<'_> {
-    pub fn party(&self) -> Party {
-        Party {
-            name: self.name.clone(),
-            version: self.version.clone(),
-        }
-    }
-
-    pub fn declares(&self, name: &PackageName) -> bool {
-        self.requires
-            .iter()
-            .any(|requirement| requirement.name == *name)
-    }
-}
+use crate::stack::{Analysis, Host, Package, PackageId, Preloads};
 
 /// Sonames, each with a project that was seen to ship it in some release.
 pub type Witnessed = BTreeSet<(String, PackageName)>;
 
+/// All that the loading of a stack depends on, besides its packages.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub target: &'a Target,
@@ -52,8 +25,7 @@ pub struct Context<'a> {
     pub bindings: &'a Bindings,
     /// A package whose failures no pin excuses.
     pub distrusted: Option<&'a PackageName>,
-    /// Someone else has chosen the stack. It may well have a second runtime, so there the loader decides.
-    pub is_given: bool,
+    pub preloads: &'a Preloads,
 }
 
 /// A library of a package that has been read, by its position in that package's facts.
@@ -64,7 +36,7 @@ pub struct LibraryId {
 }
 
 pub struct StackIndex<'a> {
-    pub packages: Vec<Package<'a>>,
+    pub packages: &'a Vec<Package>,
     pub context: Context<'a>,
     pub python_series: String,
     by_name: HashMap<&'a str, PackageId>,
@@ -82,7 +54,7 @@ pub struct Dependency {
 }
 
 impl<'a> StackIndex<'a> {
-    pub fn new(packages: &[Package<'a>], context: Context<'a>) -> Self {
+    pub fn new(packages: &'a Vec<Package>, context: Context<'a>) -> Self {
         let named = || {
             packages
                 .iter()
@@ -90,7 +62,7 @@ impl<'a> StackIndex<'a> {
                 .map(|(at, package)| (package.name.as_str(), PackageId(at)))
         };
         let mut stack = Self {
-            packages: packages.to_vec(),
+            packages,
             context,
             by_name: named().collect(),
             python_series: context.target.python.series(),
@@ -120,8 +92,23 @@ impl<'a> StackIndex<'a> {
 
     /// The packages that have been read.
     pub fn wheels(&self) -> impl Iterator<Item = (PackageId, &'a Analysis)> {
-        self.ids()
-            .filter_map(|id| Some((id, self.packages[id].analysis?)))
+        self.ids().filter_map(|id| Some((id, self.analysis(id)?)))
+    }
+
+    pub fn analysis(&self, id: PackageId) -> Option<&'a Analysis> {
+        self.packages[id].analysis.as_deref()
+    }
+
+    pub fn has_pending(&self) -> bool {
+        self.packages.iter().any(Package::is_pending)
+    }
+
+    /// Whether a wheel has a file of this name that could not be read.
+    pub fn has_unreadable(&self, file_name: &str) -> bool {
+        let mut unreadable = self
+            .wheels()
+            .flat_map(|(_, wheel)| &wheel.facts().unreadable);
+        unreadable.any(|(path, _)| text::file_name(path) == file_name)
     }
 
     pub fn is_read(&self, id: PackageId) -> bool {
@@ -133,12 +120,11 @@ impl<'a> StackIndex<'a> {
     }
 
     pub fn name(&self, id: PackageId) -> &'a PackageName {
-        self.packages[id].name
+        &self.packages[id].name
     }
 
     pub fn wheel(&self, id: LibraryId) -> &'a Analysis {
-        self.packages[id.package]
-            .analysis
+        self.analysis(id.package)
             .expect("library ids are made from read wheels")
     }
 
@@ -166,7 +152,7 @@ impl<'a> StackIndex<'a> {
     pub fn offer(&self, package: PackageId, soname: &str) -> Option<LibraryId> {
         Some(LibraryId {
             package,
-            at: self.packages[package].analysis?.contents.offers(soname)?,
+            at: self.analysis(package)?.contents.offers(soname)?,
         })
     }
 

@@ -5,6 +5,6 @@ mod index;
 mod opening;
 mod supply;
 
-pub use index::{Context, LibraryId, Package, StackIndex, Witnessed};
+pub use index::{Context, LibraryId, StackIndex, Witnessed};
 pub use opening::{LibraryNeed, Loading, Plan};
-pub use supply::{Supply, supply};
+pub use supply::{Supply, is_out_of_reach, supply};

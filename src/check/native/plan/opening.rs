@@ -149,8 +149,8 @@ impl<'a> Plan<'a> {
     }
 
     fn has_other_number(stack: &StackIndex<'_>, id: PackageId, soname: &str) -> bool {
-        stack.packages[id]
-            .analysis
+        stack
+            .analysis(id)
             .is_some_and(|wheel| wheel.contents.in_place_of(soname, &[]).is_some())
     }
 
@@ -249,7 +249,8 @@ impl Files for View<'_> {
     }
 
     fn may_have(&self, file_name: &str) -> bool {
-        self.stack.context.host.is_real() || self.stack.has_file_named(file_name)
+        self.stack.context.host.may_have_on_a_path(file_name)
+            || self.stack.has_file_named(file_name)
     }
 
     fn program_defines(&self, symbol: &str) -> bool {

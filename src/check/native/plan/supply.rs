@@ -1,6 +1,6 @@
 //! Who is taken to load a library that is on no search path.
 
-use super::index::{LibraryId, StackIndex};
+use super::index::{Context, LibraryId, StackIndex};
 use crate::base::pep::{PackageName, package_name};
 use crate::base::text;
 use crate::model::knowledge::Owner;
@@ -17,7 +17,7 @@ pub enum Supply {
     System,
     /// No wheel is expected to have it.
     Host,
-    /// A package that is not read yet may have it.
+    /// A package or a file that was not read may have it.
     Unread,
     AbsentProject(PackageName),
     NotShipped(PackageId),
@@ -33,23 +33,37 @@ impl Supply {
     }
 }
 
+/// For a soname that the loader did not find on a search path.
 pub fn supply(stack: &StackIndex<'_>, from: LibraryId, soname: &str) -> Supply {
-    let (knowledge, host) = (stack.context.knowledge, stack.context.host);
-    let on_machine = || host.system_path(soname).map(Supply::Machine);
-    if knowledge.system.is_system_library(soname) {
-        return on_machine().unwrap_or(Supply::System);
+    match expected_supply(stack, from, soname) {
+        Supply::Wheel(copy) if is_stranded(stack, copy, soname) => Supply::Unloaded(copy),
+        Supply::Host | Supply::NotShipped(_) if stack.has_unreadable(soname) => Supply::Unread,
+        other => other,
     }
-    let own = stack
-        .wheel(from)
-        .contents
-        .find(soname, from.at)
-        .map(|at| Supply::Wheel(LibraryId { at, ..from }));
-    own.or_else(on_machine)
-        .unwrap_or_else(|| match knowledge.projects.owner_of_soname(soname) {
-            _ if knowledge.system.is_driver_library(soname) => Supply::Host,
-            Some(owner) => from_owner(stack, from, soname, owner),
-            None => from_dependencies(stack, from, soname),
-        })
+}
+
+fn expected_supply(stack: &StackIndex<'_>, from: LibraryId, soname: &str) -> Supply {
+    let Context {
+        knowledge, host, ..
+    } = stack.context;
+    if knowledge.system.is_system_library(soname) {
+        return host
+            .system_path(soname)
+            .map_or(Supply::System, Supply::Machine);
+    }
+    if let Some(at) = stack.wheel(from).contents.find(soname, from.at) {
+        return Supply::Wheel(LibraryId { at, ..from });
+    }
+    if let Some(path) = host.system_path(soname) {
+        return Supply::Machine(path);
+    }
+    if knowledge.system.is_driver_library(soname) {
+        return Supply::Host;
+    }
+    match knowledge.projects.owner_of_soname(soname) {
+        Some(owner) => from_owner(stack, from, soname, owner),
+        None => from_dependencies(stack, from, soname),
+    }
 }
 
 /// A framework loads its own libraries. NVIDIA's wheels load nothing, but a framework may carry theirs.
@@ -108,7 +122,7 @@ fn from_dependencies(stack: &StackIndex<'_>, from: LibraryId, soname: &str) -> S
         .iter()
         .find_map(|package| stack.offer(*package, soname))
     {
-        return if has_moved(stack, from, &searched, id) {
+        return if has_moved(stack, from, id) {
             Supply::Unloaded(id)
         } else {
             Supply::Wheel(id)
@@ -135,8 +149,8 @@ fn from_dependencies(stack: &StackIndex<'_>, from: LibraryId, soname: &str) -> S
     }
     let should_have_it = |package: &PackageId| {
         let name = stack.name(*package);
-        let lack = stack.packages[*package]
-            .analysis
+        let lack = stack
+            .analysis(*package)
             .and_then(|wheel| wheel.contents.in_place_of(soname, &searched));
         lack == Some(Lack::OtherHash)
             || lack == Some(Lack::OtherNumber) && stack.packages[from.package].declares(name)
@@ -147,25 +161,52 @@ fn from_dependencies(stack: &StackIndex<'_>, from: LibraryId, soname: &str) -> S
     };
     match related.into_iter().find(should_have_it) {
         Some(package) => Supply::NotShipped(package),
-        None if stack.context.host.is_real() => stack
+        None if stack.context.host.is_known_to_lack(soname) => stack
             .any_offer(soname)
             .map_or(Supply::Host, Supply::Unloaded),
         None => Supply::Host,
     }
 }
 
-/// Whether `from` looks for `library` in another folder of that package, and so does not count on
-/// the package to load it.
-fn has_moved(
+/// Whether `from` counts on the loader to find an unloaded library. Otherwise some Python code may load it by path.
+pub fn is_out_of_reach(
     stack: &StackIndex<'_>,
     from: LibraryId,
-    searched: &[String],
     library: LibraryId,
+    soname: &str,
 ) -> bool {
-    let top_folder = |id: LibraryId| stack.path(id).split('/').next();
-    stack.as_owner(library.package).is_none()
-        && top_folder(from) != top_folder(library)
-        && searched
-            .iter()
-            .any(|folder| folder.split('/').nth(1) == top_folder(library))
+    if is_stranded(stack, library, soname) {
+        return true;
+    }
+    let contents = &stack.wheel(library).contents;
+    let mut modules = contents.profiles.iter().filter(|profile| profile.is_module);
+    has_moved(stack, from, library) && !modules.any(|module| module.reach[library.at])
+}
+
+/// Whether `from` looks for `library` in another folder of that package, and so does not count on the package to load it.
+fn has_moved(stack: &StackIndex<'_>, from: LibraryId, library: LibraryId) -> bool {
+    let top_folder = stack.path(library).split('/').next();
+    if stack.as_owner(library.package).is_some() || stack.path(from).split('/').next() == top_folder
+    {
+        return false;
+    }
+    let searched = stack.wheel(from).contents.searched_by(from.at);
+    searched
+        .iter()
+        .any(|folder| folder.split('/').nth(1) == top_folder)
+}
+
+/// Copies in `NAME.libs` are there for the loader to find, and no search path of the wheel leads to this one.
+fn is_stranded(stack: &StackIndex<'_>, copy: LibraryId, soname: &str) -> bool {
+    let folder = text::folder(stack.path(copy));
+    if !folder.ends_with(".libs") || stack.context.host.system_path(soname).is_some() {
+        return false;
+    }
+    let contents = &stack.wheel(copy).contents;
+    let outside = contents
+        .usable()
+        .filter(|at| text::folder(contents.path(*at)) != folder);
+    !outside
+        .flat_map(|at| contents.searched_by(at))
+        .any(|searched| searched.ends_with(text::file_name(folder)))
 }

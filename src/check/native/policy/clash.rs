@@ -48,7 +48,7 @@ pub fn judge(judge: &Judge<'_>) -> Vec<Fault> {
         let mut finding = Finding::new(severity, stack.packages[pair[0]].party(), path, problem);
         if let Some(waiver) = pair
             .into_iter()
-            .find_map(|id| stack.packages[id].analysis?.waiver(path))
+            .find_map(|id| stack.analysis(id)?.waiver(path))
         {
             finding.excuse_with(Excuse::Waived {
                 reason: waiver.reason.clone(),
@@ -56,10 +56,7 @@ pub fn judge(judge: &Judge<'_>) -> Vec<Fault> {
         }
         let mut inquiry = Inquiry::new(stack);
         linked.inspect(|(_, users)| why_it_matters(judge, &mut inquiry, pair, path, *users));
-        Fault {
-            finding,
-            evidence: inquiry.evidence,
-        }
+        Fault::new(finding, inquiry.evidence)
     };
     // Every `nvidia-*` wheel has `nvidia/__init__.py`, and one that differs is worth one warning.
     let mut told = HashSet::new();
@@ -91,8 +88,8 @@ fn why_it_matters(
     }
     // The side that the user asks for tends to be pinned. Its bytes clash with any others.
     let fixed = pair[usize::from(stack.packages[user.package].declares(stack.name(pair[1])))];
-    let crc32 = stack.packages[fixed]
-        .analysis
+    let crc32 = stack
+        .analysis(fixed)
         .and_then(|wheel| wheel.facts().file(path))
         .map_or(0, |file| file.crc32);
     for side in pair {

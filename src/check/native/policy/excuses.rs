@@ -31,10 +31,7 @@ pub fn failure(
     if stack.wheel(root).is_plugin(root.at) {
         finding.excuse_with(Excuse::Plugin);
     }
-    Fault {
-        finding,
-        evidence: inquiry.evidence,
-    }
+    Fault::new(finding, inquiry.evidence)
 }
 
 /// A package that pins both sides, at the versions that are here, has been tried with them. For a library
@@ -62,7 +59,7 @@ pub fn voucher(
                 .requires
                 .iter()
                 .filter(|wanted| wanted.pins(stack.name(*id)));
-            on_it.any(|wanted| wanted.specifier.contains(stack.packages[*id].version))
+            on_it.any(|wanted| wanted.specifier.contains(&stack.packages[*id].version))
         };
         pins.ask(package, stack.context.knowledge) == Some(Answer::Yes) && pinned.iter().all(is_met)
     };

@@ -4,88 +4,53 @@ use std::collections::BTreeSet;
 
 use super::excuses::failure;
 use super::package::Judge;
-use super::reader::Reader;
 use crate::base::error::Result;
-use crate::base::pep::{PackageName, Specifier, Version};
+use crate::base::pep::{Specifier, Version};
 use crate::base::sync::parallel_map;
 use crate::base::text;
 use crate::check::native::inquiry::Inquiry;
-use crate::check::native::plan::{Context, LibraryId, StackIndex};
-use crate::check::question::{Answer, Question};
+use crate::check::native::plan::{LibraryId, StackIndex};
+use crate::check::question::Question;
+use crate::check::reader::Reader;
 use crate::check::report::Fault;
+use crate::check::serving::serves;
 use crate::model::device::{ArchSuffix, Certainty, Coverage, Form, JETSON_JOINS_SERVERS};
-use crate::model::family::Family;
-use crate::model::finding::{Finding, Problem, Severity};
-use crate::model::knowledge::{Knowledge, Owner};
-use crate::model::target::{Gpu, Target};
-use crate::stack::{Analysis, PackageId};
-
-/// A framework that cannot use the accelerator that the target names.
-pub fn cpu_builds(stack: &StackIndex<'_>) -> Vec<Finding> {
-    let Context {
-        target, knowledge, ..
-    } = stack.context;
-    let is_for_cpu = |(id, wheel): &(PackageId, &Analysis)| {
-        let is_built_for =
-            |family| Question::IsBuiltFor(family).ask_wheel(wheel, knowledge) == Answer::Yes;
-        knowledge.projects.has_gpu_builds(stack.name(*id).as_str())
-            && wheel.has_code()
-            && ![Family::Cuda, Family::Rocm, Family::Other]
-                .into_iter()
-                .any(is_built_for)
-    };
-    let names_one =
-        !target.gpus.is_empty() || !target.cuda.allows_no_cuda() || target.rocm.is_some();
-    let warn = |(id, _): (PackageId, _)| {
-        Finding::new(
-            Severity::Warning,
-            stack.packages[id].party(),
-            "",
-            Problem::CpuOnly,
-        )
-    };
-    stack
-        .wheels()
-        .filter(is_for_cpu)
-        .filter(|_| names_one)
-        .map(warn)
-        .collect()
-}
+use crate::model::finding::{Problem, Severity};
+use crate::model::knowledge::Owner;
 
 /// Proving absence reads a whole library, so main libraries go first, and warnings wait until all is read.
-pub fn judge(judge: &Judge<'_>, reader: &Reader<'_>) -> Result<Vec<Fault>> {
-    let (stack, projects) = (
-        judge.plan.stack,
-        &judge.plan.stack.context.knowledge.projects,
-    );
-    let may_have_code =
-        |id: &LibraryId| !stack.wheel(*id).contents.library(id.at).lacks_device_code;
-    let all = judge.checked.keys().copied().filter(may_have_code);
-    let main = all
-        .clone()
-        .filter(|id| projects.is_main_library(stack.path(*id)))
-        .map(|id| (id, Certainty::Proven));
-    let faults = judge_libraries(judge, &Vec::from_iter(main), reader)?;
-    let is_settled = !stack.context.host.is_real()
-        && (faults.iter().any(is_failure) || stack.ids().any(|id| !stack.is_read(id)));
-    // NVIDIA's libraries are sorted by GPU, so samples of them agree and still miss some.
-    let certainty = |id: LibraryId| {
-        let is_nvidias = projects.is_cuda_library(stack.name(id.package).as_str());
-        if is_nvidias || projects.is_main_library(stack.path(id)) {
-            Certainty::Proven
-        } else {
-            Certainty::Likely
+pub fn judge(
+    judge: &Judge<'_>,
+    reader: &Reader<'_>,
+    stops_at: &dyn Fn(&Fault) -> bool,
+) -> Result<Vec<Fault>> {
+    let stack = judge.plan.stack;
+    let projects = &stack.context.knowledge.projects;
+    let mut main = Vec::new();
+    let mut all = Vec::new();
+    for &id in judge.checked.keys() {
+        if stack.wheel(id).contents.library(id.at).lacks_device_code {
+            continue;
         }
-    };
-    if is_settled {
-        Ok(faults)
-    } else {
-        judge_libraries(
-            judge,
-            &Vec::from_iter(all.map(|id| (id, certainty(id)))),
-            reader,
-        )
+        if projects.is_main_library(stack.path(id)) {
+            main.push((id, Certainty::Proven));
+            all.push((id, Certainty::Proven));
+        } else if projects.is_cuda_library(stack.name(id.package).as_str()) {
+            // NVIDIA's libraries are sorted by GPU, so samples of them agree and still miss some.
+            all.push((id, Certainty::Proven));
+        } else {
+            all.push((id, Certainty::Likely));
+        }
     }
+    let faults = judge_libraries(judge, &main, reader)?;
+    if stack.has_pending()
+        || faults
+            .iter()
+            .any(|fault| is_failure(fault) && stops_at(fault))
+    {
+        return Ok(faults);
+    }
+    judge_libraries(judge, &all, reader)
 }
 
 fn is_failure(fault: &Fault) -> bool {
@@ -98,13 +63,13 @@ fn judge_libraries(
     libraries: &[(LibraryId, Certainty)],
     reader: &Reader<'_>,
 ) -> Result<Vec<Fault>> {
-    let (stack, scan) = (judge.plan.stack, reader.scan);
+    let stack = judge.plan.stack;
     let named: Vec<_> = libraries
         .iter()
         .map(|&(id, certainty)| (id, stack.path(id), certainty))
         .collect();
     let scanned = parallel_map(&named, 12, |&(id, path, certainty)| {
-        Ok((id, scan(id.package, path, certainty)?))
+        Ok((id, reader.device_code(id.package, path, certainty)?))
     })?;
     let mut faults = Vec::new();
     for of_package in scanned.chunk_by(|a, b| a.0.package == b.0.package) {
@@ -121,37 +86,6 @@ fn judge_libraries(
         }
     }
     Ok(faults)
-}
-
-/// Whether scanning further could change nothing.
-pub fn is_served(
-    package: &PackageName,
-    coverage: &Coverage,
-    target: &Target,
-    knowledge: &Knowledge,
-) -> bool {
-    target
-        .gpus
-        .iter()
-        .all(|gpu| serves(package, coverage, *gpu, target, knowledge))
-}
-
-/// NVIDIA's libraries can only warn, which is not worth reading through 200 MB of NCCL's unlinked code.
-fn serves(
-    package: &PackageName,
-    coverage: &Coverage,
-    gpu: Gpu,
-    target: &Target,
-    knowledge: &Knowledge,
-) -> bool {
-    let was_compiled_for = || {
-        coverage
-            .unlinked
-            .iter()
-            .any(|code| code.form == Form::Cubin && code.runs_on(gpu, target.driver))
-    };
-    coverage.serves(gpu, target.driver)
-        || knowledge.projects.is_cuda_library(package.as_str()) && was_compiled_for()
 }
 
 /// A package fails if a main library lacks a GPU or, where it has no known main library, if all of
@@ -201,7 +135,7 @@ fn judge_package(
                 () => {
                     is_for_many_gpus(coverage)
                         && reader
-                            .extensions_at_import(stack, package, Some(gpu.family()))?
+                            .extensions_at_import(package, Some(gpu.family()))?
                             .contains(stack.path(id))
                 }
             };
@@ -267,7 +201,7 @@ fn jetson_takes_server_code(stack: &StackIndex<'_>) -> bool {
     let runtimes = runtime(stack)
         .into_iter()
         .flat_map(|owner| stack.providers(owner));
-    let newest = runtimes.map(|id| stack.packages[id].version).max();
+    let newest = runtimes.map(|id| &stack.packages[id].version).max();
     let by_target = || {
         stack
             .context

@@ -1,9 +1,8 @@
-//! Judges one package: its accelerator, and one member of each of its groups.
+//! Judges the libraries of one package: one member of each of its groups.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::excuses::failure;
-use super::reader::Reader;
 use super::trial::{self, LoadResult};
 use crate::base::error::Result;
 use crate::base::text;
@@ -11,73 +10,21 @@ use crate::check::evidence::Evidence;
 use crate::check::native::inquiry::Inquiry;
 use crate::check::native::plan::{LibraryId, LibraryNeed, Loading, Plan, StackIndex, Supply};
 use crate::check::question::Question;
+use crate::check::reader::Reader;
 use crate::check::report::{Doubt, Fault, Report};
 use crate::model::accelerator::Accelerator;
 use crate::model::facts::VersionNeed;
 use crate::model::finding::{Excuse, Finding, Problem, Severity};
 use crate::stack::{Analysis, Group, PackageId};
 
-/// The outcome so far, and what the later steps need to know about it.
+/// The report so far, and what the later steps need to know about it.
 pub struct Judge<'a> {
     pub plan: &'a Plan<'a>,
-    pub outcome: Report,
+    pub report: Report,
     /// Each checked library, with a root that loads it: one of its own package if there is one.
     pub checked: BTreeMap<LibraryId, LibraryId>,
     /// The paths that one wheel loads from another, each with the library that needs it and a root that loads that.
     pub linked: BTreeMap<&'a str, [LibraryId; 2]>,
-}
-
-/// A wheel for another accelerator fails, unless its twin for this one is there too: whatever requires
-/// both `nixl-cu12` and `nixl-cu13` picks one at run time.
-pub fn judge_accelerator(
-    stack: &StackIndex<'_>,
-    package: PackageId,
-    wheel: &Analysis,
-) -> Option<Fault> {
-    let (context, name) = (stack.context, stack.name(package));
-    let need = wheel.unmet_need(context.accelerator)?;
-    let twins = twins(stack, package);
-    let serves = |kind: Accelerator| {
-        let twin_serves = |id: &PackageId| {
-            stack.packages[*id]
-                .analysis
-                .is_none_or(|twin| twin.runs_on(kind))
-        };
-        wheel.runs_on(kind) || kind.cuda_major().is_some() && twins.iter().any(twin_serves)
-    };
-    if serves(context.accelerator) {
-        return None;
-    }
-    let mut inquiry = Inquiry::new(stack);
-    for id in twins.iter().copied().chain([package]) {
-        inquiry.ask(id, Question::Accelerators);
-        inquiry.suspect(id);
-    }
-    if context.knowledge.projects.may_have_twin(name.as_str()) {
-        inquiry.assume_no_other(Question::RequiresTwinOf(name.clone()), []);
-    }
-    inquiry.ask_accelerator(|kind| !serves(kind));
-    let problem = Problem::OtherAccelerator { need: need.clone() };
-    let finding = Finding::new(
-        Severity::Failure,
-        stack.packages[package].party(),
-        &need.library,
-        problem,
-    );
-    Some(Fault {
-        finding,
-        evidence: inquiry.evidence,
-    })
-}
-
-fn twins(stack: &StackIndex<'_>, package: PackageId) -> Vec<PackageId> {
-    let projects = &stack.context.knowledge.projects;
-    stack
-        .ids()
-        .filter(|other| {
-            projects.are_twins(stack.name(package).as_str(), stack.name(*other).as_str())
-        })
-        .collect()
 }
 
 impl<'a> Judge<'a> {
@@ -113,18 +60,21 @@ impl<'a> Judge<'a> {
             .iter()
             .any(|(.., result)| result.failures().any(is_minor))
         {
-            true => reader.extensions_at_import(stack, package, None)?,
+            true => reader.extensions_at_import(package, None)?,
             false => BTreeSet::new(),
         };
         self.note_unchecked(package, wheel, &dormant, &awake);
         for (_, loading, result) in awake {
             self.record(&loading, &required);
-            self.outcome.oldest_driver = self.outcome.oldest_driver.max(result.oldest_driver);
+            self.report.oldest_driver = self.report.oldest_driver.max(result.oldest_driver);
             for mut fault in result.faults {
                 if is_minor(&fault) && !imported.contains(stack.path(loading.root)) {
                     fault.finding.excuse_with(Excuse::Optional);
                 }
-                self.outcome.add(fault);
+                if may_be_loaded_by_hand(stack, &fault, reader)? {
+                    fault.finding.severity = Severity::Warning;
+                }
+                self.report.add(fault);
             }
         }
         Ok(())
@@ -202,7 +152,7 @@ impl<'a> Judge<'a> {
         ) {
             let mut fault = failure(stack, [id, id], problem, Inquiry::new(stack));
             fault.finding.excuse_with(Excuse::Optional);
-            self.outcome.add(fault);
+            self.report.add(fault);
         }
     }
 
@@ -214,7 +164,7 @@ impl<'a> Judge<'a> {
             .clone()
             .filter(|need| !need.is_met_by(accelerator));
         if let Some(need) = unmet.filter(|_| wheel.waiver(stack.path(id)).is_some()) {
-            self.outcome.add(failure(
+            self.report.add(failure(
                 stack,
                 [id, id],
                 Problem::OtherAccelerator { need },
@@ -233,7 +183,7 @@ impl<'a> Judge<'a> {
     ) {
         let stack = self.plan.stack;
         let mut note = |path: &str, problem| {
-            self.outcome.findings.push(Finding::new(
+            self.report.findings.push(Finding::new(
                 Severity::Unproven,
                 stack.packages[package].party(),
                 path,
@@ -309,7 +259,7 @@ impl<'a> Judge<'a> {
             }
             match need.supply {
                 Supply::Unloaded(id) if loading.opened.is_new(need.object) => {
-                    self.outcome.packages[root.package]
+                    self.report.packages[root.package]
                         .preload
                         .insert((stack.path(root).to_owned(), stack.path(id).to_owned()));
                 }
@@ -318,11 +268,11 @@ impl<'a> Judge<'a> {
                     let is_required =
                         required.contains(&need.soname) && stack.any_offer(&need.soname).is_none();
                     *self
-                        .outcome
+                        .report
                         .host_libraries
                         .entry(need.soname.clone())
                         .or_default() |= is_required;
-                    self.outcome.doubts.extend(doubts(stack, loading, need));
+                    self.report.doubts.extend(doubts(stack, loading, need));
                 }
                 _ => {}
             }
@@ -338,18 +288,18 @@ impl<'a> Judge<'a> {
             if first_root.package != id.package && root.package == id.package {
                 *first_root = root;
             }
-            if self.outcome.packages[id.package]
+            if self.report.packages[id.package]
                 .checked
                 .insert(stack.path(id).to_owned())
             {
                 let needs = &loading.process.object(object).library.version_needs;
-                VersionNeed::keep_newest_of_system(needs, &mut self.outcome.system_versions);
+                VersionNeed::keep_newest_of_system(needs, &mut self.report.system_versions);
             }
         }
     }
 
     fn link(&mut self, from: PackageId, to: PackageId) {
-        let (stack, about) = (self.plan.stack, &mut self.outcome.packages[from]);
+        let (stack, about) = (self.plan.stack, &mut self.report.packages[from]);
         if about.links.insert(to)
             && stack.as_owner(to).is_some()
             && !stack.packages[from].declares(stack.name(to))
@@ -357,6 +307,42 @@ impl<'a> Judge<'a> {
             about.inferred.insert(to);
         }
     }
+}
+
+/// Whether the failure is of a library on no search path, and the code of a package at fault names that library or the
+/// private folder that it lies in.
+fn may_be_loaded_by_hand(
+    stack: &StackIndex<'_>,
+    fault: &Fault,
+    reader: &Reader<'_>,
+) -> Result<bool> {
+    let Problem::NotOnMachine {
+        soname,
+        installed_at: Some(path),
+    } = &fault.finding.problem
+    else {
+        return Ok(false);
+    };
+    if fault.finding.severity != Severity::Failure {
+        return Ok(false);
+    }
+    let folder = text::file_name(text::folder(path));
+    let name = if folder.ends_with(".libs") {
+        folder
+    } else {
+        text::stem(soname)
+    };
+    for suspect in fault
+        .evidence
+        .suspects
+        .iter()
+        .filter_map(|suspect| stack.named(suspect.as_str()))
+    {
+        if reader.mentions(suspect, name)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// A failure that no added project mends.
@@ -429,8 +415,8 @@ fn doubts(stack: &StackIndex<'_>, loading: &Loading, need: &LibraryNeed) -> Vec<
     let might_own = |id: &PackageId| {
         text::stem(&need.soname).contains(&stack.name(*id).as_str().replace('-', "_"))
             || loading.other_packages().any(|other| other == *id)
-            || stack.packages[*id]
-                .analysis
+            || stack
+                .analysis(*id)
                 .is_some_and(|wheel| wheel.contents.is_entered_by(&searched))
     };
     let is_doubtful = !stack

@@ -6,9 +6,11 @@ use super::excuses::{failure, voucher};
 use super::symbols::{Source, source};
 use crate::base::text;
 use crate::check::native::inquiry::Inquiry;
-use crate::check::native::loader::{Found, ObjectId};
-use crate::check::native::plan::{LibraryId, LibraryNeed, Loading, StackIndex, Supply};
-use crate::check::question::{Missing, Symbol};
+use crate::check::native::loader::ObjectId;
+use crate::check::native::plan::{
+    LibraryId, LibraryNeed, Loading, StackIndex, Supply, is_out_of_reach,
+};
+use crate::check::question::{Missing, Question, Symbol};
 use crate::check::report::Fault;
 use crate::model::facts::{Import, Library};
 use crate::model::finding::{Excuse, MissingSymbol, Problem, Severity};
@@ -110,105 +112,117 @@ impl Trial<'_> {
     }
 
     fn judge_need(&mut self, need: &LibraryNeed) {
-        let (stack, root) = (self.stack, self.loading.root);
-        let (soname, is_real) = (need.soname.clone(), stack.context.host.is_real());
-        let (problem, is_certain) = match &need.supply {
-            Supply::NotShipped(id) => (
-                Problem::NotShipped {
-                    soname,
-                    provider: stack.packages[*id].party(),
-                },
-                true,
-            ),
-            Supply::AbsentProject(project) => (
+        let stack = self.stack;
+        let soname = need.soname.clone();
+        let fault = match &need.supply {
+            Supply::NotShipped(id) => {
+                let provider = stack.packages[*id].party();
+                self.unsupplied(need, Problem::NotShipped { soname, provider })
+            }
+            Supply::AbsentProject(project) => self.unsupplied(
+                need,
                 Problem::NeedsProject {
                     soname,
                     project: project.clone(),
                 },
-                true,
             ),
-            Supply::Host if is_real => (
-                Problem::NotOnMachine {
-                    soname,
-                    installed_at: None,
-                },
-                true,
-            ),
-            // Many packages load NVIDIA's wheels by path, which no ELF file shows. Frameworks all do.
-            Supply::Unloaded(id) if is_real && stack.frameworks_for(root).is_empty() => (
-                Problem::NotOnMachine {
-                    soname,
-                    installed_at: Some(stack.path(*id).to_owned()),
-                },
-                false,
-            ),
-            Supply::Wheel(id) if is_real && self.is_stranded(need, *id) => (
-                Problem::NotOnMachine {
-                    soname,
-                    installed_at: Some(stack.path(*id).to_owned()),
-                },
-                true,
-            ),
-            Supply::Machine(path) => {
-                let owner = stack.context.knowledge.projects.owner_of_soname(&soname);
-                let mut providers = owner.into_iter().flat_map(|owner| stack.providers(owner));
-                let Some(provider) = providers.find(|id| stack.offer(*id, &soname).is_some())
-                else {
-                    return;
-                };
-                (
-                    Problem::Shadowed {
-                        by: path.clone(),
-                        provider: stack.packages[provider].party(),
-                    },
-                    false,
-                )
+            Supply::Host if stack.context.host.is_known_to_lack(&soname) => {
+                self.not_found(need, None)
             }
-            other => return self.result.uses_unread |= *other == Supply::Unread,
+            Supply::Unloaded(library) => return self.judge_unloaded(need, *library),
+            Supply::Machine(path) => return self.note_shadowed(need, path),
+            Supply::Unread => {
+                self.result.uses_unread = true;
+                return;
+            }
+            Supply::Host | Supply::System | Supply::Wheel(_) => return,
         };
-        let mut inquiry = self.inquire(need.object, Some(&Missing::Soname(need.soname.clone())));
-        inquiry.why_unsupplied(self.loading, need.from, &need.soname);
-        let mut fault = failure(stack, [need.from, root], problem, inquiry);
-        if !is_certain {
-            fault.finding.severity = Severity::Warning;
-        }
-        // A library that is opened only on first GPU use does not break an import.
-        if is_real
-            && !self
-                .loading
-                .process
-                .object(need.object)
-                .library
-                .needed
-                .contains(&need.soname)
-        {
-            fault.finding.excuse_with(Excuse::Optional);
-        }
         self.result.faults.push(fault);
     }
 
-    /// Copies in `NAME.libs` are there for the loader to find, and no search path of the wheel leads to this one.
-    fn is_stranded(&self, need: &LibraryNeed, copy: LibraryId) -> bool {
-        let (contents, folder) = (
-            &self.stack.wheel(copy).contents,
-            text::folder(self.stack.path(copy)),
+    fn unsupplied(&self, need: &LibraryNeed, problem: Problem) -> Fault {
+        let mut inquiry = self.inquire(need.object, Some(&Missing::Soname(need.soname.clone())));
+        inquiry.why_unsupplied(self.loading, need.from, &need.soname);
+        failure(self.stack, [need.from, self.loading.root], problem, inquiry)
+    }
+
+    /// For a soname that the loader would not find, though a wheel may have it as `library`.
+    fn not_found(&self, need: &LibraryNeed, library: Option<LibraryId>) -> Fault {
+        let installed_at = library.map(|library| self.stack.path(library).to_owned());
+        let mut fault = self.unsupplied(
+            need,
+            Problem::NotOnMachine {
+                soname: need.soname.clone(),
+                installed_at,
+            },
         );
-        let is_outside = |at: &usize| text::folder(contents.path(*at)) != folder;
-        let leads_there = |at: usize| {
-            contents
-                .searched_by(at)
-                .iter()
-                .any(|searched| searched.ends_with(text::file_name(folder)))
-        };
-        let was_found = self
+        // A library that is opened only on first GPU use does not break an import.
+        if !self
             .loading
             .process
-            .needs(need.object)
-            .any(|(name, found)| name == need.soname && matches!(found, Found::LoadedOrOnPath(_)));
-        folder.ends_with(".libs")
-            && !was_found
-            && !contents.usable().filter(is_outside).any(leads_there)
-            && self.stack.context.host.system_path(&need.soname).is_none()
+            .object(need.object)
+            .library
+            .needed
+            .contains(&need.soname)
+        {
+            fault.finding.excuse_with(Excuse::Optional);
+        }
+        fault
+    }
+
+    /// A wheel has the library where the loader does not look. An import hook or some Python code must load it first.
+    fn judge_unloaded(&mut self, need: &LibraryNeed, library: LibraryId) {
+        let stack = self.stack;
+        if stack.context.preloads.covers(stack.path(library)) {
+            return;
+        }
+        if is_out_of_reach(stack, need.from, library, &need.soname) {
+            let mut fault = self.not_found(need, Some(library));
+            let mut inquiry = Inquiry::new(stack);
+            for package in [need.from.package, library.package] {
+                inquiry.ask(package, Question::File);
+                inquiry.suspect(package);
+            }
+            fault.evidence.add(inquiry.evidence);
+            self.result.faults.push(fault);
+        } else if !self.has_framework_loaded() {
+            // Many packages load NVIDIA's wheels by path, which no ELF file shows. Frameworks all do.
+            let mut fault = self.not_found(need, Some(library));
+            fault.finding.severity = Severity::Warning;
+            fault.finding.excuse = None;
+            self.result.faults.push(fault);
+        }
+    }
+
+    fn has_framework_loaded(&self) -> bool {
+        let root = self.loading.root;
+        self.stack
+            .as_owner(root.package)
+            .is_some_and(Owner::is_framework)
+            || !self.stack.frameworks_for(root).is_empty()
+    }
+
+    /// The loader takes a library from the machine, though its own project is in the stack.
+    fn note_shadowed(&mut self, need: &LibraryNeed, path: &str) {
+        let stack = self.stack;
+        let Some(owner) = stack
+            .context
+            .knowledge
+            .projects
+            .owner_of_soname(&need.soname)
+        else {
+            return;
+        };
+        let mut providers = stack.providers(owner).into_iter();
+        if let Some(provider) = providers.find(|id| stack.offer(*id, &need.soname).is_some()) {
+            let problem = Problem::Shadowed {
+                by: path.to_owned(),
+                provider: stack.packages[provider].party(),
+            };
+            let mut fault = self.unsupplied(need, problem);
+            fault.finding.severity = Severity::Warning;
+            self.result.faults.push(fault);
+        }
     }
 
     fn judge_imports(&mut self, object: ObjectId, id: LibraryId) {
@@ -314,9 +328,7 @@ impl Trial<'_> {
         match source {
             Source::Package(id) => {
                 missing.provider = Some(self.stack.packages[id].party());
-                missing.searched = self.stack.packages[id]
-                    .analysis
-                    .map(|wheel| wheel.facts().clone());
+                missing.searched = self.stack.analysis(id).map(|wheel| wheel.facts().clone());
             }
             Source::HostFile(file) => {
                 missing.lacking_in(&process.object(file).path, &process.object(file).library)

@@ -1,9 +1,7 @@
-//! The facts of one wheel, library or PTX file, for people.
+//! Reads the facts of one wheel, library or PTX file.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
-
-use serde::Serialize;
 
 use crate::base::error::{Error, Result};
 use crate::base::pep::Metadata;
@@ -12,7 +10,7 @@ use crate::base::sync::parallel_map;
 use crate::base::{limits, text};
 use crate::check::python::{self, Site};
 use crate::extract::device;
-use crate::extract::device::ptx::{self, PtxReport};
+use crate::extract::device::ptx;
 use crate::extract::elf::{self, Detail, Image, Plain};
 use crate::extract::wheel::{KnownLibraries, Strategy, Wheel};
 use crate::model::device::Form;
@@ -21,6 +19,9 @@ use crate::model::imports::{Starts, Want};
 use crate::model::knowledge::{Knowledge, projects, system};
 use crate::model::target::{Arch, Target};
 use crate::report;
+use crate::report::inspect::{
+    DeviceCode, Inspection, LibraryReport, Needed, PtxFile, PythonNeeds, Symbol,
+};
 use crate::sources::code::WheelCode;
 use crate::sources::net::RemoteFile;
 
@@ -35,84 +36,8 @@ pub struct Options {
     pub embedded_ptx: bool,
 }
 
-#[derive(Default, Serialize)]
-pub struct Inspection {
-    pub file: String,
-    pub name: Option<String>,
-    pub version: Option<String>,
-    pub libraries: Vec<LibraryReport>,
-    pub unreadable: BTreeMap<String, String>,
-    pub ptx: Vec<PtxFile>,
-    /// Absent unless it is a wheel with a module to import.
-    pub python: Option<PythonNeeds>,
-}
-
-/// What importing a wheel is sure to need of other packages.
-#[derive(Serialize)]
-pub struct PythonNeeds {
-    pub module: String,
-    /// The names that it takes from each module.
-    pub imports: BTreeMap<String, BTreeSet<String>>,
-    /// A compiled module that was built for NumPy 1.
-    pub numpy_1: Option<String>,
-}
-
-#[derive(Serialize)]
-pub struct PtxFile {
-    pub path: String,
-    #[serde(flatten)]
-    pub report: PtxReport,
-}
-
-#[derive(Serialize)]
-pub struct LibraryReport {
-    pub path: String,
-    pub machine: &'static str,
-    pub soname: Option<String>,
-    pub needed: Vec<Needed>,
-    pub rpath: Vec<String>,
-    pub runpath: Vec<String>,
-    /// The newest version needed in each series, such as `GLIBC_2.28`.
-    pub system_versions: Vec<String>,
-    pub cuda: Option<u32>,
-    pub executable_stack: bool,
-    pub export_count: usize,
-    pub defined_versions: Vec<String>,
-    /// How many imports come from whom.
-    pub import_sources: BTreeMap<String, usize>,
-    /// Absent if it was not looked for.
-    pub device_code: Option<DeviceCode>,
-    pub exports: Vec<Symbol>,
-    pub imports: Vec<Symbol>,
-}
-
-#[derive(Serialize)]
-pub struct Needed {
-    pub soname: String,
-    /// `this wheel`, `system`, `driver`, `host`, or a project.
-    pub from: String,
-}
-
-#[derive(Serialize)]
-pub struct DeviceCode {
-    pub cubin: Vec<String>,
-    pub ptx: Vec<String>,
-}
-
-#[derive(Serialize, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Symbol {
-    pub demangled: String,
-    pub name: String,
-    pub version: Option<String>,
-    /// For an export: whether new links bind to this version.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub default: Option<bool>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub weak: Option<bool>,
-}
-
 /// The kind of file is told by its first bytes.
-pub fn inspect(name: &str, file: Arc<RemoteFile>, options: &Options) -> Result<Inspection> {
+pub fn read(name: &str, file: Arc<RemoteFile>, options: &Options) -> Result<Inspection> {
     let mut inspection = Inspection {
         file: name.to_owned(),
         ..Inspection::default()
@@ -263,7 +188,7 @@ fn python_needs(
             _ if need.is_optional => {}
             Want::Module { module } => drop(found.imports.entry(module).or_default()),
             Want::Name { module, name } => {
-                drop(found.imports.entry(module).or_default().insert(name))
+                found.imports.entry(module).or_default().insert(name);
             }
             Want::NumPy1 => found.numpy_1 = Some(need.file),
             _ => {}

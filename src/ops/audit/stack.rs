@@ -1,0 +1,170 @@
+//! The stack that an installer would make of another tool's pins.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use tracing::info_span;
+
+use super::files::{Pick, pick};
+use super::subject::{Kind, Subject};
+use crate::base::error::{Error, Result};
+use crate::base::pep::{MarkerEnvironment, PackageName, Requirement};
+use crate::base::sync::parallel_map;
+use crate::check::Releases;
+use crate::formats::foreign::Pinned;
+use crate::model::accelerator::Accelerator;
+use crate::model::source::unknown_version;
+use crate::ops::workspace::Workspace;
+use crate::solve::Request;
+use crate::sources::catalog::IndexCatalog;
+use crate::sources::index::Filter;
+use crate::sources::installed::SEEDED;
+use crate::stack::{Analysis, Package, Preloads, Source, Stack, Trusted, likeliest_accelerator};
+
+pub fn of_pins(
+    workspace: &Workspace,
+    subject: &Subject,
+    pins: &[Pinned],
+    request: &Request,
+    catalog: &IndexCatalog,
+) -> Result<Stack> {
+    let _span = info_span!("read").entered();
+    let target = &request.target;
+    let filter = Filter {
+        tags: target.tags()?,
+        python: target.python.version(),
+    };
+    let mut packages = parallel_map(pins, 24, |pinned| {
+        package(
+            pinned,
+            pick(workspace, catalog, &filter, pinned)?,
+            request,
+            catalog,
+        )
+    })?;
+    packages.sort_by(|a, b| a.name.cmp(&b.name));
+    let file = subject.path.display();
+    if let Some([twice, _]) = packages.array_windows().find(|[a, b]| a.name == b.name) {
+        return Err(Error::input(format!(
+            "{file} gives two builds of {} for this selection",
+            twice.name
+        ))
+        .with_hint("choose extras and groups that do not conflict"));
+    }
+    keep_requirements_that_apply(&mut packages, &target.markers()?);
+
+    // A lock lacks a dependency only if its author has excluded it. A list may simply be partial.
+    let names: BTreeSet<PackageName> = packages
+        .iter()
+        .map(|package| package.name.clone())
+        .collect();
+    for package in &mut packages {
+        for absent in package
+            .requires
+            .extract_if(.., |wanted| !names.contains(&wanted.name))
+        {
+            if subject.kind == Kind::Requirements && !SEEDED.contains(&absent.name.as_str()) {
+                return Err(Error::input(format!(
+                    "{file} does not pin {}, which {} needs",
+                    absent.name, package.name
+                ))
+                .with_hint(
+                    "audit the output of `uv pip compile` or `pip freeze`, which pin everything",
+                ));
+            }
+        }
+    }
+    Ok(Stack {
+        accelerator: likeliest_accelerator(
+            &packages,
+            &Accelerator::options(target),
+            target,
+            &request.knowledge.projects,
+        ),
+        packages,
+        host: Rc::new(Trusted::new(target)),
+        preloads: Preloads::none(),
+    })
+}
+
+/// It has all of its requirements, whatever their markers.
+fn package(
+    pinned: &Pinned,
+    file: Pick,
+    request: &Request,
+    releases: &dyn Releases,
+) -> Result<Package> {
+    let mut package = Package {
+        name: pinned.name.clone(),
+        version: pinned.version.clone().unwrap_or(unknown_version()),
+        extras: pinned.extras.clone(),
+        requires: Vec::new(),
+        analysis: None,
+        source: Source::Missing,
+        built_from: None,
+    };
+    match file {
+        Pick::Nothing => {}
+        Pick::Built(archive) => {
+            package.built_from = Some(
+                archive
+                    .as_ref()
+                    .map_or("its source".to_owned(), |it| it.file.filename.clone()),
+            );
+            package.source = Source::Unbuilt;
+            // A torch that is yet to be built may define anything. Any other such package is taken to have no library.
+            if !request.knowledge.projects.is_provider(pinned.name.as_str()) {
+                let release = (&package.name, &package.version, &[][..]);
+                let empty = Analysis::new(
+                    Arc::default(),
+                    release,
+                    &request.target,
+                    &request.knowledge,
+                    &[],
+                );
+                package.analysis = Some(Arc::new(empty));
+                package.source = archive.map_or(Source::Unbuilt, Source::Index);
+            }
+        }
+        Pick::Wheel(wheel) => {
+            let metadata = releases.metadata(&wheel)?;
+            let metadata =
+                metadata.map_err(|cause| Error::malformed(cause).context(&wheel.file.filename))?;
+            package.requires.clone_from(&metadata.requires);
+            package.version = wheel.version.clone();
+            package.analysis = Some(releases.analysis(&wheel)?);
+            package.source = Source::Index(wheel);
+        }
+    }
+    Ok(package)
+}
+
+/// One package's requirement can turn another's extra on, and so add to its requirements.
+fn keep_requirements_that_apply(packages: &mut [Package], markers: &MarkerEnvironment) {
+    let mut open: Vec<usize> = (0..packages.len()).collect();
+    while let Some(at) = open.pop() {
+        let asked_for: Vec<_> = packages[at]
+            .firm_requirements(markers)
+            .flat_map(Requirement::parts)
+            .collect();
+        for (name, extra) in asked_for {
+            if let Some(extra) = extra
+                && let Ok(other) = packages.binary_search_by(|package| package.name.cmp(&name))
+                && !packages[other].extras.contains(&extra)
+            {
+                packages[other].extras.push(extra);
+                open.push(other);
+            }
+        }
+    }
+    for Package {
+        name,
+        extras,
+        requires,
+        ..
+    } in packages
+    {
+        requires.retain(|wanted| wanted.name != *name && wanted.applies_under(markers, extras));
+    }
+}

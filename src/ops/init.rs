@@ -1,0 +1,176 @@
+//! `stacklock init`
+
+use std::path::{Path, PathBuf};
+
+use super::audit::Subject;
+use super::import::{self, Draft};
+use super::target::{ChosenParts, TargetOverrides, checked};
+use super::workspace::Settings;
+use crate::base::error::{Error, Result};
+use crate::console::Ui;
+use crate::formats::foreign::{Pinned, Selection, Supply};
+use crate::formats::manifest::template::{self, SCHEMA_FILE};
+use crate::formats::manifest::{self, DEFAULT, Manifest, TargetEntry};
+use crate::formats::schema;
+use crate::model::target::CudaConstraint;
+use crate::ops::project;
+use crate::report;
+use crate::sources::output::Output;
+use crate::sources::{files, host};
+
+pub struct InitOptions {
+    pub requirements: Vec<String>,
+    /// Other tools' files to take packages and indexes from.
+    pub files: Vec<PathBuf>,
+    pub parts: ChosenParts,
+    pub overrides: TargetOverrides,
+}
+
+pub fn init(ui: Ui, settings: &Settings, options: &InitOptions) -> Result<()> {
+    let here = Path::new(".");
+    let hides_pyproject = options.files.is_empty() && project::lists_packages(here);
+    if hides_pyproject && project::is_locked_from_pyproject(here) {
+        return Err(Error::input("pyproject.toml is already this project's manifest, and a stack.toml would take its place")
+            .with_hint("add packages with `stacklock add`, or move over with `stacklock init --from pyproject.toml`"));
+    }
+    let mut target = options.overrides.over_this_machine(|| {
+        options.files.iter().fold(host::python(), |python, path| {
+            import::python_for(&project_file(path), python)
+        })
+    });
+    let mut draft = draft(options, settings, &target)?;
+    if hides_pyproject {
+        draft.notes.push(report::init::HIDES_PYPROJECT.to_owned());
+    }
+    target.cuda = options
+        .overrides
+        .cuda
+        .clone()
+        .or(draft.cuda.clone())
+        .unwrap_or_default();
+    target.rocm = target.rocm.or(draft.rocm);
+    let may_use_cuda = target.named(DEFAULT).cuda != CudaConstraint::NoCuda;
+    let detected = if may_use_cuda {
+        host::nvidia()
+    } else {
+        host::Nvidia::default()
+    };
+    add_detected(&mut target, &detected, &mut draft.notes);
+    checked(&target, DEFAULT)?;
+
+    let text = template::render(&target, &detected.gpus, &draft.manifest)?;
+    manifest::parse(&text)?;
+    write_new_manifest(&text)?;
+    let is_schema = |old: &Path| {
+        files::read_text(old).is_ok_and(|old| old.contains("\"title\": \"stack.toml\""))
+    };
+    let output = Output {
+        inputs: &[],
+        is_ours: &is_schema,
+        force: false,
+    };
+    if let Err(error) = output.write(Path::new(SCHEMA_FILE), schema::of::<Manifest>().as_bytes()) {
+        draft.notes.push(report::init::no_schema(&error));
+    }
+    ui.tell(report::init::wrote(&draft.manifest, &draft.notes))
+}
+
+fn draft(options: &InitOptions, settings: &Settings, target: &TargetEntry) -> Result<Draft> {
+    let selection = options.parts.on(&target.named(DEFAULT))?;
+    let mut draft = Draft::new(selection.clone());
+    for path in &options.files {
+        if is_lock(path) {
+            add_lock(&mut draft, path, &selection)?;
+        } else {
+            draft.add_file(path)?;
+        }
+    }
+    for written in &options.requirements {
+        draft.add(written)?;
+    }
+    if let Some(url) = &settings.default_index {
+        draft.add_index(Some(DEFAULT), url.clone(), false, true)?;
+        if url.has_secret() {
+            draft
+                .notes
+                .push(report::init::CREDENTIALS_LEFT_OUT.to_owned());
+        }
+    }
+    draft.finish()?;
+    Ok(draft)
+}
+
+/// Fills in the GPUs and the driver that the user has not named.
+fn add_detected(target: &mut TargetEntry, detected: &host::Nvidia, notes: &mut Vec<String>) {
+    notes.extend(detected.fault.as_deref().map(report::init::no_gpu_detected));
+    if target.gpus.is_empty() {
+        target
+            .gpus
+            .0
+            .extend(detected.gpus.iter().map(|(gpu, _)| *gpu));
+    }
+    if let (None, Some(driver)) = (target.driver, detected.driver) {
+        if manifest::check_target(&TargetEntry {
+            driver: Some(driver),
+            ..target.clone()
+        })
+        .is_ok()
+        {
+            target.driver = Some(driver);
+        } else {
+            notes.push(report::init::driver_left_out(driver, &target.cuda));
+        }
+    }
+}
+
+fn write_new_manifest(text: &str) -> Result<()> {
+    let path = Path::new(manifest::FILE_NAME);
+    let staged =
+        files::stage(path, text.as_bytes()).map_err(|cause| Error::io("write", path, cause))?;
+    match staged.persist_noclobber(path) {
+        Ok(_) => Ok(()),
+        Err(failure) if failure.error.kind() == std::io::ErrorKind::AlreadyExists => {
+            Err(Error::input("stack.toml already exists")
+                .with_hint("edit it, or move it away first"))
+        }
+        Err(failure) => Err(Error::io("write", path, failure.error)),
+    }
+}
+
+fn is_lock(path: &Path) -> bool {
+    path.file_name()
+        .and_then(|name| name.to_str())
+        .is_some_and(|name| {
+            ["uv.lock", "poetry.lock"].contains(&name) || name.starts_with("pylock.")
+        })
+}
+
+fn project_file(path: &Path) -> PathBuf {
+    if is_lock(path) {
+        path.with_file_name(manifest::PYPROJECT)
+    } else {
+        path.to_owned()
+    }
+}
+
+/// A lock gives the pins to start from. What is asked for is its project's, or else all that it has.
+fn add_lock(draft: &mut Draft, path: &Path, selection: &Selection) -> Result<()> {
+    let pins = Subject::find(path)?.read(selection)?.pins;
+    draft.manifest.resolve.start_from = import::path_from(Path::new(""), path);
+    if Draft::new(selection.clone())
+        .add_file(&project_file(path))
+        .is_ok()
+    {
+        return draft.add_file(&project_file(path));
+    }
+    for Pinned { name, supply, .. } in pins {
+        match supply {
+            Supply::Built(_) => draft
+                .notes
+                .push(report::init::built_package_left_out(&name)),
+            Supply::Files(_) | Supply::Index { .. } => draft.add(name.as_str())?,
+        }
+    }
+    draft.notes.push(report::init::lock_without_project(path));
+    Ok(())
+}
