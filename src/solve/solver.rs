@@ -50,7 +50,12 @@ fn least_drawback(refusal: &Refusal, request: &Request) -> Option<Drawback> {
         Drawback::SecondCuda(name) if !request.knowledge.projects.is_framework(name.as_str()) => 1,
         Drawback::SecondCuda(_) => 2,
     };
-    refusal.drawbacks.iter().min_by_key(weight).cloned()
+    let mut bearable = refusal.drawbacks.clone();
+    // Two wheels that are judged as a pair do not link if one needs a CUDA that neither brings.
+    if request.ignore_declared.is_some() {
+        bearable.retain(|drawback| !matches!(drawback, Drawback::SecondCuda(_)));
+    }
+    bearable.iter().min_by_key(weight).cloned()
 }
 
 /// An older release that tells its dependencies would be no answer: it may be older by years.

@@ -42,6 +42,7 @@ pub fn judge(stack: &StackIndex<'_>, package: PackageId, wheel: &Analysis) -> Ve
     if is_cuda(current) {
         return vec![drawback];
     }
+    // On a stack without CUDA it fails. Any CUDA mends that, and the drawback steers the solver to the wheel's own.
     fault
         .evidence
         .spared
