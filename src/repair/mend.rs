@@ -5,13 +5,17 @@ use tracing::info_span;
 use super::scope::{self, Scope};
 use super::search::fewest_moves;
 use crate::base::error::Result;
-use crate::base::pep::same_release;
+use crate::base::pep::{Specifier, Version, same_release};
 use crate::check::check;
 use crate::check::{Releases, Report};
 use crate::model::accelerator::Accelerator;
 use crate::model::finding::Party;
+use crate::model::release::Listing;
 use crate::solve::{Catalog, Chosen, Refusal, Request, Resolution, Solution, Solver};
-use crate::stack::{Package, PackageId, Source, Stack};
+use crate::stack::{Package, Source, Stack};
+
+/// How many releases are tried for a failure that the solver cannot see.
+const MOST_BLIND_TRIES: usize = 12;
 
 pub enum Repair {
     Found(Changes),
@@ -45,12 +49,16 @@ pub fn repair(
         return Ok(Repair::NotFound);
     }
     let mut solver = Solver::new(catalog);
+    let mut project = project.clone();
+    let mut blind_tries = 0;
     loop {
-        let request = scope.request(project);
+        let request = scope.request(&project);
         let solution = match fewest_moves(&mut solver, &request, &scope.suspects)? {
             Resolution::Solved(solution) => solution,
             Resolution::Refused(refusal) => {
-                let in_the_way = scope.outsiders_limiting(&refusal.names().collect());
+                let declared = refusal.declared().map(|wanted| &wanted.name);
+                let at_stake = refusal.names().chain(declared).collect();
+                let in_the_way = scope.outsiders_limiting(&at_stake);
                 if scope.widen(&in_the_way, catalog)? {
                     continue;
                 }
@@ -58,19 +66,46 @@ pub fn repair(
             }
         };
         let moved = moved(stack, &scope, &solution, catalog)?;
-        if moved.is_empty() || !solver.shortfalls(&request, &solution)?.is_empty() {
+        if !solver.shortfalls(&request, &solution)?.is_empty() {
             return Ok(Repair::NotFound);
         }
         // The solver has checked only the scope. A move may break a package outside it.
         let mended = with_moves(stack, &scope, &solution, &moved);
-        let still_suspect = scope::suspects(&check(&mended, project.policy(), catalog)?);
-        if still_suspect.is_empty() {
-            return Ok(Repair::Found(changes(stack, &scope, &solution, &moved)));
+        let verdict = check(&mended, project.policy(), catalog)?;
+        let still_suspect = scope::suspects(&verdict);
+        if still_suspect.is_empty() && !moved.is_empty() {
+            let changes = changes(stack, &scope, &request, &solution, &moved, catalog)?;
+            return Ok(Repair::Found(changes));
         }
-        if !scope.widen(&still_suspect, catalog)? {
-            return Ok(Repair::NotFound);
+        if scope.widen(&still_suspect, catalog)? {
+            continue;
+        }
+        match provider_of_unseen_import(&mended, &verdict, &scope) {
+            Some(provider) if blind_tries < MOST_BLIND_TRIES => {
+                blind_tries += 1;
+                project.constrain(&provider.name, &Specifier::other_than(&provider.version));
+            }
+            _ => return Ok(Repair::NotFound),
         }
     }
+}
+
+/// The solver does not see an import that begins in a package which no index has. So the releases of the package that
+/// falls short are ruled out one by one.
+fn provider_of_unseen_import<'s>(
+    stack: &'s Stack,
+    report: &Report,
+    scope: &Scope<'_>,
+) -> Option<&'s Package> {
+    report.failures().find_map(|fault| {
+        let (provider, users) = fault.evidence.import_chain.split_last()?;
+        let is_unseen = users.iter().any(|user| scope.must_stay(user));
+        if is_unseen && scope.may_move(provider) {
+            stack.get(provider)
+        } else {
+            None
+        }
+    })
 }
 
 /// The solution's packages that the stack does not have.
@@ -84,7 +119,7 @@ fn moved<'s>(
     for chosen in solution
         .packages
         .iter()
-        .filter(|chosen| !scope.is_fixed(chosen.name()))
+        .filter(|chosen| !scope.must_stay(chosen.name()))
     {
         let stays = match stack.get(chosen.name()) {
             None
@@ -113,7 +148,7 @@ fn moved<'s>(
 /// The stack after the moves, without what only the old versions needed.
 fn with_moves(stack: &Stack, scope: &Scope<'_>, solution: &Solution, moved: &[&Chosen]) -> Stack {
     let of_members = scope.reached_from(|name| scope.may_move(name));
-    let of_others = scope.reached_from(|name| scope.is_fixed(name) || !of_members.contains(name));
+    let of_others = scope.reached_from(|name| scope.must_stay(name) || !of_members.contains(name));
     let mut packages = stack.packages.clone();
     packages.retain(|package| {
         let name = &package.name;
@@ -135,7 +170,14 @@ fn with_moves(stack: &Stack, scope: &Scope<'_>, solution: &Solution, moved: &[&C
     }
 }
 
-fn changes(stack: &Stack, scope: &Scope<'_>, solution: &Solution, moved: &[&Chosen]) -> Changes {
+fn changes(
+    stack: &Stack,
+    scope: &Scope<'_>,
+    request: &Request,
+    solution: &Solution,
+    moved: &[&Chosen],
+    releases: &dyn Releases,
+) -> Result<Changes> {
     let mut changes = Changes::default();
     for chosen in moved {
         let name = chosen.name();
@@ -144,32 +186,31 @@ fn changes(stack: &Stack, scope: &Scope<'_>, solution: &Solution, moved: &[&Chos
             version: chosen.version().clone(),
         };
         changes.installs.push(release.clone());
-        if stack.get(name).is_none() {
-            if solution.requirements_on(name).next().is_none() {
-                changes.undeclared.push(release);
-            }
+        let before = stack.get(name).map(|package| &package.version);
+        if before.is_none() && solution.requirements_on(name).next().is_none() {
+            changes.undeclared.push(release);
             continue;
         }
-        // Metadata tells neither what links nor what imports, unless a pin ties the package to another.
-        let is_used_unseen = solution
-            .id(name)
-            .is_some_and(|id| is_linked_or_imported(solution, id));
-        let follows_a_pin = solution
-            .requirements_on(name)
-            .any(|wanted| wanted.pins(name));
-        if scope.suspects.contains(name) || is_used_unseen && !follows_a_pin {
+        let allowed = request.allowed(name, &solution.packages);
+        let listing = releases.listing(name)?;
+        if scope.suspects.contains(name)
+            || resolvers_choice(before, &allowed, &listing) != Some(chosen.version())
+        {
             changes.decisive.push(release);
         }
     }
-    changes
+    Ok(changes)
 }
 
-fn is_linked_or_imported(solution: &Solution, id: PackageId) -> bool {
-    let report = &solution.report;
-    !report.packages[id].links.is_empty()
-        || report
-            .packages
-            .iter()
-            .any(|about| about.links.contains(&id))
-        || report.imports.iter().any(|(_, used)| *used == id)
+/// What a resolver takes by metadata: the version that it had if that is still allowed, else the newest that is.
+fn resolvers_choice<'a>(
+    before: Option<&'a Version>,
+    allowed: &Specifier,
+    listing: &'a Listing,
+) -> Option<&'a Version> {
+    let newest_first = listing.candidates.iter().rev().map(|it| &it.version);
+    before
+        .into_iter()
+        .chain(newest_first)
+        .find(|version| allowed.contains(version))
 }

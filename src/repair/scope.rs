@@ -21,7 +21,7 @@ pub struct Scope<'a> {
     pub suspects: BTreeSet<PackageName>,
     members: BTreeSet<PackageName>,
     /// Members and their dependencies that no index could give again, such as one that was built here. They stay too.
-    fixed: BTreeSet<PackageName>,
+    irreplaceable: BTreeSet<PackageName>,
 }
 
 impl<'a> Scope<'a> {
@@ -32,7 +32,7 @@ impl<'a> Scope<'a> {
             markers: request.target.markers()?,
             suspects: suspects(report),
             members: BTreeSet::new(),
-            fixed: BTreeSet::new(),
+            irreplaceable: BTreeSet::new(),
         };
         for package in &stack.packages {
             if let Source::Missing = package.source {
@@ -67,7 +67,7 @@ impl<'a> Scope<'a> {
         })?;
         for (package, can_be_replaced) in in_the_solve.into_iter().zip(answers) {
             if !can_be_replaced {
-                self.fixed.insert(package.name.clone());
+                self.irreplaceable.insert(package.name.clone());
             }
         }
         Ok(self.members.len() > before)
@@ -92,13 +92,13 @@ impl<'a> Scope<'a> {
         links.map(|other| &self.stack.packages[*other])
     }
 
-    pub fn is_fixed(&self, name: &PackageName) -> bool {
-        self.fixed.contains(name)
+    pub fn must_stay(&self, name: &PackageName) -> bool {
+        self.irreplaceable.contains(name)
     }
 
     /// Whether the package is solved again.
     pub fn may_move(&self, name: &PackageName) -> bool {
-        self.members.contains(name) && !self.fixed.contains(name)
+        self.members.contains(name) && !self.irreplaceable.contains(name)
     }
 
     /// The packages outside the scope that limit any of these.
@@ -123,7 +123,7 @@ impl<'a> Scope<'a> {
     pub fn request(&self, project: &Request) -> Request {
         let mut request = project.clone();
         request.preloads = self.stack.preloads.clone();
-        request.excluded.extend(self.fixed.iter().cloned());
+        request.excluded.extend(self.irreplaceable.iter().cloned());
         for wanted in std::mem::take(&mut request.requirements) {
             if self.may_move(&wanted.name) {
                 request.requirements.push(wanted);
@@ -161,7 +161,7 @@ impl<'a> Scope<'a> {
             }
         }
         // It works, and cannot be had for another release of what it links to.
-        if self.fixed.contains(&package.name) && !self.suspects.contains(&package.name) {
+        if self.irreplaceable.contains(&package.name) && !self.suspects.contains(&package.name) {
             for provider in self.linked_by(id) {
                 request.constrain(&provider.name, &Specifier::release_of(&provider.version));
             }

@@ -227,6 +227,7 @@ fn describe_damage(
         version,
         paths,
         by,
+        is_direct,
         ..
     }: &Damage,
 ) -> String {
@@ -242,7 +243,11 @@ fn describe_damage(
         ),
         by.as_deref().unwrap_or_default(),
     );
-    let reinstall = format!("pip install --force-reinstall --no-deps {package}=={version}");
+    let reinstall = if *is_direct {
+        "install it again from the file, folder or address that it came from".to_owned()
+    } else {
+        format!("pip install --force-reinstall --no-deps {package}=={version}")
+    };
     let what = match *kind {
         "missing" => format!("{files} is in its RECORD, and is gone; to mend it: {reinstall}"),
         "changed" => {

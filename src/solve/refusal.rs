@@ -124,6 +124,18 @@ impl Refusal {
         })
     }
 
+    /// What packages require of others, including what no release could give within the request's constraints.
+    pub fn declared(&self) -> impl Iterator<Item = &Requirement> {
+        self.steps.iter().filter_map(|step| match step {
+            Step::Requires { requirement, .. } => Some(requirement),
+            Step::Unusable {
+                who: Some(_),
+                why: Unusable::NothingFits { requirement, .. },
+            } => Some(&**requirement),
+            _ => None,
+        })
+    }
+
     /// The source archives that only a build could tell the dependencies of.
     pub fn unknown_sources(&self) -> impl Iterator<Item = &VersionRuns> {
         self.steps.iter().filter_map(|step| match step {

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::host::Host;
 use super::package::Package;
+use crate::base::pep::Requirement;
 use crate::base::pep::{MarkerEnvironment, PackageName};
 use crate::model::accelerator::{Accelerator, Claim};
 use crate::model::knowledge::Projects;
@@ -75,6 +76,28 @@ impl Stack {
             .filter(|name| !required.contains(name))
             .cloned()
             .collect()
+    }
+}
+
+/// Turns on the extras that `asked_for` names, and those that the packages then ask of each other.
+pub fn turn_on_extras(
+    packages: &mut [Package],
+    asked_for: &[Requirement],
+    markers: &MarkerEnvironment,
+) {
+    let mut open = asked_for.to_vec();
+    for package in packages.iter() {
+        open.extend(package.firm_requirements(markers).cloned());
+    }
+    while let Some(wanted) = open.pop() {
+        for extra in wanted.extras {
+            if let Some(package) = packages.iter_mut().find(|it| it.name == wanted.name)
+                && !package.extras.contains(&extra)
+            {
+                package.extras.push(extra);
+                open.extend(package.firm_requirements(markers).cloned());
+            }
+        }
     }
 }
 

@@ -354,6 +354,41 @@ fn two_cuda_majors_pass_if_each_has_its_runtime_and_the_target_allows_both() {
 }
 
 #[test]
+fn two_cuda_majors_fail_if_nvidias_wheels_overwrite_each_other() {
+    let user = |name, major| {
+        extension(name, "1", |module| {
+            with_runtime(module, major, "$ORIGIN/..")
+        })
+        .requires(&format!("nvidia-cuda-runtime-cu{major}"))
+    };
+    let runtime =
+        |version| cuda_runtime(version).file("nvidia/cuda_runtime/include/cuda.h", version);
+    let index = Index::new(&[
+        user("old", 11),
+        user("new", 12),
+        runtime("11.8"),
+        runtime("12.8"),
+    ]);
+    let project = uv_project(&index, "dependencies = ['old', 'new']");
+    project.run("audit").exits(1).says("libcudart.so.11");
+    Project::new(&index, "old = '*'\nnew = '*'")
+        .run("lock")
+        .exits(1)
+        .says("libcudart.so.1");
+}
+
+#[test]
+fn a_pin_whose_metadata_needs_a_newer_python_fails() {
+    let index = Index::new(&[Wheel::new("late", "1").header("Requires-Python", ">=3.99")]);
+    Project::empty()
+        .env("UV_DEFAULT_INDEX", &index.url())
+        .write("requirements.txt", "late==1\n")
+        .run("audit")
+        .exits(1)
+        .says("late 1");
+}
+
+#[test]
 fn a_clash_of_a_linked_library_fails_since_the_order_of_installing_decides() {
     let nccl = |name, symbol| {
         Wheel::new(name, "2").library(

@@ -34,6 +34,10 @@ impl Specifier {
             .map_or(Self::exactly(version), |part| Self(part.into()))
     }
 
+    pub fn other_than(version: &Version) -> Self {
+        Self(VersionSpecifier::not_equals_version(version.clone().without_local()).into())
+    }
+
     pub fn newer_than(version: &Version) -> Self {
         Self(VersionSpecifier::greater_than_version(version.clone().without_local()).into())
     }

@@ -53,7 +53,23 @@ struct Wanted {
     name: PackageName,
     #[serde(default)]
     specifier: Specifier,
+    #[serde(default)]
+    extras: Vec<ExtraName>,
     marker: Option<String>,
+}
+
+impl Wanted {
+    fn is_of_an_extra(&self) -> bool {
+        self.marker
+            .as_ref()
+            .is_some_and(|marker| marker.contains("extra"))
+    }
+
+    fn requirement(&self) -> Requirement {
+        let mut requirement = Requirement::new(self.name.clone(), self.specifier.clone());
+        requirement.extras.clone_from(&self.extras);
+        requirement
+    }
 }
 
 type Source = BTreeMap<String, String>;
@@ -209,19 +225,51 @@ impl UvLock {
                     .iter()
                     .chain(groups)
                     .filter(applies)
-                    .map(|wanted| Requirement::new(wanted.name.clone(), wanted.specifier.clone())),
+                    .map(Wanted::requirement),
             );
         }
         demands
     }
 
-    /// The packages that have another version on other machines.
+    /// The packages that other machines have in another version, or can: a member asks for them twice, under two markers.
     pub fn forked(&self) -> BTreeSet<PackageName> {
-        let twins = self
+        let mut forked = BTreeSet::new();
+        for [package, next] in self.package.array_windows() {
+            if package.name == next.name {
+                forked.insert(package.name.clone());
+            }
+        }
+        for package in &self.package {
+            let without_extras = package
+                .metadata
+                .requires_dist
+                .iter()
+                .filter(|it| !it.is_of_an_extra());
+            let mut seen = BTreeSet::new();
+            for wanted in without_extras {
+                if !seen.insert(&wanted.name) {
+                    forked.insert(wanted.name.clone());
+                }
+            }
+        }
+        forked
+    }
+
+    /// The members' limits on packages that have one version for all machines. One for Windows alone holds here too.
+    pub fn limits_for_all_machines(&self) -> Vec<Requirement> {
+        let forked = self.forked();
+        let all = self
             .package
-            .array_windows()
-            .filter(|[a, b]| a.name == b.name);
-        twins.map(|[package, _]| package.name.clone()).collect()
+            .iter()
+            .flat_map(|it| &it.metadata.requires_dist);
+        all.filter(|wanted| !wanted.is_of_an_extra() && !forked.contains(&wanted.name))
+            .map(Wanted::requirement)
+            .collect()
+    }
+
+    /// The Pythons that the lock is for.
+    pub fn pythons(&self) -> Option<&Specifier> {
+        self.requires_python.as_ref()
     }
 
     /// The project in the lock's folder, or every member of a workspace that is no project itself.

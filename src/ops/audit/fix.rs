@@ -4,7 +4,8 @@ use std::path::Path;
 
 use super::subject::{Contents, Kind, Subject};
 use crate::base::error::{Error, Result};
-use crate::base::pep::{Requirement, Specifier};
+use crate::base::pep::{Requirement, Specifier, Version, python_is_new_enough};
+use crate::check::Releases;
 use crate::formats::foreign::constraints;
 use crate::model::finding::Party;
 use crate::model::target::Target;
@@ -29,11 +30,12 @@ pub fn find_and_write(
     reason: &str,
 ) -> Result<Fixed> {
     let catalog = workspace.catalog(&mut request)?;
+    let beside = constraints_beside(subject, &request.target)?;
     for wanted in contents
         .demands
         .iter()
-        .cloned()
-        .chain(constraints_beside(subject, &request.target)?)
+        .chain(&contents.limits)
+        .chain(&beside)
     {
         if request.requirement(&wanted.name).is_some() {
             request.require(&wanted.name, &wanted.specifier);
@@ -41,7 +43,10 @@ pub fn find_and_write(
             request.constrain(&wanted.name, &wanted.specifier);
         }
     }
-    let changes = match repair(&audited.stack, &audited.report, &request, &catalog)? {
+    // A list of pins does not tell which extras it was compiled with.
+    let mut demands = contents.demands.clone();
+    demands.extend(beside.into_iter().filter(|it| !it.extras.is_empty()));
+    let changes = match repair_for_all_parts(&catalog, audited, &mut request, &demands)? {
         Repair::Found(changes) => changes,
         Repair::Refused(refusal) => {
             return Ok(Fixed::Refused {
@@ -51,26 +56,18 @@ pub fn find_and_write(
         }
         Repair::NotFound => return Ok(Fixed::NotFound),
     };
-    let mut constraints: Vec<Requirement> = changes.decisive.iter().map(exactly).collect();
-    if let Some(refusal) =
-        objection_of_other_parts(&catalog, &audited.stack, &request, contents, &constraints)?
-    {
-        return Ok(Fixed::Refused {
-            refusal,
-            constraints: request.constraints,
-        });
-    }
-    for constraint in constraints
-        .iter_mut()
-        .filter(|constraint| contents.forked.contains(&constraint.name))
-    {
-        let here = format!(
-            "sys_platform == 'linux' and python_version == '3.{}'",
-            request.target.python.minor
-        );
-        *constraint = format!("{constraint}; {here}")
-            .parse()
-            .map_err(Error::input)?;
+    let mut constraints = Vec::new();
+    for release in &changes.decisive {
+        let mut constraint = exactly(release);
+        if contents.forked.contains(&release.name)
+            || drops_a_python(release, contents, &request.target, &catalog)?
+        {
+            let minor = request.target.python.minor;
+            let for_here =
+                format!("{constraint}; sys_platform == 'linux' and python_version == '3.{minor}'");
+            constraint = for_here.parse().map_err(Error::input)?;
+        }
+        constraints.push(constraint);
     }
     let (file, next) = match subject.kind {
         Kind::Uv => (subject.pyproject(), NextStep::UvLock),
@@ -92,6 +89,66 @@ pub fn find_and_write(
         constraints,
         additions: changes.undeclared.iter().map(exactly).collect(),
     })
+}
+
+/// A repair that suits `demands` too. What other parts of the project object to goes into `request` as constraints.
+fn repair_for_all_parts(
+    catalog: &dyn Catalog,
+    audited: &Audited,
+    request: &mut Request,
+    demands: &[Requirement],
+) -> Result<Repair> {
+    loop {
+        let changes = match repair(&audited.stack, &audited.report, request, catalog)? {
+            Repair::Found(changes) => changes,
+            none => return Ok(none),
+        };
+        let constraints: Vec<Requirement> = changes.decisive.iter().map(exactly).collect();
+        let Some(objection) =
+            objection_of_other_parts(catalog, &audited.stack, request, demands, &constraints)?
+        else {
+            return Ok(Repair::Found(changes));
+        };
+        let mut has_narrowed = false;
+        for wanted in objection.declared() {
+            let rules_out = |release: &Party| {
+                release.name == wanted.name && !wanted.specifier.contains(&release.version)
+            };
+            if changes.installs.iter().any(rules_out) {
+                request.constrain(&wanted.name, &wanted.specifier);
+                has_narrowed = true;
+            }
+        }
+        if !has_narrowed {
+            return Ok(Repair::Refused(objection));
+        }
+    }
+}
+
+/// Whether the lock is also for a Python that is too old for this release.
+fn drops_a_python(
+    release: &Party,
+    contents: &Contents,
+    target: &Target,
+    releases: &dyn Releases,
+) -> Result<bool> {
+    let Some(pythons) = &contents.pythons else {
+        return Ok(false);
+    };
+    let mut older = 0..u64::from(target.python.minor);
+    let Some(oldest) = older.find(|minor| pythons.allows_series(&[3, *minor])) else {
+        return Ok(false);
+    };
+    let listing = releases.listing(&release.name)?;
+    let mut files = listing.candidates.iter();
+    let Some(file) = files.find(|file| file.version == release.version) else {
+        return Ok(false);
+    };
+    let range = releases
+        .metadata(file)?
+        .ok()
+        .and_then(|metadata| metadata.requires_python.clone());
+    Ok(range.is_some_and(|range| !python_is_new_enough(&range, &Version::new([3, oldest]))))
 }
 
 fn exactly(release: &Party) -> Requirement {
@@ -120,7 +177,7 @@ fn objection_of_other_parts(
     catalog: &dyn Catalog,
     stack: &Stack,
     request: &Request,
-    contents: &Contents,
+    demands: &[Requirement],
     constraints: &[Requirement],
 ) -> Result<Option<Refusal>> {
     let mut whole = request.clone();
@@ -133,10 +190,9 @@ fn objection_of_other_parts(
             whole.excluded.insert(package.name.clone());
         }
     }
-    let of_other_parts = contents
-        .demands
+    let of_other_parts = demands
         .iter()
-        .filter(|wanted| request.requirement(&wanted.name).is_none());
+        .filter(|wanted| request.requirement(&wanted.name).is_none() || !wanted.extras.is_empty());
     whole.requirements.extend(of_other_parts.cloned());
     whole
         .requirements

@@ -9,7 +9,7 @@ use tracing::info_span;
 use super::files::{Pick, pick};
 use super::subject::{Kind, Subject};
 use crate::base::error::{Error, Result};
-use crate::base::pep::{MarkerEnvironment, PackageName, Requirement};
+use crate::base::pep::{MarkerEnvironment, PackageName, python_is_new_enough};
 use crate::base::sync::parallel_map;
 use crate::check::Releases;
 use crate::formats::foreign::Pinned;
@@ -20,7 +20,9 @@ use crate::solve::Request;
 use crate::sources::catalog::IndexCatalog;
 use crate::sources::index::Filter;
 use crate::sources::installed::SEEDED;
-use crate::stack::{Analysis, Package, Preloads, Source, Stack, Trusted, likeliest_accelerator};
+use crate::stack::{
+    Analysis, Package, Preloads, Source, Stack, Trusted, likeliest_accelerator, turn_on_extras,
+};
 
 pub fn of_pins(
     workspace: &Workspace,
@@ -131,8 +133,14 @@ fn package(
             let metadata = releases.metadata(&wheel)?;
             let metadata =
                 metadata.map_err(|cause| Error::malformed(cause).context(&wheel.file.filename))?;
-            package.requires.clone_from(&metadata.requires);
             package.version = wheel.version.clone();
+            // Not every index's page tells this.
+            if let Some(range) = &metadata.requires_python
+                && !python_is_new_enough(range, &request.target.python.version())
+            {
+                return Ok(package);
+            }
+            package.requires.clone_from(&metadata.requires);
             package.analysis = Some(releases.analysis(&wheel)?);
             package.source = Source::Index(wheel);
         }
@@ -140,24 +148,8 @@ fn package(
     Ok(package)
 }
 
-/// One package's requirement can turn another's extra on, and so add to its requirements.
 fn keep_requirements_that_apply(packages: &mut [Package], markers: &MarkerEnvironment) {
-    let mut open: Vec<usize> = (0..packages.len()).collect();
-    while let Some(at) = open.pop() {
-        let asked_for: Vec<_> = packages[at]
-            .firm_requirements(markers)
-            .flat_map(Requirement::parts)
-            .collect();
-        for (name, extra) in asked_for {
-            if let Some(extra) = extra
-                && let Ok(other) = packages.binary_search_by(|package| package.name.cmp(&name))
-                && !packages[other].extras.contains(&extra)
-            {
-                packages[other].extras.push(extra);
-                open.push(other);
-            }
-        }
-    }
+    turn_on_extras(packages, &[], markers);
     for Package {
         name,
         extras,

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::base::error::{Error, Result};
+use crate::base::pep::Specifier;
 use crate::base::pep::{PackageName, Requirement};
 use crate::formats::foreign::{Listed, Pinned, PoetryLock, Pylock, Selection, Supply, UvLock};
 use crate::formats::manifest::Manifest;
@@ -37,8 +38,12 @@ pub struct Contents {
     pub manifest: Manifest,
     /// What a fix must leave possible: the requirements of the project's other parts too.
     pub demands: Vec<Requirement>,
-    /// Packages that other machines get in other versions.
+    /// What a fix must keep to, though it may be written for another machine.
+    pub limits: Vec<Requirement>,
+    /// Packages that other machines may get in other versions.
     pub forked: BTreeSet<PackageName>,
+    /// The Pythons that are locked together with the audited one.
+    pub pythons: Option<Specifier>,
 }
 
 impl Subject {
@@ -113,7 +118,10 @@ impl Subject {
         contents.pins = match self.kind {
             Kind::Uv => {
                 let lock: UvLock = files::read_toml(path)?;
-                (contents.demands, contents.forked) = (lock.demands(selection), lock.forked());
+                contents.demands = lock.demands(selection);
+                contents.limits = lock.limits_for_all_machines();
+                contents.forked = lock.forked();
+                contents.pythons = lock.pythons().cloned();
                 lock.pins(path, selection, |group| project.is_default_group(group))?
             }
             Kind::Pylock => files::read_toml::<Pylock>(path)?.pins(path, selection)?,

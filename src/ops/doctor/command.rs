@@ -8,6 +8,7 @@ use tracing::info;
 
 use super::stack::{self, cores};
 use crate::base::error::Result;
+use crate::base::pep::Metadata;
 use crate::base::sync::parallel_map;
 use crate::check::{NoReleases, check};
 use crate::console::Ui;
@@ -31,15 +32,16 @@ pub fn doctor(ui: Ui, settings: &Settings, path: Option<&Path>, as_json: bool) -
     let environment = Environment::open(&path, host::python_path())?;
     let nvidia = host::nvidia();
     let target = this_machine(&environment, &nvidia);
-    let (workspace, mut request) =
-        match project_of(&environment).map(|root| open_project(root, &target, settings)) {
-            Some(Ok(opened)) => opened,
-            Some(Err(error)) => {
-                ui.status(&report::doctor::project_unread(&error));
-                without_project(&target, settings)?
-            }
-            None => without_project(&target, settings)?,
-        };
+    let (workspace, mut request) = match project_of(&environment)
+        .map(|root| open_project(root, &environment, &target, settings))
+    {
+        Some(Ok(opened)) => opened,
+        Some(Err(error)) => {
+            ui.status(&report::doctor::project_unread(&error));
+            without_project(&target, settings)?
+        }
+        None => without_project(&target, settings)?,
+    };
     let diagnosis = diagnose(&environment, &workspace, &mut request, nvidia.fault)?;
     // The diagnosis is on screen before the search for a fix.
     if !as_json {
@@ -93,6 +95,7 @@ fn project_of(environment: &Environment) -> Option<PathBuf> {
 /// The project gives its indexes, waivers, constraints and own code. The machine is still this one.
 fn open_project(
     root: PathBuf,
+    environment: &Environment,
     target: &Target,
     settings: &Settings,
 ) -> Result<(Workspace, Request)> {
@@ -103,6 +106,19 @@ fn open_project(
     let machine = likeliest.map_or(DEFAULT, |(name, _)| name);
     let workspace = Workspace::new(manifest.flat(machine, &Parts::new())?, root, settings)?;
     let mut request = workspace.manifest.request(target);
+    for part in manifest.parts() {
+        let with_part = manifest.flat(machine, &Parts::from([part]))?;
+        for wanted in with_part.requirements(DEFAULT) {
+            // Nothing records which extras and groups are installed. What is met now must stay met.
+            let is_met = environment.distributions.iter().any(|installed| {
+                let Metadata { name, version, .. } = &installed.metadata;
+                *name == wanted.name && wanted.specifier.contains(version)
+            });
+            if is_met && !request.requirements.contains(&wanted) {
+                request.constrain(&wanted.name, &wanted.specifier);
+            }
+        }
+    }
     request.imports.sources = workspace.own_sources();
     // Locking has the user's leave to run builds. A diagnosis does not.
     request.builds_metadata = false;

@@ -16,7 +16,7 @@ use crate::solve::Request;
 use crate::sources::installed::{Distribution, Environment, Machine, RecordEntry, read_facts};
 use crate::sources::net::LocalFile;
 use crate::stack::{
-    Analysis, FilesAtHand, Package, Preloads, Source, Stack, likeliest_accelerator,
+    Analysis, FilesAtHand, Package, Preloads, Source, Stack, likeliest_accelerator, turn_on_extras,
 };
 
 /// `records` are those of the environment's distributions.
@@ -27,9 +27,14 @@ pub fn of_environment(
 ) -> Result<Stack> {
     let _span = info_span!("read").entered();
     let installed: Vec<_> = environment.distributions.iter().zip(records).collect();
-    let packages = parallel_map(&installed, cores(), |(distribution, record)| {
+    let mut packages = parallel_map(&installed, cores(), |(distribution, record)| {
         package(environment, distribution, record, request)
     })?;
+    turn_on_extras(
+        &mut packages,
+        &request.requirements,
+        &request.target.markers()?,
+    );
 
     // What is installed tells the accelerator, whether or not this machine can run it.
     let any_machine = Target {

@@ -28,6 +28,9 @@ pub struct Damage {
     pub paths: Vec<String>,
     /// Whose file is there instead.
     pub by: Option<String>,
+    /// Whether it came from a folder or an address. An index may have anything under its name.
+    #[serde(skip)]
+    pub is_direct: bool,
 }
 
 /// `checked` holds the libraries that something loads.
@@ -114,6 +117,7 @@ pub fn compare(
             Damage {
                 severity,
                 kind,
+                is_direct: environment.distributions[at].origin().is_some(),
                 package: label(at).name.to_string(),
                 version: label(at).version.to_string(),
                 paths,
