@@ -8,6 +8,7 @@ use tracing::{debug_span, info_span};
 use super::imports::{self, ImportReport};
 use super::native::{self, Bindings, Context, Witnessed};
 use super::policy::Policy;
+use super::reach::Reach;
 use super::reader::Reader;
 use super::releases::Releases;
 use super::report::{Fault, Report};
@@ -64,30 +65,39 @@ impl Checker<'_> {
             wants_warnings: self.wants_warnings,
         };
         let history = ReleaseHistory::new(self.releases, self.policy);
-        let mut report = loop {
-            let report = self.check_libraries(stack, &reader, memory)?;
+        let mut reach = Reach::default();
+        // Each part may learn something that changes the verdict on the libraries. They are then judged again.
+        loop {
+            let mut report = self.check_libraries(stack, &reader, &reach, memory)?;
+            if reach.excuse_more(&report, &reader)? {
+                continue;
+            }
             if stack.is_partly_read() || report.faults.iter().any(self.stops_at) {
                 return Ok(report);
             }
-            // What was left to the host may be a library that a dependency has dropped. That changes the verdict.
+            // What was left to the host may be a library that a dependency has dropped.
             let witnessed = history.former_shippers(stack, &report.doubts)?;
-            if witnessed.is_subset(&memory.witnessed) {
-                break report;
+            if !witnessed.is_subset(&memory.witnessed) {
+                memory.witnessed.extend(witnessed);
+                continue;
             }
-            memory.witnessed.extend(witnessed);
-        };
-        let of_imports = self.check_imports(stack, &reader, memory)?;
-        report.findings.extend(of_imports.findings.iter().cloned());
-        report.findings.sort_by_key(|finding| finding.severity);
-        report.faults.extend(of_imports.faults.iter().cloned());
-        report.imports.clone_from(&of_imports.uses);
-        Ok(report)
+            let of_imports = self.check_imports(stack, &reader, memory)?;
+            report.imports.clone_from(&of_imports.uses);
+            if reach.require_reached(&report, &of_imports.named_by_user) {
+                continue;
+            }
+            report.findings.extend(of_imports.findings.iter().cloned());
+            report.findings.sort_by_key(|finding| finding.severity);
+            report.faults.extend(of_imports.faults.iter().cloned());
+            return Ok(report);
+        }
     }
 
     fn check_libraries(
         &self,
         stack: &Stack,
         reader: &Reader<'_>,
+        reach: &Reach,
         memory: &Memory,
     ) -> Result<Report> {
         let _span = debug_span!("libraries").entered();
@@ -98,6 +108,7 @@ impl Checker<'_> {
             host: &*stack.host,
             accelerator: stack.accelerator,
             preloads: &stack.preloads,
+            reach,
             witnessed: &memory.witnessed,
             bindings: &memory.bindings,
         };

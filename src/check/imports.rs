@@ -29,6 +29,7 @@ pub struct ImportReport {
     pub faults: Vec<Fault>,
     /// Who imports from whom.
     pub uses: BTreeSet<(PackageId, PackageId)>,
+    pub named_by_user: BTreeSet<PackageId>,
 }
 
 pub fn check(reader: &Reader<'_>) -> Result<ImportReport> {
@@ -75,6 +76,7 @@ pub fn check(reader: &Reader<'_>) -> Result<ImportReport> {
         ));
     }
     report.uses = walk.uses;
+    report.named_by_user = walk.named_by_user;
     Ok(report)
 }
 

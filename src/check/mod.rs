@@ -6,6 +6,7 @@
 //! | Part | Job |
 //! |---|---|
 //! | `native` | Libraries: what is opened, what glibc's loader would do, and whether there is code for the GPUs. |
+//! | `reach` | Which packages the stack works without, so that their faults move no version. |
 //! | `python` | The walk over imports, which finds names that seem to be missing. |
 //! | `abi` | What a package was built with and must find again, such as NumPy 1. One file for each rule. |
 //! | `history` | Asks other releases, which turns a suspicion into a failure. |
@@ -20,6 +21,7 @@ mod native;
 mod policy;
 pub mod python;
 mod question;
+mod reach;
 mod reader;
 mod releases;
 mod report;

@@ -55,6 +55,10 @@ pub enum Excuse {
     },
     /// It extends a framework that its package otherwise does without.
     Plugin,
+    /// Nobody asked for its package, and this user of it goes on if the import fails.
+    Guarded {
+        by: Party,
+    },
     /// Few of the package's libraries need it.
     Optional,
     /// Nothing says that the package uses the one that ships its library.

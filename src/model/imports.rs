@@ -71,8 +71,16 @@ pub enum Check {
 pub struct Starts {
     pub check: Check,
     pub packages: Vec<PackageName>,
+    /// Those among `packages` that seem to have come with another's extra, and not by the user's wish.
+    pub of_extras: BTreeSet<PackageName>,
     pub modules: Vec<String>,
     pub sources: Arc<Vec<OwnSource>>,
+}
+
+impl Starts {
+    pub fn is_asked_for(&self, name: &PackageName) -> bool {
+        self.packages.contains(name) && !self.of_extras.contains(name)
+    }
 }
 
 /// A file of the user's own.

@@ -132,6 +132,17 @@ pub enum Statement {
     Raise(Text),
 }
 
+/// How some code imports a module. Of several imports, the greatest counts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum ImportUse {
+    Never,
+    /// Only inside a `try` that goes on without it, whatever is raised.
+    Guarded,
+    /// The same, but only an `ImportError` is caught. A library that is opened by hand raises an `OSError`.
+    GuardedAgainstImportError,
+    Unguarded,
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Handler {
     pub exceptions: Vec<Text>,

@@ -277,6 +277,10 @@ fn excuse(finding: &Finding) -> String {
         Some(Excuse::Vouched { by }) => {
             format!(" ({by} pins this pair, so it is taken to work without this library)")
         }
+        Some(Excuse::Guarded { by }) => format!(
+            " ({by} does without {name} if it does not load; to require it, list {name} among your packages)",
+            name = finding.package.name
+        ),
         Some(Excuse::Plugin) => {
             " (it is an optional plugin, so the rest of the package works without it)".to_owned()
         }

@@ -23,7 +23,7 @@ pub enum DecisionPriority {
     /// Earlier fields weigh more.
     Package {
         standing: Standing,
-        /// Neither requested nor linked.
+        /// It is not requested, and no link of its has been at fault.
         is_obscure: bool,
         depth_as_provider: u32,
         place_after_swaps: usize,
@@ -104,9 +104,10 @@ impl Run<'_, '_> {
         }
     }
 
+    /// A link alone changes no order, so that without a fault the answer is uv's.
     fn is_prominent(&self, name: &PackageName) -> bool {
         self.request.requirement(name).is_some()
-            || self.learned.ranks.is_linked(name)
+            || self.learned.ranks.is_linked(name) && self.learned.blames(name)
             || self.learned.swaps.promoted.contains(name)
     }
 

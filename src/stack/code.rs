@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::base::error::Result;
 use crate::model::facts::InstalledFile;
-use crate::model::python::{Declaration, ExtensionStrings, Module};
+use crate::model::python::{Declaration, ExtensionStrings, ImportUse, Module};
 
 /// Reads one package's files, as far as they are asked for.
 pub trait Code: Send + Sync {
@@ -31,6 +31,11 @@ pub trait Code: Send + Sync {
     /// Whether any of the Python files among `files` has this text.
     fn mentions(&self, _files: &[InstalledFile], _text: &str) -> Result<bool> {
         Ok(false)
+    }
+
+    /// How the Python files among `files` import a top-level module. Where that is not known, it is without a guard.
+    fn import_use(&self, _files: &[InstalledFile], _module: &str) -> Result<ImportUse> {
+        Ok(ImportUse::Unguarded)
     }
 
     /// Whether installing it may add modules that are not among its files.

@@ -42,6 +42,7 @@ mod outputs;
 mod parts;
 mod preferences;
 mod project;
+mod reach;
 mod reading_less;
 mod repairs;
 mod reports;

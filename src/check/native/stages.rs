@@ -40,7 +40,7 @@ pub fn check(
 
     for (id, wheel) in stack.wheels() {
         for fault in accelerator::judge(&stack, id, wheel) {
-            judge.report.add(fault);
+            judge.add_fault_of(id, fault);
         }
     }
     // On the wrong accelerator, what else is missing would only distract.

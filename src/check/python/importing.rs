@@ -36,11 +36,15 @@ impl Machine<'_> {
                 return self.miss_module(name, end, parent);
             };
             if self.is_certain() {
-                self.walk.uses.extend(
-                    self.consumer()
-                        .zip(self.modules[module.0].owner())
-                        .filter(|(user, used)| user != used),
-                );
+                match (self.consumer(), self.modules[module.0].owner()) {
+                    (Some(user), Some(used)) if user != used => {
+                        self.walk.uses.insert((user, used));
+                    }
+                    (None, Some(used)) => {
+                        self.walk.named_by_user.insert(used);
+                    }
+                    _ => {}
+                }
                 self.run(module);
             }
             parent = Some(module);

@@ -14,6 +14,8 @@ pub struct Walk {
     pub needs: Vec<Need>,
     /// Who imports from whom.
     pub uses: BTreeSet<(PackageId, PackageId)>,
+    /// The packages that the user's own code, or a module that the manifest names, is sure to import.
+    pub named_by_user: BTreeSet<PackageId>,
     /// Files on the way that were not checked, each with its package and the reason.
     pub unread: Vec<(PackageId, String, String)>,
 }

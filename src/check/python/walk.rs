@@ -41,6 +41,8 @@ pub fn walk(site: &Site<'_>, starts: &Starts) -> Result<Walk> {
                 .map(|code| (package, code)),
         );
     }
+    // So far it has only the packages that the walk began with.
+    machine.walk.named_by_user.clear();
     for module in &starts.modules {
         machine.import(module);
     }
@@ -49,6 +51,7 @@ pub fn walk(site: &Site<'_>, starts: &Starts) -> Result<Walk> {
         return Ok(Walk::default());
     }
     machine.is_optional = true;
+    let named_in_manifest = machine.walk.named_by_user.clone();
     // A package whose own import does next to nothing may be there for its programs, or its generated code.
     for (package, code) in shells {
         let generated = package
@@ -62,6 +65,7 @@ pub fn walk(site: &Site<'_>, starts: &Starts) -> Result<Walk> {
             .chain(&generated)
             .for_each(|module| drop(machine.import(module)));
     }
+    machine.walk.named_by_user = named_in_manifest;
     for own in starts.sources.iter() {
         let id = machine.add_module(&own.path, Found::Opaque(None));
         (machine.modules[id.0].own_path, machine.modules[id.0].source) =

@@ -4,12 +4,14 @@ mod declarations;
 mod dynamic_features;
 mod expression;
 mod extension_strings;
+mod guards;
 mod lines;
 mod statement;
 mod trim;
 
 pub use declarations::declarations;
 pub use extension_strings::extension_strings;
+pub use guards::import_use;
 use ruff_python_ast::PySourceType;
 
 use crate::base::limits;

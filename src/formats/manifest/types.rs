@@ -341,6 +341,7 @@ impl Manifest {
                     .iter()
                     .map(|wanted| wanted.name.clone())
                     .collect(),
+                of_extras: Default::default(),
                 modules: self
                     .imports
                     .modules

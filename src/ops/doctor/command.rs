@@ -149,8 +149,13 @@ fn diagnose(
         request.target.gpus = host::amd_gpus();
         request.target.driver = None;
     }
-    for leaf in stack.leaves(&request.target.markers()?) {
+    let markers = request.target.markers()?;
+    let of_extras = stack::in_installed_extras(environment, &markers);
+    for leaf in stack.leaves(&markers) {
         if !SEEDED.contains(&leaf.as_str()) && !request.imports.packages.contains(&leaf) {
+            if of_extras.contains(&leaf) {
+                request.imports.of_extras.insert(leaf.clone());
+            }
             request.imports.packages.push(leaf);
         }
     }

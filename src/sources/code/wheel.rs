@@ -13,7 +13,7 @@ use crate::base::{limits, text};
 use crate::extract::python;
 use crate::extract::wheel::{Entry, Sources, Wheel};
 use crate::model::facts::{InstalledFile, WheelFacts};
-use crate::model::python::{Declaration, ExtensionStrings, Module};
+use crate::model::python::{Declaration, ExtensionStrings, ImportUse, Module};
 use crate::sources::cache::{Bucket, Cache};
 use crate::stack::Code;
 
@@ -26,6 +26,7 @@ struct Stored {
     extension_strings: BTreeMap<String, (u64, Option<Arc<ExtensionStrings>>)>,
     scripts: Option<Vec<String>>,
     mentions: BTreeMap<String, bool>,
+    import_uses: BTreeMap<String, ImportUse>,
     headers: BTreeMap<String, Arc<Vec<Declaration>>>,
     #[serde(skip)]
     has_news: bool,
@@ -289,6 +290,26 @@ impl Code for WheelCode {
             stored.mentions.insert(text.to_owned(), is_there);
         });
         Ok(is_there)
+    }
+
+    fn import_use(&self, files: &[InstalledFile], module: &str) -> Result<ImportUse> {
+        if let Some(known) = self.stored().import_uses.get(module) {
+            return Ok(*known);
+        }
+        let sources = self.sources()?;
+        let python_files = files.iter().filter(|file| file.path.ends_with(".py"));
+        let entries = python_files.filter_map(|file| sources.entry(&file.path));
+        let mut found = ImportUse::Never;
+        for entry in entries.filter(|entry| entry.size <= limits::PYTHON_BYTES) {
+            found = found.max(python::import_use(&sources.contents(entry)?, module));
+            if found == ImportUse::Unguarded {
+                break;
+            }
+        }
+        self.keep(|stored| {
+            stored.import_uses.insert(module.to_owned(), found);
+        });
+        Ok(found)
     }
 
     fn scripts(&self) -> Result<Vec<String>> {

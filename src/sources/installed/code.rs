@@ -8,6 +8,7 @@ use crate::base::{limits, text};
 use crate::extract::elf::Plain;
 use crate::extract::python;
 use crate::model::facts::InstalledFile;
+use crate::model::python::ImportUse;
 use crate::model::python::{Declaration, ExtensionStrings, Module};
 use crate::sources::net::LocalFile;
 use crate::stack::Code;
@@ -50,6 +51,21 @@ impl Code for InstalledCode {
         let mut contents =
             sources.filter_map(|file| std::fs::read(self.site.join(&file.path)).ok());
         Ok(contents.any(|source| memchr::memmem::find(&source, text.as_bytes()).is_some()))
+    }
+
+    fn import_use(&self, files: &[InstalledFile], module: &str) -> Result<ImportUse> {
+        let mut found = ImportUse::Never;
+        for file in files.iter().filter(|file| file.path.ends_with(".py")) {
+            if let Ok(source) = std::fs::read(self.site.join(&file.path))
+                && source.len() as u64 <= limits::PYTHON_BYTES
+            {
+                found = found.max(python::import_use(&source, module));
+            }
+            if found == ImportUse::Unguarded {
+                break;
+            }
+        }
+        Ok(found)
     }
 
     fn scripts(&self) -> Result<Vec<String>> {

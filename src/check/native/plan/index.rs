@@ -6,6 +6,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use crate::base::pep::PackageName;
 use crate::base::{paths, text};
 use crate::check::native::loader::Bindings;
+use crate::check::reach::Reach;
 use crate::model::accelerator::Accelerator;
 use crate::model::knowledge::{Knowledge, Owner};
 use crate::model::target::Target;
@@ -21,6 +22,7 @@ pub struct Context<'a> {
     pub knowledge: &'a Knowledge,
     pub host: &'a dyn Host,
     pub accelerator: Accelerator,
+    pub reach: &'a Reach,
     pub witnessed: &'a Witnessed,
     pub bindings: &'a Bindings,
     /// A package whose failures no pin excuses.

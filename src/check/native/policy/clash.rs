@@ -56,6 +56,9 @@ fn crowded_out(stack: &StackIndex<'_>, clashes: &Clashes<'_>) -> Vec<Fault> {
     }
     let mut failures = Vec::new();
     for (id, wheel) in stack.wheels() {
+        if stack.context.reach.guarded_by(id).is_some() {
+            continue;
+        }
         for mut fault in accelerator::judge(stack, id, wheel) {
             if fault.drawback.take().is_some() {
                 fault.evidence.add(inquiry.evidence.clone());

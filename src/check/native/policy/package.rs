@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::excuses::failure;
 use super::trial::{self, LoadResult};
 use crate::base::error::Result;
+use crate::base::pep::PackageName;
 use crate::base::text;
 use crate::check::evidence::Evidence;
 use crate::check::native::inquiry::Inquiry;
@@ -17,6 +18,9 @@ use crate::model::facts::VersionNeed;
 use crate::model::finding::{Excuse, Finding, Problem, Severity};
 use crate::stack::{Analysis, Group, PackageId};
 
+/// A library serves a side feature if at most one in so many of a wheel's modules needs it.
+const MODULES_FOR_EACH_OF_A_SIDE_FEATURE: usize = 10;
+
 /// The report so far, and what the later steps need to know about it.
 pub struct Judge<'a> {
     pub plan: &'a Plan<'a>,
@@ -28,6 +32,23 @@ pub struct Judge<'a> {
 }
 
 impl<'a> Judge<'a> {
+    /// For a fault that stops `package` from loading. An optional package gets one warning, however many it has.
+    pub fn add_fault_of(&mut self, package: PackageId, mut fault: Fault) {
+        let Some(user) = self.plan.stack.context.reach.guarded_by(package) else {
+            return self.report.add(fault);
+        };
+        let is_told = self.report.findings.iter().any(|finding| {
+            matches!(finding.excuse, Some(Excuse::Guarded { .. }))
+                && finding.package.name == fault.finding.package.name
+        });
+        if fault.drawback.is_none() && !is_told {
+            fault
+                .finding
+                .excuse_with(Excuse::Guarded { by: user.clone() });
+            self.report.add(fault);
+        }
+    }
+
     pub fn package(
         &mut self,
         package: PackageId,
@@ -54,15 +75,22 @@ impl<'a> Judge<'a> {
                 .filter(|(group, ..)| group.only_choice().is_some())
                 .map(|(_, loading, _)| loading),
         );
-        let is_minor = |fault: &Fault| matches!(&fault.finding.problem, Problem::NotOnMachine { soname, .. } if !required.contains(soname));
+        let side_features = side_features(stack, wheel, &awake);
+        let is_minor = |fault: &Fault| match &fault.finding.problem {
+            Problem::NotOnMachine { soname, .. } => !required.contains(soname),
+            Problem::NotShipped { soname, provider } => {
+                side_features.contains(soname) && is_held_by_another(stack, &provider.name)
+            }
+            _ => false,
+        };
         // However few of its libraries need one, an import that opens them fails without it.
-        let imported = match awake
+        let mut imported = BTreeSet::new();
+        if awake
             .iter()
             .any(|(.., result)| result.failures().any(is_minor))
         {
-            true => reader.extensions_at_import(package, None)?,
-            false => BTreeSet::new(),
-        };
+            imported = reader.extensions_at_import(package, None)?;
+        }
         self.note_unchecked(package, wheel, &dormant, &awake);
         for (_, loading, result) in awake {
             self.record(&loading, &required);
@@ -74,7 +102,15 @@ impl<'a> Judge<'a> {
                 if may_be_loaded_by_hand(stack, &fault, reader)? {
                     fault.finding.severity = Severity::Warning;
                 }
-                self.report.add(fault);
+                if let Problem::NotShipped { soname, provider } = &fault.finding.problem
+                    && side_features.contains(soname)
+                    && !is_held_by_another(stack, &provider.name)
+                {
+                    let mut inquiry = Inquiry::new(stack);
+                    inquiry.assume_no_other(Question::Requires(provider.name.clone()), []);
+                    fault.evidence.add(inquiry.evidence);
+                }
+                self.add_fault_of(package, fault);
             }
         }
         Ok(())
@@ -343,6 +379,41 @@ fn may_be_loaded_by_hand(
         }
     }
     Ok(false)
+}
+
+/// The sonames of NVIDIA's that a wheel does not declare, and that only a few of its extension modules need.
+///
+/// Two of cupy's sixty modules need cuDNN 8. If torch brings cuDNN 9, those two do not load, and the rest of cupy works.
+fn side_features(
+    stack: &StackIndex<'_>,
+    wheel: &Analysis,
+    awake: &[(&Group, Loading, LoadResult)],
+) -> BTreeSet<String> {
+    let projects = &stack.context.knowledge.projects;
+    let mut users: BTreeMap<&str, BTreeSet<LibraryId>> = BTreeMap::new();
+    for (_, loading, _) in awake {
+        for need in &loading.needs {
+            if let Supply::NotShipped(provider) = need.supply
+                && projects.is_cuda_library(stack.name(provider).as_str())
+                && !stack.packages[loading.root.package].declares(stack.name(provider))
+            {
+                users.entry(&need.soname).or_default().insert(loading.root);
+            }
+        }
+    }
+    let is_side_module = |root: &LibraryId| {
+        wheel.contents.profiles[root.at].is_module && !projects.is_main_library(stack.path(*root))
+    };
+    users.retain(|_, roots| {
+        roots.len() * MODULES_FOR_EACH_OF_A_SIDE_FEATURE <= awake.len()
+            && roots.iter().all(is_side_module)
+    });
+    users.into_keys().map(str::to_owned).collect()
+}
+
+/// Whether some package requires this one. If none does, it is there only for its libraries, and can be any release.
+fn is_held_by_another(stack: &StackIndex<'_>, name: &PackageName) -> bool {
+    stack.packages.iter().any(|other| other.declares(name))
 }
 
 /// A failure that no added project mends.

@@ -1,0 +1,140 @@
+//! No version goes back for a file that nothing needs.
+
+use crate::support::fixtures::*;
+use crate::support::{Index, Library, Project, Wheel};
+
+/// `server` 2 brings a `backend` that never loads. `server` 1 does not.
+fn servers(code: &str) -> Vec<Wheel> {
+    vec![
+        python("server", "1", ""),
+        python("server", "2", "")
+            .file("server/attention.py", code)
+            .requires("backend"),
+        extension("backend", "1", |module| module.imports("defined_nowhere")),
+    ]
+}
+
+const GUARDED: &str = "try:\n    import backend\nexcept Exception:\n    backend = None\n";
+
+const ASKS_FOR_IT: &str = "def pick():\n    try:\n        import backend\n    except ImportError:\n        raise ValueError\n";
+
+#[test]
+fn a_package_behind_a_try_moves_no_version_in_any_command() {
+    let index = Index::new(&servers(&format!("{GUARDED}{ASKS_FOR_IT}")));
+    let project = Project::new(&index, "server = '*'");
+    project
+        .run("sync")
+        .exits(0)
+        .says("server 2 does without backend");
+    project.import("server.attention").exits(0);
+    project.import("backend").exits(1);
+    project.write("pins.txt", "server==2\nbackend==1\n");
+    project.run("check --deep").exits(0);
+    for command in ["doctor .venv", "audit pins.txt"] {
+        project.run(command).exits(0).says("does without backend");
+    }
+}
+
+#[test]
+fn catching_import_error_is_enough_for_a_module_that_python_imports() {
+    let mut wheels = servers(&GUARDED.replace("Exception", "ImportError"));
+    let backend = wheels.pop().unwrap();
+    wheels.push(backend.file("backend/__init__.py", "from . import _ext"));
+    let index = Index::new(&wheels);
+    let project = Project::new(&index, "server = '*'");
+    project.run("sync").exits(0).says("server 2 does without");
+    project.import("server.attention").exits(0);
+    project.import("backend").exits(1);
+}
+
+#[test]
+fn a_guard_counts_only_if_the_code_goes_on() {
+    for code in [
+        "import backend",
+        ASKS_FOR_IT,
+        "def attend():\n    from backend import kernel\n",
+        "try:\n    import backend\nexcept ModuleNotFoundError:\n    pass\n",
+        // The back end opens its library through `ctypes`, which raises another error.
+        "try:\n    import backend\nexcept ImportError:\n    pass\n",
+        "try:\n    import backend\nexcept Exception:\n    raise SystemExit\n",
+        "try:\n    def attend():\n        import backend\nexcept Exception:\n    pass\n",
+        &format!("{GUARDED}def attend():\n    import backend.kernel\n"),
+        "# It finds its back ends by their entry points.",
+    ] {
+        let index = Index::new(&servers(code));
+        let project = Project::new(&index, "server = '*'");
+        assert_eq!(project.solve(), "server==1", "{code}");
+    }
+}
+
+#[test]
+fn listing_or_importing_an_optional_package_requires_it() {
+    let stranger = python("stranger", "1", "import backend");
+    let index = Index::new(&[servers(GUARDED), vec![stranger]].concat());
+    for (more, own_code) in [
+        ("backend = '*'", ""),
+        ("stranger = '*'", ""),
+        ("", "import backend"),
+    ] {
+        Project::new(&index, &format!("server = '2'\n{more}"))
+            .write("main.py", own_code)
+            .run("lock")
+            .exits(1)
+            .says("defined_nowhere");
+    }
+}
+
+#[test]
+fn a_side_feature_holds_back_only_what_is_there_for_its_sake() {
+    let cudnn = |major: u32| {
+        let library = Library::new(&format!("libcudnn.so.{major}"));
+        Wheel::new("nvidia-cudnn-cu12", &major.to_string()).library("nvidia/cudnn/lib", &library)
+    };
+    let arrays = |other_modules: usize| {
+        let side = Library::new("dnn.abi3.so").needs("libcudnn.so.8");
+        let mut wheel = python("arrays", "1", "").library("arrays", &side);
+        for at in 0..other_modules {
+            wheel = wheel.library("arrays", &Library::new(&format!("part{at}.abi3.so")));
+        }
+        wheel
+    };
+    for (other_modules, packages, major) in [
+        (12, "arrays = '*'\nnets = '*'", 9),
+        (12, "arrays = '*'", 8),
+        (2, "arrays = '*'\nnets = '*'", 8),
+    ] {
+        let index = Index::new(&[
+            arrays(other_modules),
+            cudnn(8),
+            cudnn(9),
+            python("nets", "1", "").requires("nvidia-cudnn-cu12==8"),
+            python("nets", "2", "").requires("nvidia-cudnn-cu12==9"),
+        ]);
+        let project = Project::new(&index, "");
+        let pins = project.manifest("cuda = '12'", packages).solve();
+        assert!(pins.contains(&format!("cudnn-cu12=={major}")), "{pins}");
+    }
+}
+
+#[test]
+fn a_link_that_is_not_at_fault_leaves_the_order_as_uv_has_it() {
+    let grammar = |version| {
+        Wheel::new("grammar", version)
+            .loads("import torch", &ops("ops.abi3.so", NEW))
+            .requires("torch")
+    };
+    let index = Index::new(&[
+        python("server", "1", "")
+            .requires("models")
+            .requires("grammar"),
+        python("models", "4", ""),
+        python("models", "5", ""),
+        grammar("1"),
+        grammar("2").requires("models<5"),
+        torch("2.10.0", NEW),
+    ]);
+    assert_eq!(
+        Project::new(&index, "server = '*'").solve(),
+        "grammar==1 models==5 server==1 torch==2.10.0"
+    );
+}
