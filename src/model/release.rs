@@ -1,5 +1,7 @@
 //! The files of one project that a target could install.
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -73,6 +75,7 @@ pub enum Exclusion {
     Undated(String),
     TooNew(String),
     Yanked,
+    Prerelease,
 }
 
 #[derive(Debug, Default)]
@@ -128,4 +131,20 @@ pub fn version_in_filename(name: &PackageName, filename: &str) -> Option<Version
     )
     .ok()
     .map(|sdist| sdist.version)
+}
+
+/// When to choose a pre-release. The names and their meanings are uv's.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Prerelease {
+    /// When no stable release fits.
+    #[default]
+    #[serde(alias = "if-necessary-or-explicit")]
+    IfNecessary,
+    /// Whenever it is the newest.
+    Allow,
+    /// When no stable release fits, and only for a package whose own requirement or constraint names a pre-release.
+    Explicit,
+    /// Never.
+    Disallow,
 }

@@ -14,6 +14,7 @@ use crate::model::facts::Depth;
 use crate::model::finding::Severity;
 use crate::model::imports::Check;
 use crate::model::release::Candidate;
+use crate::model::release::Prerelease;
 use crate::model::target::Target;
 use crate::report;
 use crate::solve::matrix::{Axis, Cell, Compatibility, Matrix};
@@ -226,7 +227,7 @@ fn axis(
         .cloned()
         .collect();
     files.dedup_by(|a, b| a.version == b.version);
-    if !request.preferences.allow_all_prereleases
+    if request.preferences.prerelease != Prerelease::Allow
         && !specifier.names_prerelease()
         && files.iter().any(|file| !file.version.any_prerelease())
     {

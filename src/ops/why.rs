@@ -125,7 +125,8 @@ fn next_release<'l>(
         candidate.file.is_wheel()
             && !candidate.file.is_yanked
             && newer.contains(&candidate.version)
-            && (request.preferences.allow_all_prereleases || !candidate.version.any_prerelease())
+            && (request.preferences.takes_prereleases(&candidate.name)
+                || !candidate.version.any_prerelease())
     });
     let own = request.requirement(&package.name);
     usable

@@ -299,14 +299,13 @@ impl Workspace {
                 *known = known.and(&specifier);
             }
         }
-        for names in [
-            &mut request.preferences.allow_prereleases,
-            &mut request.preferences.upgrade,
-        ] {
-            *names = names
-                .iter()
-                .map(|name| meaning(&catalog, name))
-                .collect::<Result<_>>()?;
+        let preferences = &mut request.preferences;
+        for name in std::mem::take(&mut preferences.upgrade) {
+            preferences.upgrade.insert(meaning(&catalog, &name)?);
+        }
+        for (name, rule) in std::mem::take(&mut preferences.prerelease_package) {
+            let name = meaning(&catalog, &name)?;
+            preferences.prerelease_package.insert(name, rule);
         }
         Ok(catalog)
     }

@@ -274,6 +274,9 @@ fn lacking_code(gpu: Gpu, driver: Option<Driver>, has: &Unusable) -> String {
 fn excuse(finding: &Finding) -> String {
     match &finding.excuse {
         Some(Excuse::Waived { reason }) => format!(" (waived: {})", text::printable(reason)),
+        Some(Excuse::Vouched { by }) if matches!(finding.problem, Problem::Clash { .. }) => {
+            format!(" ({by} pins both, so either copy is taken to work)")
+        }
         Some(Excuse::Vouched { by }) => {
             format!(" ({by} pins this pair, so it is taken to work without this library)")
         }

@@ -1,49 +1,126 @@
 //! Why packages are older than metadata alone would make them, and the ways out.
 
+use serde_json::{Value, json};
+
+use super::finding::FindingJson;
 use super::layout::indent;
 use super::refusal::explain;
+use crate::base::pep::{PackageName, Version};
 use crate::base::text;
 use crate::formats::manifest::DEFAULT;
 use crate::model::finding::{Finding, Problem};
 use crate::model::target::Target;
-use crate::solve::{HeldBack, Refusal, Step};
+use crate::solve::{HeldBack, Move, Refusal, Step};
 
-/// A cause that is in `told` already is only pointed to.
-pub fn held_back(held: &HeldBack, target: &Target, told: &[&HeldBack], file: &str) -> String {
-    let HeldBack {
-        name,
-        chosen,
-        newest,
-        why,
-    } = held;
-    let place = if target.name == DEFAULT {
-        String::new()
-    } else {
-        format!(" for target `{}`", target.name)
-    };
-    let heading = format!("{name} {chosen} was chosen over {newest}{place}");
-    let shares_cause = |earlier: &&&HeldBack| {
-        let is_told = |finding: &Finding| {
-            earlier
-                .why
-                .findings()
-                .any(|known| known.is_same_problem_as(finding))
-        };
-        let is_on_the_way = |step: &Step| matches!(step, Step::Requires { requirement, .. } if requirement.name == earlier.name);
-        why.steps.iter().any(is_on_the_way) && conflicts(why).all(is_told)
-    };
-    if let Some(earlier) = told.iter().find(shares_cause) {
-        return format!("{heading}, since it follows {}", earlier.name);
+/// With these three, the notes of a lock fit on a screen.
+const CAUSES_IN_FULL: usize = 2;
+const LINES_OF_A_CAUSE: usize = 8;
+const FOLLOWERS_BY_NAME: usize = 4;
+
+/// One note for each cause, with all that follows it.
+pub fn notes(held_back: &[(Target, HeldBack)], file: &str, is_verbose: bool) -> Vec<String> {
+    let mut notes = Vec::new();
+    for (position, (target, held)) in held_back.iter().enumerate() {
+        let mut explanation = explain(&held.why, target);
+        let is_abridged = !is_verbose && explanation.lines().count() > LINES_OF_A_CAUSE;
+        if is_abridged {
+            explanation = explain(&faults_alone(&held.why), target);
+        }
+        let mut lines = Vec::from_iter(explanation.lines().map(str::to_owned));
+        let ask_why = format!("`stacklock why {}`", held.name);
+        if !is_verbose && position >= CAUSES_IN_FULL {
+            lines = vec![format!("{ask_why} tells the cause")];
+        } else {
+            if is_abridged {
+                lines.truncate(LINES_OF_A_CAUSE - 1);
+                lines.push(format!("... and more, which {ask_why} shows"));
+            }
+            lines.extend(way_out(&held.why, file));
+        }
+        lines.extend(followers(&held.followers, is_verbose));
+        let heading = heading(&held.name, &held.chosen, &held.newest, target);
+        notes.push(format!("note: {heading}\n{}", indent(&lines.join("\n"), 2)));
     }
-    format!("{heading}\n{}", obstacle(why, target, file))
+    notes
+}
+
+/// Without the requirements that lead to them, unless those are all that there is.
+fn faults_alone(why: &Refusal) -> Refusal {
+    let mut faults = why.clone();
+    if why.is_about_binaries() {
+        let is_fault = |step: &Step| matches!(step, Step::Link { .. } | Step::Accelerator { .. });
+        faults.steps.retain(is_fault);
+    }
+    faults
+}
+
+/// The cause, and then each follower that is older than uv's.
+pub fn as_json(held: &HeldBack, target: &Target, file: &str) -> Vec<Value> {
+    let entry = |name: &PackageName, chosen: &Version, newest: &Version, rest: String| {
+        json!({
+            "target": target.name,
+            "name": name,
+            "chosen": chosen,
+            "newest": newest,
+            "cause": held.name,
+            "message": heading(name, chosen, newest, target) + &rest,
+            "ways_out": ways_out(&held.why, file),
+            "findings": Vec::from_iter(held.why.findings().map(FindingJson::from)),
+        })
+    };
+    let why = format!("\n{}", obstacle(&held.why, target, file));
+    let mut entries = vec![entry(&held.name, &held.chosen, &held.newest, why)];
+    entries[0]["followers"] = json!(held.followers);
+    for follower in &held.followers {
+        if let (Some(newest), Some(chosen)) = (&follower.from, &follower.to)
+            && chosen < newest
+        {
+            let why = format!(", since it follows {}", held.name);
+            entries.push(entry(&follower.name, chosen, newest, why));
+        }
+    }
+    entries
+}
+
+fn heading(name: &PackageName, chosen: &Version, newest: &Version, target: &Target) -> String {
+    let mut heading = format!("{name} {chosen} was chosen over {newest}");
+    if target.name != DEFAULT {
+        heading += &format!(" for target `{}`", target.name);
+    }
+    heading
+}
+
+fn followers(moves: &[Move], is_verbose: bool) -> Option<String> {
+    let mut named = Vec::new();
+    for Move { name, from, to } in moves {
+        match (from, to) {
+            (Some(from), Some(to)) => named.push(format!("{name} {to} (not {from})")),
+            (None, Some(to)) if is_verbose => named.push(format!("{name} {to} (added)")),
+            (_, None) if is_verbose => named.push(format!("{name} (left out)")),
+            _ => {}
+        }
+    }
+    if !is_verbose {
+        named.truncate(FOLLOWERS_BY_NAME);
+    }
+    let unnamed = moves.len() - named.len();
+    if unnamed > 0 {
+        let others = text::count(unnamed, "other change");
+        named.push(format!("{others} (see -v)"));
+    }
+    (!named.is_empty()).then(|| format!("with it: {}", named.join(", ")))
+}
+
+fn way_out(why: &Refusal, file: &str) -> Option<String> {
+    let ways = ways_out(why, file);
+    (!ways.is_empty()).then(|| format!("way out: {}", ways.join(", or ")))
 }
 
 /// What is in the way of a version and how to get past it, to go under a heading.
 pub fn obstacle(why: &Refusal, target: &Target, file: &str) -> String {
     let mut lines = explain(why, target);
-    let ways = ways_out(why, file);
-    if !ways.is_empty() {
-        lines += &format!("\nway out: {}", ways.join(", or "));
+    if let Some(way_out) = way_out(why, file) {
+        lines += &format!("\n{way_out}");
     }
     indent(&lines, 2)
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::changes::{changes, lock_findings};
 use super::finding::{FindingJson, history, summaries};
-use super::held_back::{held_back, ways_out};
+use super::held_back;
 use super::message::Message;
 use super::refusal::{advice, refused};
 use crate::base::text;
@@ -116,7 +116,11 @@ impl Locked {
         let lines = changes
             .iter()
             .map(ToString::to_string)
-            .chain(self.held_back_notes());
+            .chain(held_back::notes(
+                &self.held_back,
+                lock.inputs.file_name(),
+                is_verbose,
+            ));
         messages.push(Message::Confirmation(text::join(lines, "\n")));
 
         let host_libraries = lock.per_target(|target| target.host_libraries.clone());
@@ -162,42 +166,20 @@ impl Locked {
         messages
     }
 
-    fn held_back_notes(&self) -> Vec<String> {
-        let mut notes = Vec::new();
-        for (position, (target, held)) in self.held_back.iter().enumerate() {
-            let earlier = self.held_back[..position]
-                .iter()
-                .filter(|(other, _)| other.name == target.name);
-            let told: Vec<&HeldBack> = earlier.map(|(_, held)| held).collect();
-            notes.push(format!(
-                "note: {}",
-                held_back(held, target, &told, self.lock.inputs.file_name())
-            ));
-        }
-        notes
-    }
-
     pub fn as_json(&self, before: Option<&Lock>, fate: Fate, stats: &Stats) -> Value {
         let lock = &self.lock;
         let file = lock.inputs.file_name();
-        let held = self.held_back.iter().map(|(target, held)| {
-            json!({
-                "target": target.name,
-                "name": held.name,
-                "chosen": held.chosen,
-                "newest": held.newest,
-                "message": held_back(held, target, &[], file),
-                "ways_out": ways_out(&held.why, file),
-                "findings": Vec::from_iter(held.why.findings().map(FindingJson::from)),
-            })
-        });
+        let mut held = Vec::new();
+        for (target, cause) in &self.held_back {
+            held.extend(held_back::as_json(cause, target, file));
+        }
         json!({
             "ok": fate != Fate::Rejected,
             "written": fate == Fate::Written,
             "targets": Vec::from_iter(lock.targets.iter().map(target_as_json)),
             "packages": lock.packages,
             "changes": changes(before, lock),
-            "held_back": Vec::from_iter(held),
+            "held_back": held,
             "warnings": self.warnings(),
             "stats": stats,
         })

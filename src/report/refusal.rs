@@ -385,6 +385,9 @@ pub fn excluded(name: &PackageName, version: &Version, exclusion: &Exclusion) ->
         Exclusion::Banned(setting) => {
             format!("{setting} rules out what there is of {name} {version}")
         }
+        Exclusion::Prerelease => {
+            format!("{name} {version} is a pre-release, which the setting `prerelease` rules out")
+        }
         Exclusion::Yanked => {
             format!("{name} {version} was yanked; pin it with == to use it anyway")
         }

@@ -5,18 +5,18 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
+use pubgrub::VersionSet;
 
 use super::catalog::Catalog;
 use super::choices::Choices;
 use super::node::Node;
-use super::prereleases::Prereleases;
 use super::refusal::Unusable;
 use super::request::Request;
 use crate::base::error::{Error, Result};
 use crate::base::pep::{
     self, ExtraName, MarkerEnvironment, Metadata, PackageName, Requirement, Specifier, Version,
 };
-use crate::model::release::{Candidate, Exclusion, Listing};
+use crate::model::release::{Candidate, Exclusion, Listing, Prerelease};
 
 /// For each node that something depends on, the versions that it may have.
 pub type Edges = Vec<(Node, Choices)>;
@@ -52,13 +52,12 @@ impl From<Error> for Rejection {
 /// What metadata says, in PubGrub's terms. It lasts for all runs of one request.
 ///
 /// `torch>=2.9` becomes the set of torch's candidates that fit it and the request's constraints, without those that are
-/// yanked, and without pre-releases while a stable release would do.
+/// yanked.
 pub struct Declarations<'a> {
     catalog: &'a dyn Catalog,
     request: &'a Request,
     markers: MarkerEnvironment,
     known: HashMap<(Node, usize), Result<Rc<Declared>, Unusable>>,
-    pub prereleases: Prereleases,
     /// The newest sdist of each package that turned out to need a build. Older ones are not fetched to ask.
     needs_build: BTreeMap<PackageName, Version>,
 }
@@ -70,13 +69,8 @@ impl<'a> Declarations<'a> {
             request,
             markers: request.target.markers()?,
             known: HashMap::new(),
-            prereleases: Prereleases::default(),
             needs_build: BTreeMap::new(),
         })
-    }
-
-    pub fn forget(&mut self) {
-        self.known.clear();
     }
 
     pub fn of(&mut self, node: &Node, ordinal: usize) -> Result<Rc<Declared>, Rejection> {
@@ -93,8 +87,8 @@ impl<'a> Declarations<'a> {
     }
 
     /// What has been read already.
-    pub fn known(&self, node: &Node, ordinal: usize) -> Option<&Declared> {
-        self.known.get(&(node.clone(), ordinal))?.as_deref().ok()
+    pub fn known(&self, node: &Node, ordinal: usize) -> Option<&Rc<Declared>> {
+        self.known.get(&(node.clone(), ordinal))?.as_ref().ok()
     }
 
     fn read(&mut self, node: &Node, ordinal: usize) -> Result<Declared, Rejection> {
@@ -125,6 +119,15 @@ impl<'a> Declarations<'a> {
         }
         requires.retain(|wanted| wanted.name != *name || !wanted.extras.is_empty());
         let mut edges = self.edges(&requires)?;
+        // A package's own extras are of the same candidate.
+        for (other, choices) in &mut edges {
+            if let Node::Proxy(own, Some(extra)) = &*other
+                && own == name
+            {
+                *other = Node::Extra(name.clone(), extra.clone());
+                *choices = Choices::singleton(ordinal);
+            }
+        }
         edges.retain(|(other, _)| other != node);
         Ok(Declared {
             release: Some((candidate, metadata)),
@@ -236,7 +239,7 @@ impl<'a> Declarations<'a> {
         requirement
     }
 
-    pub fn edges(&mut self, requirements: &[Requirement]) -> Result<Edges, Rejection> {
+    pub fn edges(&self, requirements: &[Requirement]) -> Result<Edges, Rejection> {
         self.catalog.prefetch_requirements(requirements);
         let mut edges = Vec::new();
         for requirement in requirements {
@@ -254,28 +257,43 @@ impl<'a> Declarations<'a> {
                 return Err(self.nothing_fits(requirement, &listing).into());
             }
             for extra in &requirement.extras {
-                edges.push((Node::Extra(name.clone(), extra.clone()), choices.clone()));
+                let proxy = Node::Proxy(name.clone(), Some(extra.clone()));
+                edges.push((proxy, choices.clone()));
             }
-            edges.push((Node::Package(name.clone()), choices));
+            if !requirement.extras.is_empty() {
+                continue;
+            }
+            if requirement.depends_on_the_machine() {
+                edges.push((Node::Proxy(name.clone(), None), choices));
+            } else {
+                edges.push((Node::Package(name.clone()), choices));
+            }
         }
         Ok(edges)
     }
 
-    fn constrained(&self, requirement: &Requirement) -> Specifier {
+    pub fn constrained(&self, requirement: &Requirement) -> Specifier {
         match self.request.constraints.get(&requirement.name) {
             Some(constraint) => constraint.and(&requirement.specifier),
             None => requirement.specifier.clone(),
         }
     }
 
-    fn choices(&mut self, requirement: &Requirement, listing: &Listing) -> Choices {
+    fn choices(&self, requirement: &Requirement, listing: &Listing) -> Choices {
         let candidates = &listing.candidates;
         let mut fitting: Vec<usize> = listing.fitting(&self.constrained(requirement)).collect();
         fitting.retain(|at| {
             !candidates[*at].file.is_yanked || self.is_pinned_by_user(&candidates[*at])
         });
+        let preferences = &self.request.preferences;
+        // A package that is named explicitly has a rule of its own by now.
+        if let Prerelease::Disallow | Prerelease::Explicit =
+            preferences.prerelease_of(&requirement.name)
+        {
+            fitting.retain(|at| !candidates[*at].version.any_prerelease());
+        }
         // A source archive counts only for a release without a wheel.
-        let mut usable = Vec::new();
+        let mut usable: Vec<usize> = Vec::new();
         for files in fitting.chunk_by(|a, b| candidates[*a].version == candidates[*b].version) {
             let has_wheel = files.iter().any(|at| candidates[*at].file.is_wheel());
             usable.extend(
@@ -284,8 +302,7 @@ impl<'a> Declarations<'a> {
                     .filter(|at| candidates[**at].file.is_wheel() == has_wheel),
             );
         }
-        self.prereleases
-            .filter(listing, usable, &self.request.preferences)
+        usable.into_iter().collect()
     }
 
     fn is_pinned_by_user(&self, candidate: &Candidate) -> bool {
@@ -336,12 +353,16 @@ impl<'a> Declarations<'a> {
 
     fn nothing_fits(&self, requirement: &Requirement, listing: &Listing) -> Unusable {
         let wanted = self.constrained(requirement);
-        // A candidate that fits and does not count can only be yanked.
-        let yanked = listing
-            .candidates
-            .iter()
-            .map(|candidate| (candidate.version.clone(), Exclusion::Yanked));
-        let near = yanked
+        // Any candidate that fits does not count, for one of two reasons.
+        let uncounted = listing.candidates.iter().map(|candidate| {
+            let why = if candidate.file.is_yanked {
+                Exclusion::Yanked
+            } else {
+                Exclusion::Prerelease
+            };
+            (candidate.version.clone(), why)
+        });
+        let near = uncounted
             .chain(listing.excluded.clone())
             .filter(|(version, _)| wanted.contains(version))
             .max();

@@ -28,7 +28,17 @@ pub struct Run<'a, 'd> {
     pub accelerators: Vec<Accelerator>,
     pub learned: &'a mut Learned,
     pub declarations: &'a mut Declarations<'d>,
+    pub mode: Mode,
     pub state: RunState,
+}
+
+/// What a run heeds.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    /// No more than uv does.
+    MetadataAlone,
+    /// Also the lessons, and what names and labels say of the accelerator.
+    Informed,
 }
 
 impl Run<'_, '_> {
@@ -36,6 +46,12 @@ impl Run<'_, '_> {
         match node {
             Node::Lesson(at) => return self.edges_of_lesson(*at, ordinal),
             Node::Accelerator | Node::Family(_) => return Ok(Vec::new()),
+            Node::Proxy(name, extra) => {
+                let mut nodes = vec![Node::Package(name.clone())];
+                nodes.extend(extra.clone().map(|extra| Node::Extra(name.clone(), extra)));
+                let same = Choices::singleton(ordinal);
+                return Ok(nodes.into_iter().map(|it| (it, same.clone())).collect());
+            }
             // A source archive meets no demand, and need not be fetched to tell.
             Node::Package(name) if self.request.has_demands_on(name) => {
                 if !self.catalog.listing(name)?.candidates[ordinal]
@@ -53,9 +69,10 @@ impl Run<'_, '_> {
             edges.push(self.accelerators_where(|_| true));
             return Ok(edges);
         };
-        if let Node::Extra(name, _) = node {
-            edges.push((Node::Package(name.clone()), Choices::singleton(ordinal)));
-        } else {
+        if self.mode == Mode::MetadataAlone {
+            return Ok(edges);
+        }
+        if let Node::Package(_) = node {
             self.learned.see(&candidate.name, ordinal, metadata);
             self.read_if_wanted(candidate, metadata, ordinal, &declared.edges)?;
             edges.extend(self.edge_to_family(candidate));

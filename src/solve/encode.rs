@@ -2,22 +2,21 @@
 
 use std::cell::RefCell;
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use pubgrub::{
-    Dependencies, DependencyProvider, PackageResolutionStatistics, PubGrubError, VersionSet,
-};
+use pubgrub::{Dependencies, DependencyProvider, PackageResolutionStatistics, State, VersionSet};
 use tracing::{debug, debug_span};
 
 use super::catalog::Catalog;
 use super::choices::Choices;
+use super::conflicts::{Conflicts, Urgency};
 use super::declared::{Declarations, Declared, Edges, Rejection};
-use super::edges::Run;
-use super::explain::explain;
+use super::edges::{Mode, Run};
+use super::explain::{Proof, explain};
 use super::learned::Learned;
 use super::lookahead::Lookahead;
 use super::node::Node;
-use super::priority::{DecisionPriority, is_one_release};
+use super::priority::DecisionPriority;
 use super::refusal::{Refusal, Unusable};
 use super::request::Request;
 use super::run_state::{Consequences, RunState};
@@ -33,8 +32,6 @@ pub enum Attempt {
         /// Those that the proof uses.
         lessons: BTreeSet<usize>,
     },
-    /// The run changed the order, or found more candidates to admit.
-    Retry,
 }
 
 pub fn solve(
@@ -42,41 +39,104 @@ pub fn solve(
     request: &Request,
     learned: &mut Learned,
     declarations: &mut Declarations<'_>,
+    mode: Mode,
 ) -> Result<Attempt> {
     let _span = debug_span!("pubgrub").entered();
-    let accelerators = Accelerator::options(&request.target);
-    let run = Run {
+    let provider = Provider(RefCell::new(Run {
         catalog,
         request,
-        accelerators,
+        accelerators: Accelerator::options(&request.target),
         learned,
         declarations,
+        mode,
         state: RunState::default(),
-    };
-    let provider = Provider(RefCell::new(run));
-    let outcome = pubgrub::resolve(&provider, Node::Root, 0usize);
+    }));
+    let outcome = decide_all(&provider)?;
     let run = provider.0.into_inner();
-    let attempt = match outcome {
-        _ if run.state.must_restart => Attempt::Retry,
-        Ok(selected) => Attempt::Solved(run.proposal(&selected.into_iter().collect())),
-        Err(PubGrubError::NoSolution(proof)) => {
+    match outcome {
+        Outcome::Selected(selected) => Ok(Attempt::Solved(run.proposal(&selected))),
+        Outcome::Impossible(proof) => {
             let (refusal, lessons) = explain(&proof, &run)?;
-            for name in refusal.names() {
-                run.declarations.prereleases.admit_all(name);
-            }
-            Attempt::Refused { refusal, lessons }
+            Ok(Attempt::Refused { refusal, lessons })
         }
-        Err(
-            PubGrubError::ErrorRetrievingDependencies { source, .. }
-            | PubGrubError::ErrorChoosingVersion { source, .. }
-            | PubGrubError::ErrorInShouldCancel(source),
-        ) => return Err(source),
-    };
-    if run.declarations.prereleases.take_change() {
-        run.declarations.forget();
-        return Ok(Attempt::Retry);
     }
-    Ok(attempt)
+}
+
+enum Outcome {
+    Selected(BTreeMap<Node, usize>),
+    Impossible(Proof),
+}
+
+/// PubGrub's main loop. It is spelled out here so that conflicts can change the order, and undo a decision.
+fn decide_all(provider: &Provider<'_, '_>) -> Result<Outcome> {
+    let mut state = State::<Provider>::init(Node::Root, 0);
+    let mut conflicts = Conflicts::default();
+    let mut has_edges = HashSet::new();
+    let mut next = state.root_package;
+    loop {
+        provider.should_cancel()?;
+        let found = match state.unit_propagation(next) {
+            Ok(found) => found,
+            Err(proof) => return Ok(Outcome::Impossible(proof)),
+        };
+        let nodes = &state.package_store;
+        for (failed, conflict) in found {
+            let parties = state.conflict_packages(&conflict).map(|id| &nodes[id]);
+            conflicts.record(&nodes[next], &nodes[failed], parties);
+        }
+        for node in conflicts.affected.drain(..) {
+            provider.0.borrow_mut().reorder(&node, Urgency::Affected);
+        }
+        for node in conflicts.culprits.drain(..) {
+            if provider.0.borrow_mut().reorder(&node, Urgency::Culprit) {
+                let id = state.package_store.alloc(node);
+                state.backtrack_package(id);
+            }
+        }
+
+        let nodes = &state.package_store;
+        let picked = state
+            .partial_solution
+            .pick_highest_priority_pkg(|id, open| {
+                provider.prioritize(&nodes[id], open, &PackageResolutionStatistics::default())
+            });
+        let Some((id, open)) = picked else {
+            let decisions = state.partial_solution.extract_solution();
+            let selected = decisions.map(|(id, ordinal)| (nodes[id].clone(), ordinal));
+            return Ok(Outcome::Selected(selected.collect()));
+        };
+        next = id;
+        let node = nodes[id].clone();
+        let Some(ordinal) = provider.choose_version(&node, open)? else {
+            let open = open.clone();
+            state.add_no_versions(id, open);
+            continue;
+        };
+        if !has_edges.insert((id, ordinal)) {
+            state.partial_solution.add_decision(id, ordinal);
+            continue;
+        }
+        let only = Choices::singleton(ordinal);
+        match provider.get_dependencies(&node, &ordinal)? {
+            Dependencies::Unavailable(why) => state.add_unavailable(id, only, why),
+            Dependencies::Available(edges) => {
+                // What is required through a proxy holds for the package at once, even before the proxy is decided.
+                for (dependency, choices) in edges.iter() {
+                    if let Node::Proxy(name, _) = dependency {
+                        let proxy = state.package_store.alloc(dependency.clone());
+                        let package = state.package_store.alloc(Node::Package(name.clone()));
+                        state.add_dependency(proxy, choices.clone(), (package, choices.clone()));
+                    }
+                }
+                if let Some(conflict) =
+                    state.add_package_version_dependencies(id, ordinal, only, edges)
+                {
+                    let parties = state.conflict_packages(&conflict);
+                    conflicts.record(&node, &node, parties.map(|id| &state.package_store[id]));
+                }
+            }
+        }
+    }
 }
 
 /// PubGrub holds its provider by a shared reference.
@@ -102,9 +162,6 @@ impl DependencyProvider for Provider<'_, '_> {
 
     fn should_cancel(&self) -> Result<()> {
         let run = self.0.borrow();
-        if run.state.must_restart {
-            return Err(Error::input("the run is to be restarted"));
-        }
         if run.learned.allowance == Some(0) {
             return Err(Error::input("the search has read all that it may"));
         }
@@ -114,7 +171,9 @@ impl DependencyProvider for Provider<'_, '_> {
     fn choose_version(&self, node: &Node, open: &Choices) -> Result<Option<usize>> {
         let run = &mut *self.0.borrow_mut();
         let chosen = match node {
-            Node::Package(name) | Node::Extra(name, _) => run.choose_candidate(node, name, open)?,
+            Node::Package(name) | Node::Extra(name, _) | Node::Proxy(name, _) => {
+                run.choose_candidate(name, open)?
+            }
             Node::Root => open.below(1).next(),
             Node::Family(_) => open.below(run.state.family_versions.len()).next(),
             Node::Lesson(at) => run.learned.lessons[*at]
@@ -148,21 +207,9 @@ impl DependencyProvider for Provider<'_, '_> {
 }
 
 impl Run<'_, '_> {
-    fn choose_candidate(
-        &mut self,
-        node: &Node,
-        name: &PackageName,
-        open: &Choices,
-    ) -> Result<Option<usize>> {
+    fn choose_candidate(&mut self, name: &PackageName, open: &Choices) -> Result<Option<usize>> {
         let listing = self.catalog.listing(name)?;
-        let mut among = open.clone();
-        // An extra follows its package.
-        if let (Node::Extra(..), Some(of_package)) = (node, self.state.open.get(name))
-            && !of_package.is_disjoint(open)
-        {
-            among = of_package.intersection(open);
-        }
-        let ordinals = among.below(listing.candidates.len());
+        let ordinals = open.below(listing.candidates.len());
         let Some(chosen) = self
             .request
             .preferences
@@ -174,15 +221,6 @@ impl Run<'_, '_> {
         self.state
             .open
             .insert(name.clone(), Choices::singleton(chosen));
-        self.state.decided.insert(name.clone());
-        if let Node::Package(_) = node {
-            if is_one_release(&listing, open) {
-                self.state.had_no_choice.insert(name.clone());
-            } else {
-                self.state.had_no_choice.remove(name);
-            }
-        }
-
         let lookahead = Lookahead {
             catalog: self.catalog,
             request: self.request,
@@ -209,23 +247,21 @@ impl Run<'_, '_> {
     }
 
     fn note_edges(&mut self, node: &Node, ordinal: usize, edges: &Edges) {
-        if let Some(name) = node.name() {
-            self.count_conflicts(name, edges);
-        }
         let mut next = Vec::new();
         for (dependency, _) in edges {
-            if let Some(name) = dependency.name() {
-                self.state.discovered.insert(name.clone());
+            if dependency.name().is_some() {
+                self.discover(dependency);
                 next.push(dependency.clone());
             } else if matches!(dependency, Node::Lesson(at) if self.learned.lessons[*at].is_inference())
             {
                 next.push(dependency.clone());
             }
         }
-        let release = self
-            .declarations
-            .known(node, ordinal)
-            .and_then(|declared| declared.release.as_ref());
+        let declared = self.declarations.known(node, ordinal).cloned();
+        for wanted in declared.iter().flat_map(|declared| &declared.requires) {
+            self.note_urgency(wanted);
+        }
+        let release = declared.as_ref().and_then(|it| it.release.as_ref());
         let claim = release.and_then(|(candidate, _)| self.claim(candidate));
         self.state
             .consequences
@@ -266,7 +302,7 @@ impl Run<'_, '_> {
                 release: Some((candidate, metadata)),
                 requires,
                 ..
-            }) = self.declarations.known(node, ordinal)
+            }) = self.declarations.known(node, ordinal).map(|it| &**it)
             else {
                 continue;
             };

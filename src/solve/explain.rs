@@ -20,7 +20,7 @@ use crate::model::finding::{Finding, Party, Problem};
 use crate::model::release::Candidate;
 use crate::model::target::{CudaVersion, Rocm};
 
-type Proof = DerivationTree<Node, Choices, usize>;
+pub type Proof = DerivationTree<Node, Choices, usize>;
 
 /// What a leaf of the proof says follows from some candidates.
 #[derive(Clone, Copy)]

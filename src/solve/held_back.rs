@@ -1,56 +1,50 @@
-//! Why a package is older than metadata alone would make it.
+//! Why a solution is not what metadata alone would make it.
+
+use std::collections::BTreeSet;
 
 use tracing::info_span;
 
-use super::declared::Declarations;
-use super::encode::{self, Attempt};
-use super::learned::Learned;
+use super::departures::{Departures, Move};
 use super::obstacle::Floors;
-use super::refusal::{Refusal, Step};
+use super::refusal::Refusal;
 use super::request::Request;
 use super::search::{Resolution, Solver};
 use super::solution::{Chosen, Proposal, Solution};
 use crate::base::error::Result;
-use crate::base::pep::{PackageName, Specifier, Version};
+use crate::base::pep::{PackageName, Specifier, Version, same_release};
 
+/// A package that a fault keeps from uv's version, with all that differs from uv's answer because of it.
 pub struct HeldBack {
     pub name: PackageName,
     pub chosen: Version,
     /// What metadata alone gives.
     pub newest: Version,
     pub why: Refusal,
-}
-
-/// What a resolver that reads no binary and builds every source archive would answer.
-pub enum ByMetadata {
-    Solved(Proposal),
-    Refused(Refusal),
+    /// Each from uv's version to the solution's. Requested packages come first.
+    pub followers: Vec<Move>,
 }
 
 impl Solver<'_> {
-    /// Requested packages and frameworks that went back, and any other that did so of its own accord.
+    /// One for each cause. Every package that differs from uv's answer is in one of them.
     pub fn held_back(&mut self, request: &Request, solution: &Solution) -> Result<Vec<HeldBack>> {
         let _span = info_span!("held_back").entered();
-        let ByMetadata::Solved(plain) = self.by_metadata_alone(request)? else {
+        let Some(mut departures) = Departures::start(self, request, solution)? else {
             return Ok(Vec::new());
         };
-        let mut found = Vec::new();
-        for chosen in &solution.packages {
-            let name = chosen.name();
-            let Some(newest) = plain.get(name).map(Chosen::version) else {
-                continue;
-            };
-            if request.preferences.is_pinned(&chosen.candidate)
-                || !Specifier::newer_than(chosen.version()).contains(newest)
-            {
-                continue;
-            }
-            let is_prominent = request.requirement(name).is_some()
-                || request.knowledge.projects.is_framework(name.as_str());
-            let follows_another = solution
-                .requirements_on(name)
-                .any(|wanted| !wanted.specifier.contains(newest));
-            if (is_prominent || !follows_another)
+        let plain = departures.plain.clone();
+        let mut steps = Vec::new();
+        while let Some(departure) = departures.step(self)? {
+            steps.push(departure);
+        }
+        let mut found: Vec<HeldBack> = Vec::new();
+        let mut moved: Vec<Vec<Move>> = Vec::new();
+        for departure in steps {
+            let name = &departure.cause;
+            let own = departure.moves.iter().find(|it| it.name == *name);
+            let wanted = plain.get(name).map(Chosen::version);
+            if let Some(chosen) = solution.get(name)
+                && let Some(newest) = wanted.or(own.and_then(|it| it.from.as_ref()))
+                && !same_release(chosen.version(), newest)
                 && let Some(why) = self.obstacle(request, solution, &plain, chosen, newest)?
             {
                 found.push(HeldBack {
@@ -58,39 +52,27 @@ impl Solver<'_> {
                     chosen: chosen.version().clone(),
                     newest: newest.clone(),
                     why,
+                    followers: Vec::new(),
                 });
+                moved.push(departure.moves);
+            } else if let Some(earlier) = moved.last_mut() {
+                // It could be uv's, but for what has moved before it.
+                earlier.extend(departure.moves);
             }
         }
-        // What is at fault itself goes first, and what follows it after.
-        found.sort_by_key(|held| {
-            held.why
-                .steps
-                .iter()
-                .filter(|step| matches!(step, Step::Requires { .. }))
-                .count()
-        });
+        let mut told: BTreeSet<_> = found.iter().map(|held| held.name.clone()).collect();
+        for (held, moves) in found.iter_mut().zip(moved) {
+            for Move { name, .. } in moves {
+                let from = plain.get(&name).map(Chosen::version).cloned();
+                let to = solution.get(&name).map(Chosen::version).cloned();
+                if from != to && told.insert(name.clone()) {
+                    held.followers.push(Move { name, from, to });
+                }
+            }
+            let is_indirect = |follower: &Move| request.requirement(&follower.name).is_none();
+            held.followers.sort_by_key(is_indirect);
+        }
         Ok(found)
-    }
-
-    pub fn by_metadata_alone(&self, request: &Request) -> Result<ByMetadata> {
-        let request = Request {
-            takes_unknown_sources: true,
-            ..request.clone()
-        };
-        let mut nothing_learned = Learned::default();
-        let mut declarations = Declarations::new(self.catalog, &request)?;
-        loop {
-            match encode::solve(
-                self.catalog,
-                &request,
-                &mut nothing_learned,
-                &mut declarations,
-            )? {
-                Attempt::Solved(proposal) => return Ok(ByMetadata::Solved(proposal)),
-                Attempt::Refused { refusal, .. } => return Ok(ByMetadata::Refused(refusal)),
-                Attempt::Retry => {}
-            }
-        }
     }
 
     /// Why `chosen` is not newer, up to `newest`.
@@ -120,7 +102,11 @@ impl Solver<'_> {
                     .insert(other.clone(), floor.min(by_metadata.version()).clone());
             }
         }
-        let newer = Specifier::newer_than(chosen.version()).and(&Specifier::at_most(newest));
+        let newer = if chosen.version() < newest {
+            Specifier::newer_than(chosen.version()).and(&Specifier::at_most(newest))
+        } else {
+            Specifier::release_of(newest)
+        };
         // If the first two are possible, it is at the price of something that the lock has newer.
         for (floors, wanted) in [
             (&lowered, &newer),

@@ -7,7 +7,7 @@ use tracing::{debug, info};
 
 use super::lesson::{Escape, Lesson, Member, Outlook};
 use super::node::Node;
-use super::precedence::{Ranks, Swaps};
+use super::precedence::Ranks;
 use super::request::Request;
 use super::solution::Proposal;
 use crate::base::pep::{Metadata, PackageName, Requirement};
@@ -29,7 +29,6 @@ pub struct Learned {
     pub tolerance: Tolerance,
     pub memory: Memory,
     pub ranks: Ranks,
-    pub swaps: Swaps,
     /// For a project that no index lists and a package that needs it, the newest release that was passed over for that.
     pub unlisted: BTreeMap<(PackageName, PackageName), usize>,
     /// The size of the wheels that may still be read, if there is a bound.
@@ -173,6 +172,11 @@ impl Learned {
         self.lessons
             .iter()
             .any(|lesson| !lesson.is_inference() && lesson.has_suspect(name))
+    }
+
+    /// Whether any fault has been found that adding a project does not mend.
+    pub fn blames_any(&self) -> bool {
+        self.lessons.iter().any(|lesson| !lesson.is_inference())
     }
 
     /// Whether a lesson asks for this project to be added.

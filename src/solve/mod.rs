@@ -9,7 +9,9 @@
 mod assumptions;
 mod catalog;
 mod choices;
+mod conflicts;
 mod declared;
+mod departures;
 mod edges;
 mod encode;
 mod explain;
@@ -23,7 +25,6 @@ mod obstacle;
 mod order;
 mod passes;
 mod precedence;
-mod prereleases;
 mod priority;
 mod refusal;
 mod request;
@@ -36,7 +37,8 @@ mod unlisted;
 mod verify;
 
 pub use catalog::Catalog;
-pub use held_back::{ByMetadata, HeldBack};
+pub use departures::{ByMetadata, Move};
+pub use held_back::HeldBack;
 pub use obstacle::Floors;
 pub use order::{Pin, Preferences};
 pub use refusal::{Refusal, Step, Unusable, VersionRuns};

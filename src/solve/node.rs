@@ -6,13 +6,16 @@ use crate::base::pep::{ExtraName, PackageName};
 
 /// Anything that PubGrub chooses a version for.
 ///
-/// `vllm[audio]` is two nodes: the package, and its extra, which depends on the same candidate of the package. The rest
-/// are no packages at all, and `explain` keeps them from the user.
+/// `vllm[audio]` is three nodes: the package, its extra, and a proxy that gives both the same candidate. The rest are no
+/// packages at all, and `explain` keeps them from the user.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Node {
     Root,
     Package(PackageName),
     Extra(PackageName, ExtraName),
+    /// Stands for a requirement with an extra or a marker. A marker needs none here, but has one in uv, where it makes
+    /// each conflict count twice.
+    Proxy(PackageName, Option<ExtraName>),
     /// Its versions are positions in `Accelerator::options`.
     Accelerator,
     /// Packages that must have one version, by their position in the knowledge. Each depends on its own version of this.
@@ -24,7 +27,7 @@ pub enum Node {
 impl Node {
     pub fn name(&self) -> Option<&PackageName> {
         match self {
-            Self::Package(name) | Self::Extra(name, _) => Some(name),
+            Self::Package(name) | Self::Extra(name, _) | Self::Proxy(name, _) => Some(name),
             _ => None,
         }
     }

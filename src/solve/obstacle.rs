@@ -119,7 +119,12 @@ fn restate_in_users_terms(
                 constraint,
             });
         }
-        if is_trade_off && let Some(version) = floors.0.get(&name) {
+        let own = request.requirement(&name);
+        let is_pinned = own.is_some_and(|own| own.specifier.is_pin());
+        if is_trade_off
+            && !is_pinned
+            && let Some(version) = floors.0.get(&name)
+        {
             refusal.steps.push(Step::Kept {
                 name,
                 version: version.clone(),

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::base::pep::{PackageName, Version, same_release};
-use crate::model::release::{Candidate, Listing};
+use crate::model::release::{Candidate, Listing, Prerelease};
 use crate::model::target::{CudaVersion, Rocm, Target};
 
 /// What makes one candidate better than another, where both would do.
@@ -18,8 +18,9 @@ pub struct Preferences {
     pub stay_near_pins: bool,
     /// Packages that go first, whatever pins must then give way.
     pub upgrade: BTreeSet<PackageName>,
-    pub allow_all_prereleases: bool,
-    pub allow_prereleases: BTreeSet<PackageName>,
+    pub prerelease: Prerelease,
+    /// The packages for which another rule holds.
+    pub prerelease_package: BTreeMap<PackageName, Prerelease>,
     /// The CUDA version that builds should match, once it is known.
     pub cuda: Option<CudaVersion>,
 }
@@ -89,8 +90,16 @@ impl Preferences {
             .is_some_and(|pin| same_release(&pin.version, &candidate.version))
     }
 
+    pub fn prerelease_of(&self, name: &PackageName) -> Prerelease {
+        *self
+            .prerelease_package
+            .get(name)
+            .unwrap_or(&self.prerelease)
+    }
+
+    /// Whether a pre-release is as good as any other release.
     pub fn takes_prereleases(&self, name: &PackageName) -> bool {
-        self.allow_all_prereleases || self.allow_prereleases.contains(name)
+        self.prerelease_of(name) == Prerelease::Allow
     }
 
     /// The first choice among `ordinals`, which ascend.

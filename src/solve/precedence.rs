@@ -2,71 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use indexmap::IndexSet;
-
 use crate::base::pep::PackageName;
 use crate::model::knowledge::Projects;
-
-/// Keeps the newest release of one package from sending another back through its whole history.
-///
-/// If the newest urllib3 is decided first and no recent botocore allows it, botocore would go back by years. After a few
-/// such conflicts, botocore is decided first and urllib3 gives way.
-#[derive(Default, Clone)]
-pub struct Swaps {
-    order: IndexSet<PackageName>,
-    /// Those that went ahead of a requested or linked package.
-    pub promoted: BTreeSet<PackageName>,
-    /// Those that have given way once, and do not do so again.
-    pub culprits: BTreeSet<PackageName>,
-    went_ahead: BTreeSet<PackageName>,
-}
-
-impl Swaps {
-    pub fn place(&self, name: &PackageName) -> usize {
-        self.order.get_index_of(name).unwrap_or(usize::MAX)
-    }
-
-    /// Puts `affected` just before `culprit`. What was decided before the culprit keeps its place.
-    pub fn swap(
-        &mut self,
-        decided: &IndexSet<PackageName>,
-        affected: &PackageName,
-        culprit: &PackageName,
-    ) {
-        let before = decided
-            .iter()
-            .take_while(|name| *name != culprit)
-            .filter(|name| *name != affected);
-        self.order = before
-            .chain([affected, culprit])
-            .chain(&self.order)
-            .cloned()
-            .collect();
-        self.culprits.insert(culprit.clone());
-        self.went_ahead.insert(affected.clone());
-    }
-
-    /// For a package that now goes far back itself. Of two that do, the one that is listed first stays newest. Says
-    /// whether the order has changed.
-    pub fn take_back(
-        &mut self,
-        affected: &PackageName,
-        is_listed_later: impl Fn(&PackageName) -> bool,
-    ) -> bool {
-        let mut ahead = self.order.iter().take_while(|name| *name != affected);
-        let Some(place) =
-            ahead.position(|name| self.went_ahead.contains(name) && is_listed_later(name))
-        else {
-            return false;
-        };
-        if !self.went_ahead.insert(affected.clone()) {
-            return false;
-        }
-        self.order.shift_insert(place, affected.clone());
-        self.culprits.insert(affected.clone());
-        true
-    }
-}
 
 /// Who links to whom, or imports from whom. A provider is decided after its users, so that the extension stays newest
 /// and the provider follows.

@@ -1,21 +1,17 @@
 //! Which node is decided first. Of two packages that cannot both be newest, the earlier one is, and the later gives way.
 
-use pubgrub::VersionSet;
 use tracing::debug;
 
 use super::choices::Choices;
+use super::conflicts::Urgency;
 use super::edges::Run;
 use super::node::Node;
-use crate::base::pep::PackageName;
-use crate::model::release::Listing;
-
-/// After this many of one package's releases fail on another's choice, the two swap places, as in uv.
-const CONFLICTS_BEFORE_SWAP: usize = 5;
+use crate::base::pep::{PackageName, Requirement};
 
 /// The least is decided first.
 ///
-/// For sgl-kernel and torch, the kernel goes first because it links to torch. So it stays newest, and torch follows it.
-/// The accelerator comes after all packages, and so follows them.
+/// Until a fault is found, packages go in uv's order. After that, those at fault go before what they link to. So
+/// sgl-kernel stays newest, and torch follows it. The accelerator comes after all packages, and so follows them.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum DecisionPriority {
     /// A lesson with one way left. If that adds a project, the project gets its usual place.
@@ -23,14 +19,10 @@ pub enum DecisionPriority {
     /// Earlier fields weigh more.
     Package {
         standing: Standing,
-        /// It is not requested, and no link of its has been at fault.
-        is_obscure: bool,
-        depth_as_provider: u32,
-        place_after_swaps: usize,
-        is_indirect: bool,
+        by_links: ByLinks,
+        urgency: Urgency,
         discovered: usize,
-        /// A package's extras go just before it.
-        is_no_extra: bool,
+        node_discovered: usize,
     },
     Family(usize),
     Accelerator,
@@ -47,6 +39,13 @@ pub enum Standing {
     Ordinary,
 }
 
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ByLinks {
+    DepthAsProvider(u32),
+    /// Nothing is at fault, or this package has no part in it.
+    Irrelevant,
+}
+
 impl Run<'_, '_> {
     pub fn priority(&mut self, node: &Node, open: &Choices) -> DecisionPriority {
         let name = match node {
@@ -56,47 +55,49 @@ impl Run<'_, '_> {
             Node::Lesson(at) => return DecisionPriority::Lesson(*at),
             Node::Family(at) => return DecisionPriority::Family(*at),
             Node::Root | Node::Accelerator => return DecisionPriority::Accelerator,
-            Node::Extra(name, _) => name,
+            Node::Extra(name, _) | Node::Proxy(name, _) => name,
             Node::Package(name) => {
                 self.state.open.insert(name.clone(), open.clone());
                 name
             }
         };
-        let is_prominent = self.is_prominent(name);
-        let projects = &self.request.knowledge.projects;
+        let (discovered, _, &urgency) = self
+            .state
+            .discovered
+            .get_full(name)
+            .expect("a package is discovered before it is required");
+        let node_discovered = self.state.discovered_nodes.get_index_of(node);
         DecisionPriority::Package {
-            standing: self.standing(name, open),
-            is_obscure: !is_prominent,
-            depth_as_provider: if is_prominent {
-                self.learned.ranks.rank(name, projects)
-            } else {
-                0
-            },
-            place_after_swaps: self.learned.swaps.place(name),
-            is_indirect: self.request.requirement(name).is_none(),
-            discovered: self
-                .state
-                .discovered
-                .get_index_of(name)
-                .unwrap_or(usize::MAX),
-            is_no_extra: matches!(node, Node::Package(_)),
+            standing: self.standing(name, open, urgency),
+            by_links: self.by_links(name, urgency),
+            urgency,
+            discovered,
+            node_discovered: node_discovered.unwrap_or(usize::MAX),
         }
     }
 
-    fn standing(&self, name: &PackageName, open: &Choices) -> Standing {
+    fn standing(&self, name: &PackageName, open: &Choices, urgency: Urgency) -> Standing {
         let preferences = &self.request.preferences;
+        let has_lock = !preferences.pins.is_empty() || !preferences.upgrade.is_empty();
+        if !has_lock && !self.learned.blames_any() {
+            return Standing::Ordinary;
+        }
         let listing = self.catalog.listing(name).unwrap_or_default();
-        let mut candidates = open
-            .below(listing.candidates.len())
-            .map(|at| &listing.candidates[at]);
-        if is_one_release(&listing, open) {
+        let candidates = || {
+            let ordinals = open.below(listing.candidates.len());
+            ordinals.map(|at| &listing.candidates[at])
+        };
+        let oldest = candidates().next().map(|it| &it.version);
+        let newest = candidates().next_back().map(|it| &it.version);
+        let is_in_conflict = matches!(urgency, Urgency::Affected | Urgency::Culprit);
+        if oldest == newest {
             Standing::OneChoice
         } else if preferences.upgrade.contains(name) {
             Standing::Upgraded
-        } else if !preferences.pins.is_empty() && self.request.requirement(name).is_some() {
+        } else if has_lock && (is_in_conflict || self.request.requirement(name).is_some()) {
             Standing::Requested
         } else if preferences.pins.contains_key(name)
-            && candidates.any(|open| preferences.is_pinned_release(open))
+            && candidates().any(|open| preferences.is_pinned_release(open))
         {
             Standing::Pinned
         } else {
@@ -104,70 +105,58 @@ impl Run<'_, '_> {
         }
     }
 
-    /// A link alone changes no order, so that without a fault the answer is uv's.
-    fn is_prominent(&self, name: &PackageName) -> bool {
-        self.request.requirement(name).is_some()
-            || self.learned.ranks.is_linked(name) && self.learned.blames(name)
-            || self.learned.swaps.promoted.contains(name)
-    }
-
-    /// Notes whether a release of `affected` is about to fail on what was chosen for another package, and changes the
-    /// order once that has happened too often.
-    pub fn count_conflicts(&mut self, affected: &PackageName, edges: &[(Node, Choices)]) {
-        if self.state.contradicts(edges) {
-            self.count_setback(affected);
-        }
-        for (node, choices) in edges {
-            if let Node::Package(culprit) = node
-                && let Some(&chosen) = self.state.last_choice.get(node)
-                && !choices.contains(&chosen)
-                && self.state.open[culprit] == Choices::singleton(chosen)
-                && culprit != affected
-                && !self.state.had_no_choice.contains(culprit)
-                && !self.learned.swaps.culprits.contains(culprit)
-            {
-                self.count_conflict(affected, culprit);
-            }
+    fn by_links(&self, name: &PackageName, urgency: Urgency) -> ByLinks {
+        let learned = &self.learned;
+        let has_a_part = self.request.requirement(name).is_some()
+            || matches!(urgency, Urgency::Affected | Urgency::Culprit)
+            || learned.ranks.is_linked(name) && learned.blames(name);
+        if learned.blames_any() && has_a_part {
+            ByLinks::DepthAsProvider(learned.ranks.rank(name, &self.request.knowledge.projects))
+        } else {
+            ByLinks::Irrelevant
         }
     }
 
-    fn count_setback(&mut self, affected: &PackageName) {
-        let count = self.state.setbacks.entry(affected.clone()).or_default();
-        *count += 1;
-        let requirements = &self.request.requirements;
-        if *count == CONFLICTS_BEFORE_SWAP
-            && let Some(place) = requirements
-                .iter()
-                .position(|wanted| wanted.name == *affected)
-        {
-            let is_listed_later =
-                |other: &PackageName| requirements[place + 1..].iter().any(|it| it.name == *other);
-            self.state.must_restart |= self.learned.swaps.take_back(affected, is_listed_later);
+    pub fn discover(&mut self, node: &Node) {
+        if let Some(name) = node.name() {
+            let known = self.state.discovered.entry(name.clone());
+            known.or_insert(Urgency::Ordinary);
+            self.state.discovered_nodes.insert(node.clone());
+            self.state
+                .discovered_nodes
+                .insert(Node::Package(name.clone()));
         }
     }
 
-    fn count_conflict(&mut self, affected: &PackageName, culprit: &PackageName) {
-        let count = self.state.conflicts.entry(culprit.clone()).or_default();
-        *count += 1;
-        if *count != CONFLICTS_BEFORE_SWAP {
+    /// As in uv, a package stays urgent even if the release that pinned it is given up.
+    pub fn note_urgency(&mut self, wanted: &Requirement) {
+        let urgency = if wanted.is_url || self.request.sourced.contains(&wanted.name) {
+            Urgency::Sourced
+        } else if self.declarations.constrained(wanted).is_pin() {
+            Urgency::Pinned
+        } else {
             return;
+        };
+        if let Some(known) = self.state.discovered.get_mut(&wanted.name) {
+            *known = urgency.min(*known);
         }
-        debug!("deciding {affected} before {culprit}, whose choice keeps ruling it out");
-        if self.is_prominent(culprit) {
-            self.learned.swaps.promoted.insert(affected.clone());
-        }
-        self.learned
-            .swaps
-            .swap(&self.state.decided, affected, culprit);
-        self.state.must_restart = true;
     }
-}
 
-pub fn is_one_release(listing: &Listing, open: &Choices) -> bool {
-    let mut versions = open
-        .below(listing.candidates.len())
-        .map(|at| &listing.candidates[at].version);
-    versions
-        .next()
-        .is_some_and(|first| versions.next_back().is_none_or(|last| last == first))
+    /// Puts a package into one of the two classes of conflicts, and says whether that is a change.
+    pub fn reorder(&mut self, node: &Node, urgency: Urgency) -> bool {
+        let Some(name) = node.name() else {
+            return false;
+        };
+        let known = &mut self.state.discovered[name];
+        // One that has gone ahead does not fall back, or two would take turns for ever.
+        if *known == urgency || *known == Urgency::Affected {
+            return false;
+        }
+        debug!(
+            ?urgency,
+            "{name} has had many conflicts, so its place in the order changes"
+        );
+        *known = urgency;
+        true
+    }
 }

@@ -2,37 +2,30 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use pubgrub::VersionSet;
 
 use super::choices::Choices;
+use super::conflicts::Urgency;
 use super::node::Node;
 use super::refusal::Unusable;
 use crate::base::pep::{PackageName, Version};
 use crate::model::accelerator::Claim;
 
-/// PubGrub does not show its partial solution, so this follows it by the questions that it asks.
+/// What the choices of one run have to remember of the earlier ones.
 #[derive(Default)]
 pub struct RunState {
     /// PubGrub's reasons are positions in this list.
     pub unusable: Vec<Unusable>,
-    /// Packages in the order in which something first depended on them.
-    pub discovered: IndexSet<PackageName>,
+    /// Packages in the order in which something first depended on them, with how soon each is to be decided.
+    pub discovered: IndexMap<PackageName, Urgency>,
+    /// The same order for nodes, which settles it among those of one package.
+    pub discovered_nodes: IndexSet<Node>,
     /// What each package may still be, as far as PubGrub has told.
     pub open: HashMap<PackageName, Choices>,
     pub tried: HashMap<PackageName, BTreeSet<Version>>,
     /// The versions of every `Node::Family`.
     pub family_versions: IndexSet<Version>,
-    /// Packages in the order in which they were first decided.
-    pub decided: IndexSet<PackageName>,
-    /// Those among them that had only one release left.
-    pub had_no_choice: HashSet<PackageName>,
-    /// How many releases of others have failed on each package's choice.
-    pub conflicts: HashMap<PackageName, usize>,
-    /// How many of each package's own releases have failed on what was decided before.
-    pub setbacks: HashMap<PackageName, usize>,
-    /// Set to end the run, since the order has changed.
-    pub must_restart: bool,
     pub last_choice: HashMap<Node, usize>,
     pub consequences: HashMap<(Node, usize), Consequences>,
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use super::assumptions::AssumptionVerifier;
 use super::catalog::Catalog;
 use super::declared::Declarations;
+use super::edges::Mode;
 use super::encode::{self, Attempt};
 use super::learned::Learned;
 use super::refusal::Refusal;
@@ -77,15 +78,19 @@ impl<'a> Solver<'a> {
         let mut failed = HashSet::new();
         let mut tried_cudas = BTreeSet::new();
         loop {
-            let attempt =
-                encode::solve(self.catalog, &request, &mut self.learned, &mut declarations)?;
+            let attempt = encode::solve(
+                self.catalog,
+                &request,
+                &mut self.learned,
+                &mut declarations,
+                Mode::Informed,
+            )?;
             if self.learned.revise(&request) {
                 failed.clear();
                 continue;
             }
             let proposal = match attempt {
                 Attempt::Solved(proposal) => proposal,
-                Attempt::Retry => continue,
                 Attempt::Refused { refusal, lessons } => {
                     if request.verifies_assumptions
                         && assumptions.finds_news(&mut self.learned, &lessons)?

@@ -48,7 +48,7 @@ impl Bucket {
             Self::Metadata => "metadata-v3",
             Self::Facts => "facts-v4",
             Self::Device => "device-v3",
-            Self::Python => "python-v9",
+            Self::Python => "python-v10",
             Self::Settings => "settings-v1",
         }
     }

@@ -1,16 +1,20 @@
-//! stacklock beside uv, on generated indexes without native code. `docs/lock.md` says where they may differ.
+//! stacklock beside uv, on generated indexes. `docs/lock.md` says where they may differ.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 use indexmap::IndexMap;
 
-use crate::support::{Index, Project, Wheel, tools};
+use crate::support::{Index, Library, Output, Project, Wheel, tools};
 
 const NAMES: [&str; 7] = ["a", "b", "c", "d", "e", "f", "g"];
 const RELEASES: u32 = 5;
 
 type Pins = BTreeMap<String, String>;
+
+fn seeds() -> u64 {
+    std::env::var("UV_SEEDS").map_or(40, |count| count.parse().unwrap())
+}
 
 fn limit(random: &mut Rng, newest: u32) -> String {
     let operator = random
@@ -37,7 +41,15 @@ fn release(random: &mut Rng, at: usize, number: u32) -> Wheel {
         if random.u8(..100) < if *other > NAMES[at] { 30 } else { 3 } {
             let extra = if random.u8(..8) == 0 { "[x]" } else { "" };
             let marker = random
-                .choice(["", "", "", "", "; extra == 'x'", "; os_name == 'nt'"])
+                .choice([
+                    "",
+                    "",
+                    "",
+                    "",
+                    "; extra == 'x'",
+                    "; os_name == 'nt'",
+                    "; os_name == 'posix'",
+                ])
                 .unwrap();
             wheel = wheel.requires(&format!(
                 "{other}{extra}{}{marker}",
@@ -46,6 +58,21 @@ fn release(random: &mut Rng, at: usize, number: u32) -> Wheel {
         }
     }
     wheel
+}
+
+fn parse(pins: &str) -> Pins {
+    pins.split_whitespace()
+        .filter_map(|pin| pin.split_once("=="))
+        .map(|(name, version)| (name.to_owned(), version.to_owned()))
+        .collect()
+}
+
+fn compile(project: &Project, flags: &str) -> Output {
+    let python = tools::folder().join("bin/python");
+    project.shell(&format!(
+        "uv pip compile -q --refresh --no-header --no-annotate -p '{}' requirements.in {flags}",
+        python.display()
+    ))
 }
 
 /// Each tool's pins, if it finds any. Both start from what they wrote last.
@@ -57,11 +84,7 @@ fn solve_with_both(project: &Project, wanted: &IndexMap<&str, String>) -> [Optio
         lines(|(name, limit)| format!("{name}{limit}\n")),
     );
     let ours = project.run("lock");
-    let python = tools::folder().join("bin/python");
-    let theirs = project.shell(&format!(
-        "uv pip compile -q --refresh --no-header --no-annotate -p '{}' requirements.in -o uv.txt",
-        python.display()
-    ));
+    let theirs = compile(project, "-o uv.txt");
     assert!(
         [&ours, &theirs]
             .iter()
@@ -70,28 +93,15 @@ fn solve_with_both(project: &Project, wanted: &IndexMap<&str, String>) -> [Optio
         ours.all(),
         theirs.all()
     );
-    let parse = |pins: String| {
-        pins.split_whitespace()
-            .filter_map(|pin| pin.split_once("=="))
-            .map(|(name, version)| (name.to_owned(), version.to_owned()))
-            .collect()
-    };
     [
-        (ours.code == Some(0)).then(|| parse(project.pins())),
-        (theirs.code == Some(0)).then(|| parse(project.read("uv.txt"))),
+        (ours.code == Some(0)).then(|| parse(&project.pins())),
+        (theirs.code == Some(0)).then(|| parse(&project.read("uv.txt"))),
     ]
-}
-
-/// uv takes a pre-release before it moves an earlier choice. stacklock moves the earlier choice.
-fn has_prerelease_we_avoid(ours: &Pins, theirs: &Pins) -> bool {
-    theirs
-        .iter()
-        .any(|(name, version)| version.contains("rc") && ours.get(name) != Some(version))
 }
 
 #[test]
 fn both_find_the_same_versions_fresh_and_from_a_lock() {
-    let seeds: u64 = std::env::var("UV_SEEDS").map_or(40, |count| count.parse().unwrap());
+    let seeds = seeds();
     let mut tally: BTreeMap<&str, u64> = BTreeMap::new();
     for seed in 0..seeds {
         let (random, index) = (&mut Rng::with_seed(seed), Index::new([]));
@@ -120,10 +130,13 @@ fn both_find_the_same_versions_fresh_and_from_a_lock() {
             assert_eq!(ours.is_some(), theirs.is_some(), "{case}");
             let outcome = match ours.zip(theirs) {
                 None => "refused",
+                Some((ours, theirs)) if locked.is_none() => {
+                    assert_eq!(ours, theirs, "{case}");
+                    "alike"
+                }
                 Some((ours, theirs)) if wanted.keys().all(|name| ours[*name] == theirs[*name]) => {
                     "alike"
                 }
-                Some((ours, theirs)) if has_prerelease_we_avoid(&ours, &theirs) => "stable here",
                 Some((ours, theirs)) if is_new_to_a_lock && ours[added] > theirs[added] => {
                     "addition newer here"
                 }
@@ -140,4 +153,64 @@ fn both_find_the_same_versions_fresh_and_from_a_lock() {
         tally["alike"] > seeds && tally["refused"] > seeds / 20,
         "{tally:?}"
     );
+}
+
+/// Long histories, so that conflicts change the order. One release in six has a module that cannot load.
+fn history_with_faults(random: &mut Rng) -> Vec<Wheel> {
+    let broken = Library::new("_ext.abi3.so").imports("defined_nowhere");
+    let sound = Library::new("_ext.abi3.so");
+    let mut wheels = Vec::new();
+    for at in 0..NAMES.len() {
+        for number in 1..=12 {
+            let module = if random.u8(..6) == 0 { &broken } else { &sound };
+            wheels.push(release(random, at, number).loads("", module));
+        }
+    }
+    wheels
+}
+
+#[test]
+fn given_the_causes_as_constraints_uv_arrives_at_the_same_lock() {
+    let mut with_causes = 0;
+    for seed in 0..seeds() {
+        let random = &mut Rng::with_seed(seed);
+        let index = Index::new(&history_with_faults(random));
+        let mut wanted = NAMES;
+        random.shuffle(&mut wanted);
+        let [first, second, ..] = wanted;
+        let project = Project::new(&index, &format!("{first} = '*'\n{second} = '*'"));
+        project.write("requirements.in", format!("{first}\n{second}\n"));
+        let locked = project.run("lock --json");
+        if locked.code == Some(1) {
+            continue;
+        }
+        let mut causes = String::new();
+        let mut noted = BTreeSet::new();
+        for held in locked.exits(0).json()["held_back"].as_array().unwrap() {
+            let name = held["name"].as_str().unwrap();
+            noted.insert(name.to_owned());
+            if let Some(followers) = held["followers"].as_array() {
+                causes += &format!("{name}=={}\n", held["chosen"].as_str().unwrap());
+                noted.extend(
+                    followers
+                        .iter()
+                        .map(|it| it["name"].as_str().unwrap().to_owned()),
+                );
+            }
+        }
+        project.write("causes.txt", &causes);
+        let ours = parse(&project.pins());
+        let constrained = parse(&compile(&project, "-c causes.txt").exits(0).stdout);
+        assert_eq!(ours, constrained, "seed {seed}, given {causes}");
+        let free = parse(&compile(&project, "").exits(0).stdout);
+        for name in NAMES {
+            let is_same = ours.get(name) == free.get(name);
+            assert!(
+                is_same || noted.contains(name),
+                "seed {seed}: no note on {name}"
+            );
+        }
+        with_causes += u64::from(!causes.is_empty());
+    }
+    assert!(with_causes > seeds() / 5, "{with_causes}");
 }

@@ -17,7 +17,7 @@ fn releases(name: &str, newest: u32, requires: impl Fn(u32) -> Option<String>) -
 }
 
 #[test]
-fn a_stable_release_wins_though_another_package_must_go_back_for_it() {
+fn as_in_uv_a_prerelease_is_taken_before_an_earlier_choice_moves() {
     let mut wheels = releases("numpy", 2, |_| None);
     wheels.extend([
         Wheel::new("numba", "1").requires("numpy<2"),
@@ -25,11 +25,32 @@ fn a_stable_release_wins_though_another_package_must_go_back_for_it() {
     ]);
     let index = Index::new(&wheels);
     let project = Project::new(&index, "numpy = '*'\nnumba = '*'");
-    assert_eq!(project.solve(), "numba==1 numpy==1");
-    assert_eq!(
-        project.manifest("", "numpy = '2'\nnumba = '*'").solve(),
-        "numba==2b1 numpy==2"
-    );
+    assert_eq!(project.solve(), "numba==2b1 numpy==2");
+    for (packages, rule) in [
+        ("numba = '>=1a1'\nnumpy = '*'", ""),
+        ("numpy = '*'\nnumba = '*'", "prerelease = 'explicit'"),
+        ("numpy = '*'\nnumba = '>=1a1'", "prerelease = 'disallow'"),
+    ] {
+        project.manifest("", &format!("{packages}\n[resolve]\n{rule}"));
+        assert_eq!(project.solve(), "numba==1 numpy==1", "{rule}");
+    }
+    project
+        .manifest("", "numba = '>1'\n[resolve]\nprerelease = 'disallow'")
+        .run("lock")
+        .exits(1)
+        .says("numba 2b1 is a pre-release");
+}
+
+#[test]
+fn a_fault_moves_an_extension_before_it_leads_to_a_prerelease() {
+    let index = Index::new(&[
+        torch("2.9.1", OLD),
+        torch("2.10.0rc1", NEW),
+        kernel("1", OLD),
+        kernel("2", NEW),
+    ]);
+    let project = Project::new(&index, "sgl-kernel = '*'\ntorch = '*'");
+    assert_eq!(project.solve(), "sgl-kernel==1 torch==2.9.1");
 }
 
 #[test]
@@ -66,33 +87,6 @@ fn one_newest_release_does_not_send_another_package_through_its_history() {
         Project::new(&index, "base = '*'\nserver = '*'").solve(),
         "base==1 server==9"
     );
-}
-
-#[test]
-fn of_two_that_would_each_go_far_back_the_first_listed_stays() {
-    let first = releases("first", 9, |n| (n > 1).then(|| "wire>=2".into()));
-    let second = releases("second", 9, |n| (n > 1).then(|| "base<2".into()));
-    let second: Vec<_> = second
-        .into_iter()
-        .map(|wheel| {
-            if wheel.version == "1" {
-                wheel
-            } else {
-                wheel.requires("wire<2")
-            }
-        })
-        .collect();
-    let index = Index::new(
-        &[
-            releases("base", 2, |_| None),
-            releases("wire", 2, |_| None),
-            first,
-            second,
-        ]
-        .concat(),
-    );
-    let pins = Project::new(&index, "base = '*'\nfirst = '*'\nsecond = '*'").solve();
-    assert_eq!(pins, "base==2 first==9 second==1 wire==2");
 }
 
 #[test]
@@ -197,7 +191,7 @@ fn notes_and_why_lead_past_a_pair_that_pins_each_other_to_the_cause() {
     project
         .run("lock")
         .exits(0)
-        .says("vision 1 was chosen over 2, since it follows torch");
+        .says("with it: vision 1 (not 2)");
     for name in ["torch", "vision"] {
         project
             .run(&format!("why {name}"))

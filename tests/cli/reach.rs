@@ -52,6 +52,8 @@ fn a_guard_counts_only_if_the_code_goes_on() {
     for code in [
         "import backend",
         ASKS_FOR_IT,
+        "if is_backend_available():\n    import backend\n",
+        "def attend():\n    if is_cuda_available():\n        import backend\n",
         "def attend():\n    from backend import kernel\n",
         "try:\n    import backend\nexcept ModuleNotFoundError:\n    pass\n",
         // The back end opens its library through `ctypes`, which raises another error.
@@ -64,6 +66,61 @@ fn a_guard_counts_only_if_the_code_goes_on() {
         let index = Index::new(&servers(code));
         let project = Project::new(&index, "server = '*'");
         assert_eq!(project.solve(), "server==1", "{code}");
+    }
+}
+
+#[test]
+fn a_function_that_first_tests_whether_it_is_there_does_without_it() {
+    for test in ["is_backend_available()", "find_spec('backend') is not None"] {
+        let index = Index::new(&servers(&format!(
+            "def attend():\n    if {test}:\n        import backend\n"
+        )));
+        let project = Project::new(&index, "server = '*'");
+        assert_eq!(project.solve(), "backend==1 server==2", "{test}");
+    }
+}
+
+#[test]
+fn a_second_cuda_spares_a_requested_package_and_no_other() {
+    let arrays = extension("arrays", "1", |module| {
+        with_runtime(module, 12, "$ORIGIN/..")
+    });
+    let wheels = [
+        arrays,
+        cuda_torch("2.10.0", NEW, 12).requires("nvidia-cuda-runtime-cu12"),
+        cuda_torch("2.11.0", NEW, 13).requires("nvidia-cuda-runtime"),
+        cuda_runtime("12.8.0"),
+        cuda_runtime("13.0.0"),
+        python("nets", "1", "import torch").requires("torch"),
+    ];
+    for (other, torch) in [("torch", "torch==2.11.0"), ("nets", "torch==2.10.0")] {
+        let packages = format!("arrays = '*'\n{other} = '*'");
+        let pins = lock_and_import(&wheels, "", &packages, "arrays, torch");
+        assert!(pins.contains(torch), "{pins}");
+    }
+}
+
+#[test]
+fn a_package_that_pins_two_copies_of_a_library_vouches_for_either() {
+    let copy = |name: &str, symbols: &str| {
+        Wheel::new(name, "1").library("dsl", &Library::new("libdsl.so").defines(symbols))
+    };
+    let kernels = extension("kernels", "1", |it| {
+        it.needs("libdsl.so").runpath("$ORIGIN/../dsl")
+    });
+    for (limit, server) in [("==1", "server==2"), (">=1", "server==1")] {
+        let wheels = [
+            copy("dsl-base", "run"),
+            copy("dsl-extra", "run faster"),
+            plain("dsl-all", "1")
+                .requires(&format!("dsl-base{limit}"))
+                .requires(&format!("dsl-extra{limit}")),
+            kernels.clone().requires("dsl-all"),
+            python("server", "1", ""),
+            python("server", "2", "import kernels").requires("kernels"),
+        ];
+        let pins = lock_and_import(&wheels, "", "server = '*'", "server");
+        assert!(pins.contains(server), "{pins}");
     }
 }
 

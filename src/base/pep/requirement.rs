@@ -69,6 +69,11 @@ impl Requirement {
         self.marker.without_extras() != self.marker
     }
 
+    /// Whether its marker tests more than extras.
+    pub fn depends_on_the_machine(&self) -> bool {
+        !self.marker.without_extras().is_true()
+    }
+
     pub fn without_marker(&self) -> Self {
         Self {
             marker: MarkerTree::TRUE,

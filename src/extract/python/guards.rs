@@ -1,7 +1,7 @@
 //! Whether a file can do without a module that it imports.
 
 use ruff_python_ast::statement_visitor::{self, StatementVisitor};
-use ruff_python_ast::{ExceptHandler, Expr, PySourceType, Stmt};
+use ruff_python_ast::{BoolOp, CmpOp, ExceptHandler, Expr, PySourceType, Stmt};
 
 use super::dynamic_features;
 use super::expression::last_name;
@@ -87,8 +87,41 @@ impl<'a> StatementVisitor<'a> for Finder<'_> {
                 }
                 self.visit_body(&attempt.finalbody);
             }
+            // At a module's top level such a test does not help: the package is installed, so the import runs.
+            Stmt::If(branch)
+                if self.is_in_function && tests_availability(&branch.test, self.module) =>
+            {
+                self.visit_as(ImportUse::Guarded, &branch.body);
+                for clause in &branch.elif_else_clauses {
+                    self.visit_elif_else_clause(clause);
+                }
+            }
             _ => statement_visitor::walk_stmt(self, statement),
         }
+    }
+}
+
+/// Such as `is_cupy_available()` or `importlib.util.find_spec("cupy") is not None`.
+fn tests_availability(test: &Expr, module: &str) -> bool {
+    match test {
+        Expr::Call(call) => {
+            let name = last_name(&call.func);
+            let mut arguments = call.arguments.args.iter();
+            let is_passed = arguments.any(|it| {
+                it.as_string_literal_expr()
+                    .is_some_and(|text| text.value.to_str() == module)
+            });
+            let asks = name == "find_spec" || name.ends_with("_available");
+            asks && (is_passed || name.contains(module))
+        }
+        Expr::Compare(compared) => {
+            compared.ops.first() == Some(&CmpOp::IsNot)
+                && tests_availability(&compared.left, module)
+        }
+        Expr::BoolOp(both) => {
+            both.op == BoolOp::And && both.values.iter().any(|it| tests_availability(it, module))
+        }
+        _ => false,
     }
 }
 

@@ -12,8 +12,7 @@ pub use package::{PackageEntry, PackageTable};
 pub use parse::{parse, parse_tool_table};
 pub use parts::{Choice, Parts, Variant, unknown_part};
 pub use types::{
-    DEFAULT, DeclaredMetadata, FILE_NAME, IndexEntry, Manifest, PYPROJECT, Part, Prerelease,
-    TargetEntry,
+    DEFAULT, DeclaredMetadata, FILE_NAME, IndexEntry, Manifest, PYPROJECT, Part, TargetEntry,
 };
 pub use validate::check_target;
 pub use values::{Cutoff, CutoffOrNone, Name, Names, is_default};

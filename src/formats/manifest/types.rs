@@ -16,6 +16,7 @@ use crate::model::family::Family;
 use crate::model::imports::{Check, Starts};
 use crate::model::knowledge::{Knowledge, projects};
 use crate::model::location::Location;
+use crate::model::release::Prerelease;
 use crate::model::target::Rocm;
 use crate::model::target::{
     Arch, CudaConstraint, Driver, Gpu, Os, Platform, Python, SystemVersions, Target,
@@ -184,6 +185,10 @@ pub struct ResolveEntry {
     pub no_binary_package: Names<PackageName>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub prerelease: Prerelease,
+    /// Another rule for some packages.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, Prerelease>")]
+    pub prerelease_package: BTreeMap<PackageName, Prerelease>,
     /// Run a source package's build back end if nothing else tells its dependencies.
     #[serde(default, skip_serializing_if = "is_default")]
     pub build_metadata: bool,
@@ -219,17 +224,6 @@ pub struct ImportsEntry {
     /// Modules that must import, besides each listed package's own.
     #[serde(skip_serializing_if = "Names::is_empty")]
     pub modules: Names<ModuleName>,
-}
-
-/// When to choose a pre-release.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Prerelease {
-    /// When no stable release fits, or when the package's constraint names one.
-    #[default]
-    IfNecessary,
-    /// Whenever it is the newest.
-    Allow,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -320,18 +314,7 @@ impl Manifest {
     /// What to solve for one of its targets.
     pub fn request(&self, target: &Target) -> Request {
         let requirements = self.requirements(&target.name);
-        let requested = requirements
-            .iter()
-            .map(|requirement| (&requirement.name, &requirement.specifier));
-        let limits = requested.chain(&self.constraints).chain(&self.overrides);
-        let preferences = Preferences {
-            allow_all_prereleases: self.resolve.prerelease == Prerelease::Allow,
-            allow_prereleases: limits
-                .filter(|(_, limit)| limit.names_prerelease())
-                .map(|(name, _)| name.clone())
-                .collect(),
-            ..Preferences::default()
-        };
+        let preferences = self.preferences(&requirements);
         Request {
             constraints: self.constraints.clone(),
             overrides: self.overrides.clone(),
@@ -357,6 +340,23 @@ impl Manifest {
             builds_metadata: self.resolve.build_metadata,
             ..Request::new(target, Knowledge::built_in(), requirements)
         }
+    }
+
+    fn preferences(&self, requirements: &[Requirement]) -> Preferences {
+        let requested = requirements.iter().map(|it| (&it.name, &it.specifier));
+        let limits = requested.chain(&self.constraints).chain(&self.overrides);
+        let mut preferences = Preferences {
+            prerelease: self.resolve.prerelease,
+            prerelease_package: self.resolve.prerelease_package.clone(),
+            ..Preferences::default()
+        };
+        for (name, limit) in limits {
+            if limit.names_prerelease() && preferences.prerelease_of(name) == Prerelease::Explicit {
+                let rules = &mut preferences.prerelease_package;
+                rules.insert(name.clone(), Prerelease::IfNecessary);
+            }
+        }
+        preferences
     }
 
     /// What a source package's build needs on a target, by its own word and by this manifest's.

@@ -6,7 +6,7 @@ use super::line::Line;
 use super::{Draft, Role};
 use crate::base::error::{Error, Result};
 use crate::base::pep;
-use crate::formats::manifest::Prerelease;
+use crate::model::release::Prerelease;
 use crate::sources::settings::format_list;
 
 #[rustfmt::skip]

@@ -5,7 +5,8 @@ use std::path::Path;
 use super::{Draft, Role, entries, is_flat, is_set, list, one_or_many, setting, workspace};
 use crate::base::error::{Error, Result};
 use crate::base::pep;
-use crate::formats::manifest::{Names, Part, Prerelease};
+use crate::formats::manifest::{Names, Part};
+use crate::model::release::Prerelease;
 
 /// These change what uv resolves.
 const UNSUPPORTED: [&str; 7] = [

@@ -1,8 +1,11 @@
 //! Preferences that one search cannot express. Each is a pass that searches again with a changed request.
 
 mod additions;
+mod as_uv;
 mod builds;
 mod draft;
+mod side_by_side;
+mod stable;
 mod upgrades;
 
 use super::search::Solver;
@@ -17,7 +20,17 @@ pub struct Pass {
 }
 
 /// In the order in which they run.
-pub const PASSES: [Pass; 4] = [
+pub const PASSES: [Pass; 7] = [
+    // A package that a fault has sent to a pre-release gets a stable release, and others give way.
+    Pass {
+        name: "stable releases",
+        improve: stable::prefer_stable_releases,
+    },
+    // A requested package that went back to keep to one CUDA major goes forward again, beside a second.
+    Pass {
+        name: "side by side",
+        improve: side_by_side::allow_a_second_cuda,
+    },
     // An indirect dependency that is to be upgraded gets its newest version, and pins give way to it.
     Pass {
         name: "upgrades first",
@@ -37,5 +50,10 @@ pub const PASSES: [Pass; 4] = [
     Pass {
         name: "matching builds",
         improve: builds::prefer_matching_builds,
+    },
+    // A package that no fault has moved gets the version that uv would give it.
+    Pass {
+        name: "the rest as in uv",
+        improve: as_uv::keep_the_rest_as_uv_has_it,
     },
 ];

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::accelerator;
+use super::excuses::pinners;
 use super::package::Judge;
 use crate::base::text;
 use crate::check::native::inquiry::Inquiry;
@@ -106,6 +107,13 @@ fn judge_pair(judge: &Judge<'_>, pair: [PackageId; 2], mut paths: Vec<&str>) -> 
         finding.excuse_with(Excuse::Waived {
             reason: waiver.reason.clone(),
         });
+    }
+    if finding.severity == Severity::Failure {
+        // nvidia-cutlass-dsl pins a base wheel and one for CUDA 13 that is meant to lie over it.
+        if let Some(by) = pinners(stack, &pair, &mut inquiry).first() {
+            let by = stack.packages[*by].party();
+            finding.excuse_with(Excuse::Vouched { by });
+        }
     }
     Fault::new(finding, inquiry.evidence)
 }

@@ -51,20 +51,7 @@ pub fn voucher(
     } else {
         vec![provider, id.package]
     };
-    let pins = Question::PinsAll(pinned.iter().map(|id| stack.name(*id).clone()).collect());
-    let pins_these = |other: &PackageId| {
-        let package = &stack.packages[*other];
-        let is_met = |id: &PackageId| {
-            let mut on_it = package
-                .requires
-                .iter()
-                .filter(|wanted| wanted.pins(stack.name(*id)));
-            on_it.any(|wanted| wanted.specifier.contains(&stack.packages[*id].version))
-        };
-        pins.ask(package, stack.context.knowledge) == Some(Answer::Yes) && pinned.iter().all(is_met)
-    };
-    let pinners: Vec<PackageId> = stack.ids().filter(pins_these).collect();
-    inquiry.assume_no_other(pins.clone(), []);
+    let pinners = pinners(stack, &pinned, inquiry);
     if !pinners.is_empty() {
         inquiry.assume_no_other(Question::Requires(stack.name(id.package).clone()), []);
     }
@@ -80,4 +67,31 @@ pub fn voucher(
         .map(|by| Excuse::Vouched {
             by: stack.packages[by].party(),
         })
+}
+
+/// The packages that pin all of these, at the versions that are here.
+pub fn pinners(
+    stack: &StackIndex<'_>,
+    pinned: &[PackageId],
+    inquiry: &mut Inquiry<'_>,
+) -> Vec<PackageId> {
+    let pins = Question::PinsAll(pinned.iter().map(|id| stack.name(*id).clone()).collect());
+    let mut found = Vec::new();
+    for other in stack.ids() {
+        let package = &stack.packages[other];
+        let is_met = |id: &PackageId| {
+            let mut on_it = package
+                .requires
+                .iter()
+                .filter(|wanted| wanted.pins(stack.name(*id)));
+            on_it.any(|wanted| wanted.specifier.contains(&stack.packages[*id].version))
+        };
+        if pins.ask(package, stack.context.knowledge) == Some(Answer::Yes)
+            && pinned.iter().all(is_met)
+        {
+            found.push(other);
+        }
+    }
+    inquiry.assume_no_other(pins, []);
+    found
 }
