@@ -15,6 +15,7 @@
 mod abi;
 mod checker;
 mod evidence;
+mod gpu_code;
 pub mod history;
 mod imports;
 mod native;
@@ -25,12 +26,11 @@ mod reach;
 mod reader;
 mod releases;
 mod report;
-mod serving;
 
 pub use checker::{Checker, Memory, check};
 pub use evidence::Assumption;
+pub use gpu_code::is_served;
 pub use policy::Policy;
 pub use question::{Answer, Question};
 pub use releases::{NoReleases, Releases};
 pub use report::{Drawback, Fault, Report};
-pub use serving::is_served;

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use super::gpu_code::is_served;
 use super::policy::Policy;
 use super::python::{self, Site};
 use super::releases::Releases;
-use super::serving::is_served;
 use crate::base::error::Result;
 use crate::model::device::{Certainty, Coverage};
 use crate::model::family::Family;

@@ -88,6 +88,16 @@ pub struct Listing {
 }
 
 impl Listing {
+    pub fn stable_releases_for_other_pythons(&self) -> Vec<Version> {
+        let mut releases = Vec::new();
+        for (version, why) in &self.excluded {
+            if matches!(why, Exclusion::NeedsPython(_)) && !version.any_prerelease() {
+                releases.push(version.clone());
+            }
+        }
+        releases
+    }
+
     /// The positions of the candidates that satisfy `specifier`, ascending.
     pub fn fitting<'a>(
         &'a self,

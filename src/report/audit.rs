@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
-use super::finding::{FindingJson, describe, summaries, summary};
+use super::finding::{FindingJson, describe, summaries, summary, warnings};
 use super::layout::indent;
 use super::message::Message;
 use super::refusal::explain;
@@ -71,7 +71,7 @@ impl Audited {
             .collect()
     }
 
-    pub fn messages(&self) -> Vec<Message> {
+    pub fn messages(&self, is_verbose: bool) -> Vec<Message> {
         let mut errors: Vec<String> = self.uninstallable().map(no_file).collect();
         // One library tells of a pair of packages.
         let mut pairs = BTreeSet::new();
@@ -80,7 +80,7 @@ impl Audited {
                 errors.push(format!("{}: {}", finding.package, describe(finding)));
             }
         }
-        let warnings = summaries(&self.report.findings, Severity::Warning);
+        let warnings = warnings(&self.report.findings, is_verbose);
         let mut unproven = summaries(&self.report.findings, Severity::Unproven);
         unproven.extend(
             self.unnamed

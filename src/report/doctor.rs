@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use super::finding::warnings;
 use super::finding::{FindingJson, describe, summary};
 use super::message::Message;
 use crate::base::error::Error;
@@ -61,12 +62,10 @@ impl Diagnosis {
                 .into_iter()
                 .map(|line| (Severity::Failure, line)),
         );
-        let milder = self
-            .report
-            .findings
-            .iter()
-            .filter(|finding| finding.severity != Severity::Failure);
-        lines.extend(milder.map(|finding| (finding.severity, summary(finding))));
+        let warnings = warnings(&self.report.findings, is_verbose);
+        lines.extend(warnings.into_iter().map(|line| (Severity::Warning, line)));
+        let unproven = self.report.of_severity(Severity::Unproven);
+        lines.extend(unproven.map(|finding| (finding.severity, summary(finding))));
         lines.extend(
             self.damage
                 .iter()

@@ -1,6 +1,8 @@
 //! One finding: as a line, in full, and as JSON.
 
+use std::collections::BTreeSet;
 use std::fmt;
+use std::mem::discriminant;
 
 use serde::Serialize;
 
@@ -25,6 +27,9 @@ impl fmt::Display for Party {
     }
 }
 
+/// Beyond so many packages whose side features lack a library, they share one warning.
+const MOST_PACKAGES_WITH_A_LINE: usize = 2;
+
 /// One line, as kept in the lock.
 pub fn summary(finding: &Finding) -> String {
     format!("{}: {}", finding.package, sentence(finding))
@@ -40,6 +45,59 @@ pub fn summaries(findings: &[Finding], severity: Severity) -> Vec<String> {
     lines.sort();
     lines.dedup();
     lines
+}
+
+/// The warnings, with one line for all those of one kind in one package unless `is_verbose`.
+pub fn warnings(findings: &[Finding], is_verbose: bool) -> Vec<String> {
+    if is_verbose {
+        return summaries(findings, Severity::Warning);
+    }
+    let mut groups: Vec<Vec<Finding>> = Vec::new();
+    for finding in findings
+        .iter()
+        .filter(|it| it.severity == Severity::Warning)
+    {
+        let mut known = groups.iter_mut();
+        match known
+            .find(|group| are_alike(&group[0], finding) && excuse(&group[0]) == excuse(finding))
+        {
+            Some(group) => group.push(finding.clone()),
+            None => groups.push(vec![finding.clone()]),
+        }
+    }
+    let mut lines = Vec::new();
+    let lacks_a_minor_library = |group: &Vec<Finding>| {
+        matches!(group[0].problem, Problem::NotOnMachine { .. })
+            && matches!(group[0].excuse, None | Some(Excuse::Optional))
+    };
+    let minor = groups.iter().filter(|group| lacks_a_minor_library(group));
+    let packages = BTreeSet::from_iter(minor.map(|group| &group[0].package.name));
+    if packages.len() > MOST_PACKAGES_WITH_A_LINE {
+        lines.push(format!(
+            "some features of {} need libraries that the loader may not find; -v shows which",
+            text::join(packages, ", ")
+        ));
+        groups.retain(|group| !lacks_a_minor_library(group));
+    }
+    for group in groups {
+        let all = summaries(&group, Severity::Warning);
+        lines.push(match all.len() - 1 {
+            0 => all[0].clone(),
+            more => format!("{} (-v shows {more} more like it)", all[0]),
+        });
+    }
+    lines.sort();
+    lines
+}
+
+/// Whether both are about one package, and of one kind.
+pub fn are_alike(a: &Finding, b: &Finding) -> bool {
+    let is_same_kind = match (&a.problem, &b.problem) {
+        (Problem::Import(a), Problem::Import(b)) => discriminant(&a.want) == discriminant(&b.want),
+        (Problem::Recorded { .. } | Problem::NoDeviceCode { .. }, _) => false,
+        (a, b) => discriminant(a) == discriminant(b),
+    };
+    a.package.name == b.package.name && is_same_kind
 }
 
 /// The sentence about the library and, for a symbol, the signatures below it.

@@ -2,33 +2,48 @@
 
 use serde_json::{Value, json};
 
-use super::finding::FindingJson;
+use super::finding::{FindingJson, are_alike};
 use super::layout::indent;
 use super::refusal::explain;
 use crate::base::pep::{PackageName, Version};
 use crate::base::text;
 use crate::formats::manifest::DEFAULT;
 use crate::model::finding::{Finding, Problem};
+use crate::model::imports::Want;
 use crate::model::target::Target;
 use crate::solve::{HeldBack, Move, Refusal, Step};
 
-/// With these three, the notes of a lock fit on a screen.
+/// With these, the notes of a lock fit on a screen.
 const CAUSES_IN_FULL: usize = 2;
 const LINES_OF_A_CAUSE: usize = 8;
+const REQUIREMENTS_OF_A_CAUSE: usize = 3;
 const FOLLOWERS_BY_NAME: usize = 4;
 
 /// One note for each cause, with all that follows it.
 pub fn notes(held_back: &[(Target, HeldBack)], file: &str, is_verbose: bool) -> Vec<String> {
     let mut notes = Vec::new();
-    for (position, (target, held)) in held_back.iter().enumerate() {
+    let mut explained: Vec<&HeldBack> = Vec::new();
+    for (target, held) in held_back {
+        let heading = heading(&held.name, &held.chosen, &held.newest, target);
+        let followers = followers(&held.followers, is_verbose);
+        if !is_verbose && let Some(earlier) = explained.iter().find(|it| has_same_cause(it, held)) {
+            let mut note = format!("note: {heading}, for the same reason as {}", earlier.name);
+            note.extend(followers.map(|line| format!("\n  {line}")));
+            notes.push(note);
+            continue;
+        }
         let mut explanation = explain(&held.why, target);
-        let is_abridged = !is_verbose && explanation.lines().count() > LINES_OF_A_CAUSE;
+        let steps = held.why.steps.iter();
+        let requirements = steps.filter(|step| matches!(step, Step::Requires { .. }));
+        let is_long = explanation.lines().count() > LINES_OF_A_CAUSE
+            || requirements.count() >= REQUIREMENTS_OF_A_CAUSE && held.why.is_about_binaries();
+        let is_abridged = is_long && !is_verbose;
         if is_abridged {
             explanation = explain(&faults_alone(&held.why), target);
         }
         let mut lines = Vec::from_iter(explanation.lines().map(str::to_owned));
         let ask_why = format!("`stacklock why {}`", held.name);
-        if !is_verbose && position >= CAUSES_IN_FULL {
+        if !is_verbose && explained.len() >= CAUSES_IN_FULL {
             lines = vec![format!("{ask_why} tells the cause")];
         } else {
             if is_abridged {
@@ -37,11 +52,18 @@ pub fn notes(held_back: &[(Target, HeldBack)], file: &str, is_verbose: bool) -> 
             }
             lines.extend(way_out(&held.why, file));
         }
-        lines.extend(followers(&held.followers, is_verbose));
-        let heading = heading(&held.name, &held.chosen, &held.newest, target);
+        lines.extend(followers);
+        explained.push(held);
         notes.push(format!("note: {heading}\n{}", indent(&lines.join("\n"), 2)));
     }
     notes
+}
+
+fn has_same_cause(earlier: &HeldBack, held: &HeldBack) -> bool {
+    let is_told = |finding| conflicts(&earlier.why).any(|told| are_alike(told, finding));
+    earlier.name != held.name
+        && conflicts(&held.why).count() > 0
+        && conflicts(&held.why).all(is_told)
 }
 
 /// Without the requirements that lead to them, unless those are all that there is.
@@ -146,6 +168,9 @@ pub fn ways_out(why: &Refusal, file: &str) -> Vec<String> {
         .filter(is_in_a_package)
         .max_by_key(|finding| &finding.package.version);
     ways.extend(finding.map(|finding| {
+        if matches!(&finding.problem, Problem::Import(missing) if matches!(missing.want, Want::Compiler { .. })) {
+            return "pin it, and compile with a toolkit of the runtime's version".to_owned();
+        }
         format!(
             "waive {} of {} if it is never loaded",
             text::file_name(&finding.library),

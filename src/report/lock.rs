@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::changes::{changes, lock_findings};
-use super::finding::{FindingJson, history, summaries};
+use super::finding::{FindingJson, history, summaries, warnings};
 use super::held_back;
 use super::message::Message;
 use super::refusal::{advice, refused};
@@ -140,7 +140,8 @@ impl Locked {
         {
             messages.push(Message::Status(format!("unproven: {line}")));
         }
-        let warnings = self.warnings();
+        let mut warnings = lock.per_target(|target| warnings(&target.findings, is_verbose));
+        warnings.extend(self.cautions.iter().cloned());
         let as_message = if fate == Fate::Rejected {
             Message::Alert
         } else {
@@ -153,7 +154,7 @@ impl Locked {
         );
         match fate {
             Fate::Rejected => {
-                let warnings = text::count(warnings.len(), "warning");
+                let warnings = text::count(self.warnings().len(), "warning");
                 messages.push(Message::Alert(format!(
                     "error: --strict refuses {warnings}, so stack.lock was not written"
                 )));

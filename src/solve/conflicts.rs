@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use tracing::trace;
+
 use super::node::Node;
 
 /// uv's number.
@@ -12,7 +14,7 @@ const CONFLICTS_BEFORE_REORDERING: usize = 5;
 pub enum Urgency {
     /// It comes from an address, and has one candidate.
     Sourced,
-    /// Something has required it with `==`.
+    /// Something has required it with `==`, or a proxy has chosen its version.
     Pinned,
     /// Its releases keep failing on what was chosen for others.
     Affected,
@@ -47,6 +49,7 @@ impl Conflicts {
         }
         let mut has_culprit = false;
         for party in parties.filter(|party| party.name() != failed.name()) {
+            trace!("{failed} is in conflict with {party}");
             has_culprit |= party.name().is_some() || *party == Node::Root;
             if party.name().is_some() && is_one_too_many(&mut self.as_culprit, party) {
                 self.culprits.push(party.clone());
@@ -54,6 +57,15 @@ impl Conflicts {
         }
         if has_culprit && is_one_too_many(&mut self.as_affected, deciding) {
             self.affected.push(deciding.clone());
+        }
+    }
+
+    /// Notes releases that have failed through no other package's fault.
+    pub fn record_setbacks(&mut self, failed: &Node, releases: usize) {
+        for _ in 0..releases {
+            if is_one_too_many(&mut self.as_affected, failed) {
+                self.affected.push(failed.clone());
+            }
         }
     }
 }

@@ -27,7 +27,11 @@ pub struct Declared {
     pub release: Option<(Arc<Candidate>, Arc<Metadata>)>,
     pub requires: Vec<Requirement>,
     pub edges: Edges,
+    pub dead_ends: DeadEnds,
 }
+
+/// The requirements that nothing fits. Each has an edge to a candidate that does not exist, one past the last.
+type DeadEnds = Vec<(PackageName, Unusable)>;
 
 /// Why a candidate's dependencies cannot be given.
 pub enum Rejection {
@@ -97,6 +101,7 @@ impl<'a> Declarations<'a> {
             return Ok(Declared {
                 release: None,
                 edges: self.edges(&requires)?,
+                dead_ends: Vec::new(),
                 requires,
             });
         };
@@ -118,10 +123,10 @@ impl<'a> Declarations<'a> {
             return Err(Unusable::Metadata(why).into());
         }
         requires.retain(|wanted| wanted.name != *name || !wanted.extras.is_empty());
-        let mut edges = self.edges(&requires)?;
+        let (mut edges, dead_ends) = self.edges_and_dead_ends(&requires)?;
         // A package's own extras are of the same candidate.
         for (other, choices) in &mut edges {
-            if let Node::Proxy(own, Some(extra)) = &*other
+            if let Node::Proxy(own, Some(extra), _) = &*other
                 && own == name
             {
                 *other = Node::Extra(name.clone(), extra.clone());
@@ -133,6 +138,7 @@ impl<'a> Declarations<'a> {
             release: Some((candidate, metadata)),
             requires,
             edges,
+            dead_ends,
         })
     }
 
@@ -239,9 +245,22 @@ impl<'a> Declarations<'a> {
         requirement
     }
 
+    /// Fails if there is one that nothing fits.
     pub fn edges(&self, requirements: &[Requirement]) -> Result<Edges, Rejection> {
+        let (edges, dead_ends) = self.edges_and_dead_ends(requirements)?;
+        match dead_ends.into_iter().next() {
+            Some((_, why)) => Err(why.into()),
+            None => Ok(edges),
+        }
+    }
+
+    fn edges_and_dead_ends(
+        &self,
+        requirements: &[Requirement],
+    ) -> Result<(Edges, DeadEnds), Rejection> {
         self.catalog.prefetch_requirements(requirements);
         let mut edges = Vec::new();
+        let mut dead_ends = Vec::new();
         for requirement in requirements {
             let name = &requirement.name;
             // Metadata never decides where files come from. The manifest must list the package itself.
@@ -252,24 +271,23 @@ impl<'a> Declarations<'a> {
                 return Err(Unusable::UrlDependency(name.clone()).into());
             }
             let listing = self.catalog.listing(name)?;
-            let choices = self.choices(requirement, &listing);
+            let mut choices = self.choices(requirement, &listing);
             if choices.is_empty() {
-                return Err(self.nothing_fits(requirement, &listing).into());
+                dead_ends.push((name.clone(), self.nothing_fits(requirement, &listing)));
+                choices = Choices::singleton(listing.candidates.len());
             }
+            let marker = requirement.machine_marker();
             for extra in &requirement.extras {
-                let proxy = Node::Proxy(name.clone(), Some(extra.clone()));
+                let proxy = Node::Proxy(name.clone(), Some(extra.clone()), marker);
                 edges.push((proxy, choices.clone()));
             }
-            if !requirement.extras.is_empty() {
-                continue;
-            }
-            if requirement.depends_on_the_machine() {
-                edges.push((Node::Proxy(name.clone(), None), choices));
-            } else {
-                edges.push((Node::Package(name.clone()), choices));
+            match marker {
+                _ if !requirement.extras.is_empty() => {}
+                Some(_) => edges.push((Node::Proxy(name.clone(), None, marker), choices)),
+                None => edges.push((Node::Package(name.clone()), choices)),
             }
         }
-        Ok(edges)
+        Ok((edges, dead_ends))
     }
 
     pub fn constrained(&self, requirement: &Requirement) -> Specifier {

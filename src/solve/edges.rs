@@ -46,7 +46,7 @@ impl Run<'_, '_> {
         match node {
             Node::Lesson(at) => return self.edges_of_lesson(*at, ordinal),
             Node::Accelerator | Node::Family(_) => return Ok(Vec::new()),
-            Node::Proxy(name, extra) => {
+            Node::Proxy(name, extra, _) => {
                 let mut nodes = vec![Node::Package(name.clone())];
                 nodes.extend(extra.clone().map(|extra| Node::Extra(name.clone(), extra)));
                 let same = Choices::singleton(ordinal);
@@ -64,6 +64,13 @@ impl Run<'_, '_> {
             Node::Root | Node::Package(_) | Node::Extra(..) => {}
         }
         let declared = self.declarations.of(node, ordinal)?;
+        if let Some((_, why)) = declared.dead_ends.first() {
+            // uv notices only when that dependency has its turn, and what it has tried until then changes its order.
+            if self.learned.blames_any() || !self.request.demands.is_empty() {
+                return Err(why.clone().into());
+            }
+            self.learned.note_unlisted(node, ordinal, why);
+        }
         let mut edges = declared.edges.clone();
         let Some((candidate, metadata)) = &declared.release else {
             edges.push(self.accelerators_where(|_| true));

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use pubgrub::{Dependencies, DependencyProvider, PackageResolutionStatistics, State, VersionSet};
-use tracing::{debug, debug_span};
+use tracing::{debug, debug_span, trace};
 
 use super::catalog::Catalog;
 use super::choices::Choices;
@@ -73,6 +73,8 @@ fn decide_all(provider: &Provider<'_, '_>) -> Result<Outcome> {
     let mut conflicts = Conflicts::default();
     let mut has_edges = HashSet::new();
     let mut next = state.root_package;
+    // uv takes a release's files for one candidate, so only the first to fail counts as a conflict.
+    let mut counts = true;
     loop {
         provider.should_cancel()?;
         let found = match state.unit_propagation(next) {
@@ -80,7 +82,7 @@ fn decide_all(provider: &Provider<'_, '_>) -> Result<Outcome> {
             Err(proof) => return Ok(Outcome::Impossible(proof)),
         };
         let nodes = &state.package_store;
-        for (failed, conflict) in found {
+        for (failed, conflict) in found.into_iter().filter(|_| counts) {
             let parties = state.conflict_packages(&conflict).map(|id| &nodes[id]);
             conflicts.record(&nodes[next], &nodes[failed], parties);
         }
@@ -112,17 +114,36 @@ fn decide_all(provider: &Provider<'_, '_>) -> Result<Outcome> {
             state.add_no_versions(id, open);
             continue;
         };
+        counts = provider
+            .0
+            .borrow_mut()
+            .is_first_file_of_release(&node, ordinal)?;
+        let too_new = provider
+            .0
+            .borrow_mut()
+            .take_releases_for_newer_pythons(&node, ordinal)?;
+        if too_new > 0 {
+            // uv tries each of them, and then decides all packages again, in the order that they have by now.
+            conflicts.record_setbacks(&node, too_new);
+            let after_root = state.partial_solution.extract_solution().nth(1);
+            if let Some((first, _)) = after_root {
+                state.backtrack_package(first);
+            }
+            next = state.root_package;
+            continue;
+        }
         if !has_edges.insert((id, ordinal)) {
             state.partial_solution.add_decision(id, ordinal);
             continue;
         }
+        trace!("trying candidate {ordinal} of {node}");
         let only = Choices::singleton(ordinal);
         match provider.get_dependencies(&node, &ordinal)? {
             Dependencies::Unavailable(why) => state.add_unavailable(id, only, why),
             Dependencies::Available(edges) => {
                 // What is required through a proxy holds for the package at once, even before the proxy is decided.
                 for (dependency, choices) in edges.iter() {
-                    if let Node::Proxy(name, _) = dependency {
+                    if let Node::Proxy(name, ..) = dependency {
                         let proxy = state.package_store.alloc(dependency.clone());
                         let package = state.package_store.alloc(Node::Package(name.clone()));
                         state.add_dependency(proxy, choices.clone(), (package, choices.clone()));
@@ -130,6 +151,7 @@ fn decide_all(provider: &Provider<'_, '_>) -> Result<Outcome> {
                 }
                 if let Some(conflict) =
                     state.add_package_version_dependencies(id, ordinal, only, edges)
+                    && counts
                 {
                     let parties = state.conflict_packages(&conflict);
                     conflicts.record(&node, &node, parties.map(|id| &state.package_store[id]));
@@ -171,7 +193,7 @@ impl DependencyProvider for Provider<'_, '_> {
     fn choose_version(&self, node: &Node, open: &Choices) -> Result<Option<usize>> {
         let run = &mut *self.0.borrow_mut();
         let chosen = match node {
-            Node::Package(name) | Node::Extra(name, _) | Node::Proxy(name, _) => {
+            Node::Package(name) | Node::Extra(name, _) | Node::Proxy(name, ..) => {
                 run.choose_candidate(name, open)?
             }
             Node::Root => open.below(1).next(),
@@ -257,9 +279,12 @@ impl Run<'_, '_> {
                 next.push(dependency.clone());
             }
         }
+        if let Node::Proxy(name, ..) = node {
+            self.raise(name, Urgency::Pinned);
+        }
         let declared = self.declarations.known(node, ordinal).cloned();
         for wanted in declared.iter().flat_map(|declared| &declared.requires) {
-            self.note_urgency(wanted);
+            self.note_requirement(wanted);
         }
         let release = declared.as_ref().and_then(|it| it.release.as_ref());
         let claim = release.and_then(|(candidate, _)| self.claim(candidate));
@@ -276,19 +301,7 @@ impl Run<'_, '_> {
                 "passing over {name} {}",
                 self.catalog.listing(name)?.candidates[ordinal].version
             );
-            if let Unusable::NothingFits {
-                requirement,
-                is_unknown: true,
-                ..
-            } = &why
-            {
-                let newest = self
-                    .learned
-                    .unlisted
-                    .entry((requirement.name.clone(), name.clone()))
-                    .or_default();
-                *newest = ordinal.max(*newest);
-            }
+            self.learned.note_unlisted(node, ordinal, &why);
         }
         self.state.unusable.push(why);
         Ok(self.state.unusable.len() - 1)

@@ -202,12 +202,15 @@ impl Explainer<'_> {
             }
             Consequence::DependsOn(Node::Family(family)) => vec![Statement::Family(*family)],
             Consequence::DependsOn(dependency) => {
-                let declared = self
-                    .declarations
-                    .known(node, ordinal)
-                    .into_iter()
-                    .flat_map(|declared| &declared.requires);
-                let on_it = declared.filter(|wanted| {
+                let Some(declared) = self.declarations.known(node, ordinal) else {
+                    return Vec::new();
+                };
+                let mut dead_ends = declared.dead_ends.iter();
+                if let Some((_, why)) = dead_ends.find(|(name, _)| Some(name) == dependency.name())
+                {
+                    return vec![Statement::Unusable(why.clone())];
+                }
+                let on_it = declared.requires.iter().filter(|wanted| {
                     Some(&wanted.name) == dependency.name() && wanted.name != candidate.name
                 });
                 on_it

@@ -8,6 +8,7 @@ use tracing::{debug, info};
 use super::lesson::{Escape, Lesson, Member, Outlook};
 use super::node::Node;
 use super::precedence::Ranks;
+use super::refusal::Unusable;
 use super::request::Request;
 use super::solution::Proposal;
 use crate::base::pep::{Metadata, PackageName, Requirement};
@@ -99,6 +100,20 @@ impl Learned {
 
     pub fn insist_on_matching_builds(&mut self) {
         self.tolerance.minds_other_builds = true;
+    }
+
+    pub fn note_unlisted(&mut self, node: &Node, ordinal: usize, why: &Unusable) {
+        if let Unusable::NothingFits {
+            requirement,
+            is_unknown: true,
+            ..
+        } = why
+            && let Some(name) = node.name()
+        {
+            let key = (requirement.name.clone(), name.clone());
+            let newest = self.unlisted.entry(key).or_default();
+            *newest = ordinal.max(*newest);
+        }
     }
 
     /// Notes a candidate's metadata, and says whether it is news.

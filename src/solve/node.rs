@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::base::pep::{ExtraName, PackageName};
+use crate::base::pep::{ExtraName, MarkerTree, PackageName};
 
 /// Anything that PubGrub chooses a version for.
 ///
@@ -13,9 +13,9 @@ pub enum Node {
     Root,
     Package(PackageName),
     Extra(PackageName, ExtraName),
-    /// Stands for a requirement with an extra or a marker. A marker needs none here, but has one in uv, where it makes
-    /// each conflict count twice.
-    Proxy(PackageName, Option<ExtraName>),
+    /// Stands for a requirement with an extra or a marker. A marker needs none here, but has one in uv, where that
+    /// changes how conflicts are counted.
+    Proxy(PackageName, Option<ExtraName>, Option<MarkerTree>),
     /// Its versions are positions in `Accelerator::options`.
     Accelerator,
     /// Packages that must have one version, by their position in the knowledge. Each depends on its own version of this.
@@ -27,7 +27,7 @@ pub enum Node {
 impl Node {
     pub fn name(&self) -> Option<&PackageName> {
         match self {
-            Self::Package(name) | Self::Extra(name, _) | Self::Proxy(name, _) => Some(name),
+            Self::Package(name) | Self::Extra(name, _) | Self::Proxy(name, ..) => Some(name),
             _ => None,
         }
     }

@@ -6,6 +6,7 @@ use super::choices::Choices;
 use super::conflicts::Urgency;
 use super::edges::Run;
 use super::node::Node;
+use crate::base::error::Result;
 use crate::base::pep::{PackageName, Requirement};
 
 /// The least is decided first.
@@ -55,7 +56,7 @@ impl Run<'_, '_> {
             Node::Lesson(at) => return DecisionPriority::Lesson(*at),
             Node::Family(at) => return DecisionPriority::Family(*at),
             Node::Root | Node::Accelerator => return DecisionPriority::Accelerator,
-            Node::Extra(name, _) | Node::Proxy(name, _) => name,
+            Node::Extra(name, _) | Node::Proxy(name, ..) => name,
             Node::Package(name) => {
                 self.state.open.insert(name.clone(), open.clone());
                 name
@@ -128,16 +129,56 @@ impl Run<'_, '_> {
         }
     }
 
-    /// As in uv, a package stays urgent even if the release that pinned it is given up.
-    pub fn note_urgency(&mut self, wanted: &Requirement) {
-        let urgency = if wanted.is_url || self.request.sourced.contains(&wanted.name) {
-            Urgency::Sourced
-        } else if self.declarations.constrained(wanted).is_pin() {
-            Urgency::Pinned
-        } else {
-            return;
+    pub fn is_first_file_of_release(&mut self, node: &Node, ordinal: usize) -> Result<bool> {
+        let Some(name) = node.name() else {
+            return Ok(true);
         };
-        if let Some(known) = self.state.discovered.get_mut(&wanted.name) {
+        let version = self.catalog.listing(name)?.candidates[ordinal]
+            .version
+            .clone();
+        let first = self.state.first_files.entry((node.clone(), version));
+        Ok(*first.or_insert(ordinal) == ordinal)
+    }
+
+    /// How many of them uv would have come by on its way to this candidate. Each is told of once.
+    pub fn take_releases_for_newer_pythons(
+        &mut self,
+        node: &Node,
+        ordinal: usize,
+    ) -> Result<usize> {
+        let Some(name) = node.name() else {
+            return Ok(0);
+        };
+        let listing = self.catalog.listing(name)?;
+        let chosen = &listing.candidates[ordinal];
+        let preferences = &self.request.preferences;
+        if preferences.is_pinned_release(chosen) || self.learned.blames_any() {
+            return Ok(0);
+        }
+        let releases = self
+            .state
+            .for_newer_pythons
+            .entry(name.clone())
+            .or_default();
+        Ok(releases.extract_if(.., |it| *it > chosen.version).count())
+    }
+
+    pub fn note_requirement(&mut self, wanted: &Requirement) {
+        let allowed = self.declarations.constrained(wanted);
+        let listing = self.catalog.listing(&wanted.name).unwrap_or_default();
+        let releases = self.state.for_newer_pythons.entry(wanted.name.clone());
+        let releases = releases.or_insert_with(|| listing.stable_releases_for_other_pythons());
+        releases.retain(|version| allowed.contains(version));
+        if wanted.is_url || self.request.sourced.contains(&wanted.name) {
+            self.raise(&wanted.name, Urgency::Sourced);
+        } else if allowed.is_pin() {
+            self.raise(&wanted.name, Urgency::Pinned);
+        }
+    }
+
+    /// As in uv, a package stays urgent even if the release that pinned it is given up.
+    pub fn raise(&mut self, name: &PackageName, urgency: Urgency) {
+        if let Some(known) = self.state.discovered.get_mut(name) {
             *known = urgency.min(*known);
         }
     }

@@ -26,6 +26,10 @@ pub struct RunState {
     pub tried: HashMap<PackageName, BTreeSet<Version>>,
     /// The versions of every `Node::Family`.
     pub family_versions: IndexSet<Version>,
+    /// For each node and release, the first file that was tried.
+    pub first_files: HashMap<(Node, Version), usize>,
+    /// For each package, the releases that need a newer Python, and that no requirement has ruled out yet.
+    pub for_newer_pythons: HashMap<PackageName, Vec<Version>>,
     pub last_choice: HashMap<Node, usize>,
     pub consequences: HashMap<(Node, usize), Consequences>,
 }

@@ -13,4 +13,4 @@ pub use analysis::{Analysis, Contents, Group, Lack};
 pub use code::Code;
 pub use host::{Host, LoaderSettings, Trusted, expand};
 pub use package::{FilesAtHand, Package, PackageId, Source};
-pub use whole::{Preloads, Stack, likeliest_accelerator, turn_on_extras};
+pub use whole::{Preloads, Stack, in_whole_extras, likeliest_accelerator, turn_on_extras};

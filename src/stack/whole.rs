@@ -1,12 +1,12 @@
 //! A whole stack, and what surrounds its packages.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::host::Host;
 use super::package::Package;
 use crate::base::pep::Requirement;
-use crate::base::pep::{MarkerEnvironment, PackageName};
+use crate::base::pep::{ExtraName, MarkerEnvironment, PackageName};
 use crate::model::accelerator::{Accelerator, Claim};
 use crate::model::knowledge::Projects;
 use crate::model::target::{Rocm, Target};
@@ -99,6 +99,28 @@ pub fn turn_on_extras(
             }
         }
     }
+}
+
+/// The packages of the extras that are there whole. An extra of one package is no sign of who asked for it.
+pub fn in_whole_extras(packages: &[Package], markers: &MarkerEnvironment) -> BTreeSet<PackageName> {
+    let present: BTreeSet<&PackageName> = packages.iter().map(|it| &it.name).collect();
+    let mut found = BTreeSet::new();
+    for package in packages {
+        let mut by_extra: BTreeMap<ExtraName, BTreeSet<&PackageName>> = BTreeMap::new();
+        for wanted in &package.requires {
+            if let Some(extra) = wanted.extra()
+                && wanted.applies(markers, Some(&extra))
+            {
+                by_extra.entry(extra).or_default().insert(&wanted.name);
+            }
+        }
+        for added in by_extra.into_values() {
+            if added.len() > 1 && added.is_subset(&present) {
+                found.extend(added.into_iter().cloned());
+            }
+        }
+    }
+    found
 }
 
 /// The one among `options` that suits packages for which no solver has chosen one. Where they disagree, the

@@ -36,6 +36,27 @@ fn a_package_behind_a_try_moves_no_version_in_any_command() {
 }
 
 #[test]
+fn an_extra_that_is_there_whole_does_not_count_as_asking_for_its_packages() {
+    let mut wheels = servers(GUARDED);
+    wheels[1] = python("server", "2", "")
+        .file("server/attention.py", GUARDED)
+        .header("Provides-Extra", "all")
+        .requires("backend; extra == 'all'")
+        .requires("helper; extra == 'all'");
+    wheels.push(plain("helper", "1"));
+    let index = Index::new(&wheels);
+    let project = Project::new(&index, "");
+    std::fs::remove_file(project.path("stack.toml")).unwrap();
+    project.write("pins.txt", "server==2\nbackend==1\nhelper==1\n");
+    project.install(&wheels[1..]);
+    for command in ["doctor .venv", "audit pins.txt"] {
+        project.run(command).exits(0).says("does without backend");
+    }
+    project.write("pins.txt", "server==2\nbackend==1\n");
+    project.run("audit pins.txt").exits(1);
+}
+
+#[test]
 fn catching_import_error_is_enough_for_a_module_that_python_imports() {
     let mut wheels = servers(&GUARDED.replace("Exception", "ImportError"));
     let backend = wheels.pop().unwrap();

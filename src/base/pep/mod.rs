@@ -16,7 +16,7 @@ pub use uv_distribution_filename::{
 pub use uv_normalize::{ExtraName, PackageName};
 pub use uv_pep440::Version;
 use uv_pep440::{Operator, VersionSpecifiers};
-pub use uv_pep508::{MarkerEnvironment, MarkerEnvironmentBuilder};
+pub use uv_pep508::{MarkerEnvironment, MarkerEnvironmentBuilder, MarkerTree};
 pub use uv_platform_tags::{self as tags, TagCompatibility, TagPriority, Tags};
 use uv_pypi_types::LenientVersionSpecifiers;
 

@@ -65,13 +65,20 @@ impl Requirement {
         self.marker == other.marker
     }
 
+    /// The one extra that it is listed under.
+    pub fn extra(&self) -> Option<ExtraName> {
+        self.marker
+            .top_level_extra_name()
+            .map(|name| name.into_owned())
+    }
+
     pub fn is_for_an_extra(&self) -> bool {
         self.marker.without_extras() != self.marker
     }
 
-    /// Whether its marker tests more than extras.
-    pub fn depends_on_the_machine(&self) -> bool {
-        !self.marker.without_extras().is_true()
+    /// What its marker tests besides extras.
+    pub fn machine_marker(&self) -> Option<MarkerTree> {
+        Some(self.marker.simplify_extras_with(|_| true)).filter(|marker| !marker.is_true())
     }
 
     pub fn without_marker(&self) -> Self {

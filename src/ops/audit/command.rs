@@ -17,7 +17,7 @@ use crate::ops::workspace::{Settings, Workspace};
 use crate::report::audit::Audited;
 use crate::solve::Request;
 use crate::sources::host;
-use crate::stack::Source;
+use crate::stack::{Source, in_whole_extras};
 
 pub struct AuditOptions {
     pub file: PathBuf,
@@ -48,7 +48,7 @@ pub fn audit(ui: Ui, settings: &Settings, options: &AuditOptions) -> Result<bool
     let passes =
         failures.is_empty() && !(options.is_strict && audited.report.has(Severity::Warning));
     if !options.as_json {
-        ui.tell(audited.messages())?;
+        ui.tell(audited.messages(ui.is_verbose))?;
     }
     for (package, message) in &failures {
         ui.annotate(&subject.path, Some(package), message, options.as_json);
@@ -97,7 +97,9 @@ fn read_and_check(
     let stack = stack::of_pins(workspace, subject, &contents.pins, request, &catalog)?;
     // A list of pins does not tell which of them were asked for.
     if subject.kind == Kind::Requirements || request.imports.packages.is_empty() {
-        request.imports.packages = stack.leaves(&request.target.markers()?);
+        let markers = request.target.markers()?;
+        request.imports.packages = stack.leaves(&markers);
+        request.imports.of_extras = in_whole_extras(&stack.packages, &markers);
     } else {
         request.requirements = requirements;
     }

@@ -21,7 +21,8 @@ use crate::sources::catalog::IndexCatalog;
 use crate::sources::index::Filter;
 use crate::sources::installed::SEEDED;
 use crate::stack::{
-    Analysis, Package, Preloads, Source, Stack, Trusted, likeliest_accelerator, turn_on_extras,
+    Analysis, Package, Preloads, Source, Stack, Trusted, in_whole_extras, likeliest_accelerator,
+    turn_on_extras,
 };
 
 pub fn of_pins(
@@ -54,7 +55,13 @@ pub fn of_pins(
         ))
         .with_hint("choose extras and groups that do not conflict"));
     }
-    keep_requirements_that_apply(&mut packages, &target.markers()?);
+    let markers = target.markers()?;
+    // A list does not tell which extras it was compiled with.
+    let mut of_extras = BTreeSet::new();
+    if subject.kind == Kind::Requirements {
+        of_extras = in_whole_extras(&packages, &markers);
+    }
+    keep_requirements_that_apply(&mut packages, &of_extras, &markers);
 
     // A lock lacks a dependency only if its author has excluded it. A list may simply be partial.
     let names: BTreeSet<PackageName> = packages
@@ -148,7 +155,11 @@ fn package(
     Ok(package)
 }
 
-fn keep_requirements_that_apply(packages: &mut [Package], markers: &MarkerEnvironment) {
+fn keep_requirements_that_apply(
+    packages: &mut [Package],
+    of_extras: &BTreeSet<PackageName>,
+    markers: &MarkerEnvironment,
+) {
     turn_on_extras(packages, &[], markers);
     for Package {
         name,
@@ -157,6 +168,9 @@ fn keep_requirements_that_apply(packages: &mut [Package], markers: &MarkerEnviro
         ..
     } in packages
     {
-        requires.retain(|wanted| wanted.name != *name && wanted.applies_under(markers, extras));
+        requires.retain(|wanted| {
+            let is_guessed = wanted.is_for_an_extra() && of_extras.contains(&wanted.name);
+            wanted.name != *name && (is_guessed || wanted.applies_under(markers, extras))
+        });
     }
 }

@@ -25,6 +25,7 @@ use crate::report::doctor::{Diagnosis, Remedy};
 use crate::solve::Request;
 use crate::sources::host;
 use crate::sources::installed::{Distribution, Environment, SEEDED, damage};
+use crate::stack::in_whole_extras;
 
 /// Says whether the environment is sound. Without a `path`, it is the active one.
 pub fn doctor(ui: Ui, settings: &Settings, path: Option<&Path>, as_json: bool) -> Result<bool> {
@@ -150,7 +151,7 @@ fn diagnose(
         request.target.driver = None;
     }
     let markers = request.target.markers()?;
-    let of_extras = stack::in_installed_extras(environment, &markers);
+    let of_extras = in_whole_extras(&stack.packages, &markers);
     for leaf in stack.leaves(&markers) {
         if !SEEDED.contains(&leaf.as_str()) && !request.imports.packages.contains(&leaf) {
             if of_extras.contains(&leaf) {

@@ -1,13 +1,12 @@
 //! The stack of an installed environment, on this machine.
 
-use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use tracing::info_span;
 
 use crate::base::error::Result;
-use crate::base::pep::{MarkerEnvironment, Metadata, PackageName, Requirement};
+use crate::base::pep::{Metadata, Requirement};
 use crate::base::sync::parallel_map;
 use crate::extract::device;
 use crate::extract::elf::Plain;
@@ -67,30 +66,6 @@ pub fn of_environment(
         host: Rc::new(Machine::new(environment, request.target.arch)),
         preloads: Preloads::Only(preloaded),
     })
-}
-
-/// The packages of the extras that are installed whole. An extra of one package is no sign of who asked for it.
-pub fn in_installed_extras(
-    environment: &Environment,
-    markers: &MarkerEnvironment,
-) -> BTreeSet<PackageName> {
-    let all = environment.distributions.iter().map(|it| &it.metadata);
-    let installed: BTreeSet<&PackageName> = all.clone().map(|metadata| &metadata.name).collect();
-    let mut found = BTreeSet::new();
-    for metadata in all {
-        for extra in &metadata.extras {
-            let mut added = BTreeSet::new();
-            for wanted in &metadata.requires {
-                if wanted.applies(markers, Some(extra)) && !wanted.applies(markers, None) {
-                    added.insert(&wanted.name);
-                }
-            }
-            if added.len() > 1 && added.is_subset(&installed) {
-                found.extend(added.into_iter().cloned());
-            }
-        }
-    }
-    found
 }
 
 pub fn cores() -> usize {

@@ -5,5 +5,6 @@ pub mod clash;
 mod excuses;
 pub mod gpu;
 pub mod package;
+mod side_features;
 mod symbols;
 mod trial;

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::excuses::failure;
+use super::side_features::{is_held_by_another, side_features};
 use super::trial::{self, LoadResult};
 use crate::base::error::Result;
-use crate::base::pep::PackageName;
 use crate::base::text;
 use crate::check::evidence::Evidence;
 use crate::check::native::inquiry::Inquiry;
@@ -17,9 +17,6 @@ use crate::model::accelerator::Accelerator;
 use crate::model::facts::VersionNeed;
 use crate::model::finding::{Excuse, Finding, Problem, Severity};
 use crate::stack::{Analysis, Group, PackageId};
-
-/// A library serves a side feature if at most one in so many of a wheel's modules needs it.
-const MODULES_FOR_EACH_OF_A_SIDE_FEATURE: usize = 10;
 
 /// The report so far, and what the later steps need to know about it.
 pub struct Judge<'a> {
@@ -379,41 +376,6 @@ fn may_be_loaded_by_hand(
         }
     }
     Ok(false)
-}
-
-/// The sonames of NVIDIA's that a wheel does not declare, and that only a few of its extension modules need.
-///
-/// Two of cupy's sixty modules need cuDNN 8. If torch brings cuDNN 9, those two do not load, and the rest of cupy works.
-fn side_features(
-    stack: &StackIndex<'_>,
-    wheel: &Analysis,
-    awake: &[(&Group, Loading, LoadResult)],
-) -> BTreeSet<String> {
-    let projects = &stack.context.knowledge.projects;
-    let mut users: BTreeMap<&str, BTreeSet<LibraryId>> = BTreeMap::new();
-    for (_, loading, _) in awake {
-        for need in &loading.needs {
-            if let Supply::NotShipped(provider) = need.supply
-                && projects.is_cuda_library(stack.name(provider).as_str())
-                && !stack.packages[loading.root.package].declares(stack.name(provider))
-            {
-                users.entry(&need.soname).or_default().insert(loading.root);
-            }
-        }
-    }
-    let is_side_module = |root: &LibraryId| {
-        wheel.contents.profiles[root.at].is_module && !projects.is_main_library(stack.path(*root))
-    };
-    users.retain(|_, roots| {
-        roots.len() * MODULES_FOR_EACH_OF_A_SIDE_FEATURE <= awake.len()
-            && roots.iter().all(is_side_module)
-    });
-    users.into_keys().map(str::to_owned).collect()
-}
-
-/// Whether some package requires this one. If none does, it is there only for its libraries, and can be any release.
-fn is_held_by_another(stack: &StackIndex<'_>, name: &PackageName) -> bool {
-    stack.packages.iter().any(|other| other.declares(name))
 }
 
 /// A failure that no added project mends.
