@@ -51,6 +51,7 @@ pub fn check(reader: &Reader<'_>) -> Result<ImportReport> {
 
     let mut judge = Judge {
         site: &site,
+        reader,
         policy,
         history,
         farthest: BTreeMap::new(),
@@ -130,6 +131,7 @@ fn probe(
 /// going there mends the others too.
 struct Judge<'a> {
     site: &'a Site<'a>,
+    reader: &'a Reader<'a>,
     policy: Policy<'a>,
     history: ReleaseHistory<'a>,
     farthest: BTreeMap<Dispute, Witnessed<'a>>,
@@ -179,7 +181,7 @@ impl<'a> Judge<'a> {
         } = probe;
         let Some(witness) = witness else {
             if seen == Presence::Absent && drawback_of(need).is_none() && !need.is_optional {
-                self.warn_without_witness(need, Some(provider));
+                self.warn_without_witness(need, Some(provider))?;
             }
             return Ok(());
         };
@@ -237,15 +239,30 @@ impl<'a> Judge<'a> {
                 .iter()
                 .any(|package| package.code.is_none());
         if !need.is_optional && !may_be_built {
-            self.warn_without_witness(need, None);
+            self.warn_without_witness(need, None)?;
         }
         Ok(())
     }
 
-    fn warn_without_witness(&mut self, need: &Need, provider: Option<PackageId>) {
+    fn warn_without_witness(&mut self, need: &Need, provider: Option<PackageId>) -> Result<()> {
+        if let Some(provider) = provider
+            && self.may_make_names(provider)?
+        {
+            return Ok(());
+        }
         let mut finding = self.finding(need, provider, None);
         finding.excuse_with(self.excuse(need).unwrap_or(Excuse::Unwitnessed));
         self.report.findings.push(finding);
+        Ok(())
+    }
+
+    /// toolz serves all of `tlz` from an import hook, and a Cython module's enums are in no table.
+    fn may_make_names(&self, provider: PackageId) -> Result<bool> {
+        let analysis = self.reader.packages[provider].analysis.as_ref();
+        Ok(
+            analysis.is_some_and(|wheel| !wheel.facts().libraries.is_empty())
+                || self.reader.mentions(provider, "meta_path")?,
+        )
     }
 
     fn fail_as_witnessed(&mut self, need: &Need, provider: PackageId, nearest: &Candidate) {

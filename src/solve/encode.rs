@@ -128,9 +128,9 @@ fn decide_all(provider: &Provider<'_, '_>) -> Result<Outcome> {
             let after_root = state.partial_solution.extract_solution().nth(1);
             if let Some((first, _)) = after_root {
                 state.backtrack_package(first);
+                next = state.root_package;
+                continue;
             }
-            next = state.root_package;
-            continue;
         }
         if !has_edges.insert((id, ordinal)) {
             state.partial_solution.add_decision(id, ordinal);

@@ -146,6 +146,21 @@ fn a_package_that_pins_two_copies_of_a_library_vouches_for_either() {
 }
 
 #[test]
+fn a_name_that_no_release_shows_is_no_warning_where_a_hook_may_make_it() {
+    for (hook, warnings) in [
+        ("", 1),
+        ("def install(): sys.meta_path.append(Finder())", 0),
+    ] {
+        let index = Index::new(&[
+            python("lib", "1", "").file("lib/hook.py", hook),
+            python("user", "1", "from lib import made").requires("lib"),
+        ]);
+        let answer = Project::new(&index, "user = '*'").run("lock --json").json();
+        assert_eq!(answer["warnings"].as_array().unwrap().len(), warnings);
+    }
+}
+
+#[test]
 fn listing_or_importing_an_optional_package_requires_it() {
     let stranger = python("stranger", "1", "import backend");
     let index = Index::new(&[servers(GUARDED), vec![stranger]].concat());
