@@ -254,20 +254,25 @@ pub fn project(input: &[u8]) {
         .and_then(|it| it.target)
         .expect("this is a manifest")
         .named("default");
-    let selection = foreign::Selection {
-        markers: target.markers().expect("it is usual"),
-        extras: Vec::new(),
-        groups: Vec::new(),
-    };
+    let selection = foreign::Selection::usual(target.markers().expect("it is usual"));
     let path = std::path::Path::new("lock");
     let _ = toml::from_str::<foreign::UvLock>(&text).map(|lock| {
         (
-            lock.pins(path, &selection, |_| true).is_ok(),
+            lock.installed(path, &selection, &Default::default())
+                .is_ok(),
+            lock.combinations(path, &selection.markers).is_ok(),
             lock.demands(&selection),
         )
     });
     let _ =
         toml::from_str::<foreign::Pylock>(&text).map(|lock| lock.pins(path, &selection).is_ok());
+    let _ =
+        toml::from_str::<foreign::PdmLock>(&text).map(|lock| lock.pins(path, &selection).is_ok());
+    let _ = foreign::PixiLock::parse(&text).map(|lock| lock.pins(path, &selection).is_ok());
+    let _ = foreign::PipfileLock::parse(&text)
+        .map(|lock| lock.pins(path, &selection, |it| Ok(it.to_owned())).is_ok());
+    let _ = foreign::script::Block::find(&text).map(|block| block.replaced(&text, &block.toml));
+    let _ = text.parse::<crate::model::target::PythonRequest>();
     let _ = toml::from_str::<foreign::PoetryLock>(&text)
         .map(|lock| lock.pins(path, &selection).is_ok());
 }

@@ -43,6 +43,9 @@ pub const WITNESSES: usize = 8;
 /// How many combinations of conflicting extras and groups are solved for one target.
 pub const VARIANTS: usize = 64;
 
+/// How many of them `audit --all` checks for one project.
+pub const AUDITED_COMBINATIONS: usize = 256;
+
 /// Past these, a Python file is not checked.
 pub const PYTHON_BYTES: u64 = 4 << 20;
 pub const PYTHON_BLOCK_DEPTH: usize = 40;

@@ -1,6 +1,7 @@
 //! `stacklock add` and `stacklock remove`
 
 use clap::builder::FalseyValueParser;
+use std::path::PathBuf;
 
 use super::context::Context;
 use super::sync::InstallArgs;
@@ -17,8 +18,16 @@ use crate::ops::workspace::Settings;
 )]
 pub struct AddArgs {
     /// A name with any version, a wheel, a source archive, a project's folder, or git+URL
-    #[arg(required = true, value_name = "REQUIREMENT")]
+    #[arg(required_unless_present = "files", value_name = "REQUIREMENT")]
     requirements: Vec<String>,
+    /// Add all that this requirements file lists; may be repeated
+    #[arg(
+        short = 'r',
+        long = "requirements",
+        alias = "requirement",
+        value_name = "FILE"
+    )]
+    files: Vec<PathBuf>,
     /// Install a folder so that edits take effect at once
     #[arg(short, long)]
     editable: bool,
@@ -79,7 +88,7 @@ pub fn add(args: &AddArgs, context: &Context) -> Result<bool> {
         ..PackageTable::default()
     };
     args.shared.apply(
-        &Edit::Add(args.requirements.clone(), Box::new(keys.into())),
+        &Edit::add(&args.requirements, &args.files, &keys.into())?,
         context,
     )
 }
@@ -107,7 +116,7 @@ impl Shared {
         };
         let settings = Settings {
             builds_metadata: self.build_metadata,
-            ..context.settings.clone()
+            ..self.install.settings(context)
         };
         edit::edit(context.ui, &settings, edit, &options)
     }

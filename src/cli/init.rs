@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use super::context::Context;
-use super::target::{PartArgs, TargetArgs};
+use super::selection::PartArgs;
+use super::target::TargetArgs;
 use crate::base::error::Result;
 use crate::ops::init::{InitOptions, init};
 
@@ -28,7 +29,7 @@ pub fn run(args: &Args, context: &Context) -> Result<bool> {
     let options = InitOptions {
         requirements: args.requirements.clone(),
         files: args.from.clone(),
-        parts: args.parts.parts(),
+        choice: args.parts.choice(),
         overrides: args.machine.overrides(),
     };
     init(context.ui, &context.settings, &options)?;

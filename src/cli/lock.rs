@@ -5,7 +5,10 @@ use clap::builder::FalseyValueParser;
 use super::context::Context;
 use crate::base::error::Result;
 use crate::base::pep::{self, PackageName};
+use crate::model::release::ResolutionMode;
+use crate::model::target::Python;
 use crate::ops::lock::{self, LockOptions, LockPolicy, Upgrade};
+use crate::ops::project::Flags;
 use crate::ops::workspace::Settings;
 
 #[derive(clap::Args)]
@@ -34,6 +37,12 @@ pub struct Args {
     /// Run a source package's build code if nothing else tells its dependencies
     #[arg(long, conflicts_with = "check")]
     build_metadata: bool,
+    /// The Python to lock for, if the manifest names no target
+    #[arg(short, long)]
+    python: Option<Python>,
+    /// Prefer the highest versions, the lowest, or with lowest-direct the lowest of the listed packages
+    #[arg(long, value_name = "MODE")]
+    resolution: Option<ResolutionMode>,
     /// Fail on warnings, and write nothing then
     #[arg(long)]
     strict: bool,
@@ -55,6 +64,10 @@ pub fn run(args: &Args, context: &Context) -> Result<bool> {
     };
     let settings = Settings {
         builds_metadata: args.build_metadata,
+        flags: Flags {
+            python: args.python,
+            resolution: args.resolution,
+        },
         ..context.settings.clone()
     };
     let options = LockOptions {

@@ -9,8 +9,10 @@ use super::context::Context;
 use super::selection::SelectionArgs;
 use crate::base::error::Result;
 use crate::base::pep::{self, PackageName};
+use crate::model::release::ResolutionMode;
 use crate::ops::lock::LockPolicy;
 use crate::ops::sync::{self, InstallOptions, Removal, SyncOptions};
+use crate::ops::workspace::Settings;
 
 /// What every command that installs takes.
 #[derive(clap::Args)]
@@ -30,6 +32,9 @@ pub struct InstallArgs {
     /// Leave the lock as it is, even if the manifest has changed
     #[arg(long, env = "UV_FROZEN", value_parser = FalseyValueParser::new())]
     frozen: bool,
+    /// As for `stacklock lock`
+    #[arg(long, value_name = "MODE")]
+    resolution: Option<ResolutionMode>,
 }
 
 #[derive(clap::Args)]
@@ -78,6 +83,12 @@ impl InstallArgs {
         }
     }
 
+    pub fn settings(&self, context: &Context) -> Settings {
+        let mut settings = context.settings.clone();
+        settings.flags.resolution = self.resolution;
+        settings
+    }
+
     /// With both, the stricter one counts.
     pub fn lock_policy(&self) -> LockPolicy {
         match (self.locked, self.frozen) {
@@ -102,7 +113,7 @@ pub fn sync(args: &SyncArgs, context: &Context) -> Result<bool> {
         is_dry_run: args.dry_run,
         is_for_run: false,
     };
-    sync::sync(context.ui, &context.settings, &options)
+    sync::sync(context.ui, &args.install.settings(context), &options)
 }
 
 pub fn run(args: &RunArgs, context: &Context) -> Result<bool> {
@@ -118,7 +129,7 @@ pub fn run(args: &RunArgs, context: &Context) -> Result<bool> {
     if !args.no_sync
         && !sync::sync(
             context.ui.with_stdout_kept_free(),
-            &context.settings,
+            &args.install.settings(context),
             &options,
         )?
     {

@@ -1,8 +1,7 @@
 //! The flags of commands that also work without a manifest.
 
-use crate::base::pep::ExtraName;
 use crate::model::target::{CudaConstraint, Driver, Gpu, Os, Platform, Python, Rocm};
-use crate::ops::target::{ChosenParts, TargetOverrides};
+use crate::ops::target::TargetOverrides;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Target")]
@@ -28,26 +27,6 @@ pub struct TargetArgs {
     /// The NVIDIA driver, such as 580
     #[arg(long)]
     driver: Option<Driver>,
-}
-
-/// The optional parts of a project.
-#[derive(clap::Args)]
-pub struct PartArgs {
-    /// Also take in this extra of the project; may be repeated
-    #[arg(long = "extra", value_name = "NAME")]
-    extras: Vec<ExtraName>,
-    /// Also take in this dependency group; may be repeated
-    #[arg(long = "group", value_name = "NAME")]
-    groups: Vec<ExtraName>,
-}
-
-impl PartArgs {
-    pub fn parts(&self) -> ChosenParts {
-        ChosenParts {
-            extras: self.extras.clone(),
-            groups: self.groups.clone(),
-        }
-    }
 }
 
 impl TargetArgs {

@@ -84,6 +84,7 @@ impl Starts {
 }
 
 /// A file of the user's own.
+#[derive(Clone)]
 pub struct OwnSource {
     pub path: String,
     pub module: Arc<Module>,

@@ -158,3 +158,26 @@ pub enum Prerelease {
     /// Never.
     Disallow,
 }
+
+/// Which end of the allowed releases is preferred. The names and their meanings are uv's.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ResolutionMode {
+    /// The newest.
+    #[default]
+    Highest,
+    /// The oldest.
+    Lowest,
+    /// The oldest of the listed packages, and the newest of all others.
+    LowestDirect,
+}
+
+impl FromStr for ResolutionMode {
+    type Err = String;
+
+    fn from_str(written: &str) -> Result<Self, String> {
+        toml::Value::from(written)
+            .try_into()
+            .map_err(|_| "write highest, lowest or lowest-direct".to_owned())
+    }
+}

@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use super::import::Draft;
 use crate::base::error::Result;
 use crate::base::pep::Requirement;
-use crate::formats::foreign::Selection;
-use crate::formats::manifest::DEFAULT;
+use crate::formats::manifest::{Choice, DEFAULT};
 use crate::model::target::Target;
 use crate::sources::settings::variable;
 
@@ -23,13 +22,10 @@ pub fn installers_constraint_files() -> Vec<PathBuf> {
 pub fn limits_in(files: &[PathBuf], target: &Target) -> Result<Vec<Requirement>> {
     let mut limits = Vec::new();
     for file in files {
-        let mut draft = Draft::new(Selection {
-            markers: target.markers()?,
-            extras: Vec::new(),
-            groups: Vec::new(),
-        });
+        let mut draft = Draft::new(target.markers()?);
+        draft.expands_variables = true;
         draft.add_file(file)?;
-        draft.finish()?;
+        draft.finish(&Choice::default())?;
         limits.extend(draft.manifest.requirements(DEFAULT));
         limits.extend(
             draft

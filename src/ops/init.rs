@@ -4,15 +4,19 @@ use std::path::{Path, PathBuf};
 
 use super::audit::Subject;
 use super::import::{self, Draft};
-use super::target::{ChosenParts, TargetOverrides, checked};
+use super::python::{self, PythonChoice};
+use super::target::{TargetOverrides, checked};
 use super::workspace::Settings;
 use crate::base::error::{Error, Result};
+use crate::base::pep::Specifier;
 use crate::console::Ui;
 use crate::formats::foreign::{Pinned, Selection, Supply};
+use crate::formats::manifest::Choice;
 use crate::formats::manifest::template::{self, SCHEMA_FILE};
 use crate::formats::manifest::{self, DEFAULT, Manifest, TargetEntry};
 use crate::formats::schema;
 use crate::model::target::CudaConstraint;
+use crate::model::target::Python;
 use crate::ops::project;
 use crate::report;
 use crate::sources::output::Output;
@@ -22,7 +26,7 @@ pub struct InitOptions {
     pub requirements: Vec<String>,
     /// Other tools' files to take packages and indexes from.
     pub files: Vec<PathBuf>,
-    pub parts: ChosenParts,
+    pub choice: Choice,
     pub overrides: TargetOverrides,
 }
 
@@ -33,11 +37,24 @@ pub fn init(ui: Ui, settings: &Settings, options: &InitOptions) -> Result<()> {
         return Err(Error::input("pyproject.toml is already this project's manifest, and a stack.toml would take its place")
             .with_hint("add packages with `stacklock add`, or move over with `stacklock init --from pyproject.toml`"));
     }
-    let mut target = options.overrides.over_this_machine(|| {
-        options.files.iter().fold(host::python(), |python, path| {
-            import::python_for(&project_file(path), python)
-        })
-    });
+    let limits = Vec::from_iter(
+        options
+            .files
+            .iter()
+            .map(|path| python::requires_python(&project_file(path))),
+    );
+    let choice = PythonChoice {
+        named: options.overrides.python,
+        project: here,
+        requires_python: Specifier::all(&limits),
+        locked: None,
+    };
+    // A manifest that the user goes on to edit names a series, unless more was asked for.
+    let python = Python {
+        patch: None,
+        ..choice.choose()?
+    };
+    let mut target = options.overrides.over_this_machine(|| python);
     let mut draft = draft(options, settings, &target)?;
     if hides_pyproject {
         draft.notes.push(report::init::HIDES_PYPROJECT.to_owned());
@@ -76,8 +93,9 @@ pub fn init(ui: Ui, settings: &Settings, options: &InitOptions) -> Result<()> {
 }
 
 fn draft(options: &InitOptions, settings: &Settings, target: &TargetEntry) -> Result<Draft> {
-    let selection = options.parts.on(&target.named(DEFAULT))?;
-    let mut draft = Draft::new(selection.clone());
+    let mut selection = Selection::usual(target.named(DEFAULT).markers()?);
+    selection.choice = options.choice.clone();
+    let mut draft = Draft::new(selection.markers.clone());
     for path in &options.files {
         if is_lock(path) {
             add_lock(&mut draft, path, &selection)?;
@@ -96,7 +114,7 @@ fn draft(options: &InitOptions, settings: &Settings, target: &TargetEntry) -> Re
                 .push(report::init::CREDENTIALS_LEFT_OUT.to_owned());
         }
     }
-    draft.finish()?;
+    draft.finish(&options.choice)?;
     Ok(draft)
 }
 
@@ -157,7 +175,7 @@ fn project_file(path: &Path) -> PathBuf {
 fn add_lock(draft: &mut Draft, path: &Path, selection: &Selection) -> Result<()> {
     let pins = Subject::find(path)?.read(selection)?.pins;
     draft.manifest.resolve.start_from = import::path_from(Path::new(""), path);
-    if Draft::new(selection.clone())
+    if Draft::new(selection.markers.clone())
         .add_file(&project_file(path))
         .is_ok()
     {

@@ -13,6 +13,7 @@ pub mod inspect;
 pub mod lock;
 pub mod matrix;
 pub mod project;
+mod python;
 pub mod record;
 pub mod sync;
 pub mod target;

@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::import::{self, Draft};
+use super::python::{self, PythonChoice};
 use crate::base::error::{Error, Result};
 use crate::base::hash;
-use crate::base::pep::PackageName;
+use crate::base::pep::{PackageName, Version};
 use crate::formats::lock;
 use crate::formats::lock::InstallSelection;
 use crate::formats::manifest::{self, FILE_NAME, Manifest, Names, PYPROJECT, Part, TargetEntry};
+use crate::model::release::ResolutionMode;
 use crate::model::target::{CudaConstraint, Python};
 use crate::sources::project_files::ProjectFiles;
 use crate::sources::{files, folder, host, project, transaction};
@@ -85,6 +87,10 @@ pub struct ProjectManifest {
     pub notes: Vec<String>,
     /// Packages that the project does not list, and whose source cannot be followed.
     pub unfollowed: BTreeMap<PackageName, Error>,
+    /// The workspace's projects that are not installed, with their versions. A dependency on one is met without an index.
+    pub unbuilt_projects: BTreeMap<PackageName, Option<Version>>,
+    /// The order in which uv comes across the listed packages.
+    pub order: Vec<PackageName>,
 }
 
 /// Puts in place the lock of an `add` or `remove` that was killed after it had saved the manifest.
@@ -95,7 +101,18 @@ pub fn finish_interrupted_edit(root: &Path) -> Result<()> {
     })
 }
 
+/// What one command's flags say in the manifest's place.
+#[derive(Debug, Clone, Default)]
+pub struct Flags {
+    pub python: Option<Python>,
+    pub resolution: Option<ResolutionMode>,
+}
+
 pub fn read(root: &Path, files: &Arc<ProjectFiles>) -> Result<ProjectManifest> {
+    read_with(root, files, &Flags::default())
+}
+
+pub fn read_with(root: &Path, files: &Arc<ProjectFiles>, flags: &Flags) -> Result<ProjectManifest> {
     let mut read = if root.join(FILE_NAME).is_file() {
         let manifest = manifest::parse(&files.read_text(&root.join(FILE_NAME))?)?;
         ProjectManifest {
@@ -103,9 +120,22 @@ pub fn read(root: &Path, files: &Arc<ProjectFiles>) -> Result<ProjectManifest> {
             ..ProjectManifest::default()
         }
     } else {
-        read_pyproject(root, files)?
+        read_pyproject(root, files, flags)?
     };
     let manifest = &mut read.manifest;
+    manifest.resolve.resolution = flags.resolution.unwrap_or(manifest.resolve.resolution);
+    if let Some(python) = flags.python
+        && let Some((_, other)) = manifest
+            .target_entries()
+            .find(|(_, it)| it.python.series() != python.series())
+    {
+        let file = manifest.file_name();
+        return Err(Error::input(format!(
+            "--python is {python}, and {file} has a target with Python {}",
+            other.python
+        ))
+        .with_hint("change the target, or leave the flag out"));
+    }
     // A folder or an archive that cannot be read is told of if the solver needs it.
     let mut digests = BTreeMap::new();
     for (name, entry) in manifest.entries() {
@@ -155,26 +185,24 @@ pub fn settings(folder: &Path) -> Result<Manifest> {
     Ok(found.flatten().unwrap_or_default())
 }
 
-/// The Python that the project's own tools would take, or the allowed one that is nearest to `otherwise`.
-pub fn python(folder: &Path, otherwise: impl FnOnce() -> Python) -> Python {
-    let pinned = files::read_text(&folder.join(".python-version"))
-        .ok()
-        .and_then(|text| text.trim().parse().ok());
-    pinned.unwrap_or_else(|| import::python_for(&folder.join(PYPROJECT), otherwise()))
-}
-
 /// Markers make it a manifest of its own for each target. Mostly those are all alike.
-fn read_pyproject(root: &Path, files: &Arc<ProjectFiles>) -> Result<ProjectManifest> {
+fn read_pyproject(
+    root: &Path,
+    files: &Arc<ProjectFiles>,
+    flags: &Flags,
+) -> Result<ProjectManifest> {
     files.note_input(&root.join(PYPROJECT));
     let mut settings = settings(root)?;
     settings.derived.from_pyproject = true;
     if settings.target_entries().next().is_none() {
         (settings.target, settings.derived.target_is_implied) =
-            (Some(implied_target(root, files)), true);
+            (Some(implied_target(root, files, flags)?), true);
     }
     let mut drafts = Vec::new();
     let mut notes = Vec::new();
     let mut unfollowed = BTreeMap::new();
+    let mut unbuilt_projects = BTreeMap::new();
+    let mut order = Vec::new();
     let named = settings
         .targets
         .iter_mut()
@@ -185,7 +213,10 @@ fn read_pyproject(root: &Path, files: &Arc<ProjectFiles>) -> Result<ProjectManif
         .map(|entry| (manifest::DEFAULT, entry))
         .chain(named)
     {
-        if import::python_for(&root.join(PYPROJECT), entry.python) != entry.python {
+        if !entry
+            .python
+            .is_among(&python::requires_python_of_workspace(root))
+        {
             return Err(Error::input(format!(
                 "the project's requires-python rules out Python {}",
                 entry.python
@@ -205,6 +236,9 @@ fn read_pyproject(root: &Path, files: &Arc<ProjectFiles>) -> Result<ProjectManif
                 .collect::<Vec<_>>(),
         );
         unfollowed.extend(draft.unfollowed);
+        order.extend(draft.order);
+        unbuilt_projects.extend(draft.unbuilt_projects);
+        entry.rocm = entry.rocm.or(draft.rocm.filter(|_| entry.cuda.is_any()));
         drafts.push((name.to_owned(), draft.manifest));
     }
     let mut whole = drafts[0].1.clone();
@@ -235,11 +269,13 @@ fn read_pyproject(root: &Path, files: &Arc<ProjectFiles>) -> Result<ProjectManif
         manifest: whole.overlaid(&settings),
         notes,
         unfollowed,
+        unbuilt_projects,
+        order,
     })
 }
 
 /// Once locked, it is the lock's, so that every machine finds the lock fresh.
-fn implied_target(root: &Path, files: &ProjectFiles) -> TargetEntry {
+fn implied_target(root: &Path, files: &ProjectFiles, flags: &Flags) -> Result<TargetEntry> {
     files.note_input(&root.join(".python-version"));
     let stored = project::read_lock(files, root).ok();
     let inputs = stored
@@ -249,10 +285,14 @@ fn implied_target(root: &Path, files: &ProjectFiles) -> TargetEntry {
     let locked = inputs
         .filter(|inputs| inputs.derived.target_is_implied)
         .and_then(|inputs| inputs.target.as_ref());
-    TargetEntry {
-        python: python(root, || {
-            locked.map_or_else(host::python, |target| target.python)
-        }),
+    let choice = PythonChoice {
+        named: flags.python,
+        project: root,
+        requires_python: python::requires_python_of_workspace(root),
+        locked: locked.map(|target| target.python),
+    };
+    Ok(TargetEntry {
+        python: choice.choose()?,
         platform: locked.map_or_else(|| Some(host::platform()), |target| target.platform),
         os: None,
         cuda: CudaConstraint::Any,
@@ -260,7 +300,7 @@ fn implied_target(root: &Path, files: &ProjectFiles) -> TargetEntry {
         rocm: None,
         driver: None,
         base: None,
-    }
+    })
 }
 
 /// In a member's folder, the workspace's members are wanted too.
@@ -277,7 +317,7 @@ pub fn with_members(
         .parts
         .extend(manifest.parts().into_iter().filter(|part| {
             is_in_member
-                && matches!(part, Part::Group(name) if name.as_str() == import::MEMBERS_GROUP)
+                && matches!(part, Part::Group(name) if name.as_str() == manifest::MEMBERS_GROUP)
         }));
     selection
 }

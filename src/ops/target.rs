@@ -5,8 +5,6 @@ use std::sync::Arc;
 
 use super::workspace::{Settings, Workspace};
 use crate::base::error::{Error, Result};
-use crate::base::pep::ExtraName;
-use crate::formats::foreign::Selection;
 use crate::formats::lock::pick_target;
 use crate::formats::manifest::Names;
 use crate::formats::manifest::{self, DEFAULT, Manifest, Parts, TargetEntry};
@@ -101,22 +99,5 @@ pub fn checked(entry: &TargetEntry, name: &str) -> Result<Target> {
     match manifest::check_target(entry) {
         Ok(()) => Ok(entry.named(name)),
         Err((_, message)) => Err(Error::input(message)),
-    }
-}
-
-/// The optional parts of another tool's project that are to be taken in.
-#[derive(Clone, Default)]
-pub struct ChosenParts {
-    pub extras: Vec<ExtraName>,
-    pub groups: Vec<ExtraName>,
-}
-
-impl ChosenParts {
-    pub fn on(&self, target: &Target) -> Result<Selection> {
-        Ok(Selection {
-            markers: target.markers()?,
-            extras: self.extras.clone(),
-            groups: self.groups.clone(),
-        })
     }
 }

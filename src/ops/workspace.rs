@@ -1,13 +1,15 @@
 //! A manifest together with the network, cache and indexes that serve it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::project::ProjectManifest;
+use super::project::{Flags, ProjectManifest};
 use crate::base::error::{Error, Kind, Result};
-use crate::base::pep::{self, PackageName};
+use crate::base::pep::{self, PackageName, Requirement, Version};
 use crate::base::sync::Memo;
+use crate::check::Releases;
+use crate::formats::foreign::uv::IndexStrategy;
 use crate::formats::lock::{self, Difference, LockedPackage, Stored};
 use crate::formats::manifest::{self, Manifest, Variant};
 use crate::model::address::Address;
@@ -15,7 +17,7 @@ use crate::model::imports::{Check, OwnSource};
 use crate::model::index_file::{IndexFile, URLS};
 use crate::model::knowledge::projects;
 use crate::model::location::Location;
-use crate::model::release::Exclusion;
+use crate::model::release::{Exclusion, ResolutionMode};
 use crate::model::source::PackageSource;
 use crate::report;
 use crate::solve::{Catalog, Request};
@@ -41,6 +43,7 @@ pub struct Settings {
     pub refresh: bool,
     /// Run build back ends to learn dependencies, whatever the manifest says.
     pub builds_metadata: bool,
+    pub flags: Flags,
 }
 
 pub struct Workspace {
@@ -53,6 +56,8 @@ pub struct Workspace {
     /// What was left out on reading the manifest.
     pub notes: Vec<String>,
     pub unfollowed: BTreeMap<PackageName, Error>,
+    pub unbuilt_projects: BTreeMap<PackageName, Option<Version>>,
+    order: Vec<PackageName>,
     pub files: Arc<ProjectFiles>,
     bases: Memo<String, Result<Arc<Base>>>,
     own_sources: OnceLock<Arc<Vec<OwnSource>>>,
@@ -71,10 +76,14 @@ impl Workspace {
             manifest,
             notes,
             unfollowed,
-        } = super::project::read(&root, &files)?;
+            unbuilt_projects,
+            order,
+        } = super::project::read_with(&root, &files, &settings.flags)?;
         let mut workspace = Self::with_files(manifest, root, files, settings)?;
         workspace.notes = notes;
+        workspace.order = order;
         workspace.unfollowed = unfollowed;
+        workspace.unbuilt_projects = unbuilt_projects;
         Ok(workspace)
     }
 
@@ -225,7 +234,7 @@ impl Workspace {
         files: Arc<ProjectFiles>,
         settings: &Settings,
     ) -> Result<Self> {
-        let of_installer = InstallerSettings::read(&root);
+        let of_installer = InstallerSettings::read(&root, manifest.derived.from_pyproject);
         let client = Arc::new(Client::new(
             settings.offline,
             of_installer.connection.clone(),
@@ -253,7 +262,9 @@ impl Workspace {
             trees: Arc::new(Trees::new(&root, files.clone(), store.clone())),
             files,
             unfollowed: BTreeMap::new(),
+            unbuilt_projects: BTreeMap::new(),
             notes: Vec::new(),
+            order: Vec::new(),
             bases: Memo::default(),
             own_sources: OnceLock::new(),
             root,
@@ -271,10 +282,11 @@ impl Workspace {
 
     pub fn catalog_for(&self, variant: &Variant, request: &mut Request) -> Result<IndexCatalog> {
         request.imports.sources = self.own_sources();
+        request.preferences.order.clone_from(&self.order);
         self.catalog_with(&variant.manifest, self.base(&variant.machine)?, request)
     }
 
-    fn catalog_with(
+    pub fn catalog_with(
         &self,
         manifest: &Manifest,
         base: Option<Arc<Base>>,
@@ -286,6 +298,13 @@ impl Workspace {
             trees: self.trees.clone(),
             base,
         };
+        request
+            .excluded
+            .extend(self.unbuilt_projects.keys().cloned());
+        if self.indexes.settings.index_strategy == Some(IndexStrategy::UnsafeFirstMatch) {
+            let searched = self.indexes.searched()?.into_iter();
+            request.preferences.index_order = searched.map(|index| index.name).collect();
+        }
         let catalog = IndexCatalog::new(supplies, manifest, request)?;
         for requirement in &mut request.requirements {
             requirement.name = meaning(&catalog, &requirement.name)?;
@@ -300,6 +319,9 @@ impl Workspace {
             }
         }
         let preferences = &mut request.preferences;
+        if preferences.resolution == ResolutionMode::LowestDirect {
+            preferences.direct = direct_packages(manifest, &request.requirements, &catalog)?;
+        }
         for name in std::mem::take(&mut preferences.upgrade) {
             preferences.upgrade.insert(meaning(&catalog, &name)?);
         }
@@ -379,6 +401,26 @@ impl Drop for Workspace {
     fn drop(&mut self) {
         self.store.client.cancel();
     }
+}
+
+/// The requested packages, and those that the user's own folders require.
+fn direct_packages(
+    manifest: &Manifest,
+    requirements: &[Requirement],
+    catalog: &IndexCatalog,
+) -> Result<BTreeSet<PackageName>> {
+    let mut direct = BTreeSet::new();
+    let mut open = Vec::from_iter(requirements.iter().map(|wanted| wanted.name.clone()));
+    while let Some(name) = open.pop() {
+        if direct.insert(name.clone()) && manifest.entry(&name).is_some_and(|it| it.path.is_some())
+        {
+            for folder in &catalog.listing(&name)?.candidates {
+                let requires = folder.given.iter().flat_map(|it| &it.metadata.requires);
+                open.extend(requires.map(|wanted| wanted.name.clone()));
+            }
+        }
+    }
+    Ok(direct)
 }
 
 /// `flashinfer-python` for `flashinfer`, unless an index has a project of that very name.

@@ -1,11 +1,13 @@
 //! Repairs a stack that has failed the check.
 
+use std::collections::BTreeSet;
+
 use tracing::info_span;
 
 use super::scope::{self, Scope};
 use super::search::fewest_moves;
 use crate::base::error::Result;
-use crate::base::pep::{Specifier, Version, same_release};
+use crate::base::pep::{PackageName, Specifier, Version, same_release};
 use crate::check::check;
 use crate::check::{Releases, Report};
 use crate::model::accelerator::Accelerator;
@@ -43,8 +45,20 @@ pub fn repair(
     project: &Request,
     catalog: &dyn Catalog,
 ) -> Result<Repair> {
+    repair_moving(stack, report, &BTreeSet::new(), project, catalog)
+}
+
+/// The same, where `project` also rules out the versions that some packages have now.
+pub fn repair_moving(
+    stack: &Stack,
+    report: &Report,
+    must_move: &BTreeSet<PackageName>,
+    project: &Request,
+    catalog: &dyn Catalog,
+) -> Result<Repair> {
     let _span = info_span!("repair").entered();
     let mut scope = Scope::new(stack, report, project)?;
+    scope.suspects.extend(must_move.iter().cloned());
     if !scope.widen(&scope.suspects.clone(), catalog)? {
         return Ok(Repair::NotFound);
     }

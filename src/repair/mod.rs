@@ -9,4 +9,4 @@ mod scope;
 mod search;
 
 pub use hint::{Fix, loosen};
-pub use mend::{Repair, repair};
+pub use mend::{Repair, repair, repair_moving};

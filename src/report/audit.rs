@@ -1,27 +1,40 @@
 //! What `audit` has found, and what `--fix` has done.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::Hash;
 use std::path::PathBuf;
 
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::finding::{FindingJson, describe, summaries, summary, warnings};
-use super::layout::indent;
+use super::layout::{indent, table};
 use super::message::Message;
 use super::refusal::explain;
 use crate::base::pep::{PackageName, Requirement, Specifier};
 use crate::base::text;
 use crate::check::Report;
-use crate::formats::manifest;
+use crate::formats::foreign::Members;
+use crate::formats::manifest::{self, DEFAULT, Parts};
 use crate::model::finding::Severity;
 use crate::model::target::Target;
 use crate::solve::Refusal;
 use crate::stack::{Package, Source, Stack};
 
-pub struct Audited {
+pub struct Audit {
     pub file: PathBuf,
+    /// A package that the project asks for otherwise than the lock was made for.
+    pub outdated: Option<PackageName>,
+    /// There is at least one.
+    pub sets: Vec<Audited>,
+}
+
+/// One set of packages that the lock can install.
+pub struct Audited {
     pub target: Target,
+    pub members: Members,
+    /// The extras and groups that tell it from the other sets.
+    pub parts: Parts,
     pub stack: Stack,
     /// Empty if the stack cannot be installed.
     pub report: Report,
@@ -48,7 +61,9 @@ pub enum Fixed {
 /// How the lock's own tool takes up new constraints.
 pub enum NextStep {
     UvLock,
-    PoetryAdd,
+    UvLockScript,
+    /// For a tool that reads no constraints: its name, and its command.
+    Add(&'static str, &'static str),
     Compile,
 }
 
@@ -71,7 +86,7 @@ impl Audited {
             .collect()
     }
 
-    pub fn messages(&self, is_verbose: bool) -> Vec<Message> {
+    fn errors(&self) -> Vec<String> {
         let mut errors: Vec<String> = self.uninstallable().map(no_file).collect();
         // One library tells of a pair of packages.
         let mut pairs = BTreeSet::new();
@@ -80,70 +95,180 @@ impl Audited {
                 errors.push(format!("{}: {}", finding.package, describe(finding)));
             }
         }
-        let warnings = warnings(&self.report.findings, is_verbose);
+        errors
+    }
+
+    fn unproven(&self) -> Vec<String> {
         let mut unproven = summaries(&self.report.findings, Severity::Unproven);
         unproven.extend(
             self.unnamed
                 .iter()
                 .map(|source| format!("{source} is built at install time")),
         );
+        unproven
+    }
 
-        let verdict = if !errors.is_empty() {
-            "will not load".to_owned()
-        } else if !unproven.is_empty() {
-            format!(
-                "links as far as it can be checked; -v shows {}",
-                text::count(unproven.len(), "unproven part")
-            )
-        } else if self
-            .report
+    /// The packages of which nothing could be read.
+    fn unread(&self) -> Vec<&PackageName> {
+        let unbuilt = self
+            .stack
             .packages
             .iter()
-            .all(|about| about.checked.is_empty())
-        {
+            .filter(|it| matches!(it.source, Source::Unbuilt));
+        unbuilt.map(|package| &package.name).collect()
+    }
+
+    fn verdict(&self) -> String {
+        let unproven = self.unproven().len();
+        let mut reports = self.report.packages.iter();
+        if !self.failures().is_empty() {
+            "will not load".to_owned()
+        } else if self.stack.packages.is_empty() {
+            "has no package".to_owned()
+        } else if unproven > 0 {
+            format!(
+                "links as far as it can be checked; -v shows {}",
+                text::count(unproven, "unproven part")
+            )
+        } else if reports.all(|about| about.checked.is_empty()) {
             "has no library to check, and no import that is known to fail".to_owned()
         } else {
             "links".to_owned()
-        };
-        let mut about = format!(
-            "{}, Python {}",
-            text::count(self.stack.packages.len(), "package"),
-            self.target.python
-        );
+        }
+    }
+
+    fn about(&self) -> String {
+        let packages = text::count(self.stack.packages.len(), "package");
+        let mut about = format!("{packages}, Python {}", self.target.python);
         if self.stack.accelerator.cuda_major().is_some() {
             about += &format!(", CUDA {}", self.stack.accelerator.cuda_in_words());
         }
+        about
+    }
 
+    /// As the flags that choose it.
+    fn selection(&self) -> String {
+        let mut flags = Vec::new();
+        if self.target.name != DEFAULT {
+            flags.push(format!("--target {}", self.target.name));
+        }
+        match &self.members {
+            Members::Root => {}
+            Members::All => flags.push("--all-packages".to_owned()),
+            Members::Named(names) => {
+                flags.extend(names.iter().map(|name| format!("--package {name}")))
+            }
+        }
+        flags.extend(
+            self.parts
+                .iter()
+                .map(|part| format!("--{} {}", part.kind(), part.name())),
+        );
+        flags.join(" ")
+    }
+
+    fn as_json(&self) -> Value {
+        let mut packages = Vec::new();
+        for package in self
+            .stack
+            .packages
+            .iter()
+            .filter(|it| !matches!(it.source, Source::Missing))
+        {
+            let file = package.candidate().map(|candidate| &candidate.file);
+            let wheel = file
+                .filter(|file| file.is_wheel())
+                .map(|file| &file.filename);
+            packages.push(
+                json!({ "name": package.name, "version": package.version, "filename": wheel }),
+            );
+        }
+        json!({
+            "ok": self.failures().is_empty(),
+            "selection": self.selection(),
+            "python": self.target.python,
+            "cuda": self.stack.accelerator.cuda_in_words(),
+            "packages": packages,
+            "uninstallable": Vec::from_iter(self.uninstallable().map(|package| &package.name)),
+            "findings": Vec::from_iter(self.report.findings.iter().map(FindingJson::from)),
+        })
+    }
+}
+
+impl Audit {
+    pub fn failures(&self) -> Vec<(PackageName, String)> {
+        Vec::from_iter(self.of_all(Audited::failures))
+    }
+
+    /// What several sets share is told once.
+    fn of_all<T: Hash + Eq>(&self, of_one: impl Fn(&Audited) -> Vec<T>) -> IndexSet<T> {
+        self.sets.iter().flat_map(of_one).collect()
+    }
+
+    fn staleness(&self) -> Option<String> {
+        let name = self.outdated.as_ref()?;
+        let file = self.file.display();
+        Some(format!(
+            "{file} is out of date: the project asks for {name} otherwise than it was locked; lock it again"
+        ))
+    }
+
+    pub fn messages(&self, is_verbose: bool) -> Vec<Message> {
         let mut messages = Vec::new();
-        messages.extend(
-            errors
-                .iter()
-                .map(|line| Message::Result(format!("error: {line}"))),
-        );
-        messages.extend(
-            warnings
-                .iter()
-                .map(|line| Message::Status(format!("warning: {line}"))),
-        );
-        messages.extend(
-            unproven
-                .iter()
-                .map(|line| Message::Detail(format!("unproven: {line}"))),
-        );
-        messages.push(Message::Confirmation(format!(
-            "{} ({about}) {verdict}",
-            self.file.display()
-        )));
+        for line in self
+            .of_all(Audited::errors)
+            .into_iter()
+            .chain(self.staleness())
+        {
+            messages.push(Message::Result(format!("error: {line}")));
+        }
+        for line in self.of_all(|set| warnings(&set.report.findings, is_verbose)) {
+            messages.push(Message::Status(format!("warning: {line}")));
+        }
+        for line in self.of_all(Audited::unproven) {
+            messages.push(Message::Detail(format!("unproven: {line}")));
+        }
+        let unread = BTreeSet::from_iter(self.sets.iter().flat_map(Audited::unread));
+        if !unread.is_empty() && !is_verbose {
+            let names = text::join(unread, ", ");
+            messages.push(Message::Status(format!(
+                "unproven: there is no wheel to read of {names}"
+            )));
+        }
+        let file = self.file.display();
+        if let [only] = &self.sets[..] {
+            messages.push(Message::Confirmation(format!(
+                "{file} ({}) {}",
+                only.about(),
+                only.verdict()
+            )));
+            return messages;
+        }
+        let mut rows = vec![[
+            file.to_string(),
+            "Installs".to_owned(),
+            "Verdict".to_owned(),
+        ]];
+        for set in &self.sets {
+            let selection = Some(set.selection()).filter(|flags| !flags.is_empty());
+            rows.push([
+                selection.unwrap_or("(no flags)".to_owned()),
+                set.about(),
+                set.verdict(),
+            ]);
+        }
+        messages.push(Message::Confirmation(table(&rows)));
         messages
     }
 
     /// What to try after a failure.
     pub fn hints(&self, was_python_named: bool) -> Vec<Message> {
         let mut hints = Vec::new();
-        if !was_python_named && self.uninstallable().next().is_some() {
+        let first = &self.sets[0];
+        if !was_python_named && first.uninstallable().next().is_some() {
+            let python = first.target.python;
             hints.push(format!(
-                "hint: if the lock is not for Python {}, name its version with --python",
-                self.target.python
+                "hint: if the lock is not for Python {python}, name its version with --python"
             ));
         }
         hints.push(
@@ -152,26 +277,16 @@ impl Audited {
         hints.into_iter().map(Message::Status).collect()
     }
 
+    /// The first set's keys stand at the top too.
     pub fn as_json(&self, passes: bool, fixed: Option<&Fixed>) -> Value {
-        let installable = self
-            .stack
-            .packages
-            .iter()
-            .filter(|package| !matches!(package.source, Source::Missing));
-        let packages = installable.map(|package| {
-            let wheel = package.candidate().map(|candidate| &candidate.file).filter(|file| file.is_wheel());
-            json!({ "name": package.name, "version": package.version, "filename": wheel.map(|file| &file.filename) })
-        });
-        json!({
-            "ok": passes,
-            "file": self.file.display().to_string(),
-            "python": self.target.python,
-            "cuda": self.stack.accelerator.cuda_in_words(),
-            "packages": Vec::from_iter(packages),
-            "uninstallable": Vec::from_iter(self.uninstallable().map(|package| &package.name)),
-            "findings": Vec::from_iter(self.report.findings.iter().map(FindingJson::from)),
-            "fix": fixed.map(|fixed| fixed.as_json(&self.target)),
-        })
+        let first = &self.sets[0];
+        let mut value = first.as_json();
+        value["ok"] = json!(passes);
+        value["file"] = json!(self.file.display().to_string());
+        value["stale"] = json!(self.staleness());
+        value["sets"] = self.sets.iter().map(Audited::as_json).collect();
+        value["fix"] = json!(fixed.map(|fixed| fixed.as_json(&first.target)));
+        value
     }
 }
 
@@ -198,9 +313,12 @@ impl Fixed {
                 additions,
             } => {
                 let next = match next {
-                    NextStep::UvLock => "run `uv lock`",
-                    NextStep::PoetryAdd => "Poetry reads no constraints, so `poetry add` them",
-                    NextStep::Compile => "compile it again with `-c constraints.txt`",
+                    NextStep::UvLock => "run `uv lock`".to_owned(),
+                    NextStep::UvLockScript => format!("run `uv lock --script {}`", file.display()),
+                    NextStep::Add(tool, command) => {
+                        format!("{tool} reads no constraints, so `{command}` them")
+                    }
+                    NextStep::Compile => "compile it again with `-c constraints.txt`".to_owned(),
                 };
                 if !constraints.is_empty() {
                     lines.push(format!(

@@ -18,7 +18,7 @@ use crate::model::index_file::URLS;
 use crate::model::knowledge::projects;
 use crate::model::source::PackageSource;
 use crate::model::target::Python;
-use crate::solve::{Request, Shortfall, Solution};
+use crate::solve::{Request, Shortfall, Solution, UntrueBound};
 
 /// A package's versions over all targets, before and after.
 #[derive(Serialize)]
@@ -247,4 +247,16 @@ pub fn second_cudas(solution: &Solution) -> impl Iterator<Item = String> {
             )),
             _ => None,
         })
+}
+
+pub fn untrue_bound(bound: &UntrueBound) -> String {
+    let UntrueBound {
+        requirement,
+        oldest_allowed,
+        oldest_passing,
+    } = bound;
+    let name = &requirement.name;
+    format!(
+        "`{requirement}` allows {name} {oldest_allowed}, but the oldest that passes is {oldest_passing}; write `{name}>={oldest_passing}`"
+    )
 }

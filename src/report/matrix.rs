@@ -143,18 +143,7 @@ pub fn as_text(matrix: &Matrix, target: &Target) -> String {
             .chain(marks.iter().map(|mark| mark.text.clone()))
             .collect()
     });
-    let table: Vec<Vec<String>> = [header].into_iter().chain(body).collect();
-    let width = |column: usize| table.iter().map(|row| row[column].len()).max().unwrap_or(0);
-    let line = |row: &Vec<String>| {
-        text::join(
-            row.iter()
-                .enumerate()
-                .map(|(at, cell)| format!("{cell:0$}", width(at))),
-            "  ",
-        )
-        .trim_end()
-        .to_owned()
-    };
+    let lines: Vec<Vec<String>> = [header].into_iter().chain(body).collect();
     let legend = grid
         .legend(matrix)
         .into_iter()
@@ -171,7 +160,7 @@ pub fn as_text(matrix: &Matrix, target: &Target) -> String {
     };
     format!(
         "{}\n\n{}{story}",
-        text::join(table.iter().map(line), "\n"),
+        super::layout::table(&lines),
         text::join(legend, "\n")
     )
 }

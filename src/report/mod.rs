@@ -25,7 +25,7 @@ pub mod why;
 
 pub use changes::{
     adopted_pins, asked_another_python, cautions, idle_upgrade, idle_waiver, implied_target,
-    passed_over, second_cudas, shortfall,
+    passed_over, second_cudas, shortfall, untrue_bound,
 };
 pub use differences::{differences, differences_as_json};
 pub use finding::summary;

@@ -1,5 +1,6 @@
 //! Turns declared requirements into sets of candidates.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -194,13 +195,17 @@ impl<'a> Declarations<'a> {
         }
         let mut requires = Vec::new();
         for wanted in &metadata.requires {
+            let mut wanted = Cow::Borrowed(wanted);
+            if self.request.whole_overrides.contains_key(&wanted.name) {
+                wanted = Cow::Owned(wanted.for_any_machine());
+            }
             let always = wanted.applies(&self.markers, None);
             let applies = match node {
                 Node::Extra(_, extra) => !always && wanted.applies(&self.markers, Some(extra)),
                 _ => always,
             };
             if applies && !self.request.excluded.contains(&wanted.name) {
-                requires.push(self.overridden(wanted));
+                requires.push(self.overridden(&wanted));
             }
         }
         requires
@@ -241,6 +246,9 @@ impl<'a> Declarations<'a> {
             requirement.is_overridden = requirement.specifier != *specifier;
             requirement.specifier = specifier.clone();
             requirement.is_url = false;
+        }
+        if let Some(extras) = self.request.whole_overrides.get(&requirement.name) {
+            requirement.extras.clone_from(extras);
         }
         requirement
     }

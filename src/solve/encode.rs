@@ -42,6 +42,10 @@ pub fn solve(
     mode: Mode,
 ) -> Result<Attempt> {
     let _span = debug_span!("pubgrub").entered();
+    let mut state = RunState::default();
+    for name in &request.preferences.order {
+        state.discovered.insert(name.clone(), Urgency::Ordinary);
+    }
     let provider = Provider(RefCell::new(Run {
         catalog,
         request,
@@ -49,7 +53,7 @@ pub fn solve(
         learned,
         declarations,
         mode,
-        state: RunState::default(),
+        state,
     }));
     let outcome = decide_all(&provider)?;
     let run = provider.0.into_inner();
@@ -118,19 +122,16 @@ fn decide_all(provider: &Provider<'_, '_>) -> Result<Outcome> {
             .0
             .borrow_mut()
             .is_first_file_of_release(&node, ordinal)?;
-        let too_new = provider
+        let (too_new, starts_over) = provider
             .0
             .borrow_mut()
-            .take_releases_for_newer_pythons(&node, ordinal)?;
-        if too_new > 0 {
-            // uv tries each of them, and then decides all packages again, in the order that they have by now.
-            conflicts.record_setbacks(&node, too_new);
-            let after_root = state.partial_solution.extract_solution().nth(1);
-            if let Some((first, _)) = after_root {
-                state.backtrack_package(first);
-                next = state.root_package;
-                continue;
-            }
+            .pass_releases_for_newer_pythons(&node, ordinal)?;
+        conflicts.record_setbacks(&node, too_new);
+        let after_root = state.partial_solution.extract_solution().nth(1);
+        if starts_over && let Some((first, _)) = after_root {
+            state.backtrack_package(first);
+            next = state.root_package;
+            continue;
         }
         if !has_edges.insert((id, ordinal)) {
             state.partial_solution.add_decision(id, ordinal);

@@ -7,6 +7,7 @@
 //! synchronous, and what the catalog prefetches or has cached never changes a decision.
 
 mod assumptions;
+mod bounds;
 mod catalog;
 mod choices;
 mod conflicts;
@@ -36,6 +37,7 @@ mod solver;
 mod unlisted;
 mod verify;
 
+pub use bounds::UntrueBound;
 pub use catalog::Catalog;
 pub use departures::{ByMetadata, Move};
 pub use held_back::HeldBack;

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::base::pep::{PackageName, Version, same_release};
-use crate::model::release::{Candidate, Listing, Prerelease};
+use crate::model::release::{Candidate, Listing, Prerelease, ResolutionMode};
 use crate::model::target::{CudaVersion, Rocm, Target};
 
 /// What makes one candidate better than another, where both would do.
@@ -18,6 +18,13 @@ pub struct Preferences {
     pub stay_near_pins: bool,
     /// Packages that go first, whatever pins must then give way.
     pub upgrade: BTreeSet<PackageName>,
+    /// Packages that count as discovered before any other, in this order.
+    pub order: Vec<PackageName>,
+    pub resolution: ResolutionMode,
+    /// The packages that the user's own projects list.
+    pub direct: BTreeSet<PackageName>,
+    /// Indexes whose releases are all tried before those of any later one.
+    pub index_order: Vec<String>,
     pub prerelease: Prerelease,
     /// The packages for which another rule holds.
     pub prerelease_package: BTreeMap<PackageName, Prerelease>,
@@ -38,8 +45,11 @@ struct Merit {
     is_pinned_build: bool,
     is_pinned_file: bool,
     is_not_yanked: bool,
+    place_of_index: Reverse<usize>,
     is_stable_enough: bool,
     nearness_to_pin: Option<Reverse<usize>>,
+    /// Set if the oldest is the best.
+    age: Option<Reverse<Version>>,
     release: Version,
     is_wheel: bool,
     build: BuildFit,
@@ -102,6 +112,19 @@ impl Preferences {
         self.prerelease_of(name) == Prerelease::Allow
     }
 
+    pub fn wants_oldest(&self, name: &PackageName) -> bool {
+        match self.resolution {
+            ResolutionMode::Highest => false,
+            ResolutionMode::Lowest => true,
+            ResolutionMode::LowestDirect => self.direct.contains(name),
+        }
+    }
+
+    fn place_of(&self, index: &str) -> usize {
+        let place = self.index_order.iter().position(|name| name == index);
+        place.unwrap_or(self.index_order.len())
+    }
+
     /// The first choice among `ordinals`, which ascend.
     pub fn best(
         &self,
@@ -112,6 +135,7 @@ impl Preferences {
         let name = &listing.candidates.first()?.name;
         let pin = self.pins.get(name);
         let takes_prereleases = self.takes_prereleases(name);
+        let wants_oldest = self.wants_oldest(name);
         let pin_position = match pin {
             Some(pin) if self.stay_near_pins => Some(
                 listing
@@ -126,6 +150,8 @@ impl Preferences {
             let Candidate { version, file, .. } = &**candidate;
             // Without a pin, nothing below the newest sound release can win.
             if let (None, Some(best)) = (pin, &best)
+                && !wants_oldest
+                && self.index_order.is_empty()
                 && best.is_not_yanked
                 && best.is_stable_enough
                 && !same_release(&best.release, version)
@@ -141,6 +167,8 @@ impl Preferences {
                 is_not_yanked: !file.is_yanked,
                 is_stable_enough: takes_prereleases || !version.any_prerelease(),
                 nearness_to_pin: pin_position.map(|position| Reverse(position.abs_diff(ordinal))),
+                place_of_index: Reverse(self.place_of(&candidate.index)),
+                age: wants_oldest.then(|| Reverse(version.clone().without_local())),
                 release: version.clone().without_local(),
                 is_wheel: file.is_wheel(),
                 build,

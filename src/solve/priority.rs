@@ -140,27 +140,34 @@ impl Run<'_, '_> {
         Ok(*first.or_insert(ordinal) == ordinal)
     }
 
-    /// How many of them uv would have come by on its way to this candidate. Each is told of once.
-    pub fn take_releases_for_newer_pythons(
+    /// On its way to a candidate, uv tries each later release that needs a newer Python. After each, it decides all
+    /// packages again, which matters if their order has changed. Returns how many were tried, and whether it has.
+    pub fn pass_releases_for_newer_pythons(
         &mut self,
         node: &Node,
         ordinal: usize,
-    ) -> Result<usize> {
+    ) -> Result<(usize, bool)> {
         let Some(name) = node.name() else {
-            return Ok(0);
+            return Ok((0, false));
         };
         let listing = self.catalog.listing(name)?;
         let chosen = &listing.candidates[ordinal];
         let preferences = &self.request.preferences;
-        if preferences.is_pinned_release(chosen) || self.learned.blames_any() {
-            return Ok(0);
+        let is_settled = matches!(node, Node::Extra(..)) || preferences.is_pinned_release(chosen);
+        if is_settled || preferences.wants_oldest(name) || self.learned.blames_any() {
+            return Ok((0, false));
         }
-        let releases = self
-            .state
-            .for_newer_pythons
-            .entry(name.clone())
-            .or_default();
-        Ok(releases.extract_if(.., |it| *it > chosen.version).count())
+        let state = &mut self.state;
+        let mut tried = 0;
+        for release in state.for_newer_pythons.get(name).into_iter().flatten() {
+            if *release > chosen.version && state.too_new.insert((node.clone(), release.clone())) {
+                tried += 1;
+                if std::mem::take(&mut state.has_order_changed) {
+                    return Ok((tried, true));
+                }
+            }
+        }
+        Ok((tried, false))
     }
 
     pub fn note_requirement(&mut self, wanted: &Requirement) {
@@ -178,8 +185,11 @@ impl Run<'_, '_> {
 
     /// As in uv, a package stays urgent even if the release that pinned it is given up.
     pub fn raise(&mut self, name: &PackageName, urgency: Urgency) {
-        if let Some(known) = self.state.discovered.get_mut(name) {
-            *known = urgency.min(*known);
+        if let Some(known) = self.state.discovered.get_mut(name)
+            && urgency < *known
+        {
+            *known = urgency;
+            self.state.has_order_changed = true;
         }
     }
 
@@ -198,6 +208,7 @@ impl Run<'_, '_> {
             "{name} has had many conflicts, so its place in the order changes"
         );
         *known = urgency;
+        self.state.has_order_changed = true;
         true
     }
 }

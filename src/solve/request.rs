@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::order::Preferences;
 use super::solution::Chosen;
-use crate::base::pep::{Metadata, PackageName, Requirement, Specifier};
+use crate::base::pep::{ExtraName, Metadata, PackageName, Requirement, Specifier};
 use crate::check::{Answer, Policy, Question};
 use crate::model::facts::Depth;
 use crate::model::family::Family;
@@ -26,6 +26,8 @@ pub struct Request {
     pub requirements: Vec<Requirement>,
     pub constraints: BTreeMap<PackageName, Specifier>,
     pub overrides: BTreeMap<PackageName, Specifier>,
+    /// The overrides that also replace a requirement's marker, and its extras with these.
+    pub whole_overrides: BTreeMap<PackageName, Vec<ExtraName>>,
     /// Packages whose users are taken not to require them.
     pub excluded: BTreeSet<PackageName>,
     /// Packages of which the manifest says where they come from.
@@ -59,6 +61,7 @@ impl Request {
             requirements,
             constraints: BTreeMap::new(),
             overrides: BTreeMap::new(),
+            whole_overrides: BTreeMap::new(),
             excluded: BTreeSet::new(),
             sourced: BTreeSet::new(),
             imports: Starts::default(),

@@ -30,6 +30,10 @@ pub struct RunState {
     pub first_files: HashMap<(Node, Version), usize>,
     /// For each package, the releases that need a newer Python, and that no requirement has ruled out yet.
     pub for_newer_pythons: HashMap<PackageName, Vec<Version>>,
+    /// Those among them that each node has come by.
+    pub too_new: HashSet<(Node, Version)>,
+    /// Since all packages were last decided again.
+    pub has_order_changed: bool,
     pub last_choice: HashMap<Node, usize>,
     pub consequences: HashMap<(Node, usize), Consequences>,
 }

@@ -14,6 +14,7 @@ pub mod host;
 pub mod index;
 pub mod installed;
 pub mod installer;
+pub mod interpreters;
 pub mod net;
 pub mod output;
 pub mod own;

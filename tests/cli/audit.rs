@@ -154,7 +154,7 @@ fn extras_groups_conflicts_and_markers_select_what_uv_would_install() {
     project
         .run("audit --extra old --extra new")
         .exits(2)
-        .says("two builds of torch");
+        .says("conflicts with");
     project
         .run("audit --extra odl")
         .exits(2)
@@ -299,11 +299,9 @@ fn what_is_no_whole_lock_is_an_error_that_says_what_to_do() {
     for (name, contents, message) in [
         ("requirements.txt", "", "lists no package"),
         ("requirements.txt", "dep==1\ndep==2", "which no version is"),
-        (
-            "uv.lock",
-            "version = 1\nrequires-python = '>=3.30'",
-            "--python",
-        ),
+        ("uv.lock", "version = 1\nrequires-python = '<3'", "--python"),
+        ("uv.lock", "version = 1", "no package to check"),
+        ("poetry.lock", "", "no package to check"),
         ("requirements.txt", "app>=1", "does not pin app"),
         (
             "requirements.txt",

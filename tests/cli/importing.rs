@@ -237,7 +237,7 @@ fn extras_and_groups_are_taken_in_when_asked_for_with_what_they_include() {
 }
 
 #[test]
-fn a_member_has_its_workspaces_sources_and_a_project_its_uv_toml() {
+fn a_member_has_its_workspaces_sources_and_uv_toml() {
     let project = Project::empty();
     let shared = "[tool.uv]\nworkspace.members = ['libs/*']\n\
         index = [{ name = 'corp', url = 'https://a.example/simple', explicit = true }]\n\
@@ -246,7 +246,7 @@ fn a_member_has_its_workspaces_sources_and_a_project_its_uv_toml() {
     project
         .write("pyproject.toml", shared)
         .write("libs/a/pyproject.toml", own)
-        .write("libs/a/uv.toml", "exclude-newer = '2026-01-01'");
+        .write("uv.toml", "exclude-newer = '2026-01-01'");
     project
         .run("init --from libs/a/pyproject.toml")
         .exits(0)

@@ -195,9 +195,8 @@ fn what_would_change_its_meaning_is_not_carried_over_in_silence() {
         (&json!("3.30"), &json!({ "a": "*" }))
     );
     assert_eq!(written["resolve"]["prerelease"], "allow");
-    output
-        .says("`me` was left out")
-        .says("`tool.uv.resolution` was left out");
+    assert_eq!(written["resolve"]["resolution"], "lowest");
+    output.says("`me` was left out");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Python packaging types. uv's crates are unstable, so they enter the project only here.
 
+mod marker;
 mod marker_limits;
 mod metadata;
 mod requirement;
@@ -7,6 +8,7 @@ mod specifier;
 
 use std::str::FromStr;
 
+pub use marker::marker_holds;
 pub use metadata::{Metadata, Origin, Source};
 pub use requirement::Requirement;
 pub use specifier::Specifier;

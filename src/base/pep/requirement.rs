@@ -81,6 +81,15 @@ impl Requirement {
         Some(self.marker.simplify_extras_with(|_| true)).filter(|marker| !marker.is_true())
     }
 
+    /// With only the extra that it is listed under left of its marker.
+    pub fn for_any_machine(&self) -> Self {
+        let of_extra = self.marker.top_level_extra();
+        Self {
+            marker: of_extra.map_or(MarkerTree::TRUE, MarkerTree::expression),
+            ..self.clone()
+        }
+    }
+
     pub fn without_marker(&self) -> Self {
         Self {
             marker: MarkerTree::TRUE,

@@ -1,12 +1,21 @@
-//! Other tools' locks, each reduced to what it installs on one machine.
+//! Other tools' locks, each reduced to what it installs on one machine, and their settings.
 
 pub mod constraints;
+mod pdm;
 mod pinned;
+mod pipenv;
+mod pixi;
 mod poetry;
 mod pylock;
-mod uv;
+pub mod script;
+mod selection;
+pub mod uv;
 
-pub use pinned::{Commit, Listed, Pinned, Selection, Supply};
+pub use pdm::PdmLock;
+pub use pinned::{Commit, Listed, Pinned, Supply};
+pub use pipenv::PipfileLock;
+pub use pixi::PixiLock;
 pub use poetry::PoetryLock;
 pub use pylock::Pylock;
+pub use selection::{Members, Selection};
 pub use uv::UvLock;

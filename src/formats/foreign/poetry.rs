@@ -5,9 +5,11 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::pinned::{Commit, Listed, Pinned, Selection, Supply};
+use super::pinned::{Commit, Listed, Pinned, Supply};
+use super::selection::{Selection, parts, parts_with_main};
 use crate::base::error::{Error, Result};
 use crate::base::pep::{ExtraName, PackageName, Version};
+use crate::formats::manifest::Part;
 
 #[derive(Deserialize)]
 pub struct PoetryLock {
@@ -65,21 +67,17 @@ impl PoetryLock {
             .flat_map(|package| &package.groups)
             .flatten()
             .collect();
-        selection.check(
-            path,
-            &Vec::from_iter(self.extras.keys()),
-            &Vec::from_iter(groups),
-        )?;
+        let known = parts(self.extras.keys(), groups);
+        let taken = parts_with_main(selection, path, &known, "main")?;
         let mut pins = Vec::new();
         for package in &self.package {
-            let is_selected =
-                |group: &&ExtraName| group.as_str() == "main" || selection.groups.contains(group);
+            let is_selected = |group: &&ExtraName| taken.contains(&Part::Group((*group).clone()));
             for group in package.groups.iter().flatten().filter(is_selected) {
                 let marker = package.markers.as_ref().and_then(|markers| match markers {
                     Markers::Same(marker) => Some(marker),
                     Markers::ByGroup(markers) => markers.get(group),
                 });
-                if marker.map_or(Ok(true), |marker| selection.holds(marker))? {
+                if marker.map_or(Ok(true), |marker| selection.holds_with(marker, &taken))? {
                     pins.push(package.pinned());
                     break;
                 }

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::pinned::{Commit, Listed, Pinned, Selection, Supply};
+use super::pinned::{Commit, Listed, Pinned, Supply};
+use super::selection::{Selection, parts};
 use crate::base::error::{Error, Result};
 use crate::base::pep::{ExtraName, PackageName, Specifier, Version};
 
@@ -48,6 +49,10 @@ struct File {
 }
 
 impl Pylock {
+    pub fn pythons(&self) -> Option<&Specifier> {
+        self.requires_python.as_ref()
+    }
+
     pub fn pins(&self, path: &Path, selection: &Selection) -> Result<Vec<Pinned>> {
         if !self.lock_version.starts_with("1.") {
             return Err(Error::input(format!(
@@ -58,34 +63,19 @@ impl Pylock {
             .with_hint("upgrade stacklock"));
         }
         selection.check_python(path, self.requires_python.as_ref())?;
-        selection.check(
-            path,
-            &Vec::from_iter(&self.extras),
-            &Vec::from_iter(&self.dependency_groups),
-        )?;
-        let selection = Selection {
-            groups: [&selection.groups[..], &self.default_groups].concat(),
-            ..selection.clone()
-        };
-        let fits: Vec<bool> = self
-            .environments
-            .iter()
-            .map(|marker| selection.holds(marker))
-            .collect::<Result<_>>()?;
-        if !fits.is_empty() && !fits.contains(&true) {
-            return Err(Error::input(format!(
-                "{} is only for {}",
-                path.display(),
-                self.environments.join(", or ")
-            ))
-            .with_hint("name such a machine with --python and --platform"));
-        }
+        selection.check_environments(path, &self.environments)?;
+        let known = parts(
+            &self.extras,
+            self.dependency_groups.iter().chain(&self.default_groups),
+        );
+        let taken =
+            selection.parts_among(path, &known, |group| self.default_groups.contains(group))?;
         let mut pins = Vec::new();
         for package in &self.packages {
             if package
                 .marker
                 .as_ref()
-                .map_or(Ok(true), |marker| selection.holds(marker))?
+                .map_or(Ok(true), |marker| selection.holds_with(marker, &taken))?
             {
                 let listed = |file: &File| {
                     let address = file.path.clone().or(file.url.clone())?;

@@ -10,7 +10,7 @@ mod values;
 
 pub use package::{PackageEntry, PackageTable};
 pub use parse::{parse, parse_tool_table};
-pub use parts::{Choice, Parts, Variant, unknown_part};
+pub use parts::{Choice, MEMBERS_GROUP, Parts, Variant};
 pub use types::{
     DEFAULT, DeclaredMetadata, FILE_NAME, IndexEntry, Manifest, PYPROJECT, Part, TargetEntry,
 };

@@ -10,6 +10,9 @@ use crate::base::pep::ExtraName;
 use crate::base::{limits, text};
 use crate::model::target::Target;
 
+/// The group that holds the members of a uv workspace. Those that hold their parts have names that start so.
+pub const MEMBERS_GROUP: &str = "workspace";
+
 pub type Parts = BTreeSet<Part>;
 
 /// One solve: a machine, with all the parts that can be installed together.
@@ -29,7 +32,44 @@ pub struct Choice {
     pub all_extras: bool,
     pub all_groups: bool,
     pub no_default_groups: bool,
-    pub without_groups: Vec<ExtraName>,
+    pub no_dev: bool,
+    pub without: Parts,
+    /// The project's own dependencies are left out, and so are its default groups.
+    pub only_groups: bool,
+}
+
+impl Choice {
+    /// `is_default` tells whether it is a group that is installed unasked.
+    pub fn takes(&self, part: &Part, is_default: bool) -> bool {
+        if self.without.contains(part) {
+            return false;
+        }
+        match part {
+            Part::Extra(_) => !self.only_groups && (self.all_extras || self.parts.contains(part)),
+            Part::Group(name) if self.no_dev && name.as_str() == "dev" => false,
+            Part::Group(_) => {
+                let takes_defaults = !self.no_default_groups && !self.only_groups;
+                self.all_groups || self.parts.contains(part) || is_default && takes_defaults
+            }
+        }
+    }
+
+    /// Those of `known` that it takes. It is an error to name any other.
+    pub fn among(
+        &self,
+        known: &Parts,
+        file: &str,
+        is_default: impl Fn(&ExtraName) -> bool,
+    ) -> Result<Parts> {
+        let mut named = self.parts.iter().chain(&self.without);
+        if let Some(part) = named.find(|part| !known.contains(part)) {
+            return Err(unknown_part(file, part, known));
+        }
+        let taken = known
+            .iter()
+            .filter(|part| self.takes(part, is_default(part.name())));
+        Ok(taken.cloned().collect())
+    }
 }
 
 impl Manifest {
@@ -63,26 +103,27 @@ impl Manifest {
             .map_or(name.as_str() == "dev", |groups| groups.0.contains(name))
     }
 
-    pub fn chosen_parts(&self, choice: &Choice) -> Result<Parts> {
-        let known = self.parts();
-        let named = choice
-            .parts
+    pub fn stands_for_members(&self, group: &ExtraName) -> bool {
+        let has_members = self
+            .parts()
             .iter()
-            .cloned()
-            .chain(choice.without_groups.iter().cloned().map(Part::Group));
-        if let Some(part) = named.into_iter().find(|part| !known.contains(part)) {
-            return Err(unknown_part(self.file_name(), &part, &known));
+            .any(|it| it.name().as_str() == MEMBERS_GROUP);
+        has_members && group.as_str().split('-').next() == Some(MEMBERS_GROUP)
+    }
+
+    pub fn chosen_parts(&self, choice: &Choice) -> Result<Parts> {
+        let mut chosen = choice.among(&self.parts(), self.file_name(), |name| {
+            self.is_default_group(name)
+        })?;
+        // As in uv, `--all-groups` means the root's own.
+        if self.derived.from_pyproject {
+            chosen.retain(|part| match part {
+                Part::Group(name) if self.stands_for_members(name) => {
+                    choice.parts.contains(part) || self.is_default_group(name)
+                }
+                _ => true,
+            });
         }
-        let is_chosen = |part: &Part| match part {
-            Part::Extra(_) => choice.all_extras || choice.parts.contains(part),
-            Part::Group(name) if choice.without_groups.contains(name) => false,
-            Part::Group(name) => {
-                choice.all_groups
-                    || choice.parts.contains(part)
-                    || !choice.no_default_groups && self.is_default_group(name)
-            }
-        };
-        let chosen: Parts = known.into_iter().filter(is_chosen).collect();
         match self.conflict_among(&chosen) {
             Some([a, b]) => {
                 Err(Error::input(format!("{a} conflicts with {b}")).with_hint("choose one of them"))
@@ -187,16 +228,13 @@ impl Manifest {
         flat.groups.clear();
         flat.derived.per_target.clear();
         flat.resolve.exclude_dependencies = own.resolve.exclude_dependencies;
+        flat.resolve.override_extras = own.resolve.override_extras;
         (flat.resolve.default_groups, flat.resolve.conflicts) = (None, Vec::new());
         Ok(flat)
     }
 }
 
-pub fn unknown_part<'a>(
-    file: &str,
-    part: &Part,
-    known: impl IntoIterator<Item = &'a Part>,
-) -> Error {
+fn unknown_part<'a>(file: &str, part: &Part, known: impl IntoIterator<Item = &'a Part>) -> Error {
     let alike = text::join(
         known
             .into_iter()

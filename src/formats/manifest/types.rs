@@ -16,7 +16,7 @@ use crate::model::family::Family;
 use crate::model::imports::{Check, Starts};
 use crate::model::knowledge::{Knowledge, projects};
 use crate::model::location::Location;
-use crate::model::release::Prerelease;
+use crate::model::release::{Prerelease, ResolutionMode};
 use crate::model::target::Rocm;
 use crate::model::target::{
     Arch, CudaConstraint, Driver, Gpu, Os, Platform, Python, SystemVersions, Target,
@@ -184,6 +184,8 @@ pub struct ResolveEntry {
     #[schemars(with = "Names<String>")]
     pub no_binary_package: Names<PackageName>,
     #[serde(default, skip_serializing_if = "is_default")]
+    pub resolution: ResolutionMode,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub prerelease: Prerelease,
     /// Another rule for some packages.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -196,6 +198,10 @@ pub struct ResolveEntry {
     #[serde(default, skip_serializing_if = "Names::is_empty")]
     #[schemars(with = "Names<String>")]
     pub exclude_dependencies: Names<PackageName>,
+    /// Extras that an override turns on, wherever its package is required.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, Names<String>>")]
+    pub override_extras: BTreeMap<PackageName, Names<ExtraName>>,
     /// The groups that are installed unasked. Absent: `dev`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Names<String>>")]
@@ -254,6 +260,9 @@ pub struct DeclaredMetadata {
     #[schemars(with = "Option<String>")]
     pub version: Option<Version>,
     pub requires: Vec<Requirement>,
+    /// It also takes the place of what the package's wheels declare.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub wheels: bool,
 }
 
 /// How one source package is built. With an entry, it is only ever built against the locked packages.
@@ -318,6 +327,7 @@ impl Manifest {
         Request {
             constraints: self.constraints.clone(),
             overrides: self.overrides.clone(),
+            whole_overrides: self.whole_overrides(),
             imports: Starts {
                 check: self.imports.check,
                 packages: requirements
@@ -342,10 +352,25 @@ impl Manifest {
         }
     }
 
+    /// An override of uv's takes the place of a requirement's extras and marker too.
+    fn whole_overrides(&self) -> BTreeMap<PackageName, Vec<ExtraName>> {
+        let mut whole = BTreeMap::new();
+        for name in self.overrides.keys() {
+            let extras = self.resolve.override_extras.get(name);
+            if extras.is_some() || self.derived.from_pyproject {
+                let extras = extras.into_iter().flat_map(|extras| extras.iter());
+                whole.insert(name.clone(), extras.cloned().collect());
+            }
+        }
+        whole
+    }
+
     fn preferences(&self, requirements: &[Requirement]) -> Preferences {
         let requested = requirements.iter().map(|it| (&it.name, &it.specifier));
         let limits = requested.chain(&self.constraints).chain(&self.overrides);
         let mut preferences = Preferences {
+            resolution: self.resolve.resolution,
+            direct: requirements.iter().map(|it| it.name.clone()).collect(),
             prerelease: self.resolve.prerelease,
             prerelease_package: self.resolve.prerelease_package.clone(),
             ..Preferences::default()
@@ -438,6 +463,21 @@ impl Manifest {
             } else {
                 resolve.prerelease
             },
+            resolution: if is_default(&resolve.resolution) {
+                own.resolution
+            } else {
+                resolve.resolution
+            },
+            prerelease_package: own
+                .prerelease_package
+                .into_iter()
+                .chain(resolve.prerelease_package)
+                .collect(),
+            override_extras: own
+                .override_extras
+                .into_iter()
+                .chain(resolve.override_extras)
+                .collect(),
             no_build: resolve.no_build || own.no_build,
             no_build_package: Names(&resolve.no_build_package.0 | &own.no_build_package.0),
             no_binary: resolve.no_binary || own.no_binary,

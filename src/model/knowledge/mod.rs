@@ -2,7 +2,7 @@
 
 mod embedded;
 mod projects;
-mod python;
+pub mod python;
 mod system;
 
 use std::sync::{Arc, LazyLock};

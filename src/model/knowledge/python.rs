@@ -29,6 +29,11 @@ static TABLE: LazyLock<Table> = LazyLock::new(|| {
     table
 });
 
+/// The oldest first.
+pub fn known_series() -> impl Iterator<Item = &'static str> {
+    TABLE.headings[0].iter().copied()
+}
+
 /// If `series` (such as `3.13t`) is known to lack `symbol`, the series that have it, oldest first.
 pub fn only_in_others(symbol: &str, series: &str) -> Option<&'static [&'static str]> {
     symbol.trim_start_matches('_').strip_prefix("Py")?;

@@ -3,11 +3,13 @@
 mod cuda;
 mod gpu;
 mod platform;
+mod python_request;
 mod rocm;
 
 pub use cuda::{CudaConstraint, CudaVersion, Driver};
 pub use gpu::Gpu;
 pub use platform::{Arch, Os, Platform, Python, SystemVersions};
+pub use python_request::{NoRequest, PythonRequest};
 pub use rocm::Rocm;
 
 use super::facts::Library;

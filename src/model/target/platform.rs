@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use object::elf;
 
+use crate::base::pep::Specifier;
 use crate::base::pep::Version;
 use crate::base::text::{self, written_as_string};
 use crate::model::knowledge;
@@ -190,6 +191,14 @@ pub struct Python {
 impl Python {
     pub fn version(self) -> Version {
         Version::new([3, self.minor.into(), self.patch.unwrap_or(0).into()])
+    }
+
+    /// Without a patch release, any of its series will do.
+    pub fn is_among(self, versions: &Specifier) -> bool {
+        match self.patch {
+            Some(_) => versions.contains(&self.version()),
+            None => versions.allows_series(&[3, self.minor.into()]),
+        }
     }
 
     /// `3.12` or `3.13t`, as in the interpreter's file name.

@@ -1,18 +1,21 @@
 //! Turns a repair into constraints for the tool that wrote the lock.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::subject::{Contents, Kind, Subject};
+use super::sets::Set;
+use super::subject::{Kind, Subject};
 use crate::base::error::{Error, Result};
-use crate::base::pep::{Requirement, Specifier, Version, python_is_new_enough};
+use crate::base::pep::{PackageName, Requirement, Specifier, Version, python_is_new_enough};
 use crate::check::Releases;
 use crate::formats::foreign::constraints;
+use crate::formats::foreign::script::Block;
 use crate::model::finding::Party;
 use crate::model::target::Target;
 use crate::ops::constraints::{installers_constraint_files, limits_in};
 use crate::ops::project;
 use crate::ops::workspace::Workspace;
-use crate::repair::{Repair, repair};
+use crate::repair::{Repair, repair_moving};
 use crate::report::audit::{Audited, Fixed, NextStep};
 use crate::solve::{ByMetadata, Catalog, Pin, Refusal, Request, Solver};
 use crate::sources::transaction;
@@ -20,89 +23,199 @@ use crate::stack::{Source, Stack};
 
 const CONSTRAINTS_FILE: &str = "constraints.txt";
 
-/// `request` has what the audited parts of the project ask for. `reason` goes into the file as a comment.
+/// A set with its verdict. `request` has what its parts of the project ask for.
+pub struct Checked<'a> {
+    pub set: &'a Set,
+    pub audited: &'a Audited,
+    pub request: Request,
+}
+
+/// The constraints that have been found so far, for all sets together.
+#[derive(Default)]
+struct Mending {
+    constraints: Vec<Requirement>,
+    additions: Vec<Requirement>,
+}
+
+/// `reason` goes into the file as a comment.
 pub fn find_and_write(
     workspace: &Workspace,
     subject: &Subject,
-    contents: &Contents,
-    audited: &Audited,
-    mut request: Request,
+    sets: &[Checked<'_>],
     reason: &str,
 ) -> Result<Fixed> {
-    let catalog = workspace.catalog(&mut request)?;
-    let beside = constraints_beside(subject, &request.target)?;
-    for wanted in contents
-        .demands
-        .iter()
-        .chain(&contents.limits)
-        .chain(&beside)
-    {
-        if request.requirement(&wanted.name).is_some() {
-            request.require(&wanted.name, &wanted.specifier);
-        } else if !request.overrides.contains_key(&wanted.name) {
-            request.constrain(&wanted.name, &wanted.specifier);
+    let mut mending = Mending::default();
+    // The constraints that each set has been solved under. One for a later set may move an earlier one.
+    let mut solved_under: Vec<Option<Vec<Requirement>>> = vec![None; sets.len()];
+    loop {
+        let mut waiting = sets.iter().zip(&mut solved_under);
+        let next = waiting.find(|(checked, known)| {
+            let applying = mending.applying_to(checked.set);
+            let is_touched = !checked.audited.failures().is_empty()
+                || moves_any(&applying, &checked.audited.stack);
+            is_touched && known.as_ref() != Some(&applying)
+        });
+        let Some((checked, known)) = next else {
+            break;
+        };
+        if let Some(failure) = mending.mend(workspace, subject, checked)? {
+            return Ok(failure);
         }
+        *known = Some(mending.applying_to(checked.set));
     }
-    // A list of pins does not tell which extras it was compiled with.
-    let mut demands = contents.demands.clone();
-    demands.extend(beside.into_iter().filter(|it| !it.extras.is_empty()));
-    let changes = match repair_for_all_parts(&catalog, audited, &mut request, &demands)? {
-        Repair::Found(changes) => changes,
-        Repair::Refused(refusal) => {
-            return Ok(Fixed::Refused {
-                refusal,
-                constraints: request.constraints,
-            });
-        }
-        Repair::NotFound => return Ok(Fixed::NotFound),
+    let constraints_file = subject.path.with_file_name(CONSTRAINTS_FILE);
+    let (file, next) = match &subject.kind {
+        Kind::Uv(project) => match &project.script {
+            Some(script) => (script.path.clone(), NextStep::UvLockScript),
+            None => (subject.pyproject(), NextStep::UvLock),
+        },
+        Kind::Poetry(_) => (constraints_file, NextStep::Add("Poetry", "poetry add")),
+        Kind::Pdm(_) => (constraints_file, NextStep::Add("PDM", "pdm add")),
+        Kind::Pipenv(_) => (constraints_file, NextStep::Add("Pipenv", "pipenv install")),
+        Kind::Pixi(_) => (constraints_file, NextStep::Add("pixi", "pixi add --pypi")),
+        Kind::Pylock(_) | Kind::Requirements => (constraints_file, NextStep::Compile),
     };
-    let mut constraints = Vec::new();
-    for release in &changes.decisive {
-        let mut constraint = exactly(release);
-        if contents.forked.contains(&release.name)
-            || drops_a_python(release, contents, &request.target, &catalog)?
-        {
-            let minor = request.target.python.minor;
-            let for_here =
-                format!("{constraint}; sys_platform == 'linux' and python_version == '3.{minor}'");
-            constraint = for_here.parse().map_err(Error::input)?;
-        }
-        constraints.push(constraint);
-    }
-    let (file, next) = match subject.kind {
-        Kind::Uv => (subject.pyproject(), NextStep::UvLock),
-        Kind::Poetry => (
-            subject.path.with_file_name(CONSTRAINTS_FILE),
-            NextStep::PoetryAdd,
-        ),
-        Kind::Pylock | Kind::Requirements => (
-            subject.path.with_file_name(CONSTRAINTS_FILE),
-            NextStep::Compile,
-        ),
-    };
+    let Mending {
+        constraints,
+        additions,
+    } = mending;
     if !constraints.is_empty() {
-        write(&file, subject.kind, &constraints, reason)?;
+        write(&file, &next, &constraints, reason)?;
     }
     Ok(Fixed::Written {
         file,
         next,
         constraints,
-        additions: changes.undeclared.iter().map(exactly).collect(),
+        additions,
     })
+}
+
+fn moves_any(constraints: &[Requirement], stack: &Stack) -> bool {
+    constraints.iter().any(|it| {
+        stack
+            .get(&it.name)
+            .is_some_and(|package| !it.specifier.contains(&package.version))
+    })
+}
+
+impl Mending {
+    fn applying_to(&self, set: &Set) -> Vec<Requirement> {
+        let extras = Vec::from_iter(
+            set.contents
+                .listed_by_rivals
+                .iter()
+                .map(|(_, extra)| extra.clone()),
+        );
+        let applying = self
+            .constraints
+            .iter()
+            .filter(|it| it.applies_under(&set.selection.markers, &extras));
+        applying.cloned().collect()
+    }
+
+    /// Adds what one set needs on top of the constraints so far. `Some` if nothing would do.
+    fn mend(
+        &mut self,
+        workspace: &Workspace,
+        subject: &Subject,
+        checked: &Checked<'_>,
+    ) -> Result<Option<Fixed>> {
+        let Checked { set, audited, .. } = checked;
+        let contents = &set.contents;
+        let mut request = checked.request.clone();
+        let catalog = workspace.catalog_with(&contents.manifest, None, &mut request)?;
+        let beside = constraints_beside(subject, &request.target)?;
+        let so_far = self.applying_to(set);
+        for wanted in contents
+            .demands
+            .iter()
+            .chain(&contents.limits)
+            .chain(&beside)
+            .chain(&so_far)
+        {
+            if request.requirement(&wanted.name).is_some() {
+                request.require(&wanted.name, &wanted.specifier);
+            } else if !request.overrides.contains_key(&wanted.name) {
+                request.constrain(&wanted.name, &wanted.specifier);
+            }
+        }
+        // A list of pins does not tell which extras it was compiled with.
+        let mut demands = contents.demands.clone();
+        demands.extend(beside.into_iter().filter(|it| !it.extras.is_empty()));
+        let moved = so_far
+            .iter()
+            .filter(|it| moves_any(std::slice::from_ref(it), &audited.stack));
+        let must_move = moved.map(|it| it.name.clone()).collect();
+        let changes =
+            match repair_for_all_parts(&catalog, audited, &must_move, &mut request, &demands)? {
+                Repair::Found(changes) => changes,
+                Repair::Refused(refusal) => {
+                    let constraints = request.constraints;
+                    return Ok(Some(Fixed::Refused {
+                        refusal,
+                        constraints,
+                    }));
+                }
+                Repair::NotFound => return Ok(Some(Fixed::NotFound)),
+            };
+        for release in &changes.decisive {
+            if so_far.iter().all(|known| known.name != release.name) {
+                self.constraints
+                    .push(constraint(release, subject, set, &catalog)?);
+            }
+        }
+        for addition in changes.undeclared.iter().map(exactly) {
+            if !self.additions.contains(&addition) {
+                self.additions.push(addition);
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Where other machines, Pythons or extras may need another version, it is limited to this set's.
+fn constraint(
+    release: &Party,
+    subject: &Subject,
+    set: &Set,
+    releases: &dyn Releases,
+) -> Result<Requirement> {
+    let contents = &set.contents;
+    let pythons = subject.uv().and_then(|project| project.lock.pythons());
+    if !contents.forked.contains(&release.name)
+        && !drops_a_python(release, pythons, &set.target, releases)?
+    {
+        return Ok(exactly(release));
+    }
+    let minor = set.target.python.minor;
+    let mut limited = format!(
+        "{}; sys_platform == 'linux' and python_version == '3.{minor}'",
+        exactly(release)
+    );
+    if let Some((_, extra)) = contents
+        .listed_by_rivals
+        .iter()
+        .find(|(name, _)| *name == release.name)
+    {
+        limited += &format!(" and extra == '{extra}'");
+    }
+    limited.parse().map_err(Error::input)
 }
 
 /// A repair that suits `demands` too. What other parts of the project object to goes into `request` as constraints.
 fn repair_for_all_parts(
     catalog: &dyn Catalog,
     audited: &Audited,
+    must_move: &BTreeSet<PackageName>,
     request: &mut Request,
     demands: &[Requirement],
 ) -> Result<Repair> {
     loop {
-        let changes = match repair(&audited.stack, &audited.report, request, catalog)? {
-            Repair::Found(changes) => changes,
-            none => return Ok(none),
-        };
+        let changes =
+            match repair_moving(&audited.stack, &audited.report, must_move, request, catalog)? {
+                Repair::Found(changes) => changes,
+                none => return Ok(none),
+            };
         let constraints: Vec<Requirement> = changes.decisive.iter().map(exactly).collect();
         let Some(objection) =
             objection_of_other_parts(catalog, &audited.stack, request, demands, &constraints)?
@@ -128,11 +241,11 @@ fn repair_for_all_parts(
 /// Whether the lock is also for a Python that is too old for this release.
 fn drops_a_python(
     release: &Party,
-    contents: &Contents,
+    pythons: Option<&Specifier>,
     target: &Target,
     releases: &dyn Releases,
 ) -> Result<bool> {
-    let Some(pythons) = &contents.pythons else {
+    let Some(pythons) = pythons else {
         return Ok(false);
     };
     let mut older = 0..u64::from(target.python.minor);
@@ -157,11 +270,11 @@ fn exactly(release: &Party) -> Requirement {
 
 /// What a list is compiled from, and the constraints that it is compiled with. A `uv.lock` records its own.
 fn constraints_beside(subject: &Subject, target: &Target) -> Result<Vec<Requirement>> {
-    if subject.kind == Kind::Uv {
+    if subject.uv().is_some() {
         return Ok(Vec::new());
     }
     let mut files = vec![subject.path.with_file_name(CONSTRAINTS_FILE)];
-    if subject.kind == Kind::Requirements {
+    if subject.is_list() {
         files.push(subject.path.with_extension("in"));
         if project::lists_packages(subject.folder()) {
             files.push(subject.pyproject());
@@ -211,7 +324,7 @@ fn objection_of_other_parts(
     }
 }
 
-fn write(path: &Path, kind: Kind, wanted: &[Requirement], reason: &str) -> Result<()> {
+fn write(path: &Path, next: &NextStep, wanted: &[Requirement], reason: &str) -> Result<()> {
     transaction::edit_file(path, |before| {
         let mut news = wanted.to_vec();
         news.retain(|constraint| {
@@ -220,14 +333,25 @@ fn write(path: &Path, kind: Kind, wanted: &[Requirement], reason: &str) -> Resul
                 && !before.lines().any(|line| line == written)
         });
         if news.is_empty() {
-            Ok(before.to_owned())
-        } else if kind != Kind::Uv {
-            Ok(constraints::into_list(before, &news, reason))
-        } else if path.exists() {
-            constraints::into_pyproject(before, &news, reason)
-                .map_err(|error| error.context(path.display()))
-        } else {
-            Err(Error::io("read", path, "there is no such file"))
+            return Ok(before.to_owned());
+        }
+        let into_toml = |toml: &str| {
+            constraints::into_pyproject(toml, &news, reason)
+                .map_err(|it| it.context(path.display()))
+        };
+        match next {
+            NextStep::UvLock if !path.exists() => {
+                Err(Error::io("read", path, "there is no such file"))
+            }
+            NextStep::UvLock => into_toml(before),
+            NextStep::UvLockScript => {
+                let block = Block::find(before)
+                    .ok_or_else(|| Error::io("read", path, "its block is gone"))?;
+                Ok(block.replaced(before, &into_toml(&block.toml)?))
+            }
+            NextStep::Add(..) | NextStep::Compile => {
+                Ok(constraints::into_list(before, &news, reason))
+            }
         }
     })
 }

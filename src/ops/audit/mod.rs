@@ -3,8 +3,13 @@
 mod command;
 mod files;
 mod fix;
+mod list;
+mod options;
+mod sets;
 mod stack;
 mod subject;
+mod uv;
 
-pub use command::{AuditOptions, audit};
+pub use command::audit;
+pub use options::AuditOptions;
 pub use subject::{NAMES, Subject};

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tracing::info_span;
 
 use super::files::{Pick, pick};
-use super::subject::{Kind, Subject};
+use super::subject::{Contents, Subject};
 use crate::base::error::{Error, Result};
 use crate::base::pep::{MarkerEnvironment, PackageName, python_is_new_enough};
 use crate::base::sync::parallel_map;
@@ -28,7 +28,7 @@ use crate::stack::{
 pub fn of_pins(
     workspace: &Workspace,
     subject: &Subject,
-    pins: &[Pinned],
+    contents: &Contents,
     request: &Request,
     catalog: &IndexCatalog,
 ) -> Result<Stack> {
@@ -38,7 +38,7 @@ pub fn of_pins(
         tags: target.tags()?,
         python: target.python.version(),
     };
-    let mut packages = parallel_map(pins, 24, |pinned| {
+    let mut packages = parallel_map(&contents.pins, 24, |pinned| {
         package(
             pinned,
             pick(workspace, catalog, &filter, pinned)?,
@@ -58,10 +58,14 @@ pub fn of_pins(
     let markers = target.markers()?;
     // A list does not tell which extras it was compiled with.
     let mut of_extras = BTreeSet::new();
-    if subject.kind == Kind::Requirements {
+    if subject.is_list() {
         of_extras = in_whole_extras(&packages, &markers);
     }
     keep_requirements_that_apply(&mut packages, &of_extras, &markers);
+
+    if contents.has_conda && subject.is_list() {
+        leave_out_condas_builds(&mut packages);
+    }
 
     // A lock lacks a dependency only if its author has excluded it. A list may simply be partial.
     let names: BTreeSet<PackageName> = packages
@@ -73,7 +77,7 @@ pub fn of_pins(
             .requires
             .extract_if(.., |wanted| !names.contains(&wanted.name))
         {
-            if subject.kind == Kind::Requirements && !SEEDED.contains(&absent.name.as_str()) {
+            if subject.is_list() && !SEEDED.contains(&absent.name.as_str()) {
                 return Err(Error::input(format!(
                     "{file} does not pin {}, which {} needs",
                     absent.name, package.name
@@ -95,6 +99,23 @@ pub fn of_pins(
         host: Rc::new(Trusted::new(target)),
         preloads: Preloads::none(),
     })
+}
+
+/// A frozen conda environment lists some of conda's builds like an index's. They show by having no wheel, or by doing
+/// without what their wheel requires.
+fn leave_out_condas_builds(packages: &mut [Package]) {
+    let names = BTreeSet::from_iter(packages.iter().map(|it| it.name.clone()));
+    let is_there = |name: &PackageName| names.contains(name) || SEEDED.contains(&name.as_str());
+    for package in packages {
+        if matches!(package.source, Source::Missing)
+            || !package.requires.iter().all(|it| is_there(&it.name))
+        {
+            package.requires.clear();
+            package.analysis = None;
+            package.source = Source::Unbuilt;
+            package.built_from = Some("its source".to_owned());
+        }
+    }
 }
 
 /// It has all of its requirements, whatever their markers.

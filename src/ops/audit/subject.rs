@@ -3,89 +3,98 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::list;
+use super::uv::UvProject;
 use crate::base::error::{Error, Result};
-use crate::base::pep::Specifier;
-use crate::base::pep::{PackageName, Requirement};
-use crate::formats::foreign::{Listed, Pinned, PoetryLock, Pylock, Selection, Supply, UvLock};
-use crate::formats::manifest::Manifest;
-use crate::ops::import::Draft;
-use crate::ops::project;
-use crate::sources::files;
+use crate::base::pep::{ExtraName, PackageName, Requirement, Specifier};
+use crate::formats::foreign::uv::ProjectFile;
+use crate::formats::foreign::{
+    PdmLock, Pinned, PipfileLock, PixiLock, PoetryLock, Pylock, Selection,
+};
+use crate::formats::manifest::{Choice, Manifest, PYPROJECT};
+use crate::model::target::Python;
+use crate::ops::import::{self, Draft};
+use crate::ops::{project, python};
+use crate::sources::{files, folder};
 
-pub const NAMES: [&str; 4] = ["uv.lock", "pylock.toml", "poetry.lock", "requirements.txt"];
+/// In the order in which a folder is searched.
+pub const NAMES: [&str; 7] = [
+    "uv.lock",
+    "pylock.toml",
+    "poetry.lock",
+    "pdm.lock",
+    "Pipfile.lock",
+    "pixi.lock",
+    "requirements.txt",
+];
 
-#[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
-    Uv,
-    Pylock,
-    Poetry,
+    /// A project's or a script's.
+    Uv(Box<UvProject>),
+    Pylock(Pylock),
+    Poetry(PoetryLock),
+    Pdm(PdmLock),
+    Pipenv(PipfileLock),
+    Pixi(PixiLock),
     Requirements,
 }
 
 pub struct Subject {
     pub path: PathBuf,
     pub kind: Kind,
+    /// The member of a workspace whose folder was named.
+    pub member: Option<PackageName>,
     /// `[tool.stacklock]`
     pub settings: Manifest,
 }
 
+/// What one selection installs, and what a fix to it must keep to.
 #[derive(Default)]
 pub struct Contents {
     pub pins: Vec<Pinned>,
     /// Folders and repositories that are installed, and whose project the file does not name.
     pub unnamed: Vec<String>,
+    /// A package that the project asks for otherwise than the lock was made for.
+    pub outdated: Option<PackageName>,
+    /// Whether conda installs some of the environment, which may then have libraries that no wheel has.
+    pub has_conda: bool,
     /// The project's requirements and indexes, as far as they can be read.
     pub manifest: Manifest,
-    /// What a fix must leave possible: the requirements of the project's other parts too.
+    /// The packages that the project asks for, if the lock tells.
+    pub direct: BTreeSet<PackageName>,
+    /// The members of a workspace that are installed.
+    pub members: BTreeSet<PackageName>,
+    /// The requirements of the project's other parts too.
     pub demands: Vec<Requirement>,
-    /// What a fix must keep to, though it may be written for another machine.
+    /// Limits that hold here, though they may be written for another machine.
     pub limits: Vec<Requirement>,
-    /// Packages that other machines may get in other versions.
+    /// Packages that other machines or parts may get in other versions.
     pub forked: BTreeSet<PackageName>,
-    /// The Pythons that are locked together with the audited one.
-    pub pythons: Option<Specifier>,
+    /// The packages that a selected extra lists while it conflicts with another, each with that extra.
+    pub listed_by_rivals: Vec<(PackageName, ExtraName)>,
 }
 
 impl Subject {
     /// `path` is a file, or a folder to look in.
     pub fn find(path: &Path) -> Result<Self> {
-        let in_folder = || {
-            NAMES
-                .iter()
-                .map(|name| path.join(name))
-                .find(|file| file.is_file())
-                .ok_or_else(|| {
-                    Error::input(format!(
-                        "there is no {} in {}",
-                        NAMES.join(", "),
-                        path.display()
-                    ))
-                    .with_hint("name the file to audit; for a stack.lock, use `stacklock check`")
-                })
-        };
-        let path = if path.is_dir() {
-            in_folder()?
-        } else {
-            path.to_owned()
-        };
-        let path = path.strip_prefix(".").unwrap_or(&path).to_owned();
-        let kind = match path
-            .file_name()
-            .and_then(|name| name.to_str())
-            .unwrap_or_default()
-        {
-            "uv.lock" => Kind::Uv,
-            "poetry.lock" => Kind::Poetry,
-            name if name.starts_with("pylock.") => Kind::Pylock,
-            name if name.ends_with(".toml") || name == "stack.lock" => {
-                return Err(Error::input(format!("{name} cannot be audited"))
-                    .with_hint(format!("name one of {}", NAMES.join(", "))));
+        let mut member = None;
+        let mut path = path.to_owned();
+        if path.is_dir() {
+            if let Some(up) =
+                import::way_to_root(&path).filter(|up| path.join(up).join(NAMES[0]).is_file())
+            {
+                member = folder::name(&path);
+                path = path_clean::clean(path.join(up));
             }
-            _ => Kind::Requirements,
-        };
+            path = first_in(&path)?;
+        } else if files::has_extension(&path, "py") {
+            path = lock_of_script(&path)?;
+        }
+        let path = path.strip_prefix(".").unwrap_or(&path).to_owned();
         let mut subject = Self {
+            kind: open(&path)?,
             path,
-            kind,
+            member,
             settings: Manifest::default(),
         };
         subject.settings = project::settings(subject.folder())?;
@@ -93,115 +102,150 @@ impl Subject {
     }
 
     pub fn folder(&self) -> &Path {
-        self.path
-            .parent()
-            .filter(|folder| *folder != "")
-            .unwrap_or(Path::new("."))
+        let parent = self.path.parent().filter(|folder| *folder != "");
+        parent.unwrap_or(Path::new("."))
     }
 
     pub fn pyproject(&self) -> PathBuf {
-        self.path.with_file_name("pyproject.toml")
+        self.path.with_file_name(PYPROJECT)
     }
 
-    pub fn read(&self, selection: &Selection) -> Result<Contents> {
-        let (path, mut draft, mut contents) = (
-            &self.path,
-            Draft::new(selection.clone()),
-            Contents::default(),
-        );
-        // The lock alone gives the verdict. A project file that cannot be read only makes a fix less informed.
-        let is_read = self.kind != Kind::Requirements && draft.add_file(&self.pyproject()).is_ok();
-        let project = draft.manifest.clone();
-        if !is_read || draft.finish().is_err() {
-            draft = Draft::new(selection.clone());
+    pub fn uv(&self) -> Option<&UvProject> {
+        match &self.kind {
+            Kind::Uv(project) => Some(project),
+            _ => None,
         }
-        contents.pins = match self.kind {
-            Kind::Uv => {
-                let lock: UvLock = files::read_toml(path)?;
-                contents.demands = lock.demands(selection);
-                contents.limits = lock.limits_for_all_machines();
-                contents.forked = lock.forked();
-                contents.pythons = lock.pythons().cloned();
-                lock.pins(path, selection, |group| project.is_default_group(group))?
-            }
-            Kind::Pylock => files::read_toml::<Pylock>(path)?.pins(path, selection)?,
-            Kind::Poetry => files::read_toml::<PoetryLock>(path)?.pins(path, selection)?,
-            Kind::Requirements => {
-                selection.check(path, &[], &[])?;
-                draft.add_file(path)?;
-                draft.finish()?;
-                let mut pins = self.pins_of(&draft.manifest)?;
-                for source in draft.unreleased.drain(..) {
-                    match source
-                        .parse::<Requirement>()
-                        .ok()
-                        .filter(|_| !source.contains('.'))
-                    {
-                        Some(Requirement { name, extras, .. }) => pins.push(Pinned {
-                            name,
-                            version: None,
-                            extras,
-                            supply: Supply::Built(None),
-                        }),
-                        None => contents.unnamed.push(format!("`{source}`")),
-                    }
-                }
-                pins
-            }
-        };
-        Ok(Contents {
-            manifest: Manifest {
-                waiver: self.settings.waiver.clone(),
-                imports: self.settings.imports.clone(),
-                ..draft.manifest
-            },
-            ..contents
+    }
+
+    pub fn is_list(&self) -> bool {
+        matches!(self.kind, Kind::Requirements)
+    }
+
+    /// The Python that the file says it is for.
+    pub fn python(&self, selection: &Selection) -> Result<Option<Python>> {
+        Ok(match &self.kind {
+            Kind::Pipenv(lock) => lock.python(),
+            Kind::Pixi(lock) => lock.python(&self.path, selection)?,
+            Kind::Requirements => import::python_in_header(&files::read_text(&self.path)?),
+            Kind::Uv(_) | Kind::Pylock(_) | Kind::Poetry(_) | Kind::Pdm(_) => None,
         })
     }
 
-    fn pins_of(&self, manifest: &Manifest) -> Result<Vec<Pinned>> {
-        if manifest.packages.is_empty() {
-            return Err(
-                Error::input(format!("{} lists no package", self.path.display()))
-                    .with_hint("export it again"),
-            );
-        }
-        let mut pins = Vec::new();
-        for (name, entry) in &manifest.packages {
-            let version = entry.version.pinned_version().cloned();
-            if version
-                .as_ref()
-                .is_some_and(|version| !entry.version.contains(version))
-            {
-                return Err(Error::input(format!(
-                    "{} asks for {}, which no version is",
-                    self.path.display(),
-                    entry.version.after(name)
-                ))
-                .with_hint("keep one of those lines"));
-            }
-            let supply = match entry.urls.iter().next() {
-                Some(_) if entry.archive(name).is_some() => Supply::Built(None),
-                Some(location) => Supply::Files(vec![Listed::at(
-                    location.address(self.folder())?.expose().as_str(),
-                )]),
-                None if entry.git.is_some() || entry.path.is_some() => Supply::Built(None),
-                None if version.is_some() => Supply::Index {
-                    address: None,
-                    filenames: Vec::new(),
-                },
-                None => {
-                    return Err(Error::input(format!("{} does not pin {name} with `==`", self.path.display()))
-                        .with_hint("audit the output of `uv pip compile` or `pip freeze`; or lock it, with `stacklock init --from`"));
-                }
-            };
-            pins.push(Pinned {
-                name: name.clone(),
-                version,
-                extras: entry.extras.iter().cloned().collect(),
-                supply,
-            });
-        }
-        Ok(pins)
+    pub fn requires_python(&self) -> Specifier {
+        let locked = match &self.kind {
+            Kind::Uv(project) => project.lock.pythons(),
+            Kind::Pylock(lock) => lock.pythons(),
+            _ => None,
+        };
+        locked
+            .cloned()
+            .unwrap_or_else(|| python::requires_python(&self.pyproject()))
     }
+
+    pub fn read(&self, selection: &Selection) -> Result<Contents> {
+        let path = &self.path;
+        let of_pins = |pins| Contents {
+            pins,
+            ..Contents::default()
+        };
+        let mut contents = match &self.kind {
+            Kind::Uv(project) => project.read(path, selection)?,
+            Kind::Pylock(lock) => of_pins(lock.pins(path, selection)?),
+            Kind::Poetry(lock) => of_pins(lock.pins(path, selection)?),
+            Kind::Pdm(lock) => of_pins(lock.pins(path, selection)?),
+            Kind::Pipenv(lock) => of_pins(lock.pins(path, selection, import::expand_variables)?),
+            Kind::Pixi(lock) => Contents {
+                has_conda: true,
+                ..of_pins(lock.pins(path, selection)?)
+            },
+            Kind::Requirements => list::read(path, selection)?,
+        };
+        if matches!(self.kind, Kind::Poetry(_) | Kind::Pdm(_)) && !selection.choice.only_groups {
+            contents.outdated = self.unmet_requirement(&contents.pins, selection);
+        }
+        if !self.is_list() {
+            // The lock alone gives the verdict. A project file that cannot be read only makes a fix less informed.
+            contents.manifest = self.project(selection).unwrap_or_default();
+        }
+        contents.manifest.waiver.clone_from(&self.settings.waiver);
+        contents.manifest.imports = self.settings.imports.clone();
+        Ok(contents)
+    }
+
+    fn project(&self, selection: &Selection) -> Result<Manifest> {
+        let mut draft = Draft::new(selection.markers.clone());
+        match self.uv().and_then(|project| project.script.as_ref()) {
+            Some(script) => draft.add_script(script.block.clone(), self.folder())?,
+            None => draft.add_file(&self.pyproject())?,
+        }
+        // The selection may name parts that only a member has.
+        let mut parts = draft.manifest.parts();
+        parts.retain(|part| selection.choice.takes(part, false));
+        draft.finish(&Choice {
+            parts,
+            ..Choice::default()
+        })?;
+        Ok(draft.manifest)
+    }
+
+    fn unmet_requirement(&self, pins: &[Pinned], selection: &Selection) -> Option<PackageName> {
+        let file: ProjectFile = files::read_toml(&self.pyproject()).ok()?;
+        let meets = |pin: &Pinned, wanted: &Requirement| {
+            pin.name == wanted.name
+                && pin
+                    .version
+                    .as_ref()
+                    .is_none_or(|it| wanted.specifier.contains(it))
+        };
+        let mut requirements = file.requirements(selection).into_iter();
+        let unmet = requirements.find(|wanted| !pins.iter().any(|pin| meets(pin, wanted)))?;
+        Some(unmet.name)
+    }
+}
+
+fn first_in(folder: &Path) -> Result<PathBuf> {
+    let mut paths = NAMES.iter().map(|name| folder.join(name));
+    paths.find(|file| file.is_file()).ok_or_else(|| {
+        Error::input(format!(
+            "there is no {} in {}",
+            NAMES.join(", "),
+            folder.display()
+        ))
+        .with_hint("name the file to audit; for a stack.lock, use `stacklock check`")
+    })
+}
+
+fn lock_of_script(script: &Path) -> Result<PathBuf> {
+    let lock = script.with_extension("py.lock");
+    if lock.is_file() {
+        return Ok(lock);
+    }
+    Err(
+        Error::input(format!("{} has no lock", script.display())).with_hint(format!(
+            "write one with `uv lock --script {}`",
+            script.display()
+        )),
+    )
+}
+
+fn open(path: &Path) -> Result<Kind> {
+    let in_file = |error: Error| error.context(path.display());
+    let name = path.file_name().and_then(|name| name.to_str());
+    Ok(match name.unwrap_or_default() {
+        name if name == "uv.lock" || name.ends_with(".py.lock") => {
+            Kind::Uv(Box::new(UvProject::open(path)?))
+        }
+        "poetry.lock" => Kind::Poetry(files::read_toml(path)?),
+        "pdm.lock" => Kind::Pdm(files::read_toml(path)?),
+        "Pipfile.lock" => {
+            Kind::Pipenv(PipfileLock::parse(&files::read_text(path)?).map_err(in_file)?)
+        }
+        "pixi.lock" => Kind::Pixi(PixiLock::parse(&files::read_text(path)?).map_err(in_file)?),
+        name if name.starts_with("pylock.") => Kind::Pylock(files::read_toml(path)?),
+        name if name.ends_with(".toml") || name == "stack.lock" => {
+            return Err(Error::input(format!("{name} cannot be audited"))
+                .with_hint(format!("name one of {}", NAMES.join(", "))));
+        }
+        _ => Kind::Requirements,
+    })
 }

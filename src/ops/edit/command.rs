@@ -17,18 +17,36 @@ use crate::formats::manifest::{Choice, PackageEntry, Part};
 use crate::ops::lock::{
     self as locking, LockOptions, LockPolicy, LockResult, MOST_ATTEMPTS, Upgrade,
 };
-use crate::ops::project;
 use crate::ops::sync::{InstallOptions, Removal, Session};
 use crate::ops::workspace::{Settings, Workspace};
+use crate::ops::{import, project};
 use crate::report;
 use crate::report::lock::Fate;
 use crate::sources::files;
 use crate::sources::transaction::{self, Saved};
 
 pub enum Edit {
-    /// The arguments as they were typed, and the keys that the flags give each of them.
-    Add(Vec<String>, Box<PackageEntry>),
+    /// Each requirement as it was typed, with the keys that the flags give it.
+    Add(Vec<(String, PackageEntry)>),
     Remove(Vec<PackageName>),
+}
+
+impl Edit {
+    pub fn add(
+        arguments: &[String],
+        files: &[std::path::PathBuf],
+        keys: &PackageEntry,
+    ) -> Result<Self> {
+        let mut additions = Vec::from_iter(arguments.iter().map(|it| (it.clone(), keys.clone())));
+        for file in files {
+            for (written, is_editable) in import::requirements_in(file)? {
+                let mut keys = keys.clone();
+                keys.editable |= is_editable && !written.starts_with("git+");
+                additions.push((written, keys));
+            }
+        }
+        Ok(Self::Add(additions))
+    }
 }
 
 pub struct EditOptions {
@@ -165,10 +183,10 @@ impl Transaction<'_> {
         let part = self.options.part.as_ref();
         match self.edit {
             Edit::Remove(names) => self.editor.without(part, names),
-            Edit::Add(arguments, keys) => {
+            Edit::Add(arguments) => {
                 let mut additions: Vec<Addition> = arguments
                     .iter()
-                    .map(|written| self.editor.addition(written, keys))
+                    .map(|(written, keys)| self.editor.addition(written, keys))
                     .collect::<Result<_>>()?;
                 if self.options.lock_policy == LockPolicy::Update {
                     self.set_lower_bounds(&mut additions)?;

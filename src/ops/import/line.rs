@@ -109,6 +109,15 @@ fn fragment<'a>(address: &'a str, key: &str) -> Option<&'a str> {
 }
 
 pub fn source_at(address: &str, root: &Path, folder: &Path) -> Option<PackageEntry> {
+    // uv, PDM and Hatch write a path in the project so.
+    let in_project = [
+        "file:///${PROJECT_ROOT}/",
+        "file://${PROJECT_ROOT}/",
+        "${PROJECT_ROOT}/",
+    ]
+    .iter()
+    .find_map(|start| Some(format!("./{}", address.strip_prefix(start)?)));
+    let address = in_project.as_deref().unwrap_or(address);
     let mut table = PackageTable::default();
     let place = address.split('#').next()?;
     if place.starts_with("git+") {

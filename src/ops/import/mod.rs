@@ -2,6 +2,7 @@
 
 mod indexes;
 mod line;
+mod members;
 mod other_tools;
 mod pyproject;
 mod requirements;
@@ -14,14 +15,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use line::{Line, path_from};
-pub use pyproject::python_for;
-pub use workspace::{GROUP as MEMBERS_GROUP, members, root_of};
+pub use requirements::{expand_variables, python_in_header, requirements_in};
+pub use workspace::{members, root_of, way_to_root};
 
 use crate::base::error::{Error, Result};
-use crate::base::pep::{MarkerEnvironment, PackageName, Specifier};
+use crate::base::pep::{MarkerEnvironment, PackageName, Specifier, Version};
 use crate::formats::foreign::Selection;
+use crate::formats::foreign::uv::{ResolverSettings, UvSettings};
 use crate::formats::manifest::{
-    DEFAULT, Manifest, Name, Names, PYPROJECT, PackageEntry, PackageTable, Part, unknown_part,
+    Choice, DEFAULT, Manifest, Name, Names, PYPROJECT, PackageEntry, PackageTable, Part,
 };
 use crate::model::knowledge::Vendor;
 use crate::model::location::Location;
@@ -42,7 +44,14 @@ pub struct Draft {
     pub unreleased: Vec<String>,
     /// Packages that the project does not list, and whose source cannot be followed. None of them may be needed.
     pub unfollowed: BTreeMap<PackageName, Error>,
+    /// The workspace's projects that are not installed, with their versions.
+    pub unbuilt_projects: BTreeMap<PackageName, Option<Version>>,
+    /// Of two packages that cannot both be newest, uv has the one that is earlier here so.
+    pub order: Vec<PackageName>,
+    /// Whether `${NAME}` in a requirements file is filled in. It is not for a draft that gets written down.
+    pub expands_variables: bool,
     files: Arc<ProjectFiles>,
+    resolver: ResolverSettings,
     selection: Selection,
     /// The folder that the manifest is for. Relative paths start there.
     root: PathBuf,
@@ -59,6 +68,10 @@ pub struct Draft {
     /// Only folders and pages of files may serve.
     has_no_index: bool,
     open_files: Vec<PathBuf>,
+    /// The packages in the project's own lists.
+    own_listed: BTreeSet<PackageName>,
+    /// Where the workspace's other projects are, for those that no source names.
+    member_sources: BTreeMap<PackageName, PackageEntry>,
     /// An index's project of that name is a stranger's.
     own_name: Option<PackageName>,
 }
@@ -71,7 +84,7 @@ enum Role {
 }
 
 impl Draft {
-    pub fn new(selection: Selection) -> Self {
+    pub fn new(markers: MarkerEnvironment) -> Self {
         Self {
             manifest: Manifest::default(),
             cuda: None,
@@ -79,8 +92,12 @@ impl Draft {
             notes: Vec::new(),
             unreleased: Vec::new(),
             unfollowed: BTreeMap::new(),
+            unbuilt_projects: BTreeMap::new(),
+            order: Vec::new(),
+            expands_variables: false,
             files: Arc::default(),
-            selection,
+            resolver: ResolverSettings::default(),
+            selection: Selection::usual(markers),
             root: PathBuf::new(),
             is_whole: false,
             part: None,
@@ -89,6 +106,8 @@ impl Draft {
             overridden_elsewhere: BTreeSet::new(),
             has_no_index: false,
             open_files: Vec::new(),
+            own_listed: BTreeSet::new(),
+            member_sources: BTreeMap::new(),
             own_name: None,
         }
     }
@@ -107,16 +126,11 @@ impl Draft {
         files: Arc<ProjectFiles>,
         markers: MarkerEnvironment,
     ) -> Result<Self> {
-        let selection = Selection {
-            markers,
-            extras: Vec::new(),
-            groups: Vec::new(),
-        };
         let mut draft = Self {
             root: root.to_owned(),
             files,
             is_whole: true,
-            ..Self::new(selection)
+            ..Self::new(markers)
         };
         draft.add_pyproject(Path::new(PYPROJECT))?;
         draft.settle();
@@ -124,12 +138,9 @@ impl Draft {
     }
 
     /// Takes the selected extras and groups into `packages`, and leaves the others out.
-    pub fn finish(&mut self) -> Result<()> {
+    pub fn finish(&mut self, choice: &Choice) -> Result<()> {
         self.settle();
-        let parts = self.selection.parts();
-        if let Some(part) = parts.difference(&self.manifest.parts()).next() {
-            return Err(unknown_part(PYPROJECT, part, &self.manifest.parts()));
-        }
+        let parts = choice.among(&self.manifest.parts(), PYPROJECT, |_| false)?;
         let is_in = |part: &Part| {
             parts.contains(part)
                 || self.includes.iter().any(|(by, other)| {
@@ -169,6 +180,7 @@ impl Draft {
             .exclude_dependencies
             .0
             .extend(removed.cloned());
+        let extras = manifest.resolve.override_extras.clone();
         let (excluded, overrides) = (
             manifest.resolve.exclude_dependencies.clone(),
             manifest.overrides.clone(),
@@ -179,9 +191,10 @@ impl Draft {
         {
             manifest.packages_mut(part.as_ref()).retain(|name, entry| {
                 // It replaces the project's own requirement too.
-                overrides
-                    .get(name)
-                    .inspect(|version| entry.version = (*version).clone());
+                if let Some(version) = overrides.get(name) {
+                    entry.version = version.clone();
+                    entry.extras = extras.get(name).cloned().unwrap_or_default();
+                }
                 !excluded.0.contains(name)
             });
         }
@@ -217,7 +230,11 @@ impl Draft {
             ));
             return Ok(());
         }
-        if !requirement.applies(&self.selection.markers, None) {
+        let extra = match &self.part {
+            Some(Part::Extra(name)) => Some(name),
+            _ => None,
+        };
+        if !requirement.applies(&self.selection.markers, extra) {
             self.overridden_elsewhere
                 .extend((role == Role::Override).then_some(requirement.name));
             return Ok(());
@@ -233,7 +250,13 @@ impl Draft {
         }
         let specifier: &mut Specifier = match role {
             Role::Constraint => manifest.constraints.entry(name).or_default(),
-            Role::Override => manifest.overrides.entry(name).or_default(),
+            Role::Override => {
+                if !requirement.extras.is_empty() {
+                    let extras = manifest.resolve.override_extras.entry(name.clone());
+                    extras.or_default().0.extend(requirement.extras);
+                }
+                manifest.overrides.entry(name).or_default()
+            }
             Role::Wanted => {
                 let entry = manifest
                     .packages_mut(self.part.as_ref())
@@ -348,17 +371,16 @@ pub fn names_packages(file: &toml::Value) -> bool {
             .any(|key| file.get(key).is_some())
 }
 
-fn is_package(file: &toml::Value) -> bool {
-    let stated = file
-        .get("tool")
-        .and_then(|tools| tools.get("uv")?.get("package")?.as_bool());
-    stated.unwrap_or(file.get("build-system").is_some())
+/// As in uv, a project is installed if it says how it is built.
+fn is_package(file: &toml::Value, settings: &UvSettings) -> bool {
+    settings
+        .package
+        .unwrap_or(file.get("build-system").is_some())
 }
 
-fn is_set(table: &toml::Value, key: &str) -> bool {
-    table.get(key).and_then(toml::Value::as_bool) == Some(true)
-}
-
-fn is_flat(index: &toml::Value) -> bool {
-    setting(index, "format") == Some("flat")
+/// The name and version of a `pyproject.toml`'s project.
+fn project_of(file: &toml::Value) -> Option<(PackageName, Option<Version>)> {
+    let project = file.get("project")?;
+    let version = setting(project, "version").and_then(|it| it.parse().ok());
+    Some((setting(project, "name")?.parse().ok()?, version))
 }

@@ -26,7 +26,8 @@ impl Draft {
             };
             match one_or_many(written).find(|entry| ["git", "path", "url"].iter().any(|key| entry.get(key).is_some())) {
                 Some(source) => {
-                    let source = self.direct_source(&package, source, folder)?;
+                    let source = source.clone().try_into().map_err(|cause: toml::de::Error| Error::input(cause.message()).context(&package))?;
+                    let source = self.direct_source(&package, &source, folder)?;
                     self.manifest.sources.extend(source.map(|source| (package, source)));
                 }
                 None if one_or_many(written).all(is_only_an_index) => {}

@@ -2,41 +2,67 @@
 
 use std::path::Path;
 
-use super::{Draft, Role, entries, is_package, list, names_packages, one_or_many, setting};
+use super::{
+    Draft, Role, entries, is_package, list, names_packages, one_or_many, project_of, setting,
+};
 use crate::base::error::{Error, Result};
-use crate::base::pep::{self, ExtraName, Requirement, Specifier};
+use crate::base::pep::{ExtraName, Requirement};
+use crate::formats::foreign::uv::UvSettings;
 use crate::formats::manifest::{DeclaredMetadata, PackageTable, Part, Parts};
-use crate::model::target::Python;
-use crate::sources::{files, folder};
+use crate::sources::folder;
 
 impl Draft {
     pub(super) fn add_pyproject(&mut self, path: &Path) -> Result<()> {
-        let (file, folder) = (
-            self.read_toml(path)?,
-            path.parent().unwrap_or(Path::new("")),
-        );
-        let at = |keys: &[&str]| keys.iter().try_fold(&file, |value, key| value.get(key));
-        self.own_name =
-            at(&["project", "name"]).and_then(|name| pep::package_name(name.as_str()?).ok());
-        let add_all = |draft: &mut Self| {
-            draft.add_lists(&file, folder)?;
-            draft.add_uv_project(at(&["tool", "uv"]), folder)?;
-            at(&["tool", "poetry"]).map_or(Ok(()), |settings| {
-                draft.add_poetry_sources(settings, folder)
-            })?;
-            at(&["tool", "pdm"])
-                .map_or(Ok(()), |settings| draft.add_pdm_sources(settings, folder))?;
-            if draft.is_whole {
-                draft.add_members(&file)?;
-                draft.add_itself(&file);
-            }
-            draft.add_sources_of_folders()?;
-            draft.spell_out_includes()
-        };
-        add_all(self).map_err(|error| error.context(path.display()))
+        let file = self.read_toml(path)?;
+        let folder = path.parent().unwrap_or(Path::new(""));
+        self.add_project(&file, folder)
+            .map_err(|error| error.context(path.display()))
     }
 
-    fn add_lists(&mut self, file: &toml::Value, folder: &Path) -> Result<()> {
+    /// A script's block, which has its `dependencies` at the top.
+    pub fn add_script(&mut self, block: toml::Table, folder: &Path) -> Result<()> {
+        let mut file = block.clone();
+        file.insert("project".to_owned(), block.into());
+        self.add_project(&file.into(), folder)
+    }
+
+    fn add_project(&mut self, file: &toml::Value, folder: &Path) -> Result<()> {
+        let settings = UvSettings::of_pyproject(file)?.unwrap_or_default();
+        self.own_name = project_of(file).map(|(name, _)| name);
+        self.add_lists(file, &settings, folder)?;
+        self.own_listed = self
+            .manifest
+            .entries()
+            .map(|(name, _)| name.clone())
+            .collect();
+        if self.is_whole {
+            self.add_members(&settings)?;
+            self.note_order()?;
+        }
+        self.add_uv_project(&settings, folder)?;
+        let tool = |name| file.get("tool")?.get(name);
+        if let Some(settings) = tool("poetry") {
+            self.add_poetry_sources(settings, folder)?;
+        }
+        if let Some(settings) = tool("pdm") {
+            self.add_pdm_sources(settings, folder)?;
+        }
+        if self.is_whole {
+            self.add_itself(file, &settings);
+            for (name, source) in self.member_sources.clone() {
+                self.manifest.sources.entry(name).or_insert(source);
+            }
+        }
+        self.add_sources_of_folders()?;
+        self.spell_out_includes()
+    }
+
+    fn add_lists(
+        &mut self,
+        file: &toml::Value,
+        settings: &UvSettings,
+        folder: &Path,
+    ) -> Result<()> {
         let nothing = toml::Value::Table(toml::Table::new());
         let at = |keys: &[&str]| keys.iter().try_fold(file, |value, key| value.get(key));
         let (project, in_files) = (
@@ -90,7 +116,27 @@ impl Draft {
                 None => one_or_many(items).try_for_each(|item| self.add_item(item, folder))?,
             }
         }
+        // A marker may put one of the project's own dependencies into an extra.
+        for extra in Vec::from_iter(self.manifest.extras.keys().cloned()) {
+            self.part = Some(Part::Extra(extra));
+            for item in list(project, "dependencies").filter(|item| is_for_an_extra(item)) {
+                self.add_item(item, folder)?;
+            }
+        }
         self.part = None;
+        for (group, limits) in &settings.dependency_groups {
+            let python = &self.selection.markers.python_full_version().version;
+            if limits
+                .requires_python
+                .as_ref()
+                .is_some_and(|it| !it.contains(python))
+            {
+                self.manifest
+                    .groups
+                    .entry(group.clone())
+                    .and_modify(|it| it.clear());
+            }
+        }
         Ok(())
     }
 
@@ -119,12 +165,14 @@ impl Draft {
         Ok(())
     }
 
-    /// As in uv, a project is installed if it says how it is built.
-    fn add_itself(&mut self, file: &toml::Value) {
+    fn add_itself(&mut self, file: &toml::Value, settings: &UvSettings) {
+        if !is_package(file, settings) {
+            self.unbuilt_projects.extend(project_of(file));
+        }
         let Some((name, path)) = self
             .own_name
             .clone()
-            .filter(|_| is_package(file))
+            .filter(|_| is_package(file, settings))
             .zip(".".parse().ok())
         else {
             return;
@@ -137,6 +185,7 @@ impl Draft {
                 package: name.clone(),
                 version: None,
                 requires: Vec::new(),
+                wheels: false,
             });
         }
         self.manifest.packages.insert(
@@ -204,22 +253,9 @@ impl Draft {
     }
 }
 
-/// `python`, or the nearest series that the file's `requires-python` allows.
-pub fn python_for(path: &Path, python: Python) -> Python {
-    let allowed = || {
-        let file: toml::Value = files::read_toml(path).ok()?;
-        file.get("project")?
-            .get("requires-python")?
-            .as_str()?
-            .parse::<Specifier>()
-            .ok()
-    };
-    let Some(allowed) = allowed() else {
-        return python;
-    };
-    let series = (6..=40).map(|minor| Python { minor, ..python });
-    let fitting = series.filter(|it| allowed.allows_series(&[3, it.minor.into()]));
-    fitting
-        .min_by_key(|it| it.minor.abs_diff(python.minor))
-        .unwrap_or(python)
+fn is_for_an_extra(item: &toml::Value) -> bool {
+    let requirement = item
+        .as_str()
+        .and_then(|written| written.parse::<Requirement>().ok());
+    requirement.is_some_and(|it| it.is_for_an_extra())
 }

@@ -5,53 +5,114 @@ use std::path::Path;
 
 use super::indexes::{from_index, preset_for};
 use super::line::{Line, path_from, source_at};
-use super::{Draft, entries, is_flat, is_set, list, one_or_many, setting, workspace};
+use super::{Draft, entries, list, one_or_many, workspace};
 use crate::base::error::{Error, Result};
-use crate::base::pep::{self, PackageName};
+use crate::base::pep::PackageName;
+use crate::formats::foreign::uv::{UvSettings, UvSource};
 use crate::formats::manifest::{PYPROJECT, PackageEntry, PackageTable, Part};
 
 impl Draft {
     /// The first source that is given for a package stays.
-    pub(super) fn add_sources(&mut self, settings: &toml::Value, folder: &Path) -> Result<()> {
-        for (package, sources) in
-            entries(settings, "sources").filter(|_| !is_set(settings, "no-sources"))
-        {
-            let package = pep::package_name(package).map_err(Error::input)?;
-            for source in one_or_many(sources) {
-                let named = |key| setting(source, key)?.parse().ok();
-                let part = named("extra")
-                    .map(Part::Extra)
-                    .or_else(|| named("group").map(Part::Group));
-                let is_known = part
-                    .as_ref()
-                    .is_none_or(|part| self.manifest.parts().contains(part));
-                let is_settled = part.is_none() && self.manifest.sources.contains_key(&package);
-                if is_settled
-                    || !is_known
-                    || !setting(source, "marker")
-                        .map_or(Ok(true), |marker| self.selection.holds(marker))?
-                {
-                    continue;
-                }
-                let found = match setting(source, "index") {
-                    Some(index) => self.index_source(&package, index, settings, folder)?,
-                    None => self.direct_source(&package, source, folder)?,
-                };
-                match (found, part) {
-                    (Some(found), None) => {
-                        drop(self.manifest.sources.insert(package.clone(), found))
-                    }
-                    (Some(found), part) => {
-                        self.manifest
-                            .packages_mut(part.as_ref())
-                            .entry(package.clone())
-                            .and_modify(|entry| entry.combine(&found));
-                    }
-                    (None, _) => {}
-                }
+    pub(super) fn add_sources(&mut self, settings: &UvSettings, folder: &Path) -> Result<()> {
+        for (package, source) in self.sources_in(settings)? {
+            let part = source.part();
+            let is_known = part
+                .as_ref()
+                .is_none_or(|part| self.manifest.parts().contains(part));
+            if !is_known || part.is_none() && self.manifest.sources.contains_key(package) {
+                continue;
+            }
+            let Some(found) = self.source(package, source, settings, folder)? else {
+                continue;
+            };
+            if part.is_none() {
+                self.manifest.sources.insert(package.clone(), found);
+            } else if let Some(entry) = self.manifest.packages_mut(part.as_ref()).get_mut(package) {
+                entry.combine(&found);
             }
         }
         Ok(())
+    }
+
+    /// A folder's sources hold for its own dependencies, so they outrank the root's unless the root lists the package too.
+    fn add_sources_of_folder(
+        &mut self,
+        name: &PackageName,
+        settings: &UvSettings,
+        folder: &Path,
+    ) -> Result<()> {
+        for (package, source) in self.sources_in(settings)? {
+            let is_listed = self.own_listed.contains(package);
+            if source.part().is_none() && is_listed && self.manifest.sources.contains_key(package) {
+                continue;
+            }
+            let Some(found) = self.source(package, source, settings, folder)? else {
+                continue;
+            };
+            let parts = match source.part() {
+                Some(part) => self.parts_that_take(name, &part),
+                None => Vec::new(),
+            };
+            for part in &parts {
+                let packages = self.manifest.packages_mut(part.as_ref());
+                packages.entry(package.clone()).or_default().combine(&found);
+            }
+            if source.part().is_none() {
+                self.manifest.sources.insert(package.clone(), found);
+            } else if parts.is_empty() {
+                self.manifest
+                    .sources
+                    .entry(package.clone())
+                    .or_insert(found);
+            }
+        }
+        Ok(())
+    }
+
+    /// The root's lists that ask for a part of a folder's project. `None` is the root's own dependencies.
+    fn parts_that_take(&mut self, folder: &PackageName, part: &Part) -> Vec<Option<Part>> {
+        let mut lists = Vec::from_iter(
+            [None]
+                .into_iter()
+                .chain(self.manifest.parts().into_iter().map(Some)),
+        );
+        lists.retain(|list| {
+            let entry = self.manifest.packages_mut(list.as_ref()).get(folder);
+            matches!(part, Part::Extra(extra) if entry.is_some_and(|it| it.extras.0.contains(extra)))
+        });
+        lists
+    }
+
+    /// Those that are for this machine, and that no setting turns off.
+    fn sources_in<'s>(
+        &self,
+        settings: &'s UvSettings,
+    ) -> Result<Vec<(&'s PackageName, &'s UvSource)>> {
+        let mut found = Vec::new();
+        for (package, sources) in &settings.sources {
+            for source in sources.as_slice() {
+                let marker = source.marker.as_ref();
+                if self.resolver.follows_source_of(package)
+                    && marker.map_or(Ok(true), |it| self.selection.holds(it))?
+                {
+                    found.push((package, source));
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    fn source(
+        &mut self,
+        package: &PackageName,
+        source: &UvSource,
+        settings: &UvSettings,
+        folder: &Path,
+    ) -> Result<Option<PackageEntry>> {
+        match &source.index {
+            Some(index) => self.index_source(package, index, settings, folder),
+            None => self.direct_source(package, source, folder),
+        }
     }
 
     /// `None` if a preset serves the package from there anyway.
@@ -59,7 +120,7 @@ impl Draft {
         &mut self,
         package: &PackageName,
         name: &str,
-        settings: &toml::Value,
+        settings: &UvSettings,
         folder: &Path,
     ) -> Result<Option<PackageEntry>> {
         let shared = workspace::around(&self.root.join(folder))
@@ -72,7 +133,10 @@ impl Draft {
         let found = places.find_map(|(folder, settings)| {
             Some((
                 folder,
-                list(settings, "index").find(|index| setting(index, "name") == Some(name))?,
+                settings
+                    .index
+                    .iter()
+                    .find(|index| index.name.as_deref() == Some(name))?,
             ))
         });
         let (folder, index) = found.ok_or_else(|| {
@@ -81,13 +145,12 @@ impl Draft {
             ))
             .with_hint("add it as a [[tool.uv.index]]")
         })?;
-        let url = self.location(setting(index, "url").unwrap_or_default(), folder)?;
-        let preset =
-            preset_for(&url, is_set(index, "default")).filter(|_| !is_set(index, "explicit"));
+        let url = self.location(&index.url, folder)?;
+        let preset = preset_for(&url, index.default).filter(|_| !index.explicit);
         if preset.is_some_and(|(vendor, _)| vendor.route(package.as_str()).is_some()) {
             return Ok(None);
         }
-        self.add_named_index(Some(name), url, is_flat(index), false)
+        self.add_named_index(Some(name), url, index.is_flat(), false)
             .map(|name| Some(from_index(name)))
     }
 
@@ -95,7 +158,7 @@ impl Draft {
     pub(super) fn direct_source(
         &mut self,
         package: &PackageName,
-        source: &toml::Value,
+        source: &UvSource,
         folder: &Path,
     ) -> Result<Option<PackageEntry>> {
         match self.follow(package, source, folder) {
@@ -119,27 +182,32 @@ impl Draft {
     fn follow(
         &mut self,
         package: &PackageName,
-        source: &toml::Value,
+        source: &UvSource,
         folder: &Path,
     ) -> Result<PackageEntry> {
         let unfit = |cause: String| Error::input(cause).context(format!("the source of {package}"));
         let mut entry = PackageEntry::default();
-        if let Some(git) = setting(source, "git") {
+        if let Some(git) = &source.git {
             entry.git = Some(git.parse().map_err(unfit)?);
-            let rev = ["rev", "tag", "branch"]
-                .into_iter()
-                .find_map(|key| setting(source, key));
-            entry.rev = rev.map(str::parse).transpose().map_err(unfit)?;
-            entry.subdirectory = setting(source, "subdirectory")
+            entry.rev = source
+                .rev
+                .as_deref()
                 .map(str::parse)
                 .transpose()
                 .map_err(unfit)?;
-        } else if is_set(source, "workspace") {
+            entry.subdirectory = source
+                .subdirectory
+                .as_deref()
+                .map(str::parse)
+                .transpose()
+                .map_err(unfit)?;
+        } else if let Some(workspace) = &source.workspace {
+            let folder = &folder.join(workspace.as_str().unwrap_or_default());
             let members = workspace::members(&self.root.join(folder));
             let member = members
                 .get(package)
                 .ok_or_else(|| unfit("no member of the workspace has that name".to_owned()))?;
-            let editable = source.get("editable").is_none() || is_set(source, "editable");
+            let editable = source.editable.unwrap_or(true);
             entry = PackageTable {
                 path: path_from(&self.root, &folder.join(member)),
                 editable,
@@ -147,20 +215,23 @@ impl Draft {
             }
             .into();
         } else {
-            let address = setting(source, "url")
-                .or(setting(source, "path"))
+            let address = source
+                .url
+                .as_deref()
                 .and_then(|address| source_at(address, &self.root, folder));
             entry = address.ok_or_else(|| {
                 unfit("it is no index, wheel, source archive, folder or git repository".to_owned())
             })?;
-            if let Some(folder) = setting(source, "subdirectory").filter(|_| !entry.urls.is_empty())
+            if let Some(folder) = source
+                .subdirectory
+                .as_deref()
+                .filter(|_| !entry.urls.is_empty())
             {
                 entry.subdirectory = Some(folder.parse().map_err(unfit)?);
             }
-            entry.editable =
-                entry.path.is_some() && (is_set(source, "editable") || is_set(source, "develop"));
+            entry.editable = entry.path.is_some() && source.editable == Some(true);
         }
-        if source.get("package").is_some() && !is_set(source, "package") {
+        if source.package == Some(false) {
             self.notes.push(format!(
                 "`package = false` was left out: {package} is built and installed"
             ));
@@ -173,23 +244,25 @@ impl Draft {
     pub(super) fn add_sources_of_folders(&mut self) -> Result<()> {
         let mut seen = BTreeSet::from([".".to_owned()]);
         loop {
-            let mut folders = self
+            let mut entries_with_paths = self
                 .manifest
                 .entries()
-                .filter_map(|(_, entry)| entry.path.as_ref())
-                .map(ToString::to_string);
-            let Some(folder) = folders.find(|folder| seen.insert(folder.clone())) else {
+                .filter_map(|(name, entry)| Some((name.clone(), entry.path.as_ref()?.to_string())));
+            let Some((name, folder)) =
+                entries_with_paths.find(|(_, folder)| seen.insert(folder.clone()))
+            else {
                 return Ok(());
             };
-            drop(folders);
+            drop(entries_with_paths);
             let folder = Path::new(&folder);
             // Whatever is wrong with the folder is told if it is needed.
             let Ok(file) = self.read_toml(&folder.join(PYPROJECT)) else {
                 continue;
             };
-            if let Some(settings) = file.get("tool").and_then(|tools| tools.get("uv")) {
-                self.add_sources(settings, folder)
-                    .map_err(|error| error.context(folder.join(PYPROJECT).display()))?;
+            let in_file = |error: Error| error.context(folder.join(PYPROJECT).display());
+            if let Some(settings) = UvSettings::of_pyproject(&file).map_err(in_file)? {
+                self.add_sources_of_folder(&name, &settings, folder)
+                    .map_err(in_file)?;
             }
             let Some(project) = file.get("project") else {
                 continue;

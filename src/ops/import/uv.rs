@@ -1,216 +1,286 @@
-//! The `[tool.uv]` table.
+//! uv's settings: `[tool.uv]`, `uv.toml`, and for a project that is locked as it is, its variables and user-wide files.
 
 use std::path::Path;
 
-use super::{Draft, Role, entries, is_flat, is_set, list, one_or_many, setting, workspace};
+use super::{Draft, Role, workspace};
 use crate::base::error::{Error, Result};
-use crate::base::pep;
-use crate::formats::manifest::{Names, Part};
-use crate::model::release::Prerelease;
+use crate::base::pep::{self, Requirement};
+use crate::formats::foreign::uv::{DefaultGroups, UvSettings};
+use crate::formats::manifest::{DeclaredMetadata, Names};
+use crate::model::target::Rocm;
+use crate::sources::settings;
 
-/// These change what uv resolves.
-const UNSUPPORTED: [&str; 7] = [
+/// These reach only the builds that uv itself starts.
+const ABOUT_BUILDS: [&str; 3] = [
     "build-constraint-dependencies",
     "config-settings",
     "config-settings-package",
-    "dependency-groups",
-    "dependency-metadata",
-    "resolution",
-    "torch-backend",
 ];
 
 impl Draft {
-    /// A project's own table, then its workspace's and its `uv.toml`.
-    pub(super) fn add_uv_project(
-        &mut self,
-        own: Option<&toml::Value>,
-        folder: &Path,
-    ) -> Result<()> {
-        let own = own.cloned().unwrap_or(toml::Table::new().into());
-        let shared = workspace::around(&self.root.join(folder))
-            .map(|(up, settings)| (folder.join(up), settings));
-        self.add_sources(&own, folder)?;
-        if let Some((root, shared)) = shared {
-            self.add_uv_settings(&shared, &root)?;
-            self.add_sources(&shared, &root)?;
-        }
-        self.add_uv_settings(&own, folder)?;
-        self.add_rules_for_parts(&own)?;
-        let beside = folder.join("uv.toml");
-        if self.root.join(&beside).is_file() {
-            self.add_uv_settings(&self.read_toml(&beside)?, folder)
+    /// A member's sources go before its workspace's. All its other settings are the workspace's.
+    pub(super) fn add_uv_project(&mut self, own: &UvSettings, folder: &Path) -> Result<()> {
+        let around = workspace::around(&self.root.join(folder));
+        let (root, project) = match &around {
+            Some((up, shared)) => (folder.join(up), shared),
+            None => (folder.to_owned(), own),
+        };
+        // A `uv.toml` hides the settings beside it, apart from those that describe the project.
+        let beside = root.join("uv.toml");
+        let in_file = if self.is_whole && settings::ignores_project_files() {
+            Some(UvSettings::default())
+        } else if self.root.join(&beside).is_file() {
+            Some(
+                UvSettings::parse(self.read_toml(&beside)?)
+                    .map_err(|it| it.context(beside.display()))?,
+            )
         } else {
-            Ok(())
+            None
+        };
+        let general = in_file.as_ref().unwrap_or(project);
+        self.resolver = if self.is_whole {
+            settings::resolver_settings(&self.root)?
+        } else {
+            general.resolver()?
+        };
+
+        self.add_sources(own, folder)?;
+        if around.is_some() {
+            self.add_sources(project, &root)?;
         }
+        self.add_limits(project, &root)?;
+        self.add_rules_for_parts(own)?;
+        self.add_resolver_settings()?;
+        self.add_general_settings(general, &root)?;
+        // `uv lock` passes this table over. A new `stack.toml` may be for someone who has used `uv pip`.
+        if let Some(table) = general.pip.clone().filter(|_| !self.is_whole) {
+            self.add_general_settings(&UvSettings::parse(table.into())?, &root)?;
+        }
+        for settings in in_file.iter().chain([project]) {
+            self.add_indexes(settings, &root)?;
+            let unknown = settings.unknown_keys();
+            self.notes.extend(
+                unknown.map(|key| format!("`{key}` is no setting of uv's that stacklock knows")),
+            );
+        }
+        Ok(())
     }
 
-    fn add_rules_for_parts(&mut self, settings: &toml::Value) -> Result<()> {
-        let unfit = |key| move |cause: toml::de::Error| Error::input(cause.message()).context(key);
-        let groups = || Names(self.manifest.groups.keys().cloned().collect());
-        self.manifest.resolve.default_groups = match settings.get("default-groups") {
-            Some(all) if all.as_str() == Some("all") => Some(groups()),
-            named => named
-                .map(|names| names.clone().try_into())
-                .transpose()
-                .map_err(unfit("default-groups"))?,
-        };
-        for rivals in list(settings, "conflicts") {
-            let is_own = |rival: &toml::Value| {
-                setting(rival, "package")
-                    .is_none_or(|name| pep::package_name(name).ok() == self.own_name)
-            };
-            let part = |rival: &toml::Value| {
-                let named = |key| setting(rival, key).filter(|_| is_own(rival))?.parse().ok();
-                named("extra")
-                    .map(Part::Extra)
-                    .or_else(|| named("group").map(Part::Group))
-            };
-            match one_or_many(rivals).map(part).collect() {
-                Some(parts) => self.manifest.resolve.conflicts.push(parts),
-                None => self.notes.push(
-                    "an entry of `conflicts` was left out: it is about another package".to_owned(),
-                ),
+    fn add_limits(&mut self, settings: &UvSettings, folder: &Path) -> Result<()> {
+        const SCOPED: &str = "stacklock cannot limit it to one package's dependencies";
+        if let (true, Some(environments)) = (self.is_whole, &settings.environments) {
+            self.selection
+                .check_environments(Path::new("the project"), environments.as_slice())?;
+        }
+        for written in &settings.constraint_dependencies {
+            self.add_constraint(written, folder)?;
+        }
+        for entry in &settings.override_dependencies {
+            match entry.plain() {
+                Some(written) => self.add_as(written, Role::Override, folder)?,
+                None => self.leave_out("an entry of `override-dependencies`", SCOPED)?,
+            }
+        }
+        for entry in &settings.exclude_dependencies {
+            match entry.plain() {
+                Some(name) => {
+                    self.manifest
+                        .resolve
+                        .exclude_dependencies
+                        .0
+                        .insert(name.clone());
+                }
+                None => self.leave_out("an entry of `exclude-dependencies`", SCOPED)?,
             }
         }
         Ok(())
     }
 
-    fn add_uv_settings(&mut self, settings: &toml::Value, folder: &Path) -> Result<()> {
-        for (key, role) in [
-            ("constraint-dependencies", Role::Constraint),
-            ("override-dependencies", Role::Override),
-        ] {
-            list(settings, key)
-                .filter_map(toml::Value::as_str)
-                .try_for_each(|written| self.add_as(written, role, folder))?;
-        }
-        for excluded in list(settings, "exclude-dependencies") {
-            match excluded.as_str().map(pep::package_name) {
-                Some(Ok(name)) => drop(self.manifest.resolve.exclude_dependencies.0.insert(name)),
-                _ => self.notes.push(
-                    "an entry of `exclude-dependencies` was left out: it is no plain name"
-                        .to_owned(),
-                ),
+    /// One with a marker on an extra limits what the project's extra of that name lists.
+    fn add_constraint(&mut self, written: &str, folder: &Path) -> Result<()> {
+        let parsed = written.parse::<Requirement>().ok();
+        let Some(constraint) = parsed.filter(Requirement::is_for_an_extra) else {
+            return self.add_as(written, Role::Constraint, folder);
+        };
+        for (extra, packages) in &mut self.manifest.extras {
+            if let Some(entry) = packages.get_mut(&constraint.name)
+                && constraint.applies(&self.selection.markers, Some(extra))
+            {
+                entry.version = entry.version.and(&constraint.specifier);
             }
         }
-        self.add_build_settings(settings)?;
+        Ok(())
+    }
+
+    fn add_rules_for_parts(&mut self, settings: &UvSettings) -> Result<()> {
+        let groups = match &settings.default_groups {
+            Some(DefaultGroups::Named(groups)) => Some(groups.clone()),
+            Some(DefaultGroups::All(_)) => Some(self.own_groups()),
+            None => None,
+        };
+        if let Some(groups) = groups {
+            self.manifest.resolve.default_groups = Some(Names(groups.into_iter().collect()));
+        }
+        self.add_conflicts(settings, self.own_name.clone().as_ref())
+    }
+
+    fn add_resolver_settings(&mut self) -> Result<()> {
+        if self.resolver.upgrade == Some(true) || !self.resolver.upgrade_package.is_empty() {
+            self.leave_out(
+                "a project with uv's setting `upgrade` or `upgrade-package`",
+                "stacklock upgrades only for the flags of `lock`",
+            )?;
+        }
+        let resolve = &mut self.manifest.resolve;
+        resolve.resolution = self.resolver.resolution.unwrap_or_default();
+        resolve.prerelease = self.resolver.prerelease.unwrap_or(resolve.prerelease);
+        resolve
+            .prerelease_package
+            .clone_from(&self.resolver.prerelease_package);
+        for entry in &self.resolver.dependency_metadata {
+            self.manifest.metadata.push(DeclaredMetadata {
+                package: entry.name.clone(),
+                version: entry.version.clone(),
+                requires: entry.requires_dist.clone(),
+                wheels: true,
+            });
+        }
+        Ok(())
+    }
+
+    fn add_general_settings(&mut self, settings: &UvSettings, folder: &Path) -> Result<()> {
+        let is_outranked = self.is_whole && settings::variable("UV_EXCLUDE_NEWER").is_some();
+        if let Some(cutoff) = &settings.exclude_newer
+            && cutoff.as_bool() != Some(false)
+            && !is_outranked
+        {
+            let written = cutoff
+                .as_str()
+                .map_or_else(|| cutoff.to_string(), str::to_owned);
+            let cutoff = written
+                .parse()
+                .map_err(|cause| Error::input(cause).context("exclude-newer"))?;
+            self.manifest.resolve.exclude_newer = Some(cutoff);
+        }
         // In the project itself they are read with the rest of uv's settings.
         if !self.is_whole {
             self.add_restrictions(settings)?;
         }
-        // `uv pip` has the same keys again, and they go first.
-        for (table, settings) in [
-            ("tool.uv", Some(settings)),
-            ("tool.uv.pip", settings.get("pip")),
-        ] {
-            let Some(settings) = settings else { continue };
-            self.add_resolver_settings(settings, folder)?;
-            let ignored = UNSUPPORTED
-                .iter()
-                .filter(|key| settings.get(**key).is_some());
-            self.notes
-                .extend(ignored.map(|key| format!("`{table}.{key}` was left out")));
+        self.add_build_settings(settings)?;
+        if let Some(backend) = &settings.torch_backend {
+            self.add_torch_backend(backend)?;
         }
-        // An explicit index means nothing until a source names it.
-        for index in list(settings, "index").filter(|index| !is_set(index, "explicit")) {
-            let url = self.location(setting(index, "url").unwrap_or_default(), folder)?;
-            self.add_index(
-                setting(index, "name"),
-                url,
-                is_flat(index),
-                is_set(index, "default"),
+        self.has_no_index |= settings.no_index;
+        let lists = [
+            (settings.index_url.as_slice(), false, true),
+            (&settings.extra_index_url[..], false, false),
+            (&settings.find_links[..], true, false),
+        ];
+        for (addresses, is_flat, is_default) in lists {
+            for address in addresses {
+                self.add_uv_index(None, address, folder, is_flat, is_default)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// An explicit index means nothing until a source names it.
+    fn add_indexes(&mut self, settings: &UvSettings, folder: &Path) -> Result<()> {
+        for index in settings.index.iter().filter(|index| !index.explicit) {
+            self.add_uv_index(
+                index.name.as_deref(),
+                &index.url,
+                folder,
+                index.is_flat(),
+                index.default,
             )?;
         }
         Ok(())
     }
 
-    fn add_resolver_settings(&mut self, settings: &toml::Value, folder: &Path) -> Result<()> {
-        if let Some(cutoff) = settings
-            .get("exclude-newer")
-            .filter(|cutoff| cutoff.as_bool() != Some(false))
-        {
-            let written = cutoff
-                .as_str()
-                .map_or_else(|| cutoff.to_string(), str::to_owned);
-            self.manifest.resolve.exclude_newer = Some(
-                written
-                    .parse()
-                    .map_err(|cause| Error::input(cause).context("exclude-newer"))?,
-            );
+    /// As in uv, a variable that names the default index outranks the project's files.
+    fn add_uv_index(
+        &mut self,
+        name: Option<&str>,
+        address: &str,
+        folder: &Path,
+        is_flat: bool,
+        is_default: bool,
+    ) -> Result<()> {
+        let mut variables = ["UV_DEFAULT_INDEX", "UV_INDEX_URL"].into_iter();
+        if is_default && self.is_whole && variables.any(|name| settings::variable(name).is_some()) {
+            return Ok(());
         }
-        self.has_no_index |= is_set(settings, "no-index");
-        if setting(settings, "prerelease") == Some("allow") {
-            self.manifest.resolve.prerelease = Prerelease::Allow;
+        let url = self.location(address, folder)?;
+        self.add_index(name, url, is_flat, is_default)
+    }
+
+    /// PyTorch's preset, for the accelerator that it names. With `auto`, the target decides.
+    fn add_torch_backend(&mut self, backend: &str) -> Result<()> {
+        if let Some(rocm) = Rocm::from_label(backend) {
+            self.rocm = Some(rocm);
+        } else if backend != "auto" {
+            let Ok(cuda) = backend.parse() else {
+                return self.leave_out(
+                    &format!("`torch-backend = \"{backend}\"`"),
+                    "stacklock knows cpu, CUDA and ROCm",
+                );
+            };
+            self.cuda = Some(cuda);
         }
-        for (key, is_flat) in [
-            ("index-url", false),
-            ("extra-index-url", false),
-            ("find-links", true),
-        ] {
-            for address in settings
-                .get(key)
-                .into_iter()
-                .chain(list(settings, key))
-                .filter_map(toml::Value::as_str)
-            {
-                let url = self.location(address, folder)?;
-                self.add_index(None, url, is_flat, key == "index-url")?;
-            }
-        }
+        let preset = "pytorch".parse().map_err(Error::input)?;
+        self.manifest.resolve.vendor_indexes.0.insert(preset);
         Ok(())
     }
 
-    fn add_restrictions(&mut self, settings: &toml::Value) -> Result<()> {
+    fn add_restrictions(&mut self, settings: &UvSettings) -> Result<()> {
         let unfit = |cause: toml::de::Error| Error::input(cause.message());
+        let bans: settings::Keys = settings.others.clone().try_into().map_err(unfit)?;
         let resolve = &mut self.manifest.resolve;
-        resolve.no_build |= is_set(settings, "no-build");
-        resolve.no_binary |= is_set(settings, "no-binary");
+        resolve.no_build |= bans.no_build == Some(true);
+        resolve.no_binary |= bans.no_binary == Some(true);
         let lists = [
-            ("no-build-package", &mut resolve.no_build_package),
-            ("no-binary-package", &mut resolve.no_binary_package),
+            (&bans.no_build_package, &mut resolve.no_build_package),
+            (&bans.no_binary_package, &mut resolve.no_binary_package),
         ];
-        for (key, packages) in lists {
-            for name in list(settings, key) {
-                packages.0.insert(name.clone().try_into().map_err(unfit)?);
+        for (names, packages) in lists {
+            for name in names {
+                packages
+                    .0
+                    .insert(pep::package_name(name).map_err(Error::input)?);
             }
         }
-        for (name, cutoff) in entries(settings, "exclude-newer-package") {
-            let name = pep::package_name(name).map_err(Error::input)?;
+        for (name, cutoff) in &settings.exclude_newer_package {
             resolve
                 .exclude_newer_package
-                .insert(name, cutoff.clone().try_into().map_err(unfit)?);
+                .insert(name.clone(), cutoff.clone().try_into().map_err(unfit)?);
         }
         Ok(())
     }
 
-    fn add_build_settings(&mut self, settings: &toml::Value) -> Result<()> {
-        let name = |written: &str| pep::package_name(written).map_err(Error::input);
-        let unisolated = list(settings, "no-build-isolation-package");
-        for package in unisolated.filter_map(toml::Value::as_str) {
-            self.manifest.build.entry(name(package)?).or_default();
+    fn add_build_settings(&mut self, settings: &UvSettings) -> Result<()> {
+        let builds = &mut self.manifest.build;
+        for package in &settings.no_build_isolation_package {
+            builds.entry(package.clone()).or_default();
         }
-        for (package, list) in entries(settings, "extra-build-dependencies") {
-            // A locked package is always taken from the lock, which is what `match-runtime` asks for.
-            let written = list
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter_map(|item| item.get("requirement").unwrap_or(item).as_str());
-            let requires: Result<_, String> = written.map(str::parse).collect();
-            self.manifest
-                .build
-                .entry(name(package)?)
-                .or_default()
-                .requires = requires.map_err(Error::input)?;
+        for (package, list) in &settings.extra_build_dependencies {
+            let requires = list.iter().map(|item| item.requirement().clone());
+            builds.entry(package.clone()).or_default().requires = requires.collect();
         }
-        for (package, variables) in entries(settings, "extra-build-variables") {
-            let env = variables
-                .clone()
-                .try_into()
-                .map_err(|cause: toml::de::Error| {
-                    Error::input(cause.message()).context("extra-build-variables")
-                });
-            self.manifest.build.entry(name(package)?).or_default().env = env?;
+        for (package, variables) in &settings.extra_build_variables {
+            let unfit = |cause: toml::de::Error| {
+                Error::input(cause.message()).context("extra-build-variables")
+            };
+            builds.entry(package.clone()).or_default().env =
+                variables.clone().try_into().map_err(unfit)?;
+        }
+        for key in ABOUT_BUILDS
+            .iter()
+            .filter(|key| settings.others.contains_key(**key))
+        {
+            self.notes.push(format!(
+                "`tool.uv.{key}` changes no version, and stacklock's builds do without it"
+            ));
         }
         Ok(())
     }

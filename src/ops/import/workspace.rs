@@ -3,33 +3,22 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::line::path_from;
-use super::{Draft, is_package, list};
-use crate::base::error::{Error, Result};
-use crate::base::pep::{ExtraName, PackageName};
-use crate::formats::manifest::{PYPROJECT, PackageTable, Part};
+use crate::base::pep::PackageName;
+use crate::formats::foreign::uv::UvSettings;
+use crate::formats::manifest::PYPROJECT;
 use crate::sources::{files, folder};
 
-/// The group that holds the members.
-pub const GROUP: &str = "workspace";
-
-fn settings_in(folder: &Path) -> Option<toml::Value> {
-    files::read_toml::<toml::Value>(&folder.join(PYPROJECT))
-        .ok()?
-        .get("tool")?
-        .get("uv")
-        .cloned()
+fn settings_in(folder: &Path) -> Option<UvSettings> {
+    UvSettings::of_pyproject(&files::read_toml(&folder.join(PYPROJECT)).ok()?).ok()?
 }
 
 /// The members' folders, from the workspace's own.
-fn folders(root: &Path, settings: &toml::Value) -> Vec<PathBuf> {
-    let matching = |key| -> Vec<PathBuf> {
-        let patterns = settings
-            .get("workspace")
-            .into_iter()
-            .flat_map(|workspace| list(workspace, key))
-            .filter_map(toml::Value::as_str);
-        let found = patterns.filter_map(|pattern| {
+fn folders(root: &Path, settings: &UvSettings) -> Vec<PathBuf> {
+    let Some(workspace) = &settings.workspace else {
+        return Vec::new();
+    };
+    let matching = |patterns: &[String]| -> Vec<PathBuf> {
+        let found = patterns.iter().filter_map(|pattern| {
             glob::glob(&format!(
                 "{}/{pattern}",
                 glob::Pattern::escape(root.to_str()?)
@@ -42,14 +31,14 @@ fn folders(root: &Path, settings: &toml::Value) -> Vec<PathBuf> {
             .map(|path| crate::base::paths::relative(&path, root))
             .collect()
     };
-    let (mut members, excluded) = (matching("members"), matching("exclude"));
+    let (mut members, excluded) = (matching(&workspace.members), matching(&workspace.exclude));
     members
         .retain(|member| !excluded.contains(member) && root.join(member).join(PYPROJECT).is_file());
     members
 }
 
 /// The way up to the workspace that has this folder as a member, and its uv settings.
-pub(super) fn around(folder: &Path) -> Option<(PathBuf, toml::Value)> {
+pub(super) fn around(folder: &Path) -> Option<(PathBuf, UvSettings)> {
     let member = Path::new(".").join(folder).canonicalize().ok()?;
     member
         .ancestors()
@@ -62,6 +51,11 @@ pub(super) fn around(folder: &Path) -> Option<(PathBuf, toml::Value)> {
                 .any(|other| root.join(other) == member);
             is_member.then(|| ("../".repeat(depth).into(), settings))
         })
+}
+
+/// The way up from a member to its workspace.
+pub fn way_to_root(folder: &Path) -> Option<PathBuf> {
+    around(folder).map(|(up, _)| up)
 }
 
 /// The folder of the workspace that has this one as a member, or else this one.
@@ -88,54 +82,4 @@ pub fn members(folder: &Path) -> BTreeMap<PackageName, PathBuf> {
         .chain([".".into()])
         .filter_map(named)
         .collect()
-}
-
-impl Draft {
-    /// Locks the members as a group, which is a default one if the workspace is no project itself.
-    pub(super) fn add_members(&mut self, own: &toml::Value) -> Result<()> {
-        let mut members = members(&self.root);
-        members.retain(|name, _| Some(name) != self.own_name.as_ref());
-        let group: ExtraName = GROUP.parse().map_err(|_| Error::input(GROUP))?;
-        if own.get("project").is_none() && !members.is_empty() {
-            let mut defaults = self
-                .manifest
-                .groups
-                .keys()
-                .filter(|name| self.manifest.is_default_group(name))
-                .cloned()
-                .collect::<Vec<_>>();
-            defaults.push(group.clone());
-            self.manifest
-                .resolve
-                .default_groups
-                .get_or_insert_default()
-                .0
-                .extend(defaults);
-        }
-        for (name, folder) in members {
-            let file = self.read_toml(&folder.join(PYPROJECT))?;
-            self.part = Some(Part::Group(group.clone()));
-            if file.get("dependency-groups").is_some() {
-                self.notes.push(format!(
-                    "the groups of workspace member {name} were left out; list their packages in the root's"
-                ));
-            }
-            let source = PackageTable {
-                path: path_from(&self.root, &folder),
-                editable: true,
-                ..PackageTable::default()
-            };
-            self.manifest
-                .sources
-                .entry(name.clone())
-                .or_insert(source.into());
-            match file.get("project").filter(|_| !is_package(&file)) {
-                Some(project) => list(project, "dependencies")
-                    .try_for_each(|item| self.add_item(item, &folder))?,
-                None => self.add(name.as_str())?,
-            }
-        }
-        self.part = None;
-        Ok(())
-    }
 }

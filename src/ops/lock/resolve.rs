@@ -11,6 +11,7 @@ use crate::base::error::{Error, Result};
 use crate::base::pep::{Origin, PackageName};
 use crate::base::text;
 use crate::formats::lock::Stored;
+use crate::model::release::ResolutionMode;
 use crate::model::target::Target;
 use crate::ops::workspace::Workspace;
 use crate::report::lock::{Locked, Refused};
@@ -54,7 +55,10 @@ pub fn resolve(
     }
 
     let is_first = stored.lock().is_none();
-    let foreign = if is_first && !matches!(upgrade, Upgrade::Everything) {
+    let foreign = if is_first
+        && !matches!(upgrade, Upgrade::Everything)
+        && workspace.manifest.resolve.resolution == ResolutionMode::Highest
+    {
         start::foreign_lock(workspace)
     } else {
         None
@@ -107,6 +111,12 @@ pub fn resolve(
                 .shortfalls(&request, &solution)?
                 .iter()
                 .map(report::shortfall),
+        );
+        cautions.extend(
+            solver
+                .untrue_bounds(&request, &solution)?
+                .iter()
+                .map(report::untrue_bound),
         );
         cautions.extend(asked_another_python(&target, &solution));
         solved.push(Solved {
@@ -164,6 +174,23 @@ fn check_nothing_is_left_out(
     let markers = target.markers()?;
     for chosen in &solution.packages {
         for wanted in &chosen.metadata.requires {
+            if let Some(version) = workspace.unbuilt_projects.get(&wanted.name)
+                && wanted.applies_with(&markers, &chosen.extras, &[])
+                && (!wanted.extras.is_empty()
+                    || version
+                        .as_ref()
+                        .is_some_and(|it| !wanted.specifier.contains(it)))
+            {
+                let message = format!(
+                    "{} {} requires {}, which this project is not",
+                    chosen.name(),
+                    chosen.version(),
+                    wanted.without_marker()
+                );
+                return Err(Error::input(message).with_hint(
+                    "give the project a [build-system], so that it takes part in the solve",
+                ));
+            }
             let Some(cause) = workspace.unfollowed.get(&wanted.name) else {
                 continue;
             };

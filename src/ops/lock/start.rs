@@ -32,6 +32,10 @@ pub fn request(
     let Some(lock) = existing.filter(|_| !matches!(upgrade, Upgrade::Everything)) else {
         return request;
     };
+    // As in uv, pins that were chosen from the other end are no guide.
+    if lock.inputs.resolve.resolution != workspace.manifest.resolve.resolution {
+        return request;
+    }
     // A new or renamed target starts from another's pins.
     let unlikeness =
         |name: &str, machine: &str| (name != variant.target.name, machine != variant.machine);
@@ -118,19 +122,9 @@ pub fn adopt(
         variant.target.markers()?,
     );
     let pins_with = |part: Option<&Part>| -> Result<Vec<Pinned>> {
-        let named = |kind| {
-            part.iter()
-                .filter(|part| part.kind() == kind)
-                .map(|part| part.name().clone())
-                .collect()
-        };
-        Ok(subject
-            .read(&Selection {
-                markers: markers.clone(),
-                extras: named("extra"),
-                groups: named("group"),
-            })?
-            .pins)
+        let mut selection = Selection::usual(markers.clone());
+        selection.choice.parts.extend(part.cloned());
+        Ok(subject.read(&selection)?.pins)
     };
     // That lock may be older than some of the parts.
     let of_parts = variant

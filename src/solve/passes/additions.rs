@@ -18,7 +18,9 @@ pub fn give_additions_their_newest(
     // Each addition that is not at its newest, with the versions that would be better.
     let mut held_back = Vec::new();
     for wanted in &request.requirements {
-        if preferences.pins.contains_key(&wanted.name) || preferences.upgrade.contains(&wanted.name)
+        if preferences.pins.contains_key(&wanted.name)
+            || preferences.upgrade.contains(&wanted.name)
+            || preferences.wants_oldest(&wanted.name)
         {
             continue;
         }

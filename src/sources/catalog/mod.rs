@@ -352,9 +352,16 @@ impl Shared {
             return Ok(Ok(given.metadata.clone()));
         }
         let read = self.store.metadata(file, name, version);
-        let Some(entry) = self.declared(name, version).filter(|_| !file.is_wheel()) else {
+        let Some(entry) = self
+            .declared(name, version)
+            .filter(|it| it.wheels || !file.is_wheel())
+        else {
             return read;
         };
+        if file.is_wheel() {
+            let declared = Metadata::new(name.clone(), version.clone(), entry.requires.clone());
+            return Ok(Ok(Arc::new(declared)));
+        }
         // The archive is still asked what its build needs.
         let source = match read {
             Err(error) if error.is(Kind::Malformed) => None,

@@ -12,6 +12,8 @@ use crate::sources::settings::{ConfiguredIndex, InstallerSettings, Role};
 pub struct Configured {
     pub default: Option<ConfiguredIndex>,
     pub extras: Vec<Index>,
+    /// How many of them, from the first on, uv's variables name.
+    pub from_variables: usize,
     /// What the user should know of both.
     pub notes: Vec<String>,
 }
@@ -55,7 +57,7 @@ impl Configured {
                 && if index.is_pips {
                     !is_vendors
                 } else {
-                    !settings.merges_indexes
+                    !settings.merges_indexes()
                 };
             let how = match (hides_later, index.is_pips) {
                 (true, true) => {
@@ -68,6 +70,7 @@ impl Configured {
                 found
                     .notes
                     .push(format!("{}, from {}, {how}", url, index.origin));
+                found.from_variables += usize::from(index.origin.starts_with("UV_"));
                 found.extras.push(Index {
                     hides_later,
                     ..Index::new(&name(index, &found.extras), url, index.is_flat)

@@ -181,15 +181,26 @@ impl Indexes {
 
     /// The indexes that are asked for every package, ahead of the default one.
     pub fn searched(&self) -> Result<Vec<Index>> {
-        let searched = self
+        let mut searched = Vec::new();
+        for entry in self
             .manifest
             .index
             .iter()
-            .filter(|entry| entry.search && !entry.default);
-        searched
-            .map(|entry| self.by_name(entry.name.as_str()))
-            .chain(self.configured()?.extras.iter().cloned().map(Ok))
-            .collect()
+            .filter(|entry| entry.search && !entry.default)
+        {
+            searched.push(Index {
+                hides_later: !self.settings.merges_indexes(),
+                ..self.by_name(entry.name.as_str())?
+            });
+        }
+        let configured = self.configured()?;
+        let own = searched.len();
+        searched.extend(configured.extras.iter().cloned());
+        // In uv, its variables go before a `pyproject.toml`.
+        if self.manifest.derived.from_pyproject {
+            searched[..own + configured.from_variables].rotate_left(own);
+        }
+        Ok(searched)
     }
 
     /// `wanted` is the manifest with the extras and groups that are being solved.

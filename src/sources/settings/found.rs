@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::restrictions::{Keys, Restrictions};
 use crate::base::error::{Error, Result};
+use crate::formats::foreign::uv::IndexStrategy;
 use crate::model::location::Location;
 use crate::sources::net::Connection;
 
@@ -14,8 +15,7 @@ pub struct InstallerSettings {
     pub indexes: Vec<ConfiguredIndex>,
     /// The setting that allows nothing but flat indexes.
     pub no_index: Option<String>,
-    /// Whether uv is told to weigh the releases of all indexes together.
-    pub merges_indexes: bool,
+    pub index_strategy: Option<IndexStrategy>,
     /// pip's, where uv is the installer.
     pub unused: Vec<ConfiguredIndex>,
     pub connection: Connection,
@@ -92,6 +92,11 @@ impl InstallerSettings {
         self.fault.get_or_insert(
             error.with_hint("correct that setting, since it may name the index to use"),
         );
+    }
+
+    /// Whether later indexes count for a package that an earlier one has.
+    pub fn merges_indexes(&self) -> bool {
+        self.index_strategy.unwrap_or_default() != IndexStrategy::FirstIndex
     }
 
     pub fn unless_faulty(&self) -> Result<&Self> {

@@ -12,8 +12,9 @@ use found::Origin;
 pub use found::{ConfiguredIndex, InstallerSettings, Role};
 pub use pip::format_list;
 pub use places::on_path;
-pub use places::variable;
-pub use restrictions::{FileRules, Restrictions};
+pub use places::{user_folder, variable};
+pub use restrictions::{FileRules, Keys, Restrictions};
+pub use uv::{ignores_project_files, resolver_settings};
 
 /// Whether one of uv's or pip's variables only says how to reach an index or where to cache. Any other could change
 /// what is installed, or where.
@@ -34,7 +35,8 @@ pub fn is_harmless(name: &str) -> bool {
 }
 
 impl InstallerSettings {
-    pub fn read(project: &Path) -> Self {
+    /// `is_for_uv_lock` passes over what only `uv pip` reads.
+    pub fn read(project: &Path, is_for_uv_lock: bool) -> Self {
         let (mut settings, mut of_pip) = (Self::default(), Self::default());
         uv::read_variables(&mut settings);
         // The install script gives this one to either installer.
@@ -46,7 +48,7 @@ impl InstallerSettings {
                 false,
             );
         }
-        uv::read_files(&mut settings, project);
+        uv::read_files(&mut settings, project, !is_for_uv_lock);
         let pip_options = pip::read(&mut of_pip);
         let uses_pip =
             variable("INSTALLER").map_or_else(|| on_path("uv").is_none(), |name| name == "pip");

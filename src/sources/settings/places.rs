@@ -23,7 +23,7 @@ pub fn on_path(program: &str) -> Option<PathBuf> {
         .find(|path| path.is_file())
 }
 
-pub(super) fn user_folder() -> Option<PathBuf> {
+pub fn user_folder() -> Option<PathBuf> {
     etcetera::choose_base_strategy()
         .ok()
         .map(|folders| etcetera::BaseStrategy::config_dir(&folders))

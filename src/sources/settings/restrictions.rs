@@ -45,7 +45,7 @@ struct Ban {
 #[serde(default, rename_all = "kebab-case")]
 pub struct Keys {
     pub exclude_newer: Option<toml::Value>,
-    pub exclude_newer_package: BTreeMap<String, toml::Value>,
+    pub exclude_newer_package: BTreeMap<PackageName, toml::Value>,
     pub no_build: Option<bool>,
     pub no_build_package: Vec<String>,
     pub no_binary: Option<bool>,
@@ -72,7 +72,7 @@ impl Restrictions {
         for (package, written) in &keys.exclude_newer_package {
             let cutoff = cutoff_setting(written, "exclude-newer-package", origin)?;
             self.cutoffs_by_package
-                .entry(package_name(package, origin)?)
+                .entry(package.clone())
                 .or_insert(cutoff);
         }
         self.no_build

@@ -2,12 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
-
 use super::found::{InstallerSettings, Origin, Role};
 use super::places::{is_on, system_folders, user_folder, variable, variable_for};
 use super::restrictions::Keys;
-use crate::base::error::Error;
+use crate::base::error::{Error, Result};
+use crate::formats::foreign::uv::{ResolverSettings, UvSettings};
 use crate::model::location::Location;
 use crate::sources::files;
 use crate::sources::net::Proxy;
@@ -25,35 +24,6 @@ pub const HARMLESS_KEYS: [&str; 10] = [
     "offline",
     "system-certs",
 ];
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "kebab-case")]
-pub struct File {
-    index: Vec<Entry>,
-    index_url: Option<String>,
-    extra_index_url: Vec<String>,
-    find_links: Vec<String>,
-    no_index: bool,
-    index_strategy: Option<String>,
-    #[serde(alias = "trusted-host")]
-    allow_insecure_host: Vec<String>,
-    http_proxy: Option<String>,
-    https_proxy: Option<String>,
-    pip: Option<Box<File>>,
-    #[serde(flatten)]
-    others: toml::Table,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "kebab-case")]
-struct Entry {
-    name: Option<String>,
-    url: String,
-    default: bool,
-    explicit: bool,
-    format: String,
-    exclude_newer: Option<toml::Value>,
-}
 
 pub fn read_variables(settings: &mut InstallerSettings) {
     for (name, separator, role) in [
@@ -76,8 +46,6 @@ pub fn read_variables(settings: &mut InstallerSettings) {
             );
         }
     }
-    settings.merges_indexes =
-        variable("UV_INDEX_STRATEGY").is_some_and(|name| name.starts_with("unsafe"));
     let hosts = variable("UV_INSECURE_HOST").unwrap_or_default();
     settings
         .connection
@@ -86,6 +54,10 @@ pub fn read_variables(settings: &mut InstallerSettings) {
     settings.connection.identity =
         variable("SSL_CLIENT_CERT").map(|path| ("SSL_CLIENT_CERT".to_owned(), path.into()));
     read_restricting_variables(settings);
+    match resolver_variables() {
+        Ok(resolver) => settings.index_strategy = resolver.index_strategy,
+        Err(error) => settings.fail(error),
+    }
 }
 
 fn read_restricting_variables(settings: &mut InstallerSettings) {
@@ -113,28 +85,81 @@ fn read_restricting_variables(settings: &mut InstallerSettings) {
     }
 }
 
-pub fn read_files(settings: &mut InstallerSettings, project: &Path) {
+/// `follows_pip_table` is for projects that are no `pyproject.toml`, since `uv lock` passes that table over.
+pub fn read_files(settings: &mut InstallerSettings, project: &Path, follows_pip_table: bool) {
     for path in paths(project) {
         let origin = Origin {
             name: path.display().to_string(),
             base: path.with_file_name(""),
             is_pips: false,
         };
-        let file = match in_pyproject(&path) {
-            Some(table) => table
-                .try_into()
-                .map_err(|cause| Error::input(cause.message()).context(&origin.name)),
-            None => files::read_toml(&path),
-        };
-        match file {
+        match read_file(&path) {
             Ok(file) => {
                 take_restrictions(settings, &origin, &file);
+                if let Some(table) = file.pip.clone().filter(|_| follows_pip_table) {
+                    match UvSettings::parse(table.into()) {
+                        Ok(of_pip) => take(settings, &origin, of_pip),
+                        Err(error) => settings.fail(error.context(&origin.name)),
+                    }
+                }
                 take(settings, &origin, file);
             }
             Err(error) => settings.fail(error),
         }
         settings.files.push(path);
     }
+}
+
+fn read_file(path: &Path) -> Result<UvSettings> {
+    let table = match in_pyproject(path) {
+        Some(table) => table,
+        None => files::read_toml(path)?,
+    };
+    UvSettings::parse(table).map_err(|error| error.context(path.display()))
+}
+
+/// By uv's precedence: its variables, then the project's file, the user's and the system's.
+pub fn resolver_settings(project: &Path) -> Result<ResolverSettings> {
+    let mut merged = resolver_variables()?;
+    for path in paths(project) {
+        let of_file = read_file(&path)?.resolver();
+        merged.add(of_file.map_err(|error| error.context(path.display()))?);
+    }
+    Ok(merged)
+}
+
+fn resolver_variables() -> Result<ResolverSettings> {
+    let mut merged = ResolverSettings::default();
+    for key in [
+        "resolution",
+        "prerelease",
+        "index-strategy",
+        "no-sources",
+        "no-sources-package",
+    ] {
+        let name = variable_for("UV", key);
+        let Some(text) = variable(&name) else {
+            continue;
+        };
+        let value = match key {
+            "no-sources" => toml::Value::from(is_on(&text)),
+            "no-sources-package" => Vec::from_iter(text.split_whitespace()).into(),
+            _ => text.trim().into(),
+        };
+        let table = toml::Table::from_iter([(key.to_owned(), value)]);
+        merged.add(
+            table
+                .try_into()
+                .map_err(|cause: toml::de::Error| Error::input(cause.message()).context(&name))?,
+        );
+    }
+    Ok(merged)
+}
+
+/// Whether uv is told to pass over the settings in a project's own files.
+pub fn ignores_project_files() -> bool {
+    variable("UV_CONFIG_FILE").is_some()
+        || variable("UV_NO_CONFIG").is_some_and(|value| is_on(&value))
 }
 
 /// The project's file, the user's and the system's. The earlier one wins.
@@ -173,9 +198,16 @@ fn in_pyproject(path: &Path) -> Option<toml::Value> {
 }
 
 /// Those under `pip` are for `uv pip` alone, and `uv sync` does not follow them either.
-fn take_restrictions(settings: &mut InstallerSettings, origin: &Origin, file: &File) {
-    match file.others.clone().try_into() {
-        Ok(keys) => settings.restrict(keys, &origin.name),
+fn take_restrictions(settings: &mut InstallerSettings, origin: &Origin, file: &UvSettings) {
+    match file.others.clone().try_into::<Keys>() {
+        Ok(bans) => {
+            let keys = Keys {
+                exclude_newer: file.exclude_newer.clone(),
+                exclude_newer_package: file.exclude_newer_package.clone(),
+                ..bans
+            };
+            settings.restrict(keys, &origin.name);
+        }
         Err(cause) => settings.fail(Error::input(cause.message()).context(&origin.name)),
     }
     for entry in &file.index {
@@ -194,9 +226,12 @@ fn take_restrictions(settings: &mut InstallerSettings, origin: &Origin, file: &F
     }
 }
 
-pub fn take(settings: &mut InstallerSettings, origin: &Origin, file: File) {
-    if let Some(for_pip_commands) = file.pip {
-        take(settings, origin, *for_pip_commands);
+pub fn take(settings: &mut InstallerSettings, origin: &Origin, file: UvSettings) {
+    match file.resolver() {
+        Ok(resolver) => {
+            settings.index_strategy = settings.index_strategy.or(resolver.index_strategy)
+        }
+        Err(error) => settings.fail(error.context(&origin.name)),
     }
     for (key, value) in file
         .others
@@ -211,26 +246,17 @@ pub fn take(settings: &mut InstallerSettings, origin: &Origin, file: File) {
             .entry(variable_for("UV", key))
             .or_insert(text);
     }
-    for Entry {
-        name,
-        url,
-        default,
-        explicit,
-        format,
-        ..
-    } in file.index
-    {
-        let role = match (default, explicit) {
+    for index in &file.index {
+        let role = match (index.default, index.explicit) {
             (true, _) => Role::Default,
             (_, true) => Role::Explicit,
             _ => Role::Extra,
         };
-        settings.add(
-            origin,
-            &name.map_or(url.clone(), |name| format!("{name}={url}")),
-            role,
-            format == "flat",
-        );
+        let written = match &index.name {
+            Some(name) => format!("{name}={}", index.url),
+            None => index.url.clone(),
+        };
+        settings.add(origin, &written, role, index.is_flat());
     }
     file.index_url
         .iter()
@@ -245,9 +271,6 @@ pub fn take(settings: &mut InstallerSettings, origin: &Origin, file: File) {
         .no_index
         .take()
         .or(file.no_index.then(|| origin.name.clone()));
-    settings.merges_indexes |= file
-        .index_strategy
-        .is_some_and(|name| name.starts_with("unsafe"));
     settings
         .connection
         .unverified_hosts
