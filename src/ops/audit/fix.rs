@@ -182,24 +182,28 @@ fn constraint(
 ) -> Result<Requirement> {
     let contents = &set.contents;
     let pythons = subject.uv().and_then(|project| project.lock.pythons());
-    if !contents.forked.contains(&release.name)
-        && !drops_a_python(release, pythons, &set.target, releases)?
+    let mut conditions = Vec::new();
+    if contents.forked.contains(&release.name)
+        || drops_a_python(release, pythons, &set.target, releases)?
     {
-        return Ok(exactly(release));
+        let minor = set.target.python.minor;
+        conditions.push(format!(
+            "sys_platform == 'linux' and python_version == '3.{minor}'"
+        ));
     }
-    let minor = set.target.python.minor;
-    let mut limited = format!(
-        "{}; sys_platform == 'linux' and python_version == '3.{minor}'",
-        exactly(release)
-    );
     if let Some((_, extra)) = contents
         .listed_by_rivals
         .iter()
         .find(|(name, _)| *name == release.name)
     {
-        limited += &format!(" and extra == '{extra}'");
+        conditions.push(format!("extra == '{extra}'"));
     }
-    limited.parse().map_err(Error::input)
+    if conditions.is_empty() {
+        return Ok(exactly(release));
+    }
+    format!("{}; {}", exactly(release), conditions.join(" and "))
+        .parse()
+        .map_err(Error::input)
 }
 
 /// A repair that suits `demands` too. What other parts of the project object to goes into `request` as constraints.

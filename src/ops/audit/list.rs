@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::subject::Contents;
+use super::contents::Contents;
 use crate::base::error::{Error, Result};
 use crate::base::pep::{PackageName, Requirement};
 use crate::formats::foreign::{Listed, Pinned, Selection, Supply};

@@ -1,6 +1,7 @@
 //! The check on another tool's lock, and the smallest change that mends it.
 
 mod command;
+mod contents;
 mod files;
 mod fix;
 mod list;

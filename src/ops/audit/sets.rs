@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use tracing::debug;
 
+use super::contents::Contents;
 use super::options::AuditOptions;
-use super::subject::{Contents, Kind, Subject};
+use super::subject::{Kind, Subject};
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::formats::foreign::{Members, Selection};

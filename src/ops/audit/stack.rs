@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use tracing::info_span;
 
+use super::contents::Contents;
 use super::files::{Pick, pick};
-use super::subject::{Contents, Subject};
+use super::subject::Subject;
 use crate::base::error::{Error, Result};
 use crate::base::pep::{MarkerEnvironment, PackageName, python_is_new_enough};
 use crate::base::sync::parallel_map;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::subject::Contents;
+use super::contents::Contents;
 use crate::base::error::{Error, Result};
 use crate::base::pep::PackageName;
 use crate::formats::foreign::script::Block;
