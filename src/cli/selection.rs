@@ -26,7 +26,12 @@ pub struct PartArgs {
     #[arg(long)]
     all_groups: bool,
     /// Leave this group out; may be repeated
-    #[arg(long = "no-group", value_name = "NAME")]
+    #[arg(
+        long = "no-group",
+        value_name = "NAME",
+        env = "UV_NO_GROUP",
+        value_delimiter = ' '
+    )]
     without_groups: Vec<ExtraName>,
     /// Leave out the group dev
     #[arg(long, env = "UV_NO_DEV", value_parser = FalseyValueParser::new())]

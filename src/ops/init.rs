@@ -47,6 +47,7 @@ pub fn init(ui: Ui, settings: &Settings, options: &InitOptions) -> Result<()> {
         named: options.overrides.python,
         project: here,
         requires_python: Specifier::all(&limits),
+        of_groups: Default::default(),
         locked: None,
     };
     // A manifest that the user goes on to edit names a series, unless more was asked for.

@@ -289,6 +289,7 @@ fn implied_target(root: &Path, files: &ProjectFiles, flags: &Flags) -> Result<Ta
         named: flags.python,
         project: root,
         requires_python: python::requires_python_of_workspace(root),
+        of_groups: python::requires_python_of_groups(root),
         locked: locked.map(|target| target.python),
     };
     Ok(TargetEntry {

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use super::import;
 use crate::base::error::{Error, Result};
 use crate::base::pep::Specifier;
+use crate::formats::foreign::uv::ProjectFile;
+use crate::formats::manifest::Choice;
 use crate::model::target::{NoRequest, Python, PythonRequest};
 use crate::sources::settings::{user_folder, variable};
 use crate::sources::{files, host, interpreters};
@@ -16,18 +18,32 @@ pub struct PythonChoice<'a> {
     /// Where `.python-version` and `.venv` are looked for.
     pub project: &'a Path,
     pub requires_python: Specifier,
+    /// What the groups that will be installed ask for.
+    pub of_groups: Specifier,
     /// The one that was locked for. It stays if it still fits, so that every machine finds the lock fresh.
     pub locked: Option<Python>,
 }
 
 impl PythonChoice<'_> {
     pub fn choose(&self) -> Result<Python> {
+        let python = self.likeliest()?;
+        if !python.is_among(&self.of_groups) {
+            let limit = &self.of_groups;
+            return Err(Error::input(format!(
+                "a dependency group requires Python {limit}, and the project is to run on {python}"
+            ))
+            .with_hint("choose another Python, or leave the group out"));
+        }
+        Ok(python)
+    }
+
+    fn likeliest(&self) -> Result<Python> {
         let request = self.request()?;
         if let Some(exact) = request.exact() {
             return Ok(exact);
         }
-        let fits =
-            |python: Python| request.allows(python) && python.is_among(&self.requires_python);
+        let allowed = self.requires_python.and(&self.of_groups);
+        let fits = |python: Python| request.allows(python) && python.is_among(&allowed);
         let root = import::root_of(self.project);
         if let Some(python) = self
             .locked
@@ -78,6 +94,15 @@ impl PythonChoice<'_> {
         } else {
             return Ok(PythonRequest::default());
         };
+        if written.contains('/') {
+            let python = interpreters::at(&self.project.join(&written)).ok_or_else(|| {
+                Error::input(format!(
+                    "{origin} names {written}, and no Python was found there"
+                ))
+                .with_hint("name a version with --python")
+            })?;
+            return Ok(python.into());
+        }
         match written.parse() {
             Ok(request) => Ok(request),
             // uv passes over it too.
@@ -90,15 +115,11 @@ impl PythonChoice<'_> {
     }
 }
 
-/// The nearest one up to the workspace's folder, or else the user's own.
+/// The one in the workspace's folder, or else the user's own.
 pub fn version_file(project: &Path) -> Option<PathBuf> {
     let project = path_clean::clean(std::path::absolute(project).ok()?);
-    let root = import::root_of(&project);
-    let folders = project
-        .ancestors()
-        .take_while(|folder| folder.starts_with(&root));
-    let folders = folders
-        .map(Path::to_owned)
+    let folders = [import::root_of(&project)]
+        .into_iter()
         .chain(user_folder().map(|it| it.join("uv")));
     let mut paths =
         folders.flat_map(|it| [".python-version", ".python-versions"].map(|name| it.join(name)));
@@ -116,6 +137,13 @@ pub fn requires_python(path: &Path) -> Specifier {
             .ok()
     };
     read().unwrap_or_default()
+}
+
+/// What the groups that are installed unasked allow.
+pub fn requires_python_of_groups(root: &Path) -> Specifier {
+    let file = files::read_toml::<ProjectFile>(&root.join("pyproject.toml"));
+    file.map(|it| it.requires_python_for(&Choice::default()))
+        .unwrap_or_default()
 }
 
 /// What every project of the workspace allows.

@@ -15,6 +15,7 @@ use crate::base::pep::{PackageName, Requirement, Specifier};
 use crate::base::text;
 use crate::check::Report;
 use crate::formats::foreign::Members;
+use crate::formats::foreign::uv::Outdated;
 use crate::formats::manifest::{self, DEFAULT, Parts};
 use crate::model::finding::Severity;
 use crate::model::target::Target;
@@ -23,8 +24,7 @@ use crate::stack::{Package, Source, Stack};
 
 pub struct Audit {
     pub file: PathBuf,
-    /// A package that the project asks for otherwise than the lock was made for.
-    pub outdated: Option<PackageName>,
+    pub outdated: Option<Outdated>,
     /// There is at least one.
     pub sets: Vec<Audited>,
 }
@@ -206,10 +206,13 @@ impl Audit {
     }
 
     fn staleness(&self) -> Option<String> {
-        let name = self.outdated.as_ref()?;
+        let change = match self.outdated.as_ref()? {
+            Outdated::Package(name) => format!("asks for {name} otherwise than it was locked"),
+            Outdated::Setting(key) => format!("has another `{key}` than it was locked with"),
+        };
         let file = self.file.display();
         Some(format!(
-            "{file} is out of date: the project asks for {name} otherwise than it was locked; lock it again"
+            "{file} is out of date: the project {change}; lock it again"
         ))
     }
 

@@ -20,6 +20,24 @@ pub fn find(project: &Path, fits: impl Fn(Python) -> bool) -> Option<Python> {
         .or_else(|| on_path(&fits))
 }
 
+/// That of an interpreter or an environment. It is told from names and links, since nothing that a project names is run.
+pub fn at(path: &Path) -> Option<Python> {
+    if let Some(python) = path.ancestors().take(3).find_map(of_environment) {
+        return Some(python);
+    }
+    let program = if path.is_dir() {
+        path.join("bin/python3")
+    } else {
+        path.to_owned()
+    };
+    let real = files::real_path(&program);
+    real.file_name()?
+        .to_str()?
+        .strip_prefix("python")?
+        .parse()
+        .ok()
+}
+
 fn of_environment(folder: &Path) -> Option<Python> {
     let settings = files::read_text(&folder.join("pyvenv.cfg")).ok()?;
     let mut pairs = settings.lines().filter_map(|line| line.split_once('='));

@@ -127,6 +127,65 @@ fn a_lock_that_is_not_for_its_project_does_not_pass() {
 }
 
 #[test]
+fn changed_sources_settings_and_folders_make_a_lock_stale_as_in_uv() {
+    let (index, other) = (Index::new(&wheels()), Index::new(&wheels()));
+    let project = folder(&index);
+    let (url, wheel) = (other.url(), index.host(&wheels()[0]));
+    let original = format!(
+        "dependencies = ['lib', 'f']\n[tool.uv]\n#settings\n\
+        [tool.uv.sources]\nf = {{ path = 'f', package = false }}\nlib = {{ index = 'o' }}\n\
+        [[tool.uv.index]]\nname = 'o'\nurl = '{url}'\nexplicit = true"
+    );
+    let originals = [
+        ("pyproject.toml", project_file("app", &original)),
+        ("f/pyproject.toml", project_file("f", "dependencies = []")),
+    ];
+    let write = |old: &str, new: &str| {
+        for (path, text) in &originals {
+            project.write(path, text.replace(old, new));
+        }
+    };
+    write("#", "#");
+    project.shell("uv lock && $SL audit").exits(0);
+    for (old, new) in [
+        ("lib = { index = 'o' }", ""),
+        ("index = 'o'", &format!("url = '{wheel}'")),
+        (&url, &index.url()),
+        ("dependencies = []", "dependencies = ['user']"),
+        ("version = '1'", "version = '2'"),
+        (&format!(">={}", tools::python_series()), ">=3.8"),
+        ("#settings", "resolution = 'lowest'"),
+        ("#settings", "exclude-newer = '2001-01-01'"),
+        ("#settings", "exclude-dependencies = ['lib']"),
+        (
+            "#settings",
+            "dependency-metadata = [{ name = 'lib', requires-dist = ['user'] }]",
+        ),
+    ] {
+        write(old, new);
+        assert_ne!(project.shell("uv lock --check").code, Some(0), "{new}");
+        project.run("audit").exits(1).says("out of date");
+    }
+}
+
+#[test]
+fn a_group_that_needs_another_python_is_not_passed_unchecked() {
+    let index = Index::new(&wheels());
+    let project = folder(&index);
+    let groups = "dependencies = ['lib']\n[dependency-groups]\ng = ['user']\nall = [{ include-group = 'g' }]\n\
+        [tool.uv.dependency-groups]\ng = { requires-python = '>=3.14' }";
+    project.write("pyproject.toml", project_file("app", groups));
+    project
+        .shell("uv lock && mkdir src && cd src && $SL audit")
+        .exits(0);
+    project.run("audit --group all").exits(1).says("lib.old");
+    project
+        .run("audit --group g --python 3.13")
+        .exits(2)
+        .says("requires Python >=3.14");
+}
+
+#[test]
 fn the_python_is_the_one_that_uv_would_take() {
     let index = Index::new(&wheels());
     let project = folder(&index);

@@ -47,7 +47,7 @@ impl FromStr for PythonRequest {
 
     fn from_str(written: &str) -> Result<Self, NoRequest> {
         let lower = written.trim().to_lowercase();
-        // Of a path, only the name is read. Nothing that a project names is run.
+        // uv names the folder of each Python that it installs in this way.
         let name = lower.rsplit('/').next().unwrap_or_default();
         let start = name
             .find(|c: char| !c.is_ascii_alphabetic())

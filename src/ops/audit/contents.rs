@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::base::pep::{ExtraName, PackageName, Requirement};
 use crate::formats::foreign::Pinned;
+use crate::formats::foreign::uv::Outdated;
 use crate::formats::manifest::Manifest;
 
 /// What one selection installs, and what a fix to it must keep to.
@@ -13,7 +14,7 @@ pub struct Contents {
     /// Folders and repositories that are installed, and whose project the file does not name.
     pub unnamed: Vec<String>,
     /// A package that the project asks for otherwise than the lock was made for.
-    pub outdated: Option<PackageName>,
+    pub outdated: Option<Outdated>,
     /// Whether conda installs some of the environment, which may then have libraries that no wheel has.
     pub has_conda: bool,
     /// The project's requirements and indexes, as far as they can be read.

@@ -78,15 +78,17 @@ fn targets(subject: &Subject, options: &AuditOptions) -> Result<Vec<Target>> {
     entry.python = match overrides.python.or(stated) {
         Some(python) if !is_project => python,
         named => {
-            let project = if options.file.is_dir() {
-                &options.file
-            } else {
-                subject.folder()
-            };
+            let members = named_members(subject, options).unwrap_or_default();
+            let of_groups = subject
+                .uv()
+                .filter(|_| !options.covers_all)
+                .map(|project| project.requires_python_for(&members, &options.choice))
+                .unwrap_or_default();
             let choice = PythonChoice {
                 named,
-                project,
+                project: subject.folder(),
                 requires_python: subject.requires_python(),
+                of_groups,
                 locked: None,
             };
             choice.choose()?
@@ -97,8 +99,8 @@ fn targets(subject: &Subject, options: &AuditOptions) -> Result<Vec<Target>> {
 
 fn read(subject: &Subject, target: &Target, selection: Selection, telling: Parts) -> Result<Set> {
     let contents = subject.read(&selection)?;
-    if let Some(name) = &contents.outdated {
-        debug!("the lock is out of date for {name}");
+    if let Some(change) = &contents.outdated {
+        debug!("the lock is out of date: {change:?}");
     }
     for pin in &contents.pins {
         debug!(
@@ -115,13 +117,16 @@ fn read(subject: &Subject, target: &Target, selection: Selection, telling: Parts
     })
 }
 
+/// By a flag, or by the folder that is audited.
+fn named_members(subject: &Subject, options: &AuditOptions) -> Option<Members> {
+    let of_folder = subject.member.clone();
+    let of_folder = of_folder.map(|name| Members::Named(vec![name]));
+    options.members.clone().or(of_folder)
+}
+
 /// Unless members are named, those that the first set leaves out each get one of their own.
 fn selected_for(subject: &Subject, target: &Target, options: &AuditOptions) -> Result<Vec<Set>> {
-    let of_folder = subject
-        .member
-        .clone()
-        .map(|name| Members::Named(vec![name]));
-    let named = options.members.clone().or(of_folder);
+    let named = named_members(subject, options);
     let selection = Selection {
         markers: target.markers()?,
         choice: options.choice.clone(),

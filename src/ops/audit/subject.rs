@@ -7,7 +7,7 @@ use super::list;
 use super::uv::UvProject;
 use crate::base::error::{Error, Result};
 use crate::base::pep::{PackageName, Requirement, Specifier};
-use crate::formats::foreign::uv::ProjectFile;
+use crate::formats::foreign::uv::{Outdated, ProjectFile};
 use crate::formats::foreign::{
     PdmLock, Pinned, PipfileLock, PixiLock, PoetryLock, Pylock, Selection,
 };
@@ -53,6 +53,9 @@ impl Subject {
     pub fn find(path: &Path) -> Result<Self> {
         let mut member = None;
         let mut path = path.to_owned();
+        if path == Path::new(".") {
+            path = nearest_project();
+        }
         if path.is_dir() {
             if let Some(up) =
                 import::way_to_root(&path).filter(|up| path.join(up).join(NAMES[0]).is_file())
@@ -135,7 +138,8 @@ impl Subject {
             Kind::Requirements => list::read(path, selection)?,
         };
         if matches!(self.kind, Kind::Poetry(_) | Kind::Pdm(_)) && !selection.choice.only_groups {
-            contents.outdated = self.unmet_requirement(&contents.pins, selection);
+            let unmet = self.unmet_requirement(&contents.pins, selection);
+            contents.outdated = unmet.map(Outdated::Package);
         }
         if !self.is_list() {
             // The lock alone gives the verdict. A project file that cannot be read only makes a fix less informed.
@@ -175,6 +179,19 @@ impl Subject {
         let unmet = requirements.find(|wanted| !pins.iter().any(|pin| meets(pin, wanted)))?;
         Some(unmet.name)
     }
+}
+
+/// This folder, unless it has nothing to audit and lies inside a project.
+fn nearest_project() -> PathBuf {
+    let mut way_up = PathBuf::from(".");
+    for folder in files::real_path(Path::new(".")).ancestors() {
+        let has_file = NAMES.iter().any(|name| folder.join(name).is_file());
+        if folder.join(PYPROJECT).is_file() || has_file && way_up == Path::new(".") {
+            return way_up;
+        }
+        way_up = path_clean::clean(way_up.join(".."));
+    }
+    PathBuf::from(".")
 }
 
 fn first_in(folder: &Path) -> Result<PathBuf> {

@@ -5,21 +5,47 @@ use std::path::{Path, PathBuf};
 
 use super::contents::Contents;
 use crate::base::error::{Error, Result};
-use crate::base::pep::PackageName;
+use crate::base::pep::{PackageName, Specifier};
 use crate::formats::foreign::script::Block;
-use crate::formats::foreign::uv::{DefaultGroups, ProjectFile};
+use crate::formats::foreign::uv::{
+    Comparison, DefaultGroups, Outdated, Placed, ProjectFile, ResolverSettings,
+};
 use crate::formats::foreign::{Members, Selection, UvLock};
-use crate::formats::manifest::PYPROJECT;
+use crate::formats::manifest::{Choice, PYPROJECT};
 use crate::model::imports::OwnSource;
 use crate::ops::import;
-use crate::sources::files;
+use crate::sources::{files, settings};
 
 pub struct UvProject {
     pub lock: UvLock,
     pub script: Option<Script>,
     /// A lock can be audited without it.
     root: Option<ProjectFile>,
-    members: BTreeMap<PackageName, ProjectFile>,
+    members: BTreeMap<PackageName, Folder>,
+    /// The other folders that the lock takes packages from, each with the root of its own workspace.
+    others: Vec<(Folder, Folder)>,
+    /// Absolute.
+    folder: PathBuf,
+    resolver: ResolverSettings,
+}
+
+struct Folder {
+    path: PathBuf,
+    file: ProjectFile,
+}
+
+impl Folder {
+    fn open(path: PathBuf) -> Result<Self> {
+        let file = files::read_toml(&path.join(PYPROJECT))?;
+        Ok(Self { path, file })
+    }
+
+    fn placed(&self) -> Placed<'_> {
+        Placed {
+            file: &self.file,
+            folder: &self.path,
+        }
+    }
 }
 
 pub struct Script {
@@ -29,11 +55,15 @@ pub struct Script {
 
 impl UvProject {
     pub fn open(path: &Path) -> Result<Self> {
+        let folder = files::real_path(&Path::new(".").join(path).with_file_name(""));
         let mut project = Self {
             lock: files::read_toml(path)?,
             script: None,
             root: None,
             members: BTreeMap::new(),
+            others: Vec::new(),
+            folder: folder.clone(),
+            resolver: ResolverSettings::default(),
         };
         if !path.ends_with("uv.lock") {
             let path = path.with_extension("");
@@ -41,20 +71,30 @@ impl UvProject {
                 Error::input(format!("{} has no `# /// script` block", path.display()))
                     .with_hint("add one with `uv add --script`")
             })?;
-            project.root = Some(files::parse_toml(&block.toml, &path)?);
+            let file: ProjectFile = files::parse_toml(&block.toml, &path)?;
+            project.resolver = file.uv().resolver()?;
+            project.root = Some(file);
             let block = files::parse_toml(&block.toml, &path)?;
             project.script = Some(Script { path, block });
             return Ok(project);
         }
-        let folder = Path::new(".").join(path).with_file_name("");
+        project.resolver = settings::resolver_settings(&folder)?;
         if folder.join(PYPROJECT).is_file() {
             project.root = Some(files::read_toml(&path.with_file_name(PYPROJECT))?);
         }
         for (name, member) in import::members(&folder) {
-            project.members.insert(
-                name,
-                files::read_toml(&folder.join(member).join(PYPROJECT))?,
-            );
+            let member = Folder::open(path_clean::clean(folder.join(member)))?;
+            project.members.insert(name, member);
+        }
+        for other in project.lock.other_folders() {
+            // One that is not here, or that only a build can read, is named among the unproven.
+            let path = path_clean::clean(folder.join(other));
+            if let Ok(shared) = Folder::open(import::root_of(&path))
+                && let Ok(own) = Folder::open(path)
+                && own.file.is_project()
+            {
+                project.others.push((own, shared));
+            }
         }
         Ok(project)
     }
@@ -76,22 +116,63 @@ impl UvProject {
         })
     }
 
-    /// Those of the one member that is selected, and else the root's.
-    fn default_groups(&self, members: &Members) -> DefaultGroups {
-        let file = match members {
-            Members::Named(names) if names.len() == 1 => self.members.get(&names[0]),
+    /// That of the one member that is selected, and else the root's.
+    fn file_of(&self, members: &Members) -> Option<&ProjectFile> {
+        match members {
+            Members::Named(names) if names.len() == 1 => Some(&self.members.get(&names[0])?.file),
             _ => self.root.as_ref(),
-        };
-        file.and_then(|file| file.uv().default_groups.clone())
+        }
+    }
+
+    fn default_groups(&self, members: &Members) -> DefaultGroups {
+        self.file_of(members)
+            .and_then(|file| file.uv().default_groups.clone())
             .unwrap_or_default()
     }
 
-    fn outdated(&self, selection: &Selection) -> Option<PackageName> {
-        let root = self.root.as_ref()?;
-        let mut files = self.members.values().chain([root]);
-        files
-            .find_map(|file| self.lock.outdated_by(file, selection))
-            .or_else(|| self.lock.outdated_by_limits(root, selection))
+    /// What the selected groups ask of Python.
+    pub fn requires_python_for(&self, members: &Members, choice: &Choice) -> Specifier {
+        self.file_of(members)
+            .map(|file| file.requires_python_for(choice))
+            .unwrap_or_default()
+    }
+
+    fn outdated(&self, selection: &Selection) -> Option<Outdated> {
+        let root = Placed {
+            file: self.root.as_ref()?,
+            folder: &self.folder,
+        };
+        let of_root = Comparison {
+            lock: &self.lock,
+            lock_folder: &self.folder,
+            selection,
+            resolver: &self.resolver,
+            own: root,
+            shared: root,
+            knows_indexes: settings::variable("UV_INDEX").is_none(),
+        };
+        let mut files = vec![(root, root)];
+        files.extend(self.members.values().map(|it| (it.placed(), root)));
+        let pythons = Vec::from_iter(files.iter().map(|(own, _)| own.file.requires_python()));
+        files.extend(
+            self.others
+                .iter()
+                .map(|(own, shared)| (own.placed(), shared.placed())),
+        );
+        for (own, shared) in files {
+            if let Some(name) = (Comparison {
+                own,
+                shared,
+                ..of_root
+            })
+            .of_requirements()
+            {
+                return Some(Outdated::Package(name));
+            }
+        }
+        let setting = of_root.of_settings(&Specifier::all(&pythons));
+        let package = of_root.of_limits().map(Outdated::Package);
+        package.or(setting.map(Outdated::Setting))
     }
 
     /// Whether a file of the user's runs with these packages. One in another member's folder does not.

@@ -135,6 +135,9 @@ impl Draft {
                     .groups
                     .entry(group.clone())
                     .and_modify(|it| it.clear());
+                self.notes.push(format!(
+                    "group `{group}` is locked empty: its `requires-python` rules out this Python"
+                ));
             }
         }
         Ok(())

@@ -10,6 +10,8 @@ use crate::base::error::{Error, Result};
 use crate::base::pep::PackageName;
 use crate::formats::foreign::uv::{UvSettings, UvSource};
 use crate::formats::manifest::{PYPROJECT, PackageEntry, PackageTable, Part};
+use crate::model::location::Location;
+use crate::sources::settings;
 
 impl Draft {
     /// The first source that is given for a package stays.
@@ -22,6 +24,12 @@ impl Draft {
             if !is_known || part.is_none() && self.manifest.sources.contains_key(package) {
                 continue;
             }
+            if source.index.is_some() && self.is_whole && !self.names(package) {
+                self.notes.push(format!(
+                    "as in uv, the index for {package} does not count, since the project does not list it"
+                ));
+                continue;
+            }
             let Some(found) = self.source(package, source, settings, folder)? else {
                 continue;
             };
@@ -32,6 +40,14 @@ impl Draft {
             }
         }
         Ok(())
+    }
+
+    /// Whether a project of the workspace lists a package, or limits it.
+    fn names(&self, package: &PackageName) -> bool {
+        self.own_listed.contains(package)
+            || self.order.contains(package)
+            || self.manifest.constraints.contains_key(package)
+            || self.manifest.overrides.contains_key(package)
     }
 
     /// A folder's sources hold for its own dependencies, so they outrank the root's unless the root lists the package too.
@@ -146,6 +162,12 @@ impl Draft {
             .with_hint("add it as a [[tool.uv.index]]")
         })?;
         let url = self.location(&index.url, folder)?;
+        if self.is_whole && is_replaced_by_variable(name, &url) {
+            return Err(Error::input(format!(
+                "UV_INDEX gives the project's index `{name}` another address, which the lock could not keep"
+            ))
+            .with_hint("change the address in the project, or take it out of the variable"));
+        }
         let preset = preset_for(&url, index.default).filter(|_| !index.explicit);
         if preset.is_some_and(|(vendor, _)| vendor.route(package.as_str()).is_some()) {
             return Ok(None);
@@ -285,4 +307,18 @@ impl Draft {
             }
         }
     }
+}
+
+/// The same address with a login is no replacement.
+fn is_replaced_by_variable(name: &str, url: &Location) -> bool {
+    let listed = settings::variable("UV_INDEX").unwrap_or_default();
+    let mut named = listed
+        .split_whitespace()
+        .filter_map(|it| it.split_once('='));
+    named.any(|(other, address)| {
+        other == name
+            && address
+                .parse::<Location>()
+                .is_ok_and(|it| it.to_string() != url.to_string())
+    })
 }

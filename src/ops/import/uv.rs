@@ -44,11 +44,11 @@ impl Draft {
             general.resolver()?
         };
 
+        self.add_limits(project, &root)?;
         self.add_sources(own, folder)?;
         if around.is_some() {
             self.add_sources(project, &root)?;
         }
-        self.add_limits(project, &root)?;
         self.add_rules_for_parts(own)?;
         self.add_resolver_settings()?;
         self.add_general_settings(general, &root)?;
@@ -131,6 +131,13 @@ impl Draft {
                 "stacklock upgrades only for the flags of `lock`",
             )?;
         }
+        let mut replaced = self.resolver.dependency_metadata.iter();
+        if replaced.any(|entry| Some(&entry.name) == self.own_name.as_ref()) {
+            self.leave_out(
+                "an entry of `dependency-metadata` for the project itself",
+                "its dependencies are read from [project]",
+            )?;
+        }
         let resolve = &mut self.manifest.resolve;
         resolve.resolution = self.resolver.resolution.unwrap_or_default();
         resolve.prerelease = self.resolver.prerelease.unwrap_or(resolve.prerelease);
@@ -176,8 +183,9 @@ impl Draft {
             (&settings.extra_index_url[..], false, false),
             (&settings.find_links[..], true, false),
         ];
+        let has_variable = self.is_whole && settings::variable("UV_INDEX_URL").is_some();
         for (addresses, is_flat, is_default) in lists {
-            for address in addresses {
+            for address in addresses.iter().filter(|_| !(is_default && has_variable)) {
                 self.add_uv_index(None, address, folder, is_flat, is_default)?;
             }
         }
@@ -198,7 +206,7 @@ impl Draft {
         Ok(())
     }
 
-    /// As in uv, a variable that names the default index outranks the project's files.
+    /// As in uv, `UV_DEFAULT_INDEX` outranks the project's files.
     fn add_uv_index(
         &mut self,
         name: Option<&str>,
@@ -207,8 +215,7 @@ impl Draft {
         is_flat: bool,
         is_default: bool,
     ) -> Result<()> {
-        let mut variables = ["UV_DEFAULT_INDEX", "UV_INDEX_URL"].into_iter();
-        if is_default && self.is_whole && variables.any(|name| settings::variable(name).is_some()) {
+        if is_default && self.is_whole && settings::variable("UV_DEFAULT_INDEX").is_some() {
             return Ok(());
         }
         let url = self.location(address, folder)?;

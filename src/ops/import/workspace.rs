@@ -32,8 +32,11 @@ fn folders(root: &Path, settings: &UvSettings) -> Vec<PathBuf> {
             .collect()
     };
     let (mut members, excluded) = (matching(&workspace.members), matching(&workspace.exclude));
-    members
-        .retain(|member| !excluded.contains(member) && root.join(member).join(PYPROJECT).is_file());
+    members.retain(|member| {
+        let folder = root.join(member);
+        let is_managed = settings_in(&folder).is_none_or(|own| own.managed != Some(false));
+        !excluded.contains(member) && folder.join(PYPROJECT).is_file() && is_managed
+    });
     members
 }
 

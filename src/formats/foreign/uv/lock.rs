@@ -5,11 +5,12 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::settings::ConflictItem;
+use super::settings::{ConflictItem, MaybeScoped, StaticMetadata};
 use crate::base::pep::{ExtraName, PackageName, Requirement, Specifier, Version};
 use crate::formats::foreign::pinned::{Commit, Listed, Pinned, Supply};
 use crate::formats::foreign::selection::{Selection, parts};
 use crate::formats::manifest::Parts;
+use crate::model::release::{Prerelease, ResolutionMode};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -21,9 +22,20 @@ pub struct UvLock {
     #[serde(default)]
     pub(super) conflicts: Vec<Vec<ConflictItem>>,
     #[serde(default)]
+    pub(super) options: Options,
+    #[serde(default)]
     pub(super) manifest: Workspace,
     #[serde(default)]
     pub(super) package: Vec<Package>,
+}
+
+/// The settings that it was solved with, where they are not the defaults.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub(super) struct Options {
+    pub resolution_mode: Option<ResolutionMode>,
+    pub prerelease_mode: Option<Prerelease>,
+    pub exclude_newer: Option<toml::Value>,
 }
 
 /// What belongs to no one project.
@@ -39,6 +51,8 @@ pub(super) struct Workspace {
     pub constraints: Vec<Wanted>,
     /// One that is limited to one package's dependencies has another shape.
     pub overrides: Vec<toml::Value>,
+    pub excludes: Vec<MaybeScoped<PackageName>>,
+    pub dependency_metadata: Vec<StaticMetadata>,
 }
 
 #[derive(Deserialize)]
@@ -127,6 +141,16 @@ impl UvLock {
             .members()
             .filter_map(|it| Some((it.name.clone(), it.folder()?)));
         folders.collect()
+    }
+
+    /// The folders that it takes packages from, other than the workspace's own.
+    pub fn other_folders(&self) -> Vec<&str> {
+        let members = self.member_folders();
+        let others = self
+            .package
+            .iter()
+            .filter(|it| !members.contains_key(&it.name));
+        others.filter_map(Package::folder).collect()
     }
 
     pub(super) fn members(&self) -> impl Iterator<Item = &Package> {

@@ -1,6 +1,6 @@
 //! `[tool.uv]` and `uv.toml`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::Deserialize;
@@ -12,11 +12,11 @@ use crate::model::release::{Prerelease, ResolutionMode};
 
 /// Keys that cannot change which versions are locked for a machine, or that are read in another place.
 #[rustfmt::skip]
-const OTHER_KEYS: [&str; 50] = [
+const OTHER_KEYS: [&str; 49] = [
     // How uv itself runs.
     "required-version", "system-certs", "native-tls", "offline", "no-cache", "cache-dir", "cache-keys", "preview",
     "preview-features", "concurrent-downloads", "concurrent-builds", "concurrent-installs", "no-proxy",
-    "keyring-provider", "link-mode", "compile-bytecode", "reinstall", "reinstall-package", "managed", "no-progress",
+    "keyring-provider", "link-mode", "compile-bytecode", "reinstall", "reinstall-package", "no-progress",
     // Its other commands.
     "python-preference", "python-downloads", "python-install-mirror", "pypy-install-mirror", "python-downloads-json-url",
     "publish-url", "trusted-publishing", "check-url", "add-bounds", "audit", "build-backend",
@@ -56,6 +56,7 @@ pub struct UvSettings {
     pub extra_build_variables: BTreeMap<PackageName, toml::Value>,
 
     pub package: Option<bool>,
+    pub managed: Option<bool>,
     pub workspace: Option<Workspace>,
     pub sources: BTreeMap<PackageName, OneOrMany<UvSource>>,
     pub dev_dependencies: Option<Vec<String>>,
@@ -246,6 +247,15 @@ impl ResolverSettings {
 
     pub fn follows_source_of(&self, package: &PackageName) -> bool {
         self.no_sources != Some(true) && !self.no_sources_package.contains(package)
+    }
+}
+
+impl StaticMetadata {
+    /// What a lock keeps of it as it was written. Markers are reworded there.
+    pub fn summary(&self) -> (&PackageName, Option<&Version>, BTreeSet<String>) {
+        let requires = self.requires_dist.iter();
+        let requires = requires.map(|it| format!("{}{}", it.name, it.specifier));
+        (&self.name, self.version.as_ref(), requires.collect())
     }
 }
 
