@@ -1,5 +1,6 @@
 #!/bin/sh
 # The tests on real wheels. They need PyPI, x86-64, Python 3.12 on PATH, libnuma, micromamba and 30 GB of disk.
+# The one for a Dockerfile also needs debootstrap, and root.
 set -eu
 cd "$(dirname "$0")/.."
 scripts/install-tools.sh

@@ -12,6 +12,7 @@ use super::reach::Reach;
 use super::reader::Reader;
 use super::releases::Releases;
 use super::report::{Fault, Report};
+use super::toolchain;
 use crate::base::error::Result;
 use crate::base::pep::{ExtraName, PackageName};
 use crate::check::history::ReleaseHistory;
@@ -89,6 +90,7 @@ impl Checker<'_> {
             report.findings.extend(of_imports.findings.iter().cloned());
             report.findings.sort_by_key(|finding| finding.severity);
             report.faults.extend(of_imports.faults.iter().cloned());
+            toolchain::add_to(&mut report, stack, &reader, &reach)?;
             return Ok(report);
         }
     }

@@ -26,6 +26,7 @@ mod reach;
 mod reader;
 mod releases;
 mod report;
+mod toolchain;
 
 pub use checker::{Checker, Memory, check};
 pub use evidence::Assumption;

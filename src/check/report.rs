@@ -7,6 +7,7 @@ use crate::base::pep::PackageName;
 use crate::model::finding::{Finding, Severity};
 use crate::model::imports::Want;
 use crate::model::target::Driver;
+use crate::model::toolchain::Compiles;
 use crate::stack::PackageId;
 
 /// The verdict on a stack, and what it must be given to work.
@@ -27,6 +28,8 @@ pub struct Report {
     /// The newest version needed in each series (`GLIBC`, `GLIBCXX`, `CXXABI`).
     pub system_versions: BTreeMap<String, String>,
     pub oldest_driver: Option<Driver>,
+    /// Who compiles kernels on first use.
+    pub compiles: Vec<Compiles>,
     /// Whether something seems to fail, and more must be read to tell.
     pub is_suspect: bool,
     pub(super) doubts: BTreeSet<Doubt>,

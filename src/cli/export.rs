@@ -9,10 +9,10 @@ use crate::ops::export::{self, DownloadOptions, ExportOptions, Format};
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  stacklock export -o install.sh\n  stacklock export --format requirements --target gpu\n  stacklock export -o pylock.toml"
+    after_help = "Examples:\n  stacklock export -o install.sh\n  stacklock export --format requirements --target gpu\n  stacklock export -o pylock.toml\n  stacklock export -o Dockerfile"
 )]
 pub struct ExportArgs {
-    /// Without it: by the output's extension (.txt, .toml, .json), else sh
+    /// Without it: by the output's name (.txt, .toml, .json, Dockerfile), else sh
     #[arg(long, value_enum)]
     format: Option<Format>,
     /// Write to this file in place of stdout

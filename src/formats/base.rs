@@ -30,6 +30,9 @@ pub struct Record {
     version: u32,
     pub python: Python,
     pub platform: Platform,
+    /// The release of its nvcc, if it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cuda_toolkit: Option<String>,
     host_libraries: Packed,
     #[serde(default)]
     pub packages: BTreeMap<PackageName, RecordedPackage>,
@@ -81,6 +84,7 @@ impl Record {
             version: FORMAT_VERSION,
             python,
             platform,
+            cuda_toolkit: None,
             host_libraries,
             packages: BTreeMap::new(),
         })

@@ -14,4 +14,6 @@ pub mod python;
 pub mod release;
 pub mod source;
 pub mod target;
+pub mod tool;
+pub mod toolchain;
 pub mod waiver;

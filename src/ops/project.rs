@@ -170,6 +170,7 @@ pub fn read_with(root: &Path, files: &Arc<ProjectFiles>, flags: &Flags) -> Resul
         target.platform = target
             .platform
             .or(Some(record.platform).filter(|_| target.os.is_none()));
+        target.cuda_toolkit |= record.cuda_toolkit.is_some();
         derived.digests.insert(file.to_string(), digest);
     }
     Ok(read)
@@ -300,6 +301,7 @@ fn implied_target(root: &Path, files: &ProjectFiles, flags: &Flags) -> Result<Ta
         gpus: Names::default(),
         rocm: None,
         driver: None,
+        cuda_toolkit: false,
         base: None,
     })
 }

@@ -15,6 +15,7 @@ use crate::model::knowledge::{projects, system};
 use crate::report;
 use crate::sources::installed::{Distribution, Environment, Machine, read_facts};
 use crate::sources::output::Output;
+use crate::sources::toolchain::Toolkit;
 use crate::sources::{files, host};
 use crate::stack::Host;
 
@@ -104,6 +105,7 @@ fn record(python: &Path, without: &[PackageName]) -> Result<Record> {
         .map(|(soname, library)| recorded(soname, library, true))
         .collect();
     let mut record = Record::new(environment.python, platform, &host_libraries)?;
+    record.cuda_toolkit = Toolkit::of_machine().and_then(|it| Some(it.release?.to_string()));
     record.packages = BTreeMap::from_iter(parallel_map(
         &Vec::from_iter(installed.iter().zip(&read)),
         4,

@@ -35,6 +35,7 @@ impl TargetOverrides {
             rocm: None,
             gpus: Names::default(),
             driver: None,
+            cuda_toolkit: false,
             base: None,
         })
     }

@@ -19,6 +19,7 @@ use crate::formats::foreign::uv::Outdated;
 use crate::formats::manifest::{self, DEFAULT, Parts};
 use crate::model::finding::Severity;
 use crate::model::target::Target;
+use crate::model::toolchain::NVCC_WHEEL;
 use crate::solve::Refusal;
 use crate::stack::{Package, Source, Stack};
 
@@ -96,6 +97,11 @@ impl Audited {
             }
         }
         errors
+    }
+
+    fn lacks_nvcc(&self) -> Option<String> {
+        let has_wheel = self.stack.has(NVCC_WHEEL);
+        super::toolchain::lacks_nvcc(&self.report.compiles, has_wheel, &self.target)
     }
 
     fn unproven(&self) -> Vec<String> {
@@ -190,6 +196,7 @@ impl Audited {
             "cuda": self.stack.accelerator.cuda_in_words(),
             "packages": packages,
             "uninstallable": Vec::from_iter(self.uninstallable().map(|package| &package.name)),
+            "compiles": self.report.compiles,
             "findings": Vec::from_iter(self.report.findings.iter().map(FindingJson::from)),
         })
     }
@@ -203,6 +210,12 @@ impl Audit {
     /// What several sets share is told once.
     fn of_all<T: Hash + Eq>(&self, of_one: impl Fn(&Audited) -> Vec<T>) -> IndexSet<T> {
         self.sets.iter().flat_map(of_one).collect()
+    }
+
+    pub fn warnings(&self, is_verbose: bool) -> Vec<String> {
+        let of_findings = self.of_all(|set| warnings(&set.report.findings, is_verbose));
+        let of_compilers = self.sets.iter().find_map(Audited::lacks_nvcc);
+        of_findings.into_iter().chain(of_compilers).collect()
     }
 
     fn staleness(&self) -> Option<String> {
@@ -225,7 +238,7 @@ impl Audit {
         {
             messages.push(Message::Result(format!("error: {line}")));
         }
-        for line in self.of_all(|set| warnings(&set.report.findings, is_verbose)) {
+        for line in self.warnings(is_verbose) {
             messages.push(Message::Status(format!("warning: {line}")));
         }
         for line in self.of_all(Audited::unproven) {

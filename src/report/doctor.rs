@@ -25,6 +25,8 @@ pub struct Diagnosis {
     pub libraries_checked: usize,
     /// Why `nvidia-smi` failed, so that GPUs and driver went unchecked.
     pub driver_fault: Option<String>,
+    /// What stands in the way of compiling kernels.
+    pub toolchain: Vec<(Severity, String)>,
 }
 
 pub enum Remedy {
@@ -46,7 +48,9 @@ impl Diagnosis {
     }
 
     fn has(&self, severity: Severity) -> bool {
-        self.report.has(severity) || self.damage.iter().any(|damage| damage.severity == severity)
+        self.report.has(severity)
+            || self.toolchain.iter().any(|(own, _)| *own == severity)
+            || self.damage.iter().any(|damage| damage.severity == severity)
     }
 
     /// The driver that the environment's CUDA needs, if this machine's is older.
@@ -86,7 +90,7 @@ impl Diagnosis {
     }
 
     fn about_the_machine(&self) -> Vec<(Severity, String)> {
-        let mut lines = Vec::new();
+        let mut lines = self.toolchain.clone();
         if let Some(needed) = self.needs_driver()
             && let Some(driver) = self.target.driver
             && let Some(cuda) = self.stack.accelerator.cuda_major()
@@ -181,6 +185,8 @@ impl Diagnosis {
             "libraries_checked": self.libraries_checked,
             "findings": Vec::from_iter(self.report.findings.iter().map(FindingJson::from)),
             "files": self.damage,
+            "compiles": self.report.compiles,
+            "toolchain": Vec::from_iter(self.toolchain.iter().map(|(severity, message)| json!({ "severity": severity, "message": message }))),
             "fix": fix,
         })
     }

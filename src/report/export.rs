@@ -76,6 +76,22 @@ pub fn settings_needed(
     needs
 }
 
+pub fn about_image(unmet: &[String], has_ignore_file: bool) -> Vec<String> {
+    let mut remarks = Vec::new();
+    if !unmet.is_empty() {
+        remarks.push(format!(
+            "warning: the image will lack {}; build with --build-arg BASE_IMAGE=NAME, and name one that has it",
+            unmet.join(", ")
+        ));
+    }
+    if !has_ignore_file {
+        remarks.push(
+            "note: the image gets the whole project folder; list .venv, .git and any secrets in .dockerignore".to_owned(),
+        );
+    }
+    remarks
+}
+
 pub fn wrote(path: &Path) -> String {
     format!("Wrote {}", path.display())
 }

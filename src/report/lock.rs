@@ -130,6 +130,14 @@ impl Locked {
                 host_libraries.join(", ")
             )));
         }
+        if !changes.is_empty() {
+            let notes = lock.per_target(|target| super::toolchain::notes(lock, target));
+            messages.extend(
+                notes
+                    .iter()
+                    .map(|it| Message::Status(format!("note: {it}"))),
+            );
+        }
         let known = match before {
             Some(before) if !is_verbose => lock_findings(before, Severity::Unproven),
             _ => Vec::new(),

@@ -20,6 +20,7 @@ mod message;
 mod refusal;
 mod symbol;
 pub mod sync;
+pub mod toolchain;
 pub mod tree;
 pub mod why;
 

@@ -93,6 +93,10 @@ pub enum HostProblem {
         found: Driver,
     },
     NoLibrary(String),
+    NoTool {
+        lack: String,
+        is_required: bool,
+    },
     /// These two do not stop an installation.
     NoDriver {
         wanted: Driver,
@@ -102,7 +106,15 @@ pub enum HostProblem {
 
 impl HostProblem {
     pub fn is_warning(&self) -> bool {
-        matches!(self, Self::NoDriver { .. } | Self::NoRocmDevice)
+        matches!(
+            self,
+            Self::NoDriver { .. }
+                | Self::NoRocmDevice
+                | Self::NoTool {
+                    is_required: false,
+                    ..
+                }
+        )
     }
 
     pub fn describe(&self) -> String {
@@ -134,6 +146,8 @@ impl HostProblem {
                 text::printable(soname),
                 text::printable(&system().how_to_install(soname))
             ),
+            Self::NoTool { lack, .. } if self.is_warning() => format!("warning: {lack}"),
+            Self::NoTool { lack, .. } => format!("error: {lack}"),
             Self::NoDriver { wanted } => {
                 format!("warning: nvidia-smi finds no driver; running on a GPU takes driver {wanted} or later")
             }

@@ -85,7 +85,7 @@ impl InLock<'_> {
                     format!("requires {}, and links to it", specifier.after(edge.to))
                 }
                 Some(specifier) => format!("requires {}", specifier.after(edge.to)),
-                None => "links to it without declaring it".to_owned(),
+                None => "needs it without declaring it".to_owned(),
             };
             lines.push(format!(
                 "  {} {} {how}",

@@ -47,6 +47,8 @@ pub struct Request {
     pub distrusted: Option<PackageName>,
     /// Whether to look, before refusing, at releases that the search had no cause to try.
     pub verifies_assumptions: bool,
+    /// Whether to add the compilers that packages need at run time. Only stacklock's own installs make them usable.
+    pub locks_compilers: bool,
     /// Whether to read what can give no more than a warning.
     pub wants_warnings: bool,
     /// For judging binaries alone: the first package's declared dependencies give way to the second, unpinned.
@@ -73,6 +75,7 @@ impl Request {
             demands: Vec::new(),
             distrusted: None,
             verifies_assumptions: true,
+            locks_compilers: false,
             wants_warnings: true,
             ignore_declared: None,
         }

@@ -22,5 +22,6 @@ pub mod project;
 pub mod project_files;
 pub mod settings;
 pub mod store;
+pub mod toolchain;
 pub mod transaction;
 pub mod venv;

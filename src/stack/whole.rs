@@ -54,6 +54,10 @@ impl Stack {
         self.packages.iter().find(|package| package.name == *name)
     }
 
+    pub fn has(&self, project: &str) -> bool {
+        self.packages.iter().any(|it| it.name.as_str() == project)
+    }
+
     /// The solver checks a stack before it has read all of it, to give up early on one that fails.
     pub fn is_partly_read(&self) -> bool {
         self.packages

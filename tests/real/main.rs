@@ -3,7 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-use support::{Project, guide, tools};
+use support::{Project, dockerfile, guide, tools};
 
 fn copy_of(folder: &str) -> Project {
     let project = Project::online();
@@ -163,4 +163,64 @@ fn the_examples_of_other_frameworks_install_and_import() {
         project.run("sync").exits(0).says("Imported");
         project.run("doctor .venv").exits(0);
     }
+}
+
+#[test]
+#[ignore = "needs PyPI, and installs 7 GB"]
+fn flashinfer_and_triton_compile_kernels_with_no_toolkit_on_the_machine() {
+    let mut project = Project::online()
+        .env("LD_LIBRARY_PATH", &std::env::var("STUB_DRIVER").unwrap())
+        .env("FLASHINFER_CUDA_ARCH_LIST", "9.0a");
+    for cache in ["FLASHINFER_WORKSPACE_BASE", "TRITON_HOME"] {
+        let folder = project.path("built").display().to_string();
+        project = project.env(cache, &folder);
+    }
+    project
+        .manifest(
+            "python = '3.12'\ncuda = '13'\ngpus = ['H100']",
+            "torch = '*'\nflashinfer-python = '*'",
+        )
+        .write("kernels.py", include_str!("kernels.py"))
+        .solve();
+    for line in [
+        "$SL export -o install.sh; sh install.sh env; env/bin/python kernels.py",
+        "rm -r built env; $SL sync; $SL run kernels.py; $SL doctor .venv",
+    ] {
+        project
+            .shell(line)
+            .exits(0)
+            .says("FlashInfer built True")
+            .says("Triton built True");
+    }
+}
+
+#[test]
+#[ignore = "needs PyPI, Debian's packages, debootstrap and root"]
+fn the_steps_of_a_dockerfile_work_in_a_clean_debian() {
+    let project = Project::online();
+    let manifest = "[build-system]\nrequires = ['setuptools']\n\
+        [project]\nname = 'app'\nversion = '1'\ndependencies = ['opencv-python']\n\
+        [tool.stacklock.target]\npython = '3.11'\nos = 'debian-12'";
+    project
+        .write("context/pyproject.toml", manifest)
+        .write("context/app.py", "import cv2");
+    project
+        .shell("cd context; $SL lock; $SL export -o Dockerfile")
+        .exits(0);
+    let steps = dockerfile::as_script(&project.read("context/Dockerfile"));
+    project
+        .shell("debootstrap --variant=minbase bookworm root; cp -r context root/")
+        .exits(0);
+    project.write(
+        "root/steps.sh",
+        format!("{steps}cd /; python -c 'import app'"),
+    );
+    // It reaches the indexes as this machine does.
+    let settings = "cp /etc/resolv.conf /etc/hosts root/etc/; cp /etc/ssl/certs/ca-certificates.crt root/own.crt";
+    let variables = "PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin SSL_CERT_FILE=/own.crt PIP_CERT=/own.crt CONTEXT=/context";
+    project
+        .shell(&format!(
+            "{settings}; chroot root env -i {variables} sh -e /steps.sh"
+        ))
+        .exits(0);
 }

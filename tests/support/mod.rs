@@ -5,6 +5,7 @@
     reason = "each test binary uses its own part"
 )]
 
+pub mod dockerfile;
 pub mod fixtures;
 pub mod guide;
 mod index;

@@ -1,17 +1,19 @@
 #!/bin/sh
 # Installs a stack that stacklock locked. Written by `stacklock export`; do not edit.
 #
-#   sh install.sh [--skip-host-checks] [--wheelhouse DIR] [ENV_DIR]
+#   sh install.sh [--skip-host-checks] [--wheelhouse DIR] [--stage STAGE] [ENV_DIR]
 #
 #   ENV_DIR             the virtual environment to make or replace (default: .venv)
 #   --skip-host-checks  skip the checks of this machine, and the import test
 #   --wheelhouse DIR    install from `stacklock download DIR`, with no network
+#   --stage STAGE       for an image's layers: `dependencies` leaves out the project's own folders, and `project` adds them
 #
 # PYTHON names the interpreter. INSTALLER is uv or pip (default: uv if it is installed).
 set -eu
 
 # stacklock: values begin
-LOCK_ID='' CPU='' PYTHON_SERIES='' GLIBC='' LIBSTDCXX='' LIBGCC='' ROCM='' DRIVER='' PACKAGES='' MODULES='' SOURCES='' OTHERS='' BASE='' LENIENCE='' PROJECT='' FRAMEWORKS=''
+LOCK_ID='' CPU='' PYTHON_SERIES='' GLIBC='' LIBSTDCXX='' LIBGCC='' ROCM='' DRIVER='' PACKAGES='' MODULES='' SOURCES='' OTHERS='' BASE='' LENIENCE='' PROJECT='' FRAMEWORKS='' TOOLKIT='' LAY_OUT=''
+check_host_tools() { need_tool tool weight message; }
 check_host_libraries() { need_library soname advice; }
 check_addresses() { need_address variable file; }
 build_sources() { build name how tool; }
@@ -24,6 +26,7 @@ settings_filter() { :; }
 import_test() { :; }
 retire_program() { :; }
 preload_hook() { :; }
+toolkit_hook() { :; }
 # stacklock: values end
 
 say() { printf '%s\n' "$*" >&2; }
@@ -76,6 +79,28 @@ check_host() {
         [ "${found:-$DRIVER}" -ge "$DRIVER" ] || problem "the stack needs NVIDIA driver $DRIVER or later, and this machine has $found"
     fi
     check_host_libraries
+    stop_if_unfit
+}
+
+# Looks where the packages that compile kernels look.
+has_tool() {
+    case $1 in
+        nvcc)
+            home=${CUDA_HOME:-${CUDA_PATH:-}}
+            [ -x "${home:-/usr/local/cuda}/bin/nvcc" ] || { [ -z "$home" ] && has nvcc; } ;;
+        c-compiler) if [ -n "${CC:-}" ]; then has "${CC%% *}"; else has gcc || has clang; fi ;;
+        cxx-compiler) if [ -n "${CXX:-}" ]; then has "${CXX%% *}"; else has c++ || has g++; fi ;;
+        python-headers) [ -f "${python%/*/*}/include/python$PYTHON_SERIES/Python.h" ] ;;
+        *) has "$1" ;;
+    esac
+}
+
+need_tool() {
+    if has_tool "$1"; then return; fi
+    if [ "$2" = error ]; then problem "$3"; else say "warning: $3"; fi
+}
+
+stop_if_unfit() {
     [ "$problems" -eq 0 ] || fail "nothing was installed; to build for another machine, pass --skip-host-checks"
 }
 
@@ -322,23 +347,33 @@ install_packages() {
     NAMES=" $SOURCES " awk -F '[ =]' '!/^--no-index/ && !index(ENVIRON["NAMES"], " " $1 " ")' "$list" >"$list.others"
     mv "$list.others" "$list"
     ! grep -q '^[^-]' "$list" || (use_other_indexes && install_wheels)
-    rm -f "$site/_stacklock_preload.pth" "$site/_stacklock_preload.py"
     if [ -n "$(preload_hook)" ]; then
         preload_hook >"$site/_stacklock_preload.py"
         echo 'import _stacklock_preload' >"$site/_stacklock_preload.pth"
     fi
+    if [ -n "$(toolkit_hook)" ]; then
+        toolkit_hook >"$site/_stacklock_toolkit.py"
+        echo 'import _stacklock_toolkit; _stacklock_toolkit.activate()' >"$site/_stacklock_toolkit.pth"
+        [ -z "$TOOLKIT" ] || "$env_dir/bin/python" -I -c "$LAY_OUT" "$TOOLKIT"
+    fi
+    install_sources
+}
+
+install_sources() {
+    list=$env_dir/.stacklock-requirements.txt
+    all_requirements >"$list.all"
     build_sources
-    check_versions
-    rm "$list" "$list.all"
+    [ "$stage" = dependencies ] || check_versions
+    rm -f "$list" "$list.all"
 }
 
 test_imports() {
-    [ "$host_checks" = no ] || "$env_dir/bin/python" -I -c "$(import_test)" "$MODULES" "$SOURCES" || fail "the import test failed"
+    [ "$host_checks" = no ] || [ "$stage" = dependencies ] || "$env_dir/bin/python" -I -c "$(import_test)" "$MODULES" "$SOURCES" || fail "the import test failed"
 }
 
 # The lock, the folder's place, its top level and what is installed, for telling whether anything changed since.
 state() {
-    printf '%s %s\n' "$LOCK_ID" "$env_dir"
+    printf '%s %s\n' "$LOCK_ID${1:-}" "$env_dir"
     (cd "$env_dir" && printf '%s\n' * lib/python*/site-packages/*.dist-info)
     cat "$env_dir"/lib/python*/site-packages/*.dist-info/direct_url.json 2>/dev/null | cksum
 }
@@ -361,7 +396,7 @@ roll_back() {
 }
 
 # A second run, or `stacklock sync`, waits for the first, whose work it would otherwise take for a killed run's. The
-# file is deleted on release, so whoever was waiting for it starts over.
+# file is deleted on release, so whoever was waiting for it starts over. Without /proc, as in a chroot, that cannot be told.
 take_lock() {
     [ ! -e "$env_dir" ] || [ -d "$env_dir" ] || fail "$env_dir is not a folder"
     while :; do
@@ -371,7 +406,7 @@ take_lock() {
         exec 9>>"$env_dir/.stacklock-lock"
         flock 9 || return 0
         # shellcheck disable=SC3013 # every shell on Linux has it
-        if [ "$env_dir/.stacklock-lock" -ef /dev/fd/9 ]; then return; fi
+        if [ "$env_dir/.stacklock-lock" -ef /dev/fd/9 ] || [ ! -e /dev/fd/9 ]; then return; fi
     done
 }
 
@@ -385,12 +420,20 @@ retire_previous() {
     [ ! -d "$previous" ] || retire_program | "$python" -I - "$previous" "$env_dir" "$PACKAGES"
 }
 
-env_dir='' wheelhouse='' host_checks=yes is_folder_new=''
+finish() {
+    if [ "$stage" = dependencies ]; then state -dependencies; else state; fi >"$env_dir/.stacklock"
+    # Hidden entries that packages installed may be replaced too.
+    (cd "$env_dir" && printf '%s\n' .[!.]* >>.stacklock)
+    say "Installed into $env_dir; to use it: . '$env_dir/bin/activate'"
+}
+
+env_dir='' wheelhouse='' host_checks=yes is_folder_new='' stage=''
 while [ $# -gt 0 ]; do
     case $1 in
         --skip-host-checks) host_checks=no ;;
         --wheelhouse) [ $# -gt 1 ] || fail "--wheelhouse needs a folder"; wheelhouse=$2; shift ;;
-        -h | --help) sed -n '2,10s/^# \{0,1\}//p' "$0"; exit ;;
+        --stage) case ${2:-} in dependencies | project) stage=$2 ;; *) fail "--stage needs dependencies or project" ;; esac; shift ;;
+        -h | --help) sed -n '2,11s/^# \{0,1\}//p' "$0"; exit ;;
         -*) fail "unknown option $1; see --help" ;;
         *) [ -z "$env_dir" ] || fail "name one environment folder; see --help"; env_dir=$1 ;;
     esac
@@ -404,6 +447,10 @@ installer=${INSTALLER:-$(if has uv; then echo uv; else echo pip; fi)}
 [ "$host_checks" = no ] || check_host
 check_addresses
 find_python
+if [ "$host_checks" = yes ]; then
+    check_host_tools
+    stop_if_unfit
+fi
 absolute() { "$python" -I -c 'import os, sys; print(os.path.realpath(sys.argv[1]))' "$1"; }
 env_dir=$(absolute "$env_dir")
 [ -z "$wheelhouse" ] || wheelhouse=$(absolute "$wheelhouse")
@@ -427,6 +474,14 @@ if [ -f "$env_dir/.stacklock" ] && [ ! -e "$env_dir/.stacklock-journal" ] && [ -
     exit
 fi
 
+if [ "$stage" = project ]; then
+    [ "$(grep -v '^\.' "$env_dir/.stacklock" 2>/dev/null)" = "$(state -dependencies)" ] || fail "run this with --stage dependencies first"
+    install_sources
+    test_imports
+    finish
+    exit
+fi
+
 check_replaceable
 check_other_indexes
 mkdir "$previous" 2>/dev/null || fail "cannot write to $env_dir; choose a folder that you own"
@@ -438,7 +493,4 @@ install_packages
 test_imports
 rm "$marker"
 retire_previous
-state >"$env_dir/.stacklock"
-# Hidden entries that packages installed may be replaced too.
-(cd "$env_dir" && printf '%s\n' .[!.]* >>.stacklock)
-say "Installed into $env_dir; to use it: . '$env_dir/bin/activate'"
+finish

@@ -3,6 +3,7 @@
 pub mod address;
 pub mod builds;
 pub mod cyclonedx;
+pub mod dockerfile;
 pub mod plan;
 pub mod pylock;
 pub mod requirements;

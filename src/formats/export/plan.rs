@@ -5,12 +5,19 @@ use crate::base::pep::Requirement;
 use crate::formats::lock::{LockedPackage, Selected};
 use crate::model::knowledge::projects;
 use crate::model::source::PackageSource;
+use crate::model::toolchain::{HostTool, NVCC_WHEEL, Tool};
 
 const PRELOAD_HOOK: &str = include_str!("preload.py");
+const TOOLKIT_HOOK: &str = include_str!("toolkit.py");
+/// The folder in `site-packages` that the toolkit hook lays out.
+pub const CUDA_HOME: &str = "_stacklock_cuda";
+/// Takes `InstallPlan::toolkit_folder`.
+pub const LAY_OUT_TOOLKIT: &str =
+    "import sys, _stacklock_toolkit; _stacklock_toolkit.lay_out(sys.argv[1])";
 /// Takes the modules to import, and then the built packages whose modules it has to find itself.
 pub const IMPORT_TEST: &str = include_str!("import_test.py");
 
-/// The steps, in their order: check the machine, install the wheels, add the preload hook, build the source packages,
+/// The steps, in their order: check the machine, install the wheels, add the hooks, build the source packages,
 /// hold the built versions to their limits, and import.
 pub struct InstallPlan<'a> {
     pub selected: &'a Selected,
@@ -19,6 +26,12 @@ pub struct InstallPlan<'a> {
     pub wheels: Vec<&'a LockedPackage>,
     /// The Python source that loads the libraries which nothing else would.
     pub preload_hook: Option<String>,
+    /// The Python source that leads packages to the environment's compilers.
+    pub toolkit_hook: Option<&'static str>,
+    /// Where in `site-packages` the wheels of nvcc are, if the stack has them and needs them.
+    pub toolkit_folder: Option<String>,
+    /// What the machine must have for compiling kernels.
+    pub host_tools: Vec<HostTool<'a>>,
     pub builds: Vec<SourceBuild<'a>>,
     /// The top-level modules of the locked frameworks, which no build tool's own copy may hide.
     pub frameworks: Vec<&'a str>,
@@ -51,6 +64,10 @@ impl<'a> InstallPlan<'a> {
                 .filter(|package| package.is_wheel())
                 .collect(),
             preload_hook: preload_hook(selected),
+            toolkit_hook: (target.needs_tool(Tool::Nvcc) || target.needs_tool(Tool::Ninja))
+                .then_some(TOOLKIT_HOOK),
+            toolkit_folder: toolkit_folder(selected),
+            host_tools: lock.host_tools(target),
             frameworks: frameworks
                 .filter_map(|it| it.module.as_deref())
                 .filter(|module| !module.contains(['.', '/']))
@@ -110,6 +127,15 @@ fn modules(Selected { lock, target }: &Selected, builds: &[SourceBuild<'_>]) -> 
     of_packages
         .chain(lock.inputs.imports.modules.iter().map(ToString::to_string))
         .collect()
+}
+
+fn toolkit_folder(Selected { lock, target }: &Selected) -> Option<String> {
+    let mut wheels = lock.packages.iter().filter(|it| it.is_wheel());
+    let nvcc = wheels.find(|it| it.name.as_str() == NVCC_WHEEL)?;
+    let major = *nvcc.version.release().first()?;
+    target
+        .needs_tool(Tool::Nvcc)
+        .then(|| format!("nvidia/cu{major}"))
 }
 
 fn preload_hook(Selected { target, .. }: &Selected) -> Option<String> {

@@ -40,7 +40,12 @@ pub fn header(
             .map(|it| it.name.to_string())
             .collect()
     };
-    let lists: [(&str, &[String]); 5] = [
+    let tools = lock
+        .host_tools(target)
+        .into_iter()
+        .filter(|it| it.is_required);
+    let tools = Vec::from_iter(tools.map(|it| it.tool.name().to_owned()));
+    let lists: [(&str, &[String]); 6] = [
         ("Before you install", settings_needed),
         (
             "Built from source, and not against these versions as the install script would",
@@ -51,6 +56,7 @@ pub fn header(
             &named(LockedPackage::is_in_base),
         ),
         ("The host must supply", &target.host_libraries),
+        ("To compile kernels, the host must supply", &tools),
         (
             "Put on LD_LIBRARY_PATH, from site-packages",
             &target.library_paths,

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::address;
 use super::builds::SourceBuild;
-use super::plan::{IMPORT_TEST, InstallPlan};
+use super::plan::{IMPORT_TEST, InstallPlan, LAY_OUT_TOOLKIT};
 use crate::base::text;
 use crate::formats::lock::{LockedPackage, Selected};
 use crate::model::knowledge::system;
@@ -92,6 +92,8 @@ pub fn render(plan: &InstallPlan<'_>, script: &Script<'_>) -> String {
         ("LENIENCE", text::join(lock.pip_flags(), " ")),
         ("PROJECT", script.project.to_string_lossy().into_owned()),
         ("FRAMEWORKS", plan.frameworks.join(" ")),
+        ("TOOLKIT", plan.toolkit_folder.clone().unwrap_or_default()),
+        ("LAY_OUT", LAY_OUT_TOOLKIT.to_owned()),
     ];
     let mut block: String = variables
         .iter()
@@ -103,6 +105,11 @@ pub fn render(plan: &InstallPlan<'_>, script: &Script<'_>) -> String {
         .iter()
         .map(|soname| call("need_library", &[soname, &system().how_to_install(soname)]));
     block += &function("check_host_libraries", libraries);
+    let tools = plan.host_tools.iter().map(|need| {
+        let weight = if need.is_required { "error" } else { "warning" };
+        call("need_tool", &[need.tool.key(), weight, &need.lack()])
+    });
+    block += &function("check_host_tools", tools);
     let addresses = script
         .variables
         .iter()
@@ -133,6 +140,7 @@ pub fn render(plan: &InstallPlan<'_>, script: &Script<'_>) -> String {
         "preload_hook",
         plan.preload_hook.as_deref().unwrap_or_default(),
     );
+    block += &printer("toolkit_hook", plan.toolkit_hook.unwrap_or_default());
     block += &printer("import_test", IMPORT_TEST);
     block += &printer("retire_program", RETIRE);
 
@@ -232,7 +240,15 @@ fn build_line(
         .collect();
     let mut arguments = vec![package.name.as_str(), isolation.name()];
     arguments.extend(tools.iter().map(String::as_str));
-    format!("({exports}{tree}{})", call("build", &arguments))
+    let other_stage = if package.is_in_project_folder() {
+        "dependencies"
+    } else {
+        "project"
+    };
+    format!(
+        "[ \"$stage\" = {other_stage} ] || ({exports}{tree}{})",
+        call("build", &arguments)
+    )
 }
 
 fn call(function: &str, arguments: &[&str]) -> String {

@@ -17,6 +17,7 @@ pub fn is_export(text: &str) -> bool {
     };
     text.starts_with(SCRIPT_START)
         || text.starts_with(FIRST_WORDS)
+        || text.starts_with(super::dockerfile::FIRST_WORDS)
         || is_pylock()
         || is_bill_of_materials()
 }

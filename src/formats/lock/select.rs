@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use super::types::{Lock, LockedPackage, LockedTarget, pick_target};
 use crate::base::error::{Error, Result};
-use crate::base::pep::Requirement;
+use crate::base::pep::{PackageName, Requirement};
 use crate::base::{hash, text};
-use crate::formats::manifest::{Choice, Parts};
+use crate::formats::manifest::{Choice, Parts, TargetEntry};
 use crate::model::source::PackageSource;
 
 /// Which machine, which extras and groups, and whether the project itself.
@@ -74,6 +74,13 @@ impl Lock {
         target.host_libraries = BTreeSet::from_iter(host_libraries.cloned())
             .into_iter()
             .collect();
+        let is_there = |name: &PackageName| packages.iter().any(|it| it.name == *name);
+        target.compiles.retain(|it| is_there(&it.package));
+        for entry in &mut target.compiles {
+            if !entry.prebuilt_in.is_empty() && entry.prebuilt_in.iter().all(is_there) {
+                entry.needs.clear();
+            }
+        }
         let inputs = self.inputs.flat(whole.machine(), &parts)?;
         Ok(Selected {
             lock: Self {
@@ -131,10 +138,14 @@ impl Selected {
         demands
     }
 
+    /// The machine, as the manifest describes it.
+    pub fn entry(&self) -> Option<&TargetEntry> {
+        let mut entries = self.lock.inputs.target_entries();
+        let found = entries.find(|(name, _)| *name == self.target.machine());
+        found.map(|(_, entry)| entry)
+    }
+
     pub fn has_base(&self) -> bool {
-        self.lock
-            .inputs
-            .target_entries()
-            .any(|(name, entry)| name == self.target.machine() && entry.base.is_some())
+        self.entry().is_some_and(|entry| entry.base.is_some())
     }
 }

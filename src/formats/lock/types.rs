@@ -14,6 +14,7 @@ use crate::formats::manifest::{DEFAULT, Manifest, Name, Part, Parts, is_default}
 use crate::model::finding::Finding;
 use crate::model::source::PackageSource;
 use crate::model::target::{Driver, Platform, Python, Rocm};
+use crate::model::toolchain::{self, Compiles, HostTool, Tool};
 
 pub const FORMAT_VERSION: u32 = 3;
 
@@ -79,6 +80,9 @@ pub struct LockedTarget {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(with = "BTreeMap<String, LockedPart>")]
     pub groups: BTreeMap<ExtraName, LockedPart>,
+    /// The packages that compile kernels on first use.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub compiles: Vec<Compiles>,
     /// Warnings, and what could not be judged.
     #[serde(rename = "finding", default, skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<Finding>,
@@ -230,6 +234,14 @@ impl Lock {
             .or_else(|| named(crate::model::knowledge::projects().alias(name.as_str())?))
     }
 
+    /// The tools for compiling kernels that no locked package brings.
+    pub fn host_tools<'a>(&self, target: &'a LockedTarget) -> Vec<HostTool<'a>> {
+        let packages = self.packages_for(target);
+        toolchain::host_tools(&target.compiles, |name| {
+            packages.iter().any(|package| package.name.as_str() == name)
+        })
+    }
+
     /// Each machine's lines, once, and marked with its name unless it has none.
     pub fn per_target(&self, lines: impl Fn(&LockedTarget) -> Vec<String>) -> Vec<String> {
         let mut all = IndexSet::new();
@@ -308,6 +320,10 @@ impl LockedTarget {
         self.machine.as_ref().unwrap_or(&self.name).as_str()
     }
 
+    pub fn needs_tool(&self, tool: Tool) -> bool {
+        self.compiles.iter().any(|it| it.needs.contains(&tool))
+    }
+
     pub fn parts(&self) -> impl Iterator<Item = (Part, &LockedPart)> {
         let extras = self
             .extras
@@ -345,6 +361,19 @@ impl LockedPackage {
 
     pub fn is_wheel(&self) -> bool {
         self.filename.ends_with(".whl")
+    }
+
+    /// Whether installing it takes files that lie with the project.
+    pub fn is_in_project_folder(&self) -> bool {
+        match &self.source {
+            Some(PackageSource::Folder { .. }) => true,
+            Some(PackageSource::Archive { archive, .. }) => archive.is_path(),
+            _ => false,
+        }
+    }
+
+    pub fn is_from_git(&self) -> bool {
+        matches!(self.source, Some(PackageSource::Git { .. }))
     }
 
     pub fn is_in_base(&self) -> bool {

@@ -154,6 +154,9 @@ pub struct TargetEntry {
     /// The NVIDIA driver version.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub driver: Option<Driver>,
+    /// The machine has NVIDIA's CUDA toolkit, so no compiler is locked for packages that compile kernels on first use.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cuda_toolkit: bool,
     /// A file from `stacklock record`: an image whose packages are used as they are.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base: Option<Location>,
@@ -608,6 +611,7 @@ impl TargetEntry {
             gpus: self.gpus.iter().copied().collect(),
             driver: self.driver,
             gpus_are_required: true,
+            has_toolkit: self.cuda_toolkit,
             libraries: Default::default(),
         }
     }

@@ -8,9 +8,9 @@ mod system;
 use std::sync::{Arc, LazyLock};
 
 use embedded::parse;
-pub use projects::{Owner, Projects, outermost_namespace};
+pub use projects::{CompilerRange, KernelCompiler, Owner, Projects, outermost_namespace};
 use serde::Deserialize;
-pub use system::{Distribution, System, numbered_version};
+pub use system::{Distribution, PackageManager, System, numbered_version};
 
 /// The rules that the link check and the solver go by. They are given it, so a test can bring its own.
 pub struct Knowledge {
@@ -50,6 +50,7 @@ pub struct Gpus {
     pub capabilities: Vec<Capability>,
     pub amd: Vec<AmdArchitecture>,
     pub releases: Vec<CudaRelease>,
+    pub compilers: Vec<CompilerRange>,
 }
 
 #[derive(Deserialize)]

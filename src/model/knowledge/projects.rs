@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use crate::base::text::{self, matches_prefix_pattern, stem};
+use crate::model::tool::Tool;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
@@ -12,7 +13,9 @@ pub struct Projects {
     frameworks: Vec<Framework>,
     cuda_libraries: Vec<CudaLibrary>,
     families: Vec<Vec<String>>,
-    compiler_parts: Vec<String>,
+    pub compiler_parts: Vec<String>,
+    pub compiler_headers: Vec<String>,
+    kernel_compilers: Vec<KernelCompiler>,
     dlopens: Vec<Dlopen>,
     minor_checkers: BTreeMap<String, String>,
     never_newer: BTreeMap<String, String>,
@@ -57,6 +60,40 @@ struct Dlopen {
     from: String,
     below: Option<String>,
     sonames: Vec<String>,
+}
+
+/// The CUDA releases whose nvcc will do for these capabilities.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CompilerRange {
+    pub sm: Vec<u32>,
+    pub from: [u32; 2],
+    pub below: Option<[u32; 2]>,
+}
+
+/// Projects that compile kernels on first use.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct KernelCompiler {
+    projects: Vec<String>,
+    pub needs: Vec<Tool>,
+    #[serde(default)]
+    prebuilt_in: Vec<String>,
+    /// GPUs for which it asks more than that nvcc knows them.
+    #[serde(default)]
+    pub newer_nvcc: Vec<CompilerRange>,
+}
+
+impl KernelCompiler {
+    pub fn is_prebuilt_in(&self, project: &str) -> bool {
+        let mut patterns = self.prebuilt_in.iter();
+        patterns.any(|pattern| matches_prefix_pattern(pattern, project))
+    }
+
+    /// The companion to name to someone who has no compiler.
+    pub fn alternative(&self) -> Option<&str> {
+        Some(self.prebuilt_in.first()?.trim_end_matches('*'))
+    }
 }
 
 /// The known source of a library or a symbol, by its place in its table.
@@ -126,6 +163,18 @@ impl Projects {
 
     pub fn is_compiler_part(&self, project: &str) -> bool {
         self.compiler_parts.iter().any(|known| known == project)
+    }
+
+    /// Whether it is among the wheels that make up a compiler.
+    pub fn is_of_toolkit(&self, project: &str) -> bool {
+        self.is_compiler_part(project) || self.compiler_headers.iter().any(|it| it == project)
+    }
+
+    pub fn kernel_compiler(&self, project: &str) -> Option<&KernelCompiler> {
+        self.kernel_compilers.iter().find(|rule| {
+            let mut patterns = rule.projects.iter();
+            patterns.any(|pattern| matches_prefix_pattern(pattern, project))
+        })
     }
 
     /// Whether a project has builds for GPUs, as well as for the CPU alone.

@@ -35,6 +35,24 @@ pub struct Distribution {
     pub names: Vec<String>,
     pub glibc_minor: u16,
     pub cxx: Vec<String>,
+    pub image: Option<String>,
+    pub cuda_image: Option<String>,
+    pub python: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum PackageManager {
+    Apt,
+    Dnf,
+}
+
+impl Distribution {
+    pub fn package_manager(&self) -> PackageManager {
+        match self.names[0].split('-').next() {
+            Some("debian" | "ubuntu") => PackageManager::Apt,
+            _ => PackageManager::Dnf,
+        }
+    }
 }
 
 impl System {
@@ -101,7 +119,16 @@ impl System {
             .is_none_or(|prefixes| prefixes.iter().any(|prefix| symbol.starts_with(prefix)))
     }
 
-    /// How a user gets a host library.
+    /// The system's packages for a host library or a tool, with spaces between them.
+    pub fn packages_for(&self, need: &str, manager: PackageManager) -> Option<&str> {
+        let packages = self.host_packages.get(need)?;
+        Some(match manager {
+            PackageManager::Apt => &packages.apt,
+            PackageManager::Dnf => &packages.dnf,
+        })
+    }
+
+    /// How a user gets a host library or a tool.
     pub fn how_to_install(&self, soname: &str) -> String {
         match self.host_packages.get(soname) {
             Some(HostPackage { apt, dnf }) => {

@@ -31,6 +31,8 @@ pub struct Target {
     /// Whether the stack is meant to use those GPUs. One that was only found on the machine may be left idle.
     pub gpus_are_required: bool,
     pub driver: Option<Driver>,
+    /// Whether the machine has NVIDIA's CUDA toolkit, and with it nvcc.
+    pub has_toolkit: bool,
     /// What its base image has outside any package, by soname.
     pub libraries: Arc<BTreeMap<String, Arc<Library>>>,
 }
@@ -119,6 +121,7 @@ impl Target {
             gpus: Vec::new(),
             driver: None,
             gpus_are_required: true,
+            has_toolkit: false,
             libraries: Arc::default(),
         }
     }

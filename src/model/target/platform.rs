@@ -141,6 +141,10 @@ impl SystemVersions {
 pub struct Os(&'static knowledge::Distribution);
 
 impl Os {
+    pub fn distribution(self) -> &'static knowledge::Distribution {
+        self.0
+    }
+
     pub fn system(self) -> SystemVersions {
         SystemVersions {
             glibc_minor: self.0.glibc_minor,

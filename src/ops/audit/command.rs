@@ -10,7 +10,7 @@ use super::subject::Subject;
 use crate::base::error::Result;
 use crate::check::{Report, check};
 use crate::console::Ui;
-use crate::model::finding::{Problem, Severity};
+use crate::model::finding::Problem;
 use crate::ops::workspace::{Settings, Workspace};
 use crate::report::audit::{Audit, Audited};
 use crate::solve::Request;
@@ -40,10 +40,7 @@ pub fn audit(ui: Ui, settings: &Settings, options: &AuditOptions) -> Result<bool
         requests.push(request);
     }
     let failures = audit.failures();
-    let has_warnings = audit
-        .sets
-        .iter()
-        .any(|set| set.report.has(Severity::Warning));
+    let has_warnings = !audit.warnings(true).is_empty();
     let passes =
         failures.is_empty() && audit.outdated.is_none() && !(options.is_strict && has_warnings);
     if !options.as_json {

@@ -77,6 +77,7 @@ fn this_machine(environment: &Environment, nvidia: &host::Nvidia) -> Target {
         gpus: nvidia.gpus.iter().map(|(gpu, _)| *gpu).collect(),
         gpus_are_required: false,
         driver: nvidia.driver,
+        has_toolkit: false,
         libraries: Arc::default(),
     }
 }
@@ -180,6 +181,7 @@ fn diagnose(
         damage: damage::compare(environment, &records, &checked)?,
         libraries_checked: checked.len(),
         driver_fault,
+        toolchain: super::toolchain::problems(environment, &stack, &report, &request.target),
         stack,
         report,
     })

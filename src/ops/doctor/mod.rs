@@ -2,5 +2,6 @@
 
 mod command;
 mod stack;
+mod toolchain;
 
 pub use command::doctor;

@@ -9,7 +9,7 @@ use crate::base::{paths, text};
 use crate::formats::export::address::{self, encode};
 use crate::formats::export::plan::InstallPlan;
 use crate::formats::export::script::{self, Script, ScriptIndex};
-use crate::formats::export::{self as exports, cyclonedx, pylock};
+use crate::formats::export::{self as exports, cyclonedx, dockerfile, pylock};
 use crate::formats::lock::{LockedPackage, Selected};
 use crate::model::source::PackageSource;
 use crate::ops::workspace::Workspace;
@@ -28,6 +28,8 @@ pub enum Format {
     Pylock,
     /// A bill of materials in CycloneDX's JSON
     Cyclonedx,
+    /// A Dockerfile that builds an image with the environment
+    Dockerfile,
 }
 
 impl Format {
@@ -36,9 +38,21 @@ impl Format {
             Some("txt") => Self::Requirements,
             Some("toml") => Self::Pylock,
             Some("json") => Self::Cyclonedx,
+            _ if is_named_for_an_image(path) => Self::Dockerfile,
             _ => Self::Sh,
         }
     }
+}
+
+/// `Dockerfile`, `Dockerfile.gpu`, `gpu.Dockerfile` or `Containerfile`.
+fn is_named_for_an_image(path: &Path) -> bool {
+    let name = path
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase();
+    let mut parts = name.split('.');
+    !name.ends_with(".sh") && parts.any(|part| ["dockerfile", "containerfile"].contains(&part))
 }
 
 pub struct Export {
@@ -100,7 +114,7 @@ pub fn export(
             remarks.extend(output.and_then(report::export::unusual_pylock_name));
             pylock_text(workspace, selected, &root, destination)?
         }
-        Format::Sh | Format::Requirements => {
+        Format::Sh | Format::Requirements | Format::Dockerfile => {
             let downloads = Downloads::of(workspace, selected)?;
             remarks.extend(
                 downloads
@@ -110,6 +124,13 @@ pub fn export(
             );
             match format {
                 Format::Sh => downloads.script(&paths::relative(&root, destination))?,
+                Format::Dockerfile => {
+                    let script = downloads.script(Path::new("."))?;
+                    let file = dockerfile::render(&InstallPlan::of(selected), &script)?;
+                    let has_ignore_file = root.join(".dockerignore").is_file();
+                    remarks.extend(report::export::about_image(&file.unmet, has_ignore_file));
+                    file.text
+                }
                 _ => downloads.requirements_file(has_hashes),
             }
         }

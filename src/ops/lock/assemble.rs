@@ -159,6 +159,7 @@ fn locked_target(
         library_paths: library_paths.into_iter().map(str::to_owned).collect(),
         extras: parts("extra"),
         groups: parts("group"),
+        compiles: shares.compiles.clone(),
         findings: findings(solution),
         preload,
     })

@@ -7,6 +7,7 @@ use crate::base::error::Result;
 use crate::base::pep::{PackageName, Requirement, Specifier};
 use crate::formats::lock::LockedPart;
 use crate::formats::manifest::{Manifest, Part, Parts, Variant};
+use crate::model::toolchain::Compiles;
 use crate::ops::workspace::meaning;
 use crate::solve::{Pin, Refusal, Request, Resolution, Solution, Solver};
 
@@ -14,6 +15,7 @@ use crate::solve::{Pin, Refusal, Request, Resolution, Solution, Solver};
 pub struct Shares {
     /// Those that are required whatever is chosen.
     pub host_libraries: Vec<String>,
+    pub compiles: Vec<Compiles>,
     pub parts: BTreeMap<Part, LockedPart>,
 }
 
@@ -52,11 +54,8 @@ pub fn solve(
             }
         }
         // Alone, a part may need a package for a library that another part carries.
-        let more: BTreeSet<PackageName> = alone
-            .iter()
-            .flat_map(names)
-            .filter(|name| whole.get(name).is_none())
-            .collect();
+        let packages = alone.iter().flat_map(|solution| &solution.packages);
+        let more = Vec::from_iter(packages.filter(|it| whole.get(it.name()).is_none()));
         if more.is_empty() {
             let always = alone.remove(0);
             let shares = shares(
@@ -66,8 +65,10 @@ pub fn solve(
             );
             return Ok(WithParts::Solved(whole, shares));
         }
-        for name in more {
-            request.require(&name, &Specifier::default());
+        for chosen in more {
+            request.require(chosen.name(), &Specifier::default());
+            let pin = Pin::of_file(chosen.version(), &chosen.candidate.file.filename);
+            request.preferences.pins.insert(chosen.name().clone(), pin);
         }
     }
 }
@@ -117,7 +118,22 @@ fn shares(whole: &Solution, always: &Solution, parts: Vec<(Part, Solution)>) -> 
         packages: Vec::from_iter(&(&names(alone) - &names(always)) | &of_combinations),
         host_libraries: Vec::from_iter(&host_libraries(alone) - &host_libraries(always)),
     };
+    // Kernels that only some part has prebuilt are compiled without it.
+    let mut compiles = whole.report.compiles.clone();
+    for alone in parts.iter().map(|(_, alone)| alone).chain([always]) {
+        for own in alone
+            .report
+            .compiles
+            .iter()
+            .filter(|it| !it.needs.is_empty())
+        {
+            if let Some(entry) = compiles.iter_mut().find(|it| it.package == own.package) {
+                entry.needs.clone_from(&own.needs);
+            }
+        }
+    }
     Shares {
+        compiles,
         host_libraries: Vec::from_iter(host_libraries(always)),
         parts: parts
             .iter()

@@ -29,6 +29,7 @@ pub fn request(
 ) -> Request {
     let mut request = variant.manifest.request(&variant.target);
     request.builds_metadata |= workspace.builds_metadata;
+    request.locks_compilers = true;
     let Some(lock) = existing.filter(|_| !matches!(upgrade, Upgrade::Everything)) else {
         return request;
     };

@@ -11,6 +11,7 @@ use super::packages::Stop;
 use crate::base::error::{Error, Result};
 use crate::base::pep::PackageName;
 use crate::console::Ui;
+use crate::formats::export::plan::CUDA_HOME;
 use crate::formats::export::plan::InstallPlan;
 use crate::formats::lock::{InstallSelection, LockedPackage, Selected};
 use crate::model::source::PackageSource;
@@ -22,6 +23,7 @@ use crate::report::sync::Failure;
 use crate::sources::file_lock::FolderLock;
 use crate::sources::files;
 use crate::sources::settings::variable;
+use crate::sources::toolchain::Toolkit;
 use crate::sources::venv::{self, Journal, Venv};
 
 /// What every command that installs takes.
@@ -255,7 +257,13 @@ pub fn run(options: &InstallOptions, words: &[OsString]) -> Result<std::convert:
     if files::has_extension(Path::new(&words[0]), "py") {
         words.insert(0, "python".into());
     }
-    let cause = Command::new(&words[0])
+    let mut command = Command::new(&words[0]);
+    if let Some(home) = cuda_home(&folder).filter(|_| Toolkit::named().is_none()) {
+        command
+            .env("CUDA_HOME", &home)
+            .env("STACKLOCK_CUDA_HOME", &home);
+    }
+    let cause = command
         .args(&words[1..])
         .env("PATH", path)
         .env("VIRTUAL_ENV", &folder)
@@ -263,4 +271,11 @@ pub fn run(options: &InstallOptions, words: &[OsString]) -> Result<std::convert:
         .exec();
     Err(Error::io("run", Path::new(&words[0]), cause)
         .with_hint("if a package brings it, add that package or name its group"))
+}
+
+/// Python finds it by itself. This is for other programs, such as `make`.
+fn cuda_home(environment: &Path) -> Option<PathBuf> {
+    let libraries = files::children(&environment.join("lib")).into_iter();
+    let mut homes = libraries.map(|it| it.join("site-packages").join(CUDA_HOME));
+    homes.find(|home| home.is_dir())
 }

@@ -1,13 +1,15 @@
 //! Whether this machine can run a stack, and which of its interpreters is to.
 
+use std::path::Path;
+
 use crate::base::text;
 use crate::formats::export::plan::InstallPlan;
 use crate::formats::lock::LockedTarget;
 use crate::model::target::Arch;
 use crate::report::sync::{Failure, HostProblem};
-use crate::sources::host;
 use crate::sources::installed::{Environment, Machine};
 use crate::sources::venv::{Interpreter, Venv};
+use crate::sources::{host, toolchain};
 
 pub fn problems(target: &LockedTarget, venv: &Venv) -> Vec<HostProblem> {
     let arch = target.platform.arch;
@@ -69,6 +71,19 @@ pub fn problems(target: &LockedTarget, venv: &Venv) -> Vec<HostProblem> {
         .filter(|soname| machine.find(soname).is_none())
     {
         problems.push(HostProblem::NoLibrary(soname.clone()));
+    }
+    problems
+}
+
+pub fn missing_tools(plan: &InstallPlan<'_>, interpreter: &Path) -> Vec<HostProblem> {
+    let mut problems = Vec::new();
+    for need in &plan.host_tools {
+        if !toolchain::has(need.tool, interpreter, plan.selected.target.python) {
+            problems.push(HostProblem::NoTool {
+                lack: need.lack(),
+                is_required: need.is_required,
+            });
+        }
     }
     problems
 }

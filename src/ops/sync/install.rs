@@ -5,14 +5,15 @@ use std::path::Path;
 use super::changes::{build_of, comparison};
 use super::host;
 use super::packages::{Packages, Step};
+use crate::base::error::Error;
 use crate::base::pep::PackageName;
 use crate::console::Ui;
-use crate::formats::export::plan::{IMPORT_TEST, InstallPlan};
+use crate::formats::export::plan::{CUDA_HOME, IMPORT_TEST, InstallPlan, LAY_OUT_TOOLKIT};
 use crate::formats::lock::LockedPackage;
 use crate::model::source::PackageSource;
 use crate::ops::workspace::Workspace;
 use crate::report;
-use crate::report::sync::{Changes, Failure};
+use crate::report::sync::{Changes, Failure, HostProblem};
 use crate::sources::file_lock::FolderLock;
 use crate::sources::installed::{Environment, SEEDED};
 use crate::sources::installer::Installer;
@@ -48,7 +49,7 @@ impl Installation<'_> {
         let is_checked =
             !self.skips_host_checks && (changes.needs_interpreter || !only_rebuilds_own_code);
         if is_checked {
-            self.check_host()?;
+            self.refuse_for(&host::problems(&plan.selected.target, venv))?;
         }
         let needs_interpreter = changes.needs_interpreter || plan.selected.has_base();
         let interpreter = if needs_interpreter {
@@ -56,6 +57,11 @@ impl Installation<'_> {
         } else {
             None
         };
+        if is_checked {
+            let program = interpreter.as_ref().map(|it| it.executable.clone());
+            let program = program.unwrap_or(venv.interpreter());
+            self.refuse_for(&host::missing_tools(plan, &program))?;
+        }
         let installer = Installer::find(venv.interpreter(), self.lock)?;
 
         if let Some(place) = &changes.moved_from {
@@ -95,9 +101,8 @@ impl Installation<'_> {
         self.finish()
     }
 
-    fn check_host(&self) -> Step {
-        let problems = host::problems(&self.plan.selected.target, self.venv);
-        for problem in &problems {
+    fn refuse_for(&self, problems: &[HostProblem]) -> Step {
+        for problem in problems {
             if problem.is_warning() {
                 self.ui.status(&problem.describe());
             } else {
@@ -160,19 +165,20 @@ impl Installation<'_> {
             packages.install_wheels(&wheels)?;
             self.note_installed(&wheels)?;
         }
-        // In this order, the `.pth` file never names a module that is not there.
-        let mut hooks = [
-            ("_stacklock_preload.py", plan.preload_hook.as_deref()),
-            (
-                "_stacklock_preload.pth",
-                Some("import _stacklock_preload\n"),
-            ),
-        ];
-        if plan.preload_hook.is_none() {
-            hooks = [(hooks[1].0, None), (hooks[0].0, None)];
-        }
-        for (name, text) in hooks {
-            venv.set_hook(name, text)?;
+        venv.set_python_hook("_stacklock_preload", "", plan.preload_hook.as_deref())?;
+        let activation = "; _stacklock_toolkit.activate()";
+        venv.set_python_hook("_stacklock_toolkit", activation, plan.toolkit_hook)?;
+        venv.set_hook(CUDA_HOME, None)?;
+        if let Some(folder) = &plan.toolkit_folder
+            && !packages.python(&["-c", LAY_OUT_TOOLKIT, folder])?
+        {
+            return Err(
+                Error::input(format!("nvcc's wheels have no toolkit in {folder}"))
+                    .with_hint(
+                        "install the CUDA toolkit, and set `cuda-toolkit = true` in the target",
+                    )
+                    .into(),
+            );
         }
         for build in plan
             .builds

@@ -3,6 +3,7 @@
 mod additions;
 mod as_uv;
 mod builds;
+mod compilers;
 mod draft;
 mod side_by_side;
 mod stable;
@@ -20,7 +21,7 @@ pub struct Pass {
 }
 
 /// In the order in which they run.
-pub const PASSES: [Pass; 7] = [
+pub const PASSES: [Pass; 8] = [
     // A package that a fault has sent to a pre-release gets a stable release, and others give way.
     Pass {
         name: "stable releases",
@@ -55,5 +56,10 @@ pub const PASSES: [Pass; 7] = [
     Pass {
         name: "the rest as in uv",
         improve: as_uv::keep_the_rest_as_uv_has_it,
+    },
+    // A package that compiles kernels on first use gets the tools for that, where wheels have them.
+    Pass {
+        name: "compilers",
+        improve: compilers::add_compilers,
     },
 ];

@@ -118,6 +118,18 @@ impl Venv {
         }
     }
 
+    /// A module that Python imports when it starts. `then` is what follows the import on its line.
+    pub fn set_python_hook(&self, module: &str, then: &str, source: Option<&str>) -> Result<()> {
+        // In this order, the `.pth` file never names a module that is not there.
+        let (code, starter) = (format!("{module}.py"), format!("{module}.pth"));
+        if source.is_none() {
+            self.set_hook(&starter, None)?;
+            return self.set_hook(&code, None);
+        }
+        self.set_hook(&code, source)?;
+        self.set_hook(&starter, Some(&format!("import {module}{then}\n")))
+    }
+
     /// Removes one of stacklock's own entries from the environment's folder, and returns its path.
     pub fn cleared(&self, name: &str) -> Result<PathBuf> {
         let path = self.folder.join(name);
