@@ -163,6 +163,7 @@ pub fn source_archive(input: &[u8]) {
 pub fn python(input: &[u8]) {
     use crate::check::python::{self, Package, Site};
     use crate::model::facts::{InstalledFile, WheelFacts};
+    use crate::model::imports::{OwnCode, OwnSource};
     use crate::model::python::{ExtensionStrings, Module};
     use crate::stack::Code;
     struct Same(Result<Arc<Module>, String>);
@@ -189,7 +190,9 @@ pub fn python(input: &[u8]) {
         &mut Plain(&Bytes::copy_from_slice(input)),
         "a.so",
     );
-    let code = Arc::new(Same(crate::extract::python::read(input).map(Arc::new)));
+    let code = Arc::new(Same(
+        crate::extract::python::read(input, crate::model::python::Detail::Whole).map(Arc::new),
+    ));
     let packages = ["a", "b"].map(|name| {
         let files = ["__init__.py", "__init__.pyi", "c.py"].map(|file| InstalledFile {
             path: format!("{name}/{file}"),
@@ -209,13 +212,25 @@ pub fn python(input: &[u8]) {
     });
     let manifest = crate::formats::manifest::parse("target.python = '3.12'\npackages.a = '*'")
         .expect("this is a manifest");
-    let request = manifest.request(
+    let mut request = manifest.request(
         &manifest
             .target
             .as_ref()
             .expect("it has one")
             .named("default"),
     );
+    let _ = crate::extract::python::read(input, crate::model::python::Detail::Outline);
+    let _ = crate::extract::python::read_notebook(input);
+    // As the user's own file too, so that its functions are gone through.
+    let own = code.0.iter().map(|module| OwnSource {
+        path: "main.py".to_owned(),
+        module: module.clone(),
+        cell_starts: Vec::new(),
+    });
+    request.imports.own = Arc::new(OwnCode {
+        sources: own.collect(),
+        ..OwnCode::default()
+    });
     let _ = python::walk(
         &Site::new(&packages, &request.target, &request.knowledge),
         &request.imports,

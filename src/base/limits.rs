@@ -54,7 +54,15 @@ pub const PYTHON_EXPRESSION_DEPTH: usize = 400;
 pub const WALKED_ARCHIVE_BYTES: u64 = 32 << 20;
 /// Past this, the rest of a stack's imports are not checked.
 pub const PYTHON_STEPS: usize = 5_000_000;
-/// How many of the project's own files are read.
-pub const OWN_SOURCES: usize = 5000;
+/// How many calls of libraries' functions are followed: those that the program is sure to make, and those that it may.
+pub const SURE_CALLS: usize = 50_000;
+pub const POSSIBLE_CALLS: usize = 2000;
+/// For how many suspicions in one stack other releases are asked.
+pub const PROBED_NEEDS: usize = 500;
+/// A project with more Python files and notebooks, or with more files of any kind, is refused.
+pub const OWN_SOURCES: usize = 50_000;
+pub const OWN_ENTRIES: usize = 5_000_000;
+/// Most of a notebook is its outputs.
+pub const NOTEBOOK_BYTES: u64 = 256 << 20;
 /// How many projects are searched for a module that nothing declares any more.
 pub const FORMER_DEPENDENCIES: usize = 200;

@@ -1,27 +1,28 @@
 //! Weighs each need that the walk over imports finds, and says for which releases a failure holds.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use tracing::{debug, debug_span};
 
 use super::evidence::Evidence;
 use super::policy::Policy;
-use super::python::{self, Need, Presence, Site};
+use super::python::{self, Need, Presence, Reached, Site};
 use super::question::{Answer, Question};
 use super::reader::Reader;
 use super::report::{Drawback, Fault};
 use crate::base::error::{Error, Result};
 use crate::base::pep::{self, PackageName, Specifier, Version};
 use crate::base::sync::parallel_map;
-use crate::base::text;
-use crate::check::history::ReleaseHistory;
-use crate::model::finding::{Excuse, Finding, Party, Problem, Severity};
+use crate::base::{limits, text};
+use crate::check::history::{ReleaseHistory, is_named_like};
+use crate::model::finding::{Excuse, Finding, OWN_CODE, Party, Problem, Severity};
 use crate::model::imports::{Check, Want};
+use crate::model::knowledge::python::series_with;
 use crate::model::release::Candidate;
 use crate::model::source::unknown_version;
+use crate::model::waiver::Waiver;
 use crate::stack::PackageId;
-
-/// What findings and waivers call the user's own code.
-const OWN_CODE: &str = "project";
 
 #[derive(Default)]
 pub struct ImportReport {
@@ -40,13 +41,21 @@ pub fn check(reader: &Reader<'_>) -> Result<ImportReport> {
     let ids = (0..reader.packages.len()).map(PackageId);
     let packages: Vec<_> = ids.map(|id| reader.python(id)).collect::<Result<_>>()?;
     let site = Site::new(&packages, policy.target, policy.knowledge);
-    let walk = python::walk(&site, policy.imports)?;
-    let history = ReleaseHistory::new(reader.releases, policy);
-    let probes = parallel_map(&walk.needs, 16, |need| match need.provider {
-        Some(provider) if takes_a_witness(&need.want) => {
-            probe(&site, history, need, provider, None).map(Some)
-        }
-        _ => Ok(None),
+    let mut walk = debug_span!("walk").in_scope(|| python::walk(&site, policy.imports))?;
+    let history = ReleaseHistory {
+        stack: &packages,
+        ..ReleaseHistory::new(reader.releases, policy)
+    };
+    walk.needs.sort_by_key(|need| Reverse(need.reached));
+    let beyond_budget = walk
+        .needs
+        .split_off(walk.needs.len().min(limits::PROBED_NEEDS));
+    let probes = parallel_map(&walk.needs, 16, |need| {
+        debug!(
+            "{}:{} seems to lack {:?} ({:?})",
+            need.file, need.line, need.want, need.reached
+        );
+        probe_providers(&site, history, need, &need.providers)
     })?;
 
     let mut judge = Judge {
@@ -66,16 +75,20 @@ pub fn check(reader: &Reader<'_>) -> Result<ImportReport> {
     for (dispute, Witnessed { need, nearest }) in std::mem::take(&mut judge.farthest) {
         judge.fail_as_witnessed(need, dispute.provider, &nearest);
     }
-    let mut report = judge.report;
-    for (id, path, reason) in walk.unread {
-        let party = site.package(id).party();
-        report.findings.push(Finding::new(
-            Severity::Unproven,
-            party,
-            &path,
-            Problem::Unreadable { reason },
-        ));
+    if let Some(need) = beyond_budget.iter().find(|need| !need.is_optional()) {
+        let reason = format!(
+            "more than {} names seem to be missing",
+            limits::PROBED_NEEDS
+        );
+        judge.leave_unread(need.consumer, &need.file, reason);
     }
+    for (id, path, reason) in std::mem::take(&mut walk.unread) {
+        judge.leave_unread(Some(id), &path, reason);
+    }
+    for (path, reason) in &policy.imports.own.unread {
+        judge.leave_unread(None, path, reason.clone());
+    }
+    let mut report = judge.report;
     report.uses = walk.uses;
     report.named_by_user = walk.named_by_user;
     Ok(report)
@@ -96,6 +109,24 @@ struct ProbeResult {
     witness: Option<Arc<Candidate>>,
 }
 
+/// That of the first provider that has a witness, or else that of the first.
+fn probe_providers(
+    site: &Site<'_>,
+    history: ReleaseHistory<'_>,
+    need: &Need,
+    providers: &[PackageId],
+) -> Result<Option<ProbeResult>> {
+    let mut first = None;
+    for provider in providers.iter().filter(|_| takes_a_witness(&need.want)) {
+        let result = probe(site, history, need, *provider, None)?;
+        if result.witness.is_some() {
+            return Ok(Some(result));
+        }
+        first.get_or_insert(result);
+    }
+    Ok(first)
+}
+
 /// `known_witness` spares the search for one.
 fn probe(
     site: &Site<'_>,
@@ -106,17 +137,13 @@ fn probe(
 ) -> Result<ProbeResult> {
     let package = site.package(provider);
     let seen = history.ask(package, &need.want)?;
-    let witness = if !matches!(seen, Presence::Absent | Presence::Open) {
+    let witness = if !matches!(seen, Presence::Absent | Presence::Unlisted | Presence::Open) {
         None
     } else if known_witness.is_some() {
         known_witness
     } else {
-        history.witness(
-            need.consumer.map(|id| site.package(id)),
-            package,
-            &need.want,
-            seen,
-        )?
+        let consumer = need.consumer.filter(|id| *id != provider);
+        history.witness(consumer.map(|id| site.package(id)), package, need, seen)?
     };
     Ok(ProbeResult {
         provider,
@@ -128,7 +155,7 @@ fn probe(
 /// Turns needs into findings.
 ///
 /// A package may miss a dozen names of one provider. Only the one whose release is farthest away is reported, since
-/// going there mends the others too.
+/// going there mends the others too. In the user's own code each is, since they may rather edit it.
 struct Judge<'a> {
     site: &'a Site<'a>,
     reader: &'a Reader<'a>,
@@ -146,6 +173,8 @@ struct Dispute {
     /// Whether the names were removed. Otherwise they came later.
     is_removed: bool,
     only_warns: bool,
+    /// In the user's own code: the file, the cell, the line and what is wanted there.
+    own_place: Option<(String, Option<u32>, u32, Option<String>)>,
 }
 
 struct Witnessed<'a> {
@@ -156,9 +185,14 @@ struct Witnessed<'a> {
 
 impl<'a> Judge<'a> {
     fn weigh_without_probe(&mut self, need: &'a Need) -> Result<()> {
-        let Some(provider) = need.provider else {
-            if let Want::Module { module } = &need.want {
-                self.look_for_provider(need, module)?;
+        let Some(&provider) = need.providers.first() else {
+            match &need.want {
+                Want::Module { module } => self.look_for_provider(need, module)?,
+                Want::Importable { .. } => self.weigh_raise(need)?,
+                Want::Standard { .. } | Want::Syntax { .. } => {
+                    self.fail_for_python(need, need.want.clone())
+                }
+                _ => {}
             }
             return Ok(());
         };
@@ -180,7 +214,7 @@ impl<'a> Judge<'a> {
             witness,
         } = probe;
         let Some(witness) = witness else {
-            if seen == Presence::Absent && drawback_of(need).is_none() && !need.is_optional {
+            if seen == Presence::Absent && drawback_of(need).is_none() && need.is_plain {
                 self.warn_without_witness(need, Some(provider))?;
             }
             return Ok(());
@@ -193,6 +227,10 @@ impl<'a> Judge<'a> {
             provider,
             is_removed,
             only_warns,
+            own_place: need
+                .consumer
+                .is_none()
+                .then(|| (need.file.clone(), need.cell, need.line, need.want.path())),
         };
         if let Some(Witnessed { nearest, .. }) = self.farthest.get(&dispute) {
             let is_farther = (witness.version < nearest.version) == is_removed;
@@ -211,7 +249,17 @@ impl<'a> Judge<'a> {
         let preinstalled = self.policy.knowledge.projects.preinstalled_with(module);
         let mut project = preinstalled.and_then(|project| pep::package_name(project).ok());
         let mut witness = None;
-        if let (None, Some(consumer)) = (&project, need.consumer) {
+        let pythons = series_with(module);
+        if need.consumer.is_none()
+            && let Some(probe) =
+                probe_providers(self.site, self.history, need, &self.namesakes(module))?
+            && probe.witness.is_some()
+        {
+            return self.weigh_probe(need, probe);
+        }
+        if let (None, Some(consumer)) = (&project, need.consumer)
+            && pythons.is_none_or(|series| !series.is_empty())
+        {
             let consumer = self.site.package(consumer);
             witness = self
                 .history
@@ -231,17 +279,80 @@ impl<'a> Judge<'a> {
                 return Ok(());
             }
         }
-        // The user's own files may be for other environments, and a package that is built may bring any module.
-        let may_be_built = !need.chain.is_empty()
-            && self
-                .site
-                .packages
-                .iter()
-                .any(|package| package.code.is_none());
-        if !need.is_optional && !may_be_built {
+        if pythons.is_some() {
+            let name = module.to_owned();
+            self.fail_for_python(need, Want::Standard { name });
+        } else if need.is_plain
+            && !need.is_optional()
+            && (need.chain.is_empty() || !self.builds_others())
+        {
             self.warn_without_witness(need, None)?;
         }
         Ok(())
+    }
+
+    /// The packages of the stack that a module of this name would belong to.
+    fn namesakes(&self, module: &str) -> Vec<PackageId> {
+        let mut found = self.site.sharing_top_of(module).to_vec();
+        for (at, package) in self.site.packages.iter().enumerate() {
+            if is_named_like(&package.name, text::stem(module)) && !found.contains(&PackageId(at)) {
+                found.push(PackageId(at));
+            }
+        }
+        found
+    }
+
+    /// A package that is built may bring any module, unless it is the user's own.
+    fn builds_others(&self) -> bool {
+        let own = &self.policy.imports.own.names;
+        let mut unread = self.site.packages.iter().filter(|it| it.code.is_none());
+        unread.any(|package| !own.contains(package.name.as_str().replace('-', "_").as_str()))
+    }
+
+    /// A module that raises by itself is at fault if another release of it does not.
+    fn weigh_raise(&mut self, need: &Need) -> Result<()> {
+        if let Some(package) = need.consumer
+            && probe(self.site, self.history, need, package, None)?
+                .witness
+                .is_some()
+        {
+            let finding = self.finding(need, None, None);
+            self.add(need, Fault::new(finding, self.evidence_of_the_way(need)));
+        }
+        Ok(())
+    }
+
+    /// Another release of a package may do without it. No version mends the user's own file, so there it is a warning.
+    fn fail_for_python(&mut self, need: &Need, want: Want) {
+        let mut finding = self.finding(need, None, None);
+        if let Problem::Import(missing) = &mut finding.problem {
+            missing.want = want;
+        }
+        if need.consumer.is_some() {
+            return self.add(need, Fault::new(finding, self.evidence_of_the_way(need)));
+        }
+        self.warn(need, finding, Excuse::OnlyWarns);
+    }
+
+    /// The user's own file is always worth a warning, so that no check passes on code that it has not read.
+    fn leave_unread(&mut self, package: Option<PackageId>, path: &str, reason: String) {
+        let party = self.party(package);
+        if package.is_none() && self.waiver(&party.name, path).is_some() {
+            return;
+        }
+        let severity = package.map_or(Severity::Warning, |_| Severity::Unproven);
+        let problem = Problem::Unreadable { reason };
+        self.report.findings.push(Finding::new(
+            severity,
+            party,
+            &text::printable(path),
+            problem,
+        ));
+    }
+
+    fn warn(&mut self, need: &Need, mut finding: Finding, excuse: Excuse) {
+        finding.excuse_with(self.excuse(need).unwrap_or(excuse));
+        self.report.findings.push(finding);
     }
 
     fn warn_without_witness(&mut self, need: &Need, provider: Option<PackageId>) -> Result<()> {
@@ -250,9 +361,13 @@ impl<'a> Judge<'a> {
         {
             return Ok(());
         }
-        let mut finding = self.finding(need, provider, None);
-        finding.excuse_with(self.excuse(need).unwrap_or(Excuse::Unwitnessed));
-        self.report.findings.push(finding);
+        let is_undeclared = need.consumer.is_none() && provider.is_none();
+        let excuse = if is_undeclared {
+            Excuse::OnlyWarns
+        } else {
+            Excuse::Unwitnessed
+        };
+        self.warn(need, self.finding(need, provider, None), excuse);
         Ok(())
     }
 
@@ -302,7 +417,7 @@ impl<'a> Judge<'a> {
         };
         let finding = Finding::new(
             Severity::Failure,
-            self.consumer(need),
+            self.party(need.consumer),
             &text::printable(&need.file),
             problem,
         );
@@ -346,6 +461,9 @@ impl<'a> Judge<'a> {
         } else {
             fault.drawback = drawback_of(need);
             match fault.drawback {
+                Some(_) if need.reached == Reached::MayBeCalled => {
+                    finding.excuse_with(Excuse::MayNotRun)
+                }
                 Some(Drawback::OptionalImport(_)) => finding.excuse_with(Excuse::OffThePath),
                 Some(_) => finding.excuse_with(Excuse::OnlyWarns),
                 None => {}
@@ -357,16 +475,17 @@ impl<'a> Judge<'a> {
 
     /// What the user has said to let it pass.
     fn excuse(&self, need: &Need) -> Option<Excuse> {
-        let consumer = self.consumer(need).name;
-        let mut waivers = self.policy.waivers.iter();
-        if let Some(waiver) =
-            waivers.find(|waiver| waiver.package == consumer && waiver.files.matches(&need.file))
-        {
+        if let Some(waiver) = self.waiver(&self.party(need.consumer).name, &need.file) {
             return Some(Excuse::Waived {
                 reason: waiver.reason.clone(),
             });
         }
         (self.policy.imports.check == Check::Warn).then_some(Excuse::OnlyWarns)
+    }
+
+    fn waiver(&self, package: &PackageName, file: &str) -> Option<&'a Waiver> {
+        let mut waivers = self.policy.waivers.iter();
+        waivers.find(|waiver| waiver.package == *package && waiver.files.matches(file))
     }
 
     fn finding(
@@ -380,6 +499,10 @@ impl<'a> Judge<'a> {
         if let (Some(provider), Some(witness)) = (provider, witness) {
             missing.found_in = Some(witness.version.clone());
             missing.renamed = self.history.renamed(provider, witness, &need.want);
+            missing.signatures = self
+                .history
+                .signatures(provider, witness, &need.want)
+                .map(Box::new);
         }
         let file = if need.chain.is_empty() {
             "[imports]"
@@ -388,14 +511,14 @@ impl<'a> Judge<'a> {
         };
         Finding::new(
             Severity::Failure,
-            self.consumer(need),
+            self.party(need.consumer),
             &text::printable(file),
             Problem::Import(missing),
         )
     }
 
-    fn consumer(&self, need: &Need) -> Party {
-        match need.consumer {
+    fn party(&self, package: Option<PackageId>) -> Party {
+        match package {
             Some(id) => self.site.package(id).party(),
             None => Party {
                 name: pep::package_name(OWN_CODE).expect("it is a valid name"),
@@ -409,7 +532,7 @@ impl<'a> Judge<'a> {
 fn drawback_of(need: &Need) -> Option<Drawback> {
     if need.want.is_preference() {
         Some(Drawback::OtherBuild)
-    } else if need.is_optional && need.consumer.is_some() {
+    } else if need.is_optional() {
         Some(Drawback::OptionalImport(need.want.clone()))
     } else {
         None

@@ -67,6 +67,8 @@ pub enum Excuse {
     Unwitnessed,
     /// It is on no requested package's import path.
     OffThePath,
+    /// It lies in a branch that the program may never take.
+    MayNotRun,
     /// The manifest has imports only warn.
     OnlyWarns,
 }
@@ -195,10 +197,13 @@ pub struct MissingImport {
     pub want: Want,
     /// 0 in a compiled module.
     pub line: u32,
+    /// For a notebook, the cell that `line` is in, counted from 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cell: Option<u32>,
     /// Absent if no package has the module's place.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub provider: Option<Party>,
-    /// The modules that are being imported, outermost first.
+    /// The modules that are being imported and the calls that are being made, outermost first.
     #[serde(skip)]
     pub chain: Vec<String>,
     /// The nearest release of the provider that has it.
@@ -207,9 +212,12 @@ pub struct MissingImport {
     /// A name that has come in its place.
     #[serde(skip)]
     pub renamed: Option<String>,
-    /// Whether a lock can do without it, if no version helps.
+    /// A function's parameters in that release, and in the provider's.
     #[serde(skip)]
-    pub is_optional: bool,
+    pub signatures: Option<Box<[Vec<String>; 2]>>,
+    /// Whether the user's own code leads to it.
+    #[serde(skip)]
+    pub is_from_own_code: bool,
 }
 
 impl MissingSymbol {
@@ -227,7 +235,18 @@ impl MissingSymbol {
     }
 }
 
+/// What findings and waivers call the user's own code.
+pub const OWN_CODE: &str = "project";
+
 impl Finding {
+    pub fn is_in_own_code(&self) -> bool {
+        self.package.name.as_str() == OWN_CODE && matches!(self.problem, Problem::Import(_))
+    }
+
+    pub fn is_from_own_code(&self) -> bool {
+        matches!(&self.problem, Problem::Import(missing) if missing.is_from_own_code)
+    }
+
     pub fn new(severity: Severity, package: Party, library: &str, problem: Problem) -> Self {
         Self {
             severity,

@@ -20,6 +20,46 @@ pub enum Want {
         module: String,
         name: String,
     },
+    /// `from module import *` must bring it.
+    Starred {
+        module: String,
+        name: String,
+    },
+    /// `name` is `Class.member`.
+    Member {
+        module: String,
+        name: String,
+    },
+    /// A function, a class or `Class.method` must take these arguments.
+    Call {
+        module: String,
+        name: String,
+        shape: CallShape,
+    },
+    /// `Class.method` is called with arguments that a subclass's own does not take.
+    Override {
+        module: String,
+        name: String,
+        shape: CallShape,
+    },
+    /// `Class.method` is abstract, and a subclass does not define it.
+    Abstract {
+        module: String,
+        name: String,
+    },
+    /// A module of the consumer's own raises when it is imported.
+    Importable {
+        module: String,
+    },
+    /// A module or a name of the standard library.
+    Standard {
+        name: String,
+    },
+    /// Syntax that came with the Python series `since`.
+    Syntax {
+        feature: String,
+        since: String,
+    },
     #[serde(rename = "numpy-1")]
     NumPy1,
     /// It raises beside these versions.
@@ -43,7 +83,33 @@ pub enum Want {
     },
 }
 
+/// Which arguments a call passes.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub struct CallShape {
+    pub positional: usize,
+    pub keywords: Vec<String>,
+    /// Whether it may pass more.
+    pub is_partial: bool,
+    /// Whether a method is called on its class, and not on an object.
+    pub is_on_class: bool,
+}
+
 impl Want {
+    /// The dotted name of what is wanted, if it is Python's.
+    pub fn path(&self) -> Option<String> {
+        match self {
+            Self::Module { module: path } | Self::Standard { name: path } => Some(path.clone()),
+            Self::Name { module, name }
+            | Self::Starred { module, name }
+            | Self::Member { module, name }
+            | Self::Call { module, name, .. }
+            | Self::Override { module, name, .. }
+            | Self::Abstract { module, name } => Some(format!("{module}.{name}")),
+            _ => None,
+        }
+    }
+
     /// Whether a stack may well work without it, so that it only moves the two packages that it is about.
     pub fn is_preference(&self) -> bool {
         matches!(
@@ -74,7 +140,7 @@ pub struct Starts {
     /// Those among `packages` that seem to have come with another's extra, and not by the user's wish.
     pub of_extras: BTreeSet<PackageName>,
     pub modules: Vec<String>,
-    pub sources: Arc<Vec<OwnSource>>,
+    pub own: Arc<OwnCode>,
 }
 
 impl Starts {
@@ -83,11 +149,23 @@ impl Starts {
     }
 }
 
-/// A file of the user's own.
+/// The user's own Python files and notebooks.
+#[derive(Clone, Default)]
+pub struct OwnCode {
+    /// Sorted by path.
+    pub sources: Vec<OwnSource>,
+    /// Files that are not checked, each with the reason.
+    pub unread: Vec<(String, String)>,
+    /// The name of each module and each folder of modules, wherever it lies.
+    pub names: BTreeSet<Text>,
+    /// Changes with any of the files.
+    pub digest: u128,
+}
+
 #[derive(Clone)]
 pub struct OwnSource {
     pub path: String,
     pub module: Arc<Module>,
-    /// The top-level modules that it would find in the project.
-    pub neighbours: Arc<BTreeSet<Text>>,
+    /// For a notebook: the line of `module` at which each cell begins.
+    pub cell_starts: Vec<u32>,
 }

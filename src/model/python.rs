@@ -1,19 +1,58 @@
-//! What is known about a Python module: its source, cut down to what can decide whether it imports.
+//! What is known about a Python module: its source, cut down to what it provides and what it uses.
 
+use std::marker::PhantomData;
 use std::sync::OnceLock;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub type Text = compact_str::CompactString;
 
+/// How much of a file is kept.
+///
+/// Importing torch runs a thousand modules and almost none of their methods. So a module is first read as an outline, and
+/// whole only when the program calls into it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Detail {
+    /// What runs on import, and the plain functions at its top level.
+    Outline,
+    /// Also its methods, and its decorated and nested functions.
+    Whole,
+}
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Module {
     pub body: Block,
-    /// Those at its top level, and those that they return.
+    /// Sorted by line. A definition is known by its line, which is the same in either detail.
     pub functions: Vec<Function>,
+    /// Sorted by line.
+    pub classes: Vec<Class>,
     /// What it assigns to `__getattr__`.
     pub hook: Option<Expression>,
     pub dynamic_features: DynamicFeatures,
+    /// The newest syntax in it that some Python 3 lacks.
+    pub newest_syntax: Option<Syntax>,
+}
+
+impl Module {
+    pub fn function(&self, line: u32) -> Option<&Function> {
+        let at = self.functions.binary_search_by_key(&line, |it| it.line);
+        Some(&self.functions[at.ok()?])
+    }
+
+    pub fn class(&self, line: u32) -> Option<&Class> {
+        let at = self.classes.binary_search_by_key(&line, |it| it.line);
+        Some(&self.classes[at.ok()?])
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Syntax {
+    pub line: u32,
+    /// Such as "`match` statement".
+    pub feature: Text,
+    /// The minor version of the Python that brought it.
+    pub since: u8,
 }
 
 /// What it does anywhere in its text that makes its names hard to know.
@@ -27,50 +66,122 @@ pub struct DynamicFeatures {
     pub computes_submodules: bool,
     /// It puts another object in its own place in `sys.modules`.
     pub replaces_itself: bool,
-    /// If it serves names on demand: the strings that could be such names, sorted.
+    /// It calls `setattr` with a computed name on something other than `self`, such as one of its classes.
+    pub sets_computed_attributes: bool,
+    /// The same for properties, which are no methods.
+    pub sets_computed_properties: bool,
+    /// It assigns to some class's `__init__`.
+    pub assigns_constructors: bool,
+    /// The strings that could be names which it serves on demand, or which a helper puts into it. They are sorted.
     pub table: Vec<Text>,
-    /// Names that its functions declare `global`.
+    /// Names whose values its functions may change, sorted.
     pub mutable: Vec<Text>,
-    /// Names that it sets on what it has imported.
+    /// Names that it may set on other modules and on classes.
     pub patches: Vec<Text>,
+    /// Names under which it may register modules.
+    pub aliases: Vec<Text>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Function {
-    /// Each with its default, where that is a constant.
-    pub parameters: Vec<(Text, Expression)>,
-    pub positional: usize,
-    /// Few functions are called during an import.
-    packed: Packed,
+    pub line: u32,
+    /// A call of a generator or a coroutine runs none of it yet.
+    pub is_suspended: bool,
+    pub as_decorator: AsDecorator,
+    /// Few functions are ever called.
+    packed: Packed<Definition>,
     #[serde(skip)]
-    body: OnceLock<Block>,
+    unpacked: OnceLock<Box<Definition>>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Definition {
+    pub parameters: Vec<Parameter>,
+    /// Whether whatever comes in its `**` parameter is still there when it passes that on.
+    pub keeps_keywords: bool,
+    /// The class that its annotation names.
+    pub returns: Expression,
+    /// The names that it binds, and that so hide those of its module.
+    pub locals: Vec<Text>,
+    pub body: Block,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Parameter {
+    pub name: Text,
+    pub kind: ParameterKind,
+    /// Only a literal's value is kept.
+    pub default: Option<Expression>,
+    pub annotation: Expression,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum ParameterKind {
+    PositionalOnly,
+    Either,
+    /// `*args`
+    MorePositional,
+    KeywordOnly,
+    /// `**kwargs`
+    MoreKeywords,
+}
+
+/// Whether a function, used as a decorator, leaves the arguments and the members of what it decorates as they are.
+#[derive(Debug, Default, Clone, Copy, Serialize, Deserialize)]
+pub struct AsDecorator {
+    /// As in `@name`.
+    pub is_transparent: bool,
+    /// As in `@name(...)`.
+    pub makes_transparent: bool,
 }
 
 impl Function {
-    pub fn new(parameters: Vec<(Text, Expression)>, positional: usize, body: &Block) -> Self {
+    pub fn new(line: u32, is_suspended: bool, as_decorator: AsDecorator, own: &Definition) -> Self {
         Self {
-            parameters,
-            positional,
-            packed: Packed::new(body),
-            body: OnceLock::new(),
+            line,
+            is_suspended,
+            as_decorator,
+            packed: Packed::new(own),
+            unpacked: OnceLock::new(),
         }
     }
 
-    pub fn body(&self) -> &Block {
-        self.body.get_or_init(|| self.packed.unpack())
+    pub fn definition(&self) -> &Definition {
+        self.unpacked.get_or_init(|| Box::new(self.packed.unpack()))
     }
 }
 
-/// A block in a tenth of its size.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Packed(#[serde(with = "serde_bytes")] Box<[u8]>);
+pub struct Class {
+    pub line: u32,
+    /// In an outline, it defines no method.
+    pub body: Packed<Block>,
+    pub instances: Packed<Instances>,
+}
 
-impl Packed {
-    pub fn new(block: &Block) -> Self {
-        Self(postcard::to_stdvec(block).unwrap_or_default().into())
+/// What a class's methods do to its objects. It is empty in an outline.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Instances {
+    /// Each `self.name = value`.
+    pub attributes: Vec<(Text, Expression)>,
+    /// They get attributes under computed names.
+    pub has_computed_attributes: bool,
+    /// Its `__getattr__` may pass any name on to another object.
+    pub delegates: bool,
+}
+
+/// A value in a tenth of its size.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(bound = "")]
+pub struct Packed<T>(#[serde(with = "serde_bytes")] Box<[u8]>, PhantomData<T>);
+
+impl<T: Serialize + DeserializeOwned + Default> Packed<T> {
+    pub fn new(value: &T) -> Self {
+        let bytes = postcard::to_stdvec(value).unwrap_or_default();
+        Self(bytes.into(), PhantomData)
     }
 
-    pub fn unpack(&self) -> Block {
+    pub fn unpack(&self) -> T {
         postcard::from_bytes(&self.0).unwrap_or_default()
     }
 }
@@ -98,38 +209,63 @@ pub enum Statement {
         names: Vec<Text>,
         value: Expression,
     },
+    Delete(Text),
+    /// `name: type` in a class, which a dataclass takes for a field.
+    Field {
+        name: Text,
+        has_default: bool,
+    },
     /// A loop that writes each of these names into the module's namespace.
     BindEach(Expression),
     /// If this names a table, its contents are no longer known.
     Change(Text),
+    /// `os.environ[name] = ...`, or the like.
+    SetVariable(Text),
     Evaluate(Expression),
     /// Python evaluates these only before 3.14.
     Annotate(Expression),
-    /// `function` is absent if a call of it is not followed.
+    /// The function is the one at the statement's line.
     Define {
         name: Text,
-        function: Option<usize>,
+        decorators: Vec<Decorator>,
     },
-    Class {
-        name: Text,
-        body: Packed,
-    },
+    Class(Box<ClassHead>),
     /// An `else` has the test `True`.
     If(Vec<(Expression, Block)>),
-    TypeChecking {
-        typed: Block,
-        otherwise: Block,
-    },
+    /// It only shows names to type checkers.
+    TypeChecking(Block),
     Try {
         body: Block,
         handlers: Vec<Handler>,
         otherwise: Block,
     },
-    /// It may not run, or may fail unnoticed: a loop, a `match`, a `with`.
-    Perhaps(Block),
+    Loop(Block),
+    /// A `with` whose manager is not known, and so may swallow an exception.
+    Managed(Block),
+    /// A `lazy import`, which only binds names.
+    Deferred(Block),
     Return(Expression),
-    /// With the exception's name.
+    /// With the exception's name, which is empty if it is raised again.
     Raise(Text),
+    /// `break` or `continue`.
+    Leave,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ClassHead {
+    pub name: Text,
+    pub bases: Vec<Expression>,
+    pub metaclass: Option<Expression>,
+    pub decorators: Vec<Decorator>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Decorator {
+    /// The `a.b` of `@a.b` and of `@a.b(c)`.
+    pub name: Expression,
+    pub is_called: bool,
+    /// Its first argument, if that may be a test, as in `@skipif(is_old)`.
+    pub condition: Option<Expression>,
 }
 
 /// How some code imports a module. Of several imports, the greatest counts.
@@ -153,6 +289,8 @@ pub struct Handler {
 pub enum Expression {
     #[default]
     Unknown,
+    /// Some value that tells nothing of what is installed: a number, a list, a loop's item.
+    Data,
     None,
     Bool(bool),
     Int(i64),
@@ -173,6 +311,8 @@ pub enum Expression {
     Bind(Text, Box<Expression>),
     Item(Box<Expression>, usize),
     Prefix(Box<Expression>, usize),
+    Add(Box<[Expression; 2]>),
+    /// The parts of an f-string.
     Join(Vec<Expression>),
     Not(Box<Expression>),
     And(Vec<Expression>),
@@ -180,17 +320,23 @@ pub enum Expression {
     Compare(Box<[Expression; 2]>, Comparison),
     /// The test, and the two values.
     Choice(Box<[Expression; 3]>),
-    /// Each is evaluated, and the result is unknown.
+    /// Each is evaluated, and the result is made from them in some other way.
     Each(Vec<Expression>),
+    /// The part of a comprehension or a lambda that has names of its own, and that may never run.
+    Scoped(Vec<Text>, Box<Expression>),
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Call {
+    pub line: u32,
     pub callee: Expression,
+    /// Those before any `*`.
     pub arguments: Vec<Expression>,
     pub keywords: Vec<(Text, Expression)>,
-    /// It has `*` or `**`, so that which argument goes where is not known.
-    pub is_spread: bool,
+    /// What follows a `*`, and the arguments after it.
+    pub more_arguments: Vec<Expression>,
+    /// What follows a `**`.
+    pub more_keywords: Vec<Expression>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

@@ -13,7 +13,7 @@ use crate::formats::foreign::uv::IndexStrategy;
 use crate::formats::lock::{self, Difference, LockedPackage, Stored};
 use crate::formats::manifest::{self, Manifest, Variant};
 use crate::model::address::Address;
-use crate::model::imports::{Check, OwnSource};
+use crate::model::imports::{Check, OwnCode};
 use crate::model::index_file::{IndexFile, URLS};
 use crate::model::knowledge::projects;
 use crate::model::location::Location;
@@ -60,7 +60,7 @@ pub struct Workspace {
     order: Vec<PackageName>,
     pub files: Arc<ProjectFiles>,
     bases: Memo<String, Result<Arc<Base>>>,
-    own_sources: OnceLock<Arc<Vec<OwnSource>>>,
+    own_code: OnceLock<Result<Arc<OwnCode>>>,
 }
 
 impl Workspace {
@@ -196,15 +196,12 @@ impl Workspace {
         Ok(variants)
     }
 
-    pub fn own_sources(&self) -> Arc<Vec<OwnSource>> {
-        let read = || {
-            if self.manifest.imports.check == Check::Off {
-                Vec::new()
-            } else {
-                own::sources(&self.root)
-            }
-        };
-        self.own_sources.get_or_init(|| Arc::new(read())).clone()
+    pub fn own_code(&self) -> Result<Arc<OwnCode>> {
+        if self.manifest.imports.check == Check::Off {
+            return Ok(Arc::default());
+        }
+        let read = || own::read_folder(&self.root).map(Arc::new);
+        self.own_code.get_or_init(read).clone()
     }
 
     pub fn base(&self, machine: &str) -> Result<Option<Arc<Base>>> {
@@ -266,7 +263,7 @@ impl Workspace {
             notes: Vec::new(),
             order: Vec::new(),
             bases: Memo::default(),
-            own_sources: OnceLock::new(),
+            own_code: OnceLock::new(),
             root,
             manifest,
             store,
@@ -281,7 +278,7 @@ impl Workspace {
     }
 
     pub fn catalog_for(&self, variant: &Variant, request: &mut Request) -> Result<IndexCatalog> {
-        request.imports.sources = self.own_sources();
+        request.imports.own = self.own_code()?;
         request.preferences.order.clone_from(&self.order);
         self.catalog_with(&variant.manifest, self.base(&variant.machine)?, request)
     }

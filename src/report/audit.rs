@@ -17,7 +17,7 @@ use crate::check::Report;
 use crate::formats::foreign::Members;
 use crate::formats::foreign::uv::Outdated;
 use crate::formats::manifest::{self, DEFAULT, Parts};
-use crate::model::finding::Severity;
+use crate::model::finding::{OWN_CODE, Severity};
 use crate::model::target::Target;
 use crate::model::toolchain::NVCC_WHEEL;
 use crate::solve::Refusal;
@@ -89,10 +89,12 @@ impl Audited {
 
     fn errors(&self) -> Vec<String> {
         let mut errors: Vec<String> = self.uninstallable().map(no_file).collect();
-        // One library tells of a pair of packages.
+        // One library tells of a pair of packages. The user's own lines may each need an edit.
         let mut pairs = BTreeSet::new();
         for finding in self.report.of_severity(Severity::Failure) {
-            if pairs.insert(Vec::from_iter(finding.parties())) {
+            if pairs.insert(Vec::from_iter(finding.parties()))
+                || finding.package.name.as_str() == OWN_CODE
+            {
                 errors.push(format!("{}: {}", finding.package, describe(finding)));
             }
         }

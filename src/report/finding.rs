@@ -103,7 +103,11 @@ pub fn are_alike(a: &Finding, b: &Finding) -> bool {
 /// The sentence about the library and, for a symbol, the signatures below it.
 pub fn describe(finding: &Finding) -> String {
     if let Problem::Import(missing) = &finding.problem {
-        return format!("{}{}", sentence(finding), import::details(missing));
+        return format!(
+            "{}{}",
+            sentence(finding),
+            import::details(missing, finding.is_in_own_code())
+        );
     }
     let Problem::Symbol(missing) = &finding.problem else {
         return sentence(finding);
@@ -347,6 +351,7 @@ fn excuse(finding: &Finding) -> String {
         }
         Some(Excuse::Unwitnessed) => " (it may be made at run time)".to_owned(),
         Some(Excuse::OffThePath) => " (the requested packages import without it)".to_owned(),
+        Some(Excuse::MayNotRun) => " (the program may never take that branch)".to_owned(),
         Some(Excuse::OnlyWarns) => String::new(),
         Some(Excuse::Optional) => "; only some features need it".to_owned(),
         Some(Excuse::Undeclared) => finding.counterpart().map_or_else(String::new, |provider| {

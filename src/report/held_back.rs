@@ -163,9 +163,11 @@ pub fn ways_out(why: &Refusal, file: &str) -> Vec<String> {
     if why.unknown_sources().next().is_some() {
         ways.push("lock with --upgrade --build-metadata".to_owned());
     }
-    let is_in_a_package = |finding: &&Finding| !matches!(&finding.problem, Problem::Import(missing) if missing.chain.len() == 1 && missing.is_optional);
+    if let Some(own) = conflicts(why).find(|finding| finding.is_in_own_code()) {
+        ways.push(format!("edit {}", own.library));
+    }
     let finding = conflicts(why)
-        .filter(is_in_a_package)
+        .filter(|finding| !finding.is_in_own_code())
         .max_by_key(|finding| &finding.package.version);
     ways.extend(finding.map(|finding| {
         if matches!(&finding.problem, Problem::Import(missing) if matches!(missing.want, Want::Compiler { .. })) {

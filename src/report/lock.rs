@@ -11,16 +11,24 @@ use super::finding::{FindingJson, history, summaries, warnings};
 use super::held_back;
 use super::message::Message;
 use super::refusal::{advice, refused};
+use crate::base::error::Error;
 use crate::base::text;
 use crate::formats::lock::{Lock, LockedTarget};
 use crate::formats::manifest::Manifest;
-use crate::model::finding::{Finding, Severity};
+use crate::model::finding::{Finding, OWN_CODE, Severity};
 use crate::model::target::Target;
 use crate::repair::Fix;
 use crate::solve::{HeldBack, Refusal};
 
 pub const SHARED_CACHE_FAILED: &str =
     "note: the shared cache did not answer, so wheels were read from their indexes";
+
+pub const OWN_CODE_HAS_CHANGED: &str =
+    "the locked versions no longer served the project's own code, so they were solved again";
+
+pub fn own_code_unchecked(error: &Error) -> String {
+    format!("the lock was not checked against the project's own code: {error}")
+}
 
 /// A lock, with what is worth telling of how it was found. That is about the search, so it stays out of the file.
 pub struct Locked {
@@ -79,6 +87,23 @@ impl Locked {
             self.cautions.clone(),
         ]
         .concat()
+    }
+
+    /// Those that `stored` does not have. They are told, and change no lock.
+    pub fn warnings_of_own_code_beyond(&self, stored: &Lock) -> Vec<String> {
+        self.lock.per_target(|target| {
+            let is_new = |finding: &&Finding| {
+                finding.package.name.as_str() == OWN_CODE
+                    && stored
+                        .targets
+                        .iter()
+                        .all(|it| !it.findings.contains(finding))
+            };
+            warnings(
+                &Vec::from_iter(target.findings.iter().filter(is_new).cloned()),
+                false,
+            )
+        })
     }
 
     pub fn headline(&self, stats: &Stats, took: Duration) -> String {

@@ -243,6 +243,8 @@ fn step_text(step: &Step, in_full: bool, target: &Target) -> String {
                         .map(|provider| format!(" with {provider}"));
                     let verb = if missing.want.is_preference() {
                         "was not built to go"
+                    } else if missing.is_from_own_code {
+                        "does not run"
                     } else {
                         "does not import"
                     };

@@ -48,6 +48,12 @@ impl<'a> Solver<'a> {
         }
     }
 
+    /// Whether the user's own code has ruled out any stack so far.
+    pub fn blames_own_code(&self) -> bool {
+        let mut lessons = self.learned.lessons.iter();
+        lessons.any(|lesson| lesson.cause.is_from_own_code())
+    }
+
     pub fn catalog(&self) -> &'a dyn Catalog {
         self.catalog
     }

@@ -28,10 +28,12 @@ pub enum Bucket {
     Device,
     Python,
     Settings,
+    /// Each key covers all that its verdict rests on, and the version of stacklock.
+    Verdicts,
 }
 
 impl Bucket {
-    const ALL: [Self; 7] = [
+    const ALL: [Self; 8] = [
         Self::Pages,
         Self::Identities,
         Self::Metadata,
@@ -39,6 +41,7 @@ impl Bucket {
         Self::Device,
         Self::Python,
         Self::Settings,
+        Self::Verdicts,
     ];
 
     fn folder(self) -> &'static str {
@@ -48,8 +51,9 @@ impl Bucket {
             Self::Metadata => "metadata-v3",
             Self::Facts => "facts-v4",
             Self::Device => "device-v3",
-            Self::Python => "python-v10",
+            Self::Python => "python-v12",
             Self::Settings => "settings-v1",
+            Self::Verdicts => "verdicts-v1",
         }
     }
 

@@ -1,33 +1,81 @@
-//! The user's own Python files.
+//! The user's own Python files and notebooks.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
+use xxhash_rust::xxh3::xxh3_128;
+
+use crate::base::error::{Error, Result};
+use crate::base::sync::parallel_map;
 use crate::base::{limits, paths, text};
 use crate::extract::python;
-use crate::model::imports::OwnSource;
-use crate::model::python::Text;
+use crate::formats::foreign::script::Block;
+use crate::model::imports::{OwnCode, OwnSource};
+use crate::model::python::{Detail, Text};
 
+/// Tools write to these. One that is a Python package, or lies in one, is the user's all the same.
 const BUILD_FOLDERS: [&str; 4] = ["build", "dist", "node_modules", "site-packages"];
+/// A folder with one of these is an environment, a cache, or another project that its own lock speaks for.
+const SIGNS_OF_OTHERS: [&str; 11] = [
+    "pyvenv.cfg",
+    "conda-meta",
+    "CACHEDIR.TAG",
+    "stack.toml",
+    "stack.lock",
+    "uv.lock",
+    "pylock.toml",
+    "poetry.lock",
+    "pdm.lock",
+    "Pipfile.lock",
+    "pixi.lock",
+];
 
-/// Those under `root`, apart from what git ignores, environments, caches and other projects with a lock of their own.
-/// A file that is no valid Python is its author's concern, and is passed over.
-pub fn sources(root: &Path) -> Vec<OwnSource> {
-    let is_foreign = |entry: &ignore::DirEntry| {
-        let has = |name: &&str| entry.path().join(name).exists();
-        entry.file_type().is_some_and(|kind| kind.is_dir())
-            && (BUILD_FOLDERS.iter().any(|name| entry.file_name() == *name)
-                || [
-                    "pyvenv.cfg",
-                    "conda-meta",
-                    "CACHEDIR.TAG",
-                    "stack.toml",
-                    "stack.lock",
-                ]
-                .iter()
-                .any(has))
-    };
+/// What became of one file.
+#[derive(Default)]
+struct Outcome {
+    source: Option<OwnSource>,
+    /// Why it, or a part of it, is not checked.
+    gap: Option<String>,
+    digest: u128,
+}
+
+/// All under `root`, apart from what git ignores, environments, caches, other projects and scripts with their own
+/// dependencies.
+pub fn read_folder(root: &Path) -> Result<OwnCode> {
+    let mut code = OwnCode::default();
+    let paths = Vec::from_iter(list(root, &mut code.unread)?);
+    let outcomes = parallel_map(&paths, 4, |path| Ok(read(root, path, false)))?;
+    for (path, outcome) in paths.iter().zip(outcomes) {
+        add(&mut code, path, outcome);
+    }
+    Ok(code)
+}
+
+/// One script that has its own dependencies.
+pub fn read_script(path: &Path) -> OwnCode {
+    let mut code = OwnCode::default();
+    let folder = Path::new(".").join(path).with_file_name("");
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    add(&mut code, &name, read(&folder, &name, true));
+    for neighbour in super::files::children(&folder) {
+        let stem = neighbour.file_stem().unwrap_or_default().to_string_lossy();
+        code.names.insert(stem.into());
+    }
+    code
+}
+
+fn add(code: &mut OwnCode, path: &str, outcome: Outcome) {
+    code.names
+        .extend(path.split('/').map(|part| Text::from(text::stem(part))));
+    code.sources.extend(outcome.source);
+    code.unread
+        .extend(outcome.gap.map(|reason| (path.to_owned(), reason)));
+    let so_far = [code.digest, outcome.digest, xxh3_128(path.as_bytes())];
+    code.digest = xxh3_128(so_far.map(u128::to_le_bytes).as_flattened());
+}
+
+fn list(root: &Path, unread: &mut Vec<(String, String)>) -> Result<BTreeSet<String>> {
     let mut walker = ignore::WalkBuilder::new(root);
     // What differs between two checkouts must not change the lock.
     walker
@@ -35,61 +83,121 @@ pub fn sources(root: &Path) -> Vec<OwnSource> {
         .git_global(false)
         .git_exclude(false)
         .parents(false)
-        .sort_by_file_name(Ord::cmp);
-    let entries = walker
-        .filter_entry(move |entry| !is_foreign(entry))
-        .build()
-        .flatten()
-        .take(20 * limits::OWN_SOURCES);
-    let files = entries.filter(|entry| {
-        entry.file_type().is_some_and(|kind| kind.is_file())
-            && super::files::has_extension(entry.path(), "py")
-    });
-    let paths: BTreeSet<String> = files
-        .take(limits::OWN_SOURCES)
-        .map(|entry| {
-            paths::relative(entry.path(), root)
-                .to_string_lossy()
-                .into_owned()
-        })
-        .collect();
-    let mut by_folder: BTreeMap<&str, Arc<BTreeSet<Text>>> = BTreeMap::new();
-    let mut sources = Vec::new();
-    for path in &paths {
-        let neighbours = by_folder
-            .entry(text::folder(path))
-            .or_insert_with_key(|folder| Arc::new(neighbours(folder, &paths)));
-        let is_small = std::fs::metadata(root.join(path))
-            .is_ok_and(|about| about.len() <= limits::PYTHON_BYTES);
-        if let Some(Ok(module)) = is_small
-            .then(|| std::fs::read(root.join(path)).ok())
-            .flatten()
-            .map(|bytes| python::read(&bytes))
-        {
-            sources.push(OwnSource {
-                path: path.clone(),
-                module: Arc::new(module),
-                neighbours: neighbours.clone(),
-            });
+        .follow_links(true)
+        .filter_entry(|entry| {
+            !entry.file_type().is_some_and(|it| it.is_dir()) || is_own_folder(entry)
+        });
+    let mut found = BTreeSet::new();
+    for (count, entry) in walker.build().enumerate() {
+        if count > limits::OWN_ENTRIES {
+            return Err(too_many(limits::OWN_ENTRIES, "files"));
+        }
+        let relative = |path: &Path| paths::relative(path, root).to_string_lossy().into_owned();
+        match entry {
+            Ok(entry)
+                if entry.file_type().is_some_and(|it| it.is_file()) && is_code(entry.path()) =>
+            {
+                found.insert(relative(entry.path()));
+            }
+            Err(error) => {
+                if let Some(path) = forbidden(&error) {
+                    unread.push((relative(path), "it cannot be opened".to_owned()));
+                }
+            }
+            Ok(_) => {}
+        }
+        if found.len() > limits::OWN_SOURCES {
+            return Err(too_many(limits::OWN_SOURCES, "Python files and notebooks"));
         }
     }
-    sources
+    unread.sort();
+    Ok(found)
 }
 
-/// Any folder on the way to a file may be on Python's path, unless it is a package.
-fn neighbours(folder: &str, paths: &BTreeSet<String>) -> BTreeSet<Text> {
-    let ancestors = folder
-        .match_indices('/')
-        .map(|(end, _)| &folder[..end])
-        .chain([folder, "src"])
-        .map(|folder| format!("{folder}/"));
-    let starts = ancestors
-        .filter(|start| !paths.contains(&format!("{start}__init__.py")))
-        .chain([String::new()]);
-    let names = starts.flat_map(|start| {
-        paths
-            .iter()
-            .filter_map(move |path| path.strip_prefix(&start)?.split(['/', '.']).next())
-    });
-    names.map(Text::from).collect()
+/// A link that leads nowhere, or in a circle, hides no code.
+fn forbidden(error: &ignore::Error) -> Option<&Path> {
+    match error {
+        ignore::Error::WithDepth { err, .. } => forbidden(err),
+        ignore::Error::WithPath { path, err } => {
+            (err.io_error()?.kind() == std::io::ErrorKind::PermissionDenied).then_some(path)
+        }
+        _ => None,
+    }
+}
+
+fn too_many(limit: usize, what: &str) -> Error {
+    Error::input(format!(
+        "the project has more than the limit of {limit} {what}"
+    ))
+    .with_hint("list the folders that hold no code of yours in .gitignore or .ignore")
+}
+
+fn is_code(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|it| it == "py" || it == "ipynb")
+}
+
+/// A link to a folder mostly leads to data, so it is followed only to a package.
+fn is_own_folder(entry: &ignore::DirEntry) -> bool {
+    let folder = entry.path();
+    let is_package = |folder: &Path| folder.join("__init__.py").is_file();
+    if entry.path_is_symlink() && !is_package(folder) {
+        return false;
+    }
+    if BUILD_FOLDERS.iter().any(|name| entry.file_name() == *name) {
+        return is_package(folder) || folder.parent().is_some_and(is_package);
+    }
+    !SIGNS_OF_OTHERS
+        .iter()
+        .any(|name| folder.join(name).exists())
+}
+
+fn read(root: &Path, path: &str, is_the_script: bool) -> Outcome {
+    let is_notebook = path.ends_with(".ipynb");
+    let limit = if is_notebook {
+        limits::NOTEBOOK_BYTES
+    } else {
+        limits::PYTHON_BYTES
+    };
+    let mut outcome = Outcome::default();
+    let file = root.join(path);
+    if std::fs::metadata(&file).is_ok_and(|about| about.len() > limit) {
+        outcome.gap = Some(format!("it is larger than {} MiB", limit >> 20));
+        return outcome;
+    }
+    let Ok(bytes) = std::fs::read(file) else {
+        outcome.gap = Some("it cannot be opened".to_owned());
+        return outcome;
+    };
+    outcome.digest = xxh3_128(&bytes);
+    if !is_notebook && !is_the_script && has_own_dependencies(&bytes) {
+        return outcome;
+    }
+    let read = if is_notebook {
+        python::read_notebook(&bytes).map(|notebook| {
+            if !notebook.unread_cells.is_empty() {
+                let cells = text::join(&notebook.unread_cells, ", ");
+                outcome.gap = Some(format!("cell {cells} is not valid Python"));
+            }
+            (notebook.module, notebook.cell_starts)
+        })
+    } else {
+        python::read(&bytes, Detail::Whole).map(|module| (module, Vec::new()))
+    };
+    match read {
+        Ok((module, cell_starts)) => {
+            outcome.source = Some(OwnSource {
+                path: path.to_owned(),
+                module: Arc::new(module),
+                cell_starts,
+            });
+        }
+        Err(reason) => outcome.gap = Some(reason),
+    }
+    outcome
+}
+
+fn has_own_dependencies(bytes: &[u8]) -> bool {
+    memchr::memmem::find(bytes, b"# /// script").is_some()
+        && Block::find(&String::from_utf8_lossy(bytes)).is_some()
 }

@@ -11,6 +11,19 @@ pub trait Code: Send + Sync {
     /// The module, or why it is not checked. With `will_run`, what it imports will be asked for next.
     fn module(&self, file: &InstalledFile, will_run: bool) -> Result<Result<Arc<Module>, String>>;
 
+    /// The same, with its methods.
+    fn whole_module(&self, file: &InstalledFile) -> Result<Result<Arc<Module>, String>> {
+        self.module(file, false)
+    }
+
+    /// A hint: `whole_module` will be asked for.
+    fn expect_whole(&self, _file: &InstalledFile) {}
+
+    /// The folders that a `.pth` file puts on Python's path.
+    fn path_folders(&self, _file: &InstalledFile) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
     /// A hint: a name will be searched for in this module, and in all that it imports `*` from.
     fn expect_search(&self, _file: &InstalledFile) {}
 

@@ -55,7 +55,7 @@ fn the_environments_folder_itself_is_never_moved_or_made_anew() {
     project
         .shell("sh install.sh volume/env; rm volume/env/.stacklock; INSTALLER=pip sh install.sh volume/env")
         .exits(0);
-    index.publish(&python("app", "2", "raise SystemError"));
+    index.publish(&python("app", "2", "1 / 0"));
     project
         .shell("$SL lock --upgrade; $SL export -o install.sh; sh install.sh volume/env")
         .exits(1)

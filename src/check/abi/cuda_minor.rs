@@ -1,14 +1,14 @@
 //! Some of torch's companions raise on import unless they were built for torch's very CUDA version.
 
-use crate::check::python::machine::Machine;
 use crate::check::python::need::Need;
 use crate::check::python::value::Value;
+use crate::check::python::walker::Walker;
 use crate::model::imports::Want;
 use crate::model::target::CudaVersion;
 use crate::stack::PackageId;
 
-pub fn need(machine: &mut Machine<'_>, id: PackageId) -> Option<Need> {
-    let site = machine.site;
+pub fn need(walker: &mut Walker<'_>, id: PackageId) -> Option<Need> {
+    let site = walker.site;
     let package = site.package(id);
     if !site
         .knowledge
@@ -18,8 +18,8 @@ pub fn need(machine: &mut Machine<'_>, id: PackageId) -> Option<Need> {
         return None;
     }
     let torch = site.named("torch")?;
-    let own = cuda_of(machine, id)?;
-    if own == cuda_of(machine, torch)? {
+    let own = cuda_of(walker, id)?;
+    if own == cuda_of(walker, torch)? {
         return None;
     }
     let file = format!("{}/version.py", package.name);
@@ -34,13 +34,13 @@ pub fn need(machine: &mut Machine<'_>, id: PackageId) -> Option<Need> {
 }
 
 /// The CUDA version in a package's `version.py`, which PyPI leaves out of the file's name.
-fn cuda_of(machine: &mut Machine<'_>, id: PackageId) -> Option<CudaVersion> {
-    let package = machine.site.package(id);
+fn cuda_of(walker: &mut Walker<'_>, id: PackageId) -> Option<CudaVersion> {
+    let package = walker.site.package(id);
     let main = package.facts.main_module(package.name.as_str())?;
     let mut version = package.version.to_string();
-    if let Some(module) = machine.module(&format!("{main}.version")) {
-        machine.skim(module);
-        if let Some(stated) = machine.modules[module.0]
+    if let Some(module) = walker.module(&format!("{main}.version")) {
+        walker.skim(module);
+        if let Some(stated) = walker.modules[module.0]
             .bound
             .names
             .get("__version__")

@@ -1,8 +1,8 @@
 //! A module that was built for NumPy 1 does not import beside NumPy 2.
 
 use crate::base::text;
-use crate::check::python::machine::Machine;
 use crate::check::python::site::starting_with;
+use crate::check::python::walker::Walker;
 use crate::model::facts::{Library, WheelFacts};
 use crate::model::imports::Want;
 use crate::stack::PackageId;
@@ -23,8 +23,8 @@ pub fn has_numpy_2(facts: &WheelFacts) -> bool {
 
 /// For a compiled module that is about to load. A wheel's modules are all built against one NumPy, so the first that
 /// tells settles it.
-pub fn check(machine: &mut Machine<'_>, owner: PackageId, path: &str) {
-    let site = machine.site;
+pub fn check(walker: &mut Walker<'_>, owner: PackageId, path: &str) {
+    let site = walker.site;
     let package = site.package(owner);
     let numpy = site
         .named("numpy")
@@ -40,7 +40,7 @@ pub fn check(machine: &mut Machine<'_>, owner: PackageId, path: &str) {
     let may_clash = (numpy.is_some() || site.is_partial)
         && numpy != Some(owner)
         && site.target.python.minor <= LAST_PYTHON_OF_NUMPY_1;
-    if !may_use_it || !may_clash || machine.knows_numpy_of.contains(&owner) {
+    if !may_use_it || !may_clash || walker.knows_numpy_of.contains(&owner) {
         return;
     }
     let Some(code) = &package.code else { return };
@@ -63,14 +63,14 @@ pub fn check(machine: &mut Machine<'_>, owner: PackageId, path: &str) {
         if !is_loaded || !could_import_numpy(&file.library) {
             continue;
         }
-        let strings = machine
+        let strings = walker
             .unless_faulty(code.extension_strings(&file.path, budget))
             .flatten();
         if let Some(major) = strings.and_then(|strings| strings.numpy) {
-            machine.knows_numpy_of.insert(owner);
-            machine.frame().line = 0;
+            walker.knows_numpy_of.insert(owner);
+            walker.frame().line = 0;
             if major == 1 {
-                machine.need(Want::NumPy1, numpy);
+                walker.need(Want::NumPy1, Vec::from_iter(numpy));
             }
             return;
         }

@@ -6,20 +6,21 @@ use super::{compiler, cuda_minor, cython, headers, numpy, protobuf};
 use crate::base::error::Result;
 use crate::base::pep::Specifier;
 use crate::base::sync::parallel_map;
-use crate::check::python::machine::Machine;
+use crate::check::python::Mode;
 use crate::check::python::need::Need;
 use crate::check::python::site::Found;
 use crate::check::python::value::{ModuleId, Value};
+use crate::check::python::walker::Walker;
 use crate::model::imports::Want;
 use crate::stack::PackageId;
 
 /// What the packages that a walk has imported need of each other's builds.
 pub fn needs_of_builds(
-    machine: &mut Machine<'_>,
+    walker: &mut Walker<'_>,
     imported: &BTreeSet<PackageId>,
 ) -> Result<Vec<Need>> {
-    let site = machine.site;
-    let uses = &machine.walk.uses;
+    let site = walker.site;
+    let uses = &walker.walk.uses;
     let compiled: Vec<PackageId> = imported
         .iter()
         .copied()
@@ -33,15 +34,15 @@ pub fn needs_of_builds(
     let mut needs = compiler::needs(site);
     needs.extend(of_libraries.into_iter().flatten());
     for &id in imported {
-        needs.extend(cuda_minor::need(machine, id));
+        needs.extend(cuda_minor::need(walker, id));
     }
     Ok(needs)
 }
 
-impl Machine<'_> {
+impl Walker<'_> {
     /// For a module that is about to run.
     pub fn apply_rules(&mut self, id: ModuleId) {
-        if !self.is_certain() {
+        if !self.is_checking() || self.mode() != Mode::Runs {
             return;
         }
         let site = self.site;
@@ -76,9 +77,11 @@ impl Machine<'_> {
 
     fn refuse(&mut self, project: &str, refused: Specifier) {
         if let Some(provider) = self.site.named(project)
+            && self.mode() == Mode::Runs
+            && !self.caught.is_any()
             && refused.contains(&self.site.package(provider).version)
         {
-            self.need(Want::OtherVersion { refused }, Some(provider));
+            self.need(Want::OtherVersion { refused }, vec![provider]);
         }
     }
 }

@@ -99,7 +99,11 @@ impl ReleaseHistory<'_> {
         let want = Want::Module {
             module: module.to_owned(),
         };
-        Ok(self.ask_release(release, &want)? == Presence::Submodule)
+        let alone = Self {
+            stack: &[],
+            ..*self
+        };
+        Ok(alone.ask_release(release, &want)? == Presence::Submodule)
     }
 
     /// Without a day, the oldest release that fits is taken.
@@ -132,7 +136,7 @@ impl ReleaseHistory<'_> {
     }
 }
 
-fn is_named_like(project: &PackageName, module: &str) -> bool {
+pub fn is_named_like(project: &PackageName, module: &str) -> bool {
     letters(project.as_str()).contains(&letters(module))
 }
 

@@ -5,5 +5,6 @@ mod libraries;
 mod pairs;
 mod witness;
 
+pub use former::is_named_like;
 pub use pairs::Pairing;
 pub use witness::ReleaseHistory;

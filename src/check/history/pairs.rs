@@ -69,7 +69,7 @@ impl ReleaseHistory<'_> {
         let mut needs =
             python::walk(&Site::alone(&package, self.target, self.knowledge), &starts)?.needs;
         needs.retain(|need| {
-            !need.is_optional
+            !need.is_optional()
                 && providers
                     .iter()
                     .any(|provider| is_asked_of(&need.want, provider))
@@ -95,7 +95,7 @@ impl ReleaseHistory<'_> {
                     if !has_witness.contains_key(want) {
                         let is_proven = *want == Want::NumPy1
                             || self
-                                .witness(Some(&user.package), provider, want, seen)?
+                                .witness(Some(&user.package), provider, need, seen)?
                                 .is_some();
                         has_witness.insert(want, is_proven);
                     }

@@ -7,7 +7,7 @@ use crate::base::error::{Kind, Result};
 use crate::base::pep::{PackageName, Specifier, Version, same_release};
 use crate::base::{limits, text};
 use crate::check::policy::Policy;
-use crate::check::python::{Package, Presence, Probe, Site};
+use crate::check::python::{Need, Package, Presence, Probe, Reached, Site};
 use crate::check::releases::Releases;
 use crate::model::imports::Want;
 use crate::model::knowledge::Knowledge;
@@ -29,6 +29,8 @@ pub struct ReleaseHistory<'a> {
     pub releases: &'a dyn Releases,
     pub target: &'a Target,
     pub knowledge: &'a Knowledge,
+    /// The packages beside which a release is asked, since its modules may pass on their names and derive from their classes.
+    pub stack: &'a [Package],
 }
 
 impl<'a> ReleaseHistory<'a> {
@@ -37,6 +39,7 @@ impl<'a> ReleaseHistory<'a> {
             releases,
             target: policy.target,
             knowledge: policy.knowledge,
+            stack: &[],
         }
     }
 
@@ -53,7 +56,24 @@ impl<'a> ReleaseHistory<'a> {
     }
 
     pub fn ask(&self, package: &Package, want: &Want) -> Result<Presence> {
-        Probe::new(&Site::alone(package, self.target, self.knowledge)).ask(want)
+        self.probe(package, |probe| probe.ask(want))
+    }
+
+    fn probe<T>(&self, package: &Package, ask: impl FnOnce(&mut Probe<'_>) -> T) -> T {
+        if self.stack.is_empty() {
+            return ask(&mut Probe::new(&Site::alone(
+                package,
+                self.target,
+                self.knowledge,
+            )));
+        }
+        let others = self.stack.iter().filter(|other| other.name != package.name);
+        let packages = Vec::from_iter([package].into_iter().chain(others).cloned());
+        ask(&mut Probe::new(&Site::new(
+            &packages,
+            self.target,
+            self.knowledge,
+        )))
     }
 
     /// An old file that is broken or gone tells nothing.
@@ -86,7 +106,7 @@ impl<'a> ReleaseHistory<'a> {
         &self,
         consumer: Option<&Package>,
         provider: &Package,
-        want: &Want,
+        need: &Need,
         seen: Presence,
     ) -> Result<Option<Arc<Candidate>>> {
         let mut allowed = Specifier::default();
@@ -104,9 +124,26 @@ impl<'a> ReleaseHistory<'a> {
             .iter()
             .filter(|release| allowed.contains(&release.version))
             .collect();
+        // A line in a function that failed on the day of its own release is kept from running in some way that is not seen.
+        let is_in_a_call = matches!(need.reached, Reached::Called | Reached::MayBeCalled);
+        let is_dated = day.is_some() && has_dates(&releases);
         for release in worth_asking(&releases, day, &provider.version) {
-            if is_proof(self.ask_release(release, want)?, seen) {
+            let is_own = same_release(&release.version, &provider.version);
+            let is_later = release.version > provider.version;
+            if is_in_a_call && is_dated && is_own
+                || need.reached == Reached::MayBeCalled && is_later
+            {
+                break;
+            }
+            if is_own {
+                continue;
+            }
+            let witnessed = self.ask_release(release, &need.want)?;
+            if is_proof(witnessed, seen) {
                 return Ok(Some(release.clone()));
+            }
+            if is_in_a_call && is_dated && witnessed == seen {
+                break;
             }
         }
         Ok(None)
@@ -150,7 +187,7 @@ impl<'a> ReleaseHistory<'a> {
     /// Whether a release shows more of what is wanted than the one that showed `seen`.
     pub fn may_have(&self, release: &Candidate, want: &Want, seen: Presence) -> Result<bool> {
         let presence = self.ask_release(release, want)?;
-        Ok(presence != Presence::Absent && presence != seen)
+        Ok(![Presence::Absent, Presence::Unlisted, seen].contains(&presence))
     }
 
     /// A name that is like the wanted one, and that the release with the wanted one did not have.
@@ -166,7 +203,19 @@ impl<'a> ReleaseHistory<'a> {
     }
 
     fn names_in(&self, package: &Package, module: &str) -> BTreeSet<Text> {
-        Probe::new(&Site::alone(package, self.target, self.knowledge)).names_in(module)
+        self.probe(package, |probe| probe.names_in(module))
+    }
+
+    /// A function's parameters in a release that has what is wanted, and in the provider's.
+    pub fn signatures(
+        &self,
+        provider: &Package,
+        having: &Candidate,
+        want: &Want,
+    ) -> Option<[Vec<String>; 2]> {
+        let now = self.probe(provider, |probe| probe.parameters(want))?;
+        let before = self.probe(&self.open(having).ok()?, |probe| probe.parameters(want))?;
+        Some([before, now])
     }
 }
 
@@ -196,11 +245,14 @@ fn shared_parts(a: &Version, b: &Version) -> usize {
         .count()
 }
 
-/// Where names are made at run time, only a file of its own is proof.
+/// Where names are made at run time, only a file of its own is proof. Where they are listed, so is the same list.
 pub fn is_proof(witnessed: Presence, seen: Presence) -> bool {
     matches!(
         (witnessed, seen),
-        (Presence::Submodule, Presence::Absent | Presence::Open)
+        (
+            Presence::Submodule,
+            Presence::Absent | Presence::Open | Presence::Unlisted
+        ) | (Presence::Listed, Presence::Absent | Presence::Unlisted)
             | (Presence::Named, Presence::Absent)
     )
 }
@@ -211,13 +263,12 @@ fn worth_asking<'r>(
     day: Option<i64>,
     own: &Version,
 ) -> Vec<&'r Arc<Candidate>> {
-    let (Some(first), Some(last)) = (releases.first(), releases.last()) else {
+    if releases.is_empty() {
         return Vec::new();
-    };
+    }
     let mut places = Vec::new();
-    // A mirror may stamp all its files with the day on which it was filled.
     if let Some(day) = day
-        && first.file.uploaded != last.file.uploaded
+        && has_dates(releases)
     {
         for days in DAYS_BACK {
             let until = day - days * DAY;
@@ -230,17 +281,19 @@ fn worth_asking<'r>(
     }
     if places.is_empty() {
         let own_place = releases.partition_point(|release| release.version < *own);
-        places.push(releases.len() - 1);
         places
             .extend((0..limits::WITNESSES - 2).filter_map(|step| own_place.checked_sub(1 << step)));
         if own_place > 0 {
             places.push(0);
         }
+        places.push(releases.len() - 1);
     }
     places.dedup();
-    places
-        .into_iter()
-        .map(|at| releases[at])
-        .filter(|release| !same_release(&release.version, own))
-        .collect()
+    places.into_iter().map(|at| releases[at]).collect()
+}
+
+/// A mirror may stamp all its files with the day on which it was filled.
+fn has_dates(releases: &[&Arc<Candidate>]) -> bool {
+    let uploaded = |release: Option<&&Arc<Candidate>>| release.and_then(|it| it.file.uploaded);
+    uploaded(releases.first()) != uploaded(releases.last())
 }

@@ -1,20 +1,24 @@
-//! Python's `import`, on paper: what would one package's code need of another's, and not find?
+//! Python on paper: what would the program, or one package's code, need of a package and not find?
 //!
-//! The walk runs each module's top level with values that are mostly unknown, and follows only what is
-//! sure to run. What it finds are suspicions, since names can be made at run time. `docs/imports.md` has the rules.
+//! The job is split as a linker splits it. `surface` tells what a module provides, `uses` goes through code to find what
+//! it takes from others, and `reach` decides which code that is. What they find are suspicions, since names can be made
+//! at run time. `probe` then asks other releases. `docs/imports.md` has the rules.
 
-mod builtins;
-mod evaluate;
-mod execute;
-mod hooks;
-mod importing;
-pub(super) mod machine;
-mod names;
+mod flow;
 pub(super) mod need;
+mod own;
+mod probe;
+mod reach;
 pub(super) mod site;
+mod surface;
+mod uses;
 pub(super) mod value;
 mod walk;
+pub(super) mod walker;
+mod work;
 
-pub use need::{Need, Presence};
+pub(super) use flow::Mode;
+pub use need::{Need, Presence, Reached};
+pub use probe::Probe;
 pub use site::{Package, Site};
-pub use walk::{Probe, extensions_at_import, walk};
+pub use walk::{extensions_at_import, walk};

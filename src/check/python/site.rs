@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
+use ruff_python_stdlib::sys::is_known_standard_library;
 use rustc_hash::FxHashMap;
 
 use crate::base::pep::{PackageName, Requirement, Version};
 use crate::base::text;
 use crate::model::facts::{InstalledFile, WheelFacts};
 use crate::model::finding::Party;
+use crate::model::imports::OwnSource;
 use crate::model::knowledge::Knowledge;
+use crate::model::knowledge::python::library_has;
 use crate::model::target::Target;
 use crate::stack::{Code, PackageId};
 
@@ -45,6 +48,8 @@ pub struct Site<'a> {
     by_top_name: FxHashMap<&'a str, Vec<PackageId>>,
     /// The packages with a `.pth` file.
     path_extenders: Vec<PackageId>,
+    /// The folders that those files put on Python's path, each with a final slash.
+    more_roots: Vec<(PackageId, String)>,
 }
 
 #[derive(Clone, Copy)]
@@ -55,12 +60,15 @@ pub enum Found<'a> {
     Namespace(Option<PackageId>),
     /// It is there, and cannot be looked into.
     Opaque(Option<PackageId>),
+    /// A file of the user's, or a folder of such files.
+    Own(Option<&'a OwnSource>),
 }
 
 impl<'a> Site<'a> {
     pub fn new(packages: &'a [Package], target: &'a Target, knowledge: &'a Knowledge) -> Self {
         let mut by_top_name: FxHashMap<&str, Vec<PackageId>> = FxHashMap::default();
         let mut path_extenders = Vec::new();
+        let mut more_roots = Vec::new();
         for (package, id) in packages.iter().zip((0..).map(PackageId)) {
             let mut rest = &package.facts.files[..];
             while let Some(file) = rest.first() {
@@ -75,6 +83,9 @@ impl<'a> Site<'a> {
                     && package.name.as_str() != "setuptools"
                 {
                     path_extenders.push(id);
+                    let code = package.code.iter();
+                    let folders = code.flat_map(|code| code.path_folders(file).unwrap_or_default());
+                    more_roots.extend(folders.map(|folder| (id, format!("{folder}/"))));
                 }
                 rest = &rest[folder
                     .map_or(1, |folder| {
@@ -91,6 +102,7 @@ impl<'a> Site<'a> {
             is_called_off: &|| false,
             by_top_name,
             path_extenders,
+            more_roots,
         }
     }
 
@@ -123,51 +135,61 @@ impl<'a> Site<'a> {
 
     pub fn is_standard(&self, module: &str) -> bool {
         let top = text::stem(module);
+        let python = self.target.python;
         top.starts_with("__")
-            || ruff_python_stdlib::sys::is_known_standard_library(
-                self.target.python.minor.min(14),
-                top,
-            )
+            || library_has(top, python.minor)
+                .unwrap_or_else(|| is_known_standard_library(python.minor.min(14), top))
     }
 
     pub fn find(&self, module: &str) -> Option<Found<'a>> {
-        let (path, mut folders) = (module.replace('.', "/"), Vec::new());
-        let [folder, as_package, as_module] =
-            ["/", "/__init__.", "."].map(|end| [&path, end].concat());
-        for &id in self
-            .by_top_name
-            .get(text::stem(module))
-            .into_iter()
-            .flatten()
-        {
+        let path = module.replace('.', "/");
+        let in_site = self
+            .sharing_top_of(module)
+            .iter()
+            .map(|id| (*id, path.clone()));
+        let further = self
+            .more_roots
+            .iter()
+            .map(|(id, root)| (*id, format!("{root}{path}")));
+        let mut folders = Vec::new();
+        for (id, path) in in_site.chain(further) {
             let package = self.package(id);
-            if package.code.is_none() {
+            let Some(code) = &package.code else {
                 return Some(Found::Opaque(Some(id)));
-            }
+            };
             // One search among all files serves for the three that follow.
             let near = starting_with(&package.facts.files, &path);
-            if let Some(found) = [&as_package, &as_module]
-                .iter()
-                .find_map(|start| module_file(near, id, start))
+            let [folder, as_package, as_module] =
+                ["/", "/__init__.", "."].map(|end| [&path, end].concat());
+            if let Some(found) =
+                module_file(near, id, &as_package).or_else(|| module_file(near, id, &as_module))
             {
                 return Some(found);
             }
-            if package.code.as_ref().is_some_and(|code| code.builds_more()) {
+            if code.builds_more() {
                 return Some(Found::Opaque(Some(id)));
             }
-            // A folder of data, or one that an uninstall left, imports too. Nothing counts on that.
-            folders.extend(
-                starting_with(near, &folder)
-                    .iter()
-                    .any(|file| is_code(&file.path))
-                    .then_some(id),
-            );
+            // A folder of data imports too. At the top level, nothing counts on that.
+            let is_inner = module.contains('.');
+            if starting_with(near, &folder)
+                .iter()
+                .any(|file| is_inner || is_code(&file.path))
+            {
+                folders.push(id);
+            }
         }
         match folders[..] {
             [] => self.built_later(module).map(|id| Found::Opaque(Some(id))),
             [only] => Some(Found::Namespace(Some(only))),
             _ => Some(Found::Namespace(None)),
         }
+    }
+
+    /// The packages that have files under a module's top-level name.
+    pub fn sharing_top_of(&self, module: &str) -> &[PackageId] {
+        self.by_top_name
+            .get(text::stem(module))
+            .map_or(&[], Vec::as_slice)
     }
 
     pub fn with_file(&self, path: &str) -> Option<PackageId> {

@@ -1,12 +1,13 @@
 //! As much of a Python value as is known.
 
 use std::cmp::Ordering;
+use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
 use crate::base::pep::{Specifier, Version};
-use crate::model::python::{Comparison, Text};
+use crate::model::python::{Comparison, Instances, Text};
 use crate::stack::PackageId;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -17,12 +18,22 @@ pub type Names = FxHashMap<Text, Value>;
 /// Versions of a package for which a comparison comes out as it did.
 pub type Premise = (PackageId, Specifier);
 
+/// A value that is not known is of one of three kinds, which decide what becomes of the code under a test of it.
+///
+/// `if args.plot:` tests `Data`, so some run takes that branch. `if hasattr(np, "trapz"):` is `Undecided`: the branch is
+/// there for some versions, and must not hold the others back. `if is_fast():` is `Unknown`, and may be either.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum Value {
     #[default]
     Unknown,
+    /// It comes from the program's input.
+    Data,
+    /// It turns on what is installed.
+    Undecided,
     /// Some object that is true.
     Object,
+    /// Something of a compiled module's.
+    Compiled,
     None,
     Bool(bool, Vec<Premise>),
     Int(i64),
@@ -30,18 +41,97 @@ pub enum Value {
     Tuple(Rc<[Value]>),
     Table(Rc<[Text]>),
     Dictionary(Rc<[(Text, Value)]>),
+    /// A function's `**kwargs`, which has at least these.
+    Keywords(Rc<[Text]>),
     Module(ModuleId),
-    Function(ModuleId, usize),
-    /// A function that another has made, with the names that it sees there.
-    Closure(ModuleId, usize, Rc<Names>),
-    /// A module and a name in it, to be looked up on use.
-    Alias(Rc<(Text, Text)>),
+    Function(Rc<Function>),
+    Class(Rc<Class>),
+    /// An object of this class, or of one derived from it.
+    Instance(Rc<Class>),
+    Method(Rc<Method>),
+    /// `super()`, with the object and the class whose method asks for it.
+    Super(Rc<(Value, Rc<Class>)>),
+    Alias(Rc<Alias>),
     /// Something that no package here has, by its dotted name: mostly from the standard library.
     Outside(Text),
     /// A package's version, as a string.
     VersionText(PackageId),
     /// A parsed version, with the package whose it is.
     Version(Version, Option<PackageId>),
+}
+
+/// Where a function or a class is defined.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Place {
+    pub module: ModuleId,
+    pub line: u32,
+}
+
+#[derive(Debug)]
+pub struct Function {
+    pub place: Place,
+    pub name: Text,
+    pub is_top_level: bool,
+    pub decorators: Vec<Decorator>,
+    /// What it sees of the function that it was defined in.
+    pub closure: Option<Rc<Names>>,
+}
+
+#[derive(Debug)]
+pub struct Class {
+    pub place: Place,
+    pub name: Text,
+    pub is_top_level: bool,
+    pub bases: Vec<Value>,
+    pub metaclass: Option<Value>,
+    pub decorators: Vec<Decorator>,
+    pub closure: Option<Rc<Names>>,
+}
+
+#[derive(Debug)]
+pub struct Decorator {
+    pub value: Value,
+    pub is_called: bool,
+}
+
+/// A function that was taken from a class or from an object.
+#[derive(Debug, PartialEq)]
+pub struct Method {
+    pub function: Rc<Function>,
+    /// The name that it was taken by.
+    pub name: Text,
+    /// A `Class` or an `Instance`.
+    pub receiver: Value,
+    pub defined_in: Rc<Class>,
+}
+
+/// A module, and the attributes that lead from it to a value. It is looked up on use, so that learning one module's names
+/// does not take reading all that it imports from.
+#[derive(Debug, PartialEq)]
+pub struct Alias {
+    pub module: Text,
+    pub path: Vec<Text>,
+}
+
+/// What a call is known to pass.
+#[derive(Clone, Default)]
+pub struct Arguments {
+    pub positional: Vec<Value>,
+    pub keywords: Vec<(Text, Value)>,
+    /// A `*` or a `**` may bring more.
+    pub is_partial: bool,
+}
+
+impl PartialEq for Function {
+    fn eq(&self, other: &Self) -> bool {
+        self.place == other.place
+    }
+}
+
+impl PartialEq for Class {
+    fn eq(&self, other: &Self) -> bool {
+        self.place == other.place
+    }
 }
 
 impl From<bool> for Value {
@@ -51,6 +141,57 @@ impl From<bool> for Value {
 }
 
 impl Value {
+    pub fn alias(module: &str, name: &str) -> Self {
+        Self::Alias(Rc::new(Alias {
+            module: module.into(),
+            path: vec![name.into()],
+        }))
+    }
+
+    /// The kind of what is computed from these in some way that is not followed.
+    pub fn made_from<'v>(parts: impl IntoIterator<Item = &'v Self>) -> Self {
+        let mut made = Self::Unknown;
+        for part in parts {
+            if part.tells_of_versions() {
+                return Self::Undecided;
+            }
+            if part.is_data() {
+                made = Self::Data;
+            }
+        }
+        made
+    }
+
+    pub fn is_data(&self) -> bool {
+        match self {
+            Self::Data | Self::Instance(_) | Self::Method(_) | Self::Keywords(_) => true,
+            Self::Tuple(items) => items.iter().any(Self::is_data),
+            _ => false,
+        }
+    }
+
+    pub fn tells_of_versions(&self) -> bool {
+        match self {
+            Self::Undecided | Self::VersionText(_) | Self::Version(..) => true,
+            Self::Bool(_, premises) => !premises.is_empty(),
+            Self::Tuple(items) => items.iter().any(Self::tells_of_versions),
+            _ => false,
+        }
+    }
+
+    /// Either of two, where `test` is the kind of what chooses between them.
+    pub fn either(self, other: &Self, test: &Self) -> Self {
+        if self == *other {
+            return self;
+        }
+        match Self::made_from([&self, other, test]) {
+            Self::Data if !test.is_data() || [&self, other].contains(&&Self::Unknown) => {
+                Self::Unknown
+            }
+            kind => kind,
+        }
+    }
+
     pub fn truth(&self) -> Option<bool> {
         match self {
             Self::None => Some(false),
@@ -59,16 +200,45 @@ impl Value {
             Self::Str(text) => Some(!text.is_empty()),
             Self::Object
             | Self::Module(_)
-            | Self::Function(..)
-            | Self::Closure(..)
+            | Self::Function(_)
+            | Self::Class(_)
             | Self::VersionText(_)
             | Self::Version(..) => Some(true),
-            Self::Unknown
-            | Self::Tuple(_)
-            | Self::Table(_)
-            | Self::Dictionary(_)
-            | Self::Alias(_)
-            | Self::Outside(_) => None,
+            _ => None,
+        }
+    }
+
+    /// The class of an object, or a class itself.
+    pub fn class(&self) -> Option<&Rc<Class>> {
+        match self {
+            Self::Class(class) | Self::Instance(class) => Some(class),
+            _ => None,
+        }
+    }
+
+    /// `c` for the standard library's `a.b.c`, and for its backport in typing-extensions.
+    pub fn standard_name(&self) -> Option<&str> {
+        match self {
+            Self::Outside(name) => name.rsplit('.').next(),
+            Self::Alias(alias) if alias.module == "typing_extensions" => {
+                alias.path.last().map(Text::as_str)
+            }
+            _ => None,
+        }
+    }
+
+    /// Tells apart the values that may lead a function to other code.
+    pub fn fingerprint(&self, state: &mut impl Hasher) {
+        std::mem::discriminant(self).hash(state);
+        match self {
+            Self::Bool(holds, _) => holds.hash(state),
+            Self::Int(number) => number.hash(state),
+            Self::Str(text) | Self::Outside(text) => text.hash(state),
+            Self::Keywords(names) => names.hash(state),
+            Self::Module(id) => id.hash(state),
+            Self::Function(function) => function.place.hash(state),
+            Self::Class(class) | Self::Instance(class) => class.place.hash(state),
+            _ => {}
         }
     }
 
@@ -102,7 +272,7 @@ impl Value {
             (Self::Table(a), Self::Table(b)) if a.len() + b.len() <= 1 << 14 => {
                 Self::Table([a, b].concat().into())
             }
-            _ => Self::Unknown,
+            (a, b) => Self::made_from([&a, &b]),
         }
     }
 
@@ -112,7 +282,9 @@ impl Value {
             Comparison::LessOrEqual => order.is_le(),
             Comparison::Equal | Comparison::In => order.is_eq(),
         };
-        let known = |answer: Option<bool>| answer.map_or(Self::Unknown, Self::from);
+        let known = |answer: Option<bool>| {
+            answer.map_or_else(|| Self::made_from([self, other]), Self::from)
+        };
         match (self, comparison, other) {
             (_, Comparison::In, _) => known(other.contains(self)),
             (Self::Version(a, of_a), _, Self::Version(b, of_b)) => {
@@ -159,8 +331,6 @@ impl Value {
             Self::Tuple(items) => items.iter().try_fold(false, |is_in, other| {
                 Some(is_in | item.order(other)?.is_eq())
             }),
-            // A variable is taken to be unset.
-            Self::Outside(name) if name == "os.environ" => Some(false),
             _ => None,
         }
     }
@@ -199,4 +369,24 @@ fn premise(
     format!("{}{literal}", if is_met { if_met } else { if_not })
         .parse()
         .ok()
+}
+
+impl Function {
+    /// For one of the standard library's.
+    pub fn has_decorator(&self, name: &str) -> bool {
+        let mut decorators = self.decorators.iter();
+        decorators.any(|it| it.value.standard_name() == Some(name))
+    }
+
+    pub fn is_property(&self) -> bool {
+        self.has_decorator("property") || self.has_decorator("cached_property")
+    }
+}
+
+/// What one class defines itself.
+pub struct Members {
+    pub names: Names,
+    /// Each with whether it has a default.
+    pub fields: Vec<(Text, bool)>,
+    pub instances: Instances,
 }

@@ -6,74 +6,132 @@ use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{self as ast, Expr, Pattern, Stmt};
 
 use super::expression::{is_name, last_name};
-use crate::base::limits;
+use crate::base::{limits, text};
 use crate::model::python::{DynamicFeatures, Text};
 
-/// Inside a function, a habit takes one of these words, or a write to an attribute.
-pub const TELLING_WORDS: [&str; 7] = [
+/// Inside a function, each such way takes one of these words, or a write to an attribute.
+pub const TELLING_WORDS: [&str; 8] = [
     "global",
     "globals",
     "setattr",
     "meta_path",
     "__path__",
+    "__all__",
     "modules",
     "import",
 ];
+/// Methods that change a list, a set or a dictionary.
+pub const MUTATORS: [&str; 10] = [
+    "append",
+    "extend",
+    "add",
+    "update",
+    "insert",
+    "remove",
+    "pop",
+    "discard",
+    "setdefault",
+    "clear",
+];
+/// These only look names up in a namespace that they are given.
+const NAMESPACE_READERS: [&str; 8] = [
+    "eval",
+    "__import__",
+    "get_type_hints",
+    "format_map",
+    "list",
+    "set",
+    "sorted",
+    "dict",
+];
 
-/// With whether it serves names on demand. `None` if it is nested past the limits.
-pub fn find(body: &[Stmt]) -> Option<(DynamicFeatures, bool)> {
+pub struct Found {
+    pub features: DynamicFeatures,
+    /// Whether its strings were taken for names that it may make.
+    pub tells_by_its_strings: bool,
+}
+
+/// `None` if it is nested past the limits.
+pub fn find(body: &[Stmt]) -> Option<Found> {
     let mut finder = Finder::default();
     finder.visit_body(body);
-    let Finder {
-        mut dynamic_features,
-        is_too_deep,
-        is_lazy,
-        hands_out_name,
-        strings,
-        imported,
-        set_on,
-        ..
-    } = finder;
-    let serves_on_demand = is_lazy || dynamic_features.replaces_itself;
-    if serves_on_demand {
-        dynamic_features.table = BTreeSet::from_iter(strings)
-            .into_iter()
-            .map(Text::from)
-            .collect();
+    if finder.is_too_deep {
+        return None;
     }
-    dynamic_features.computes_names |= hands_out_name && !serves_on_demand;
-    let patches = set_on
-        .into_iter()
-        .filter(|(base, _)| imported.contains(base))
-        .map(|(_, name)| name);
-    dynamic_features
+    let mut features = finder.features;
+    let strings = || Vec::from_iter(finder.strings.iter().copied().map(Text::from));
+    let serves_on_demand = finder.has_hook || features.replaces_itself;
+    if serves_on_demand {
+        features.table = strings();
+        // A hook's tables may be filled by the module's functions.
+        features
+            .mutable
+            .extend(finder.changed_tables.iter().copied().map(Text::from));
+    } else {
+        features.table = Vec::from_iter(finder.handed_strings.iter().copied().map(Text::from));
+    }
+    features.computes_names |= finder.hands_out_name && !serves_on_demand;
+    if features.computes_submodules {
+        features.aliases = strings();
+    }
+    features.assigns_constructors = finder.set_on.iter().any(|(_, name)| *name == "__init__");
+    let is_shared = |base: &&str| finder.top_level.contains(base);
+    let patches = finder.set_on.iter().filter(|(base, _)| is_shared(base));
+    features
         .patches
-        .extend(BTreeSet::from_iter(patches).into_iter().map(Text::from));
-    (!is_too_deep).then_some((dynamic_features, serves_on_demand))
+        .extend(patches.map(|(_, name)| Text::from(*name)));
+    let patches_any = finder
+        .computed_on
+        .iter()
+        .any(|base| finder.imported.contains(base));
+    if patches_any {
+        features.patches.extend(strings());
+    }
+    for names in [&mut features.patches, &mut features.mutable] {
+        names.sort();
+        names.dedup();
+    }
+    Some(Found {
+        tells_by_its_strings: serves_on_demand || features.computes_submodules || patches_any,
+        features,
+    })
 }
 
 #[derive(Default)]
 struct Finder<'a> {
-    dynamic_features: DynamicFeatures,
+    features: DynamicFeatures,
     blocks: usize,
     expressions: usize,
     is_too_deep: bool,
     /// The innermost function or class.
     inside: Option<&'a str>,
     is_in_class: bool,
-    is_lazy: bool,
+    has_hook: bool,
+    /// After `from sys import modules`.
+    has_module_table: bool,
+    /// It calls a function with its own name and drops the result, so that function is there to reach into it.
     hands_out_name: bool,
-    /// A write to the namespace that the walk follows.
-    followed: Option<&'a Expr>,
-    strings: Vec<&'a str>,
+    /// A use of the namespace that makes no name unknown: the walk follows it, or it only reads.
+    harmless: Vec<&'a Expr>,
+    strings: BTreeSet<&'a str>,
+    /// Inside a call at the top level whose result is dropped.
+    is_in_command: bool,
+    /// The strings in such calls, as in `add_aliases({"Old": "New"})`.
+    handed_strings: BTreeSet<&'a str>,
     imported: BTreeSet<&'a str>,
+    /// What it imports, and the classes at its top level.
+    top_level: BTreeSet<&'a str>,
     /// Attributes that are assigned, each after the name that its object is reached from.
     set_on: Vec<(&'a str, &'a str)>,
+    /// The same names, for attributes whose own names are computed.
+    computed_on: Vec<&'a str>,
+    /// Names of tables that functions write to.
+    changed_tables: BTreeSet<&'a str>,
 }
 
 impl<'a> Finder<'a> {
     fn binds(&mut self, name: &'a str) {
-        self.is_lazy |= name == "__getattr__" && self.inside.is_none();
+        self.has_hook |= name == "__getattr__" && self.inside.is_none();
         // An object that stands in for the module serves its class's names.
         self.strings.extend(self.is_in_class.then_some(name));
     }
@@ -87,16 +145,16 @@ impl<'a> Finder<'a> {
         self.expressions -= 1;
     }
 
-    /// Returns whether its parts are still to be looked at.
-    fn look_at(&mut self, expression: &'a Expr) -> bool {
-        let keeps_a_cache = matches!(self.inside, Some("__getattr__" | "__dir__"));
+    fn is_harmless(&self, expression: &Expr) -> bool {
+        self.harmless.iter().any(|it| std::ptr::eq(*it, expression))
+    }
+
+    fn keeps_a_cache(&self) -> bool {
+        matches!(self.inside, Some("__getattr__" | "__dir__"))
+    }
+
+    fn look_at(&mut self, expression: &'a Expr) {
         match expression {
-            _ if self
-                .followed
-                .is_some_and(|followed| std::ptr::eq(followed, expression)) =>
-            {
-                return false;
-            }
             Expr::StringLiteral(text) => {
                 let name = text
                     .value
@@ -104,93 +162,123 @@ impl<'a> Finder<'a> {
                     .rsplit(['.', ':'])
                     .next()
                     .unwrap_or_default();
-                self.strings.extend(
-                    (name.len() < 100 && name.chars().all(|c| c.is_alphanumeric() || c == '_'))
-                        .then_some(name),
-                );
+                if name.len() < 100 && name.chars().all(|c| c.is_alphanumeric() || c == '_') {
+                    self.strings.insert(name);
+                    self.handed_strings
+                        .extend(self.is_in_command.then_some(name));
+                }
             }
             Expr::Name(name) if name.ctx.is_store() => {
                 self.binds(&name.id);
-                self.dynamic_features.extends_path |= name.id == "__path__";
+                self.features.extends_path |= name.id == "__path__";
             }
-            Expr::Attribute(read)
-                if self.is_namespace(&read.value)
-                    && ["get", "keys", "items", "values", "copy"].contains(&read.attr.as_str()) =>
-            {
-                return false;
-            }
-            Expr::Attribute(attribute)
-                if attribute.ctx.is_store() && is_own_module(&attribute.value) =>
-            {
-                self.dynamic_features.replaces_itself |= attribute.attr.as_str() == "__class__";
-                self.dynamic_features
-                    .patches
-                    .push(attribute.attr.as_str().into());
-                return false;
-            }
-            Expr::Attribute(attribute) => {
-                self.set_on.extend(
-                    attribute
-                        .ctx
-                        .is_store()
-                        .then(|| (first_name(&attribute.value), attribute.attr.as_str())),
-                );
-                let changes_modules = ["update", "setdefault"].contains(&attribute.attr.as_str())
-                    && is_module_table(&attribute.value);
-                self.dynamic_features.computes_submodules |=
-                    changes_modules || attribute.attr.as_str() == "meta_path";
-                self.dynamic_features.extends_path |= last_name_is(&attribute.value, "__path__");
-            }
-            Expr::Subscript(read) if read.ctx.is_load() && self.is_namespace(&read.value) => {
-                return false;
-            }
-            Expr::Subscript(item) if is_own_module(expression) => {
-                self.dynamic_features.replaces_itself |= item.ctx.is_store();
-                self.dynamic_features.computes_names |=
-                    item.ctx.is_load() && !keeps_a_cache && !self.dynamic_features.replaces_itself;
-            }
-            Expr::Subscript(item) if item.ctx.is_store() && is_module_table(&item.value) => {
-                self.dynamic_features.computes_submodules = true;
-                let named = item
-                    .slice
-                    .as_string_literal_expr()
-                    .and_then(|name| name.value.to_str().rsplit('.').next());
-                self.dynamic_features.patches.extend(named.map(Text::from));
-            }
-            Expr::Compare(test) if test.comparators.iter().any(|it| self.is_namespace(it)) => {
-                return false;
-            }
+            Expr::Attribute(attribute) => self.look_at_attribute(attribute),
+            Expr::Subscript(item) => self.look_at_item(expression, item),
+            Expr::Compare(test) => self.only_read(&test.comparators),
             Expr::Call(call) => {
-                self.look_at_call(call, self.is_namespace(expression) && !keeps_a_cache)
+                let is_handed_out = self.is_namespace(expression) && !self.is_harmless(expression);
+                self.features.computes_names |= is_handed_out && !self.keeps_a_cache();
+                self.look_at_call(call);
             }
             _ => {}
         }
-        true
     }
 
-    fn look_at_call(&mut self, call: &'a ast::ExprCall, hands_out_namespace: bool) {
-        let runs_text = self.inside.is_none()
-            && ["exec", "global_enum"]
-                .iter()
-                .any(|name| last_name_is(&call.func, name));
-        // With its name, another module's function can reach into this one.
-        let hands_out_name = self.inside.is_none()
-            && call.arguments.args.iter().any(|argument| {
-                argument
-                    .as_name_expr()
-                    .is_some_and(|name| name.id == "__name__")
-            });
-        let callee = last_name(&call.func).to_lowercase();
-        self.hands_out_name |= hands_out_name
-            && !["log", "version", "distribution"]
-                .iter()
-                .any(|part| callee.contains(part));
-        self.dynamic_features.computes_names |= hands_out_namespace || runs_text;
-        if let (true, [object, Expr::StringLiteral(name), _]) =
-            (last_name_is(&call.func, "setattr"), &*call.arguments.args)
-        {
-            self.set_on.push((first_name(object), name.value.to_str()));
+    fn only_read(&mut self, parts: impl IntoIterator<Item = &'a Expr>) {
+        for part in parts {
+            if self.is_namespace(part) || is_own_module(part) {
+                self.harmless.push(part);
+            }
         }
+    }
+
+    fn look_at_attribute(&mut self, attribute: &'a ast::ExprAttribute) {
+        let (object, name) = (&*attribute.value, attribute.attr.as_str());
+        if ["get", "keys", "items", "values", "copy"].contains(&name) {
+            self.only_read([object]);
+        }
+        if attribute.ctx.is_store() && is_own_module(object) {
+            self.features.replaces_itself |= name == "__class__";
+            self.features.patches.push(name.into());
+            self.harmless.push(object);
+        } else if attribute.ctx.is_store() {
+            self.set_on.push((first_name(object), name));
+        }
+        if MUTATORS.contains(&name) {
+            self.changes_table(object);
+        }
+        let changes_modules =
+            ["update", "setdefault"].contains(&name) && self.is_module_table(object);
+        self.features.computes_submodules |= changes_modules || name == "meta_path";
+        self.features.extends_path |= last_name_is(object, "__path__");
+    }
+
+    fn look_at_item(&mut self, whole: &'a Expr, item: &'a ast::ExprSubscript) {
+        if item.ctx.is_load() || self.is_harmless(whole) {
+            self.only_read([&*item.value]);
+        }
+        if is_own_module(whole) {
+            self.features.replaces_itself |= item.ctx.is_store();
+            self.features.computes_names |= item.ctx.is_load()
+                && !self.is_harmless(whole)
+                && !self.keeps_a_cache()
+                && !self.features.replaces_itself;
+        } else if item.ctx.is_store() {
+            self.features.computes_submodules |= self.is_module_table(&item.value);
+            self.changes_table(&item.value);
+        }
+    }
+
+    fn changes_table(&mut self, table: &'a Expr) {
+        let Some(name) = table.as_name_expr().filter(|_| self.inside.is_some()) else {
+            return;
+        };
+        if name.id == "__all__" {
+            self.features.mutable.push("__all__".into());
+        } else if !self.keeps_a_cache() {
+            self.changed_tables.insert(&name.id);
+        }
+    }
+
+    fn look_at_call(&mut self, call: &'a ast::ExprCall) {
+        let callee = if call.func.is_call_expr() {
+            ""
+        } else {
+            last_name(&call.func)
+        };
+        if NAMESPACE_READERS.contains(&callee) {
+            self.only_read(&call.arguments.args);
+        }
+        let spread = call.arguments.keywords.iter().filter(|it| it.arg.is_none());
+        self.only_read(spread.map(|keyword| &keyword.value));
+        let runs_text = self.inside.is_none() && ["exec", "global_enum"].contains(&callee);
+        self.features.computes_names |= runs_text;
+        match (callee, &*call.arguments.args) {
+            ("setattr", [object, Expr::StringLiteral(name), _]) => {
+                self.set_on.push((first_name(object), name.value.to_str()));
+            }
+            ("setattr", [object, _, value]) => {
+                self.computed_on.push(first_name(object));
+                let is_on_class = !self.is_about_an_object(object);
+                if value.is_call_expr() && last_name(value) == "property" {
+                    self.features.sets_computed_properties |= is_on_class;
+                } else {
+                    self.features.sets_computed_attributes |= is_on_class;
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Inside a function, a name other than a class's or `cls` mostly stands for some object.
+    fn is_about_an_object(&self, target: &Expr) -> bool {
+        let name = first_name(target);
+        self.inside.is_some() && !self.top_level.contains(name) && !["cls", "klass"].contains(&name)
+            || self.inside == Some("__init_subclass__")
+    }
+
+    fn is_module_table(&self, expression: &Expr) -> bool {
+        is_module_table(expression) || is_name(expression, "modules") && self.has_module_table
     }
 
     fn is_namespace(&self, expression: &Expr) -> bool {
@@ -201,60 +289,66 @@ impl<'a> Finder<'a> {
 impl<'a> Visitor<'a> for Finder<'a> {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
         let outer = (self.inside, self.is_in_class);
+        self.is_in_command = false;
         match statement {
             Stmt::FunctionDef(ast::StmtFunctionDef { name, .. })
             | Stmt::ClassDef(ast::StmtClassDef { name, .. }) => {
                 self.binds(name);
-                (self.inside, self.is_in_class) =
-                    (Some(name.as_str()), statement.is_class_def_stmt());
+                self.is_in_class = statement.is_class_def_stmt();
+                if self.is_in_class && self.inside.is_none() {
+                    self.top_level.insert(name);
+                }
+                self.inside = Some(name);
             }
             Stmt::Import(ast::StmtImport { names, .. })
             | Stmt::ImportFrom(ast::StmtImportFrom { names, .. }) => {
-                for bound in names.iter().filter_map(|alias| {
-                    alias
-                        .asname
-                        .as_ref()
-                        .unwrap_or(&alias.name)
-                        .split('.')
-                        .next()
-                }) {
+                for alias in names {
+                    let bound = text::stem(alias.asname.as_ref().unwrap_or(&alias.name));
+                    let from = statement
+                        .as_import_from_stmt()
+                        .and_then(|it| it.module.as_deref());
+                    self.has_module_table |= from == Some("sys") && bound == "modules";
                     self.imported.insert(bound);
+                    self.top_level.insert(bound);
                     self.binds(bound);
                 }
             }
             Stmt::For(repeat) if self.inside.is_none() => {
-                self.followed = binding_of_each_item(repeat).or(self.followed);
+                self.harmless.extend(binding_of_each_item(repeat));
+                self.only_read([&*repeat.iter]);
             }
-            Stmt::Global(global) => self
-                .dynamic_features
-                .mutable
-                .extend(global.names.iter().map(|name| name.as_str().into())),
+            Stmt::Return(result) => self.only_read(result.value.as_deref()),
+            Stmt::Expr(dropped) if self.inside.is_none() => {
+                let call = dropped.value.as_call_expr();
+                let mut arguments = call.iter().flat_map(|call| &call.arguments.args);
+                self.hands_out_name |= arguments.any(|it| is_name(it, "__name__"));
+                self.is_in_command = call.is_some();
+            }
+            Stmt::Global(global) => {
+                let names = global.names.iter().map(|name| name.as_str().into());
+                self.features.mutable.extend(names);
+            }
             _ => {}
         }
-        let had_handed_out_name = self.hands_out_name;
         self.blocks += 1;
         self.is_too_deep |= self.blocks > limits::PYTHON_BLOCK_DEPTH;
         if !self.is_too_deep {
             visitor::walk_stmt(self, statement);
         }
         self.blocks -= 1;
-        if makes_an_object(statement) {
-            self.hands_out_name = had_handed_out_name;
-        }
         (self.inside, self.is_in_class) = outer;
     }
 
     fn visit_expr(&mut self, expression: &'a Expr) {
         self.nested(|finder| {
-            if finder.look_at(expression) {
-                visitor::walk_expr(finder, expression);
-            } else {
-                // It is only measured, since the tree must still be freed.
-                let dynamic_features = std::mem::take(&mut finder.dynamic_features);
-                visitor::walk_expr(finder, expression);
-                finder.dynamic_features = dynamic_features;
-            }
+            finder.look_at(expression);
+            visitor::walk_expr(finder, expression);
         });
+    }
+
+    fn visit_comprehension(&mut self, comprehension: &'a ast::Comprehension) {
+        self.only_read([&comprehension.iter]);
+        visitor::walk_comprehension(self, comprehension);
     }
 
     fn visit_pattern(&mut self, pattern: &'a Pattern) {
@@ -277,9 +371,11 @@ fn is_namespace(expression: &Expr, is_top_level: bool) -> bool {
 /// The `globals()[name]` of `for name in names: globals()[name] = ...`, at a module's top level.
 pub fn binding_of_each_item(repeat: &ast::StmtFor) -> Option<&Expr> {
     let item = &repeat.target.as_name_expr()?.id;
+    let tried = repeat.body.iter().filter_map(Stmt::as_try_stmt);
     let targets = repeat
         .body
         .iter()
+        .chain(tried.flat_map(|attempt| &attempt.body))
         .filter_map(Stmt::as_assign_stmt)
         .flat_map(|assignment| &assignment.targets);
     let is_it = |entry: &ast::ExprSubscript| {
@@ -288,18 +384,6 @@ pub fn binding_of_each_item(repeat: &ast::StmtFor) -> Option<&Expr> {
     targets
         .take_while(|target| !is_name(target, item))
         .find(|target| target.as_subscript_expr().is_some_and(is_it))
-}
-
-/// `test = Tester(__name__)` is called for its result, and not to reach into the module.
-fn makes_an_object(statement: &Stmt) -> bool {
-    let is_public = |target: &Expr| {
-        target
-            .as_name_expr()
-            .is_some_and(|name| !name.id.starts_with('_'))
-    };
-    statement
-        .as_assign_stmt()
-        .is_some_and(|assignment| assignment.targets.iter().all(is_public))
 }
 
 fn last_name_is(expression: &Expr, name: &str) -> bool {

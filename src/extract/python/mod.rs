@@ -1,76 +1,134 @@
 //! From Python source to facts, with Ruff's parser. None of it is run.
 
 mod declarations;
+mod definitions;
 mod dynamic_features;
+mod encoding;
 mod expression;
 mod extension_strings;
 mod guards;
 mod lines;
+mod notebook;
+mod scope;
 mod statement;
 mod trim;
+mod wrappers;
 
 pub use declarations::declarations;
 pub use extension_strings::extension_strings;
 pub use guards::import_use;
-use ruff_python_ast::PySourceType;
+pub use notebook::read_notebook;
+use ruff_python_ast::{ModModule, PySourceType, PythonVersion};
+use ruff_python_parser::{ParseOptions, Parsed};
 
 use crate::base::limits;
 use crate::base::sync::Gate;
-use crate::model::python::Module;
+use crate::base::text;
+use crate::model::python::{Detail, Module, Syntax};
+use statement::Lowering;
 
 /// A syntax tree is dozens of times the size of its source, and parsing waits for nothing.
 static PARSERS: Gate = Gate::new(3);
 
 /// The module, or why it is not checked.
-pub fn read(bytes: &[u8]) -> Result<Module, String> {
+pub fn read(bytes: &[u8], detail: Detail) -> Result<Module, String> {
     if bytes.len() as u64 > limits::PYTHON_BYTES {
         return Err(too_large());
     }
-    let module =
-        PARSERS.pass(
-            || match trim::without_idle_bodies(bytes).map(|trimmed| parse(&trimmed)) {
-                // Any string of a module that serves names on demand may be such a name.
-                Some(Ok((module, false))) => Ok(module),
-                _ => parse(bytes).map(|(module, _)| module),
-            },
-        )?;
+    let source = encoding::decode(bytes);
+    let module = PARSERS.pass(|| {
+        if detail == Detail::Outline
+            && let Some(trimmed) = trim::without_idle_bodies(source.as_bytes())
+            && let Ok(read) = parse(&String::from_utf8_lossy(&trimmed), detail)
+            && !read.tells_by_its_strings
+        {
+            return Ok(read.module);
+        }
+        parse(&source, detail).map(|read| read.module)
+    })?;
     // A copy has no spare room in its lists, and thousands of modules are kept.
     Ok(postcard::to_stdvec(&module)
         .and_then(|packed| postcard::from_bytes(&packed))
         .unwrap_or(module))
 }
 
-/// With whether it serves names on demand.
-fn parse(bytes: &[u8]) -> Result<(Module, bool), String> {
-    // Another encoding shows only in strings and comments.
-    let source = String::from_utf8_lossy(bytes);
-    let parsed = ruff_python_parser::parse_unchecked_source(&source, PySourceType::Python);
-    let Some((dynamic_features, serves_on_demand)) = dynamic_features::find(parsed.suite()) else {
+struct Read {
+    module: Module,
+    /// Whether any string in it, even in a method, may be a name that it makes.
+    tells_by_its_strings: bool,
+}
+
+fn parse(source: &str, detail: Detail) -> Result<Read, String> {
+    let parsed = parse_as(source, PySourceType::Python)?;
+    let Some(found) = dynamic_features::find(parsed.suite()) else {
         // Freeing a tree recurses as deep as the tree is.
         std::mem::forget(parsed);
         return Err("it is nested too deeply".to_owned());
     };
-    let mut lowering = statement::Lowering::new(&source, parsed.suite());
+    let mut lowering = Lowering::new(source, parsed.suite(), detail);
     if let Some(error) = parsed.errors().first() {
-        return Err(format!(
-            "line {} is not valid Python",
-            lowering.line(error.location.start())
-        ));
+        let line = lowering.lines.at(error.location.start());
+        return Err(format!("line {line} is not valid Python"));
     }
     let body = lowering.block(parsed.suite());
-    Ok((
-        Module {
+    lowering.functions.sort_by_key(|function| function.line);
+    lowering.classes.sort_by_key(|class| class.line);
+    Ok(Read {
+        module: Module {
             body,
+            newest_syntax: newest_syntax(&parsed, &lowering),
             functions: lowering.functions,
+            classes: lowering.classes,
             hook: lowering.hook,
-            dynamic_features,
+            dynamic_features: found.features,
         },
-        serves_on_demand,
-    ))
+        tells_by_its_strings: found.tells_by_its_strings,
+    })
+}
+
+/// For the oldest Python that the parser knows, so that it lists all later syntax.
+fn parse_as(source: &str, kind: PySourceType) -> Result<Parsed<ModModule>, String> {
+    let options = ParseOptions::from(kind).with_target_version(PythonVersion::PY37);
+    ruff_python_parser::parse_unchecked(source, options)
+        .try_into_module()
+        .ok_or_else(|| "it is no module".to_owned())
+}
+
+/// The parser tells the version only in its message: "Cannot use X on Python 3.7 (syntax was added in Python 3.10)".
+fn newest_syntax(parsed: &Parsed<ModModule>, lowering: &Lowering) -> Option<Syntax> {
+    let mut newest: Option<Syntax> = None;
+    for error in parsed.unsupported_syntax_errors() {
+        let message = error.to_string();
+        let Some((start, version)) = message.split_once("added in Python 3.") else {
+            continue;
+        };
+        let since = u8::try_from(*text::numbers(version).first()?).ok()?;
+        if newest.as_ref().is_none_or(|known| known.since < since) {
+            let feature = start.split(" on Python").next().unwrap_or_default();
+            newest = Some(Syntax {
+                line: lowering.lines.at(error.range.start()),
+                feature: feature.trim_start_matches("Cannot ").into(),
+                since,
+            });
+        }
+    }
+    newest
 }
 
 pub fn too_large() -> String {
     format!("it is larger than {} MiB", limits::PYTHON_BYTES >> 20)
+}
+
+/// The folders below `site-packages` that a `.pth` file lists.
+pub fn path_folders(listed: &[u8]) -> Vec<String> {
+    let listed = String::from_utf8_lossy(listed);
+    let lines = listed.lines().map(str::trim);
+    let folders = lines.filter(|line| !line.starts_with(['#', '/']) && !line.starts_with("import"));
+    let folders = folders.map(|line| line.trim_start_matches("./").trim_end_matches('/'));
+    folders
+        .filter(|it| !it.is_empty())
+        .map(str::to_owned)
+        .collect()
 }
 
 /// The modules that `entry_points.txt` makes programs of.

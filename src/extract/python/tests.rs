@@ -5,9 +5,17 @@ use std::process::Command;
 use super::*;
 
 fn assert_same_facts(name: &str, source: &[u8]) {
-    let packed = |module: Module| postcard::to_stdvec(&module).unwrap();
+    // Syntax inside a blanked body is not seen.
+    let packed = |module| {
+        postcard::to_stdvec(&Module {
+            newest_syntax: None,
+            ..module
+        })
+        .unwrap()
+    };
     assert!(
-        read(source).map(packed) == parse(source).map(|(module, _)| packed(module)),
+        read(source, Detail::Outline).map(packed)
+            == parse(&encoding::decode(source), Detail::Outline).map(|read| packed(read.module)),
         "{name}"
     );
 }
@@ -50,7 +58,7 @@ fn a_body_is_blanked_unless_it_can_change_a_module() {
 fn a_module_that_serves_names_on_demand_keeps_the_strings_of_its_methods() {
     let source = in_a_method("serve('late')") + "def __getattr__(name):\n    return A().f()\n";
     assert!(
-        read(source.as_bytes())
+        read(source.as_bytes(), Detail::Outline)
             .unwrap()
             .dynamic_features
             .table

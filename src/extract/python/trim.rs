@@ -2,13 +2,13 @@
 
 use memchr::memmem;
 
+use super::definitions::{CACHING_DECORATORS, LONGEST_FUNCTION};
 use super::dynamic_features::TELLING_WORDS;
 use super::lines::{self, Line};
-use super::statement::{LONGEST_FUNCTION, TRANSPARENT_DECORATORS};
 
 /// Code for older Pythons mostly breaks on one of these, which only the parser can tell.
 const REDEFINED_WORDS: [&str; 2] = ["async", "print"];
-/// The walk follows no call of a generator, as it would have followed none of the real function.
+/// An outline keeps no generator, as it would have kept none of these functions.
 const STAND_IN: &[u8] = b"yield";
 
 /// Every line keeps its number. `None` if there is nothing to blank, or if only a parser can find its way.
@@ -27,7 +27,7 @@ pub fn without_idle_bodies(source: &[u8]) -> Option<Vec<u8>> {
         class_indent = class_indent.filter(|indent| *indent < line.indent);
         rest = after;
         if text.starts_with(b"@") {
-            is_wrapped |= TRANSPARENT_DECORATORS
+            is_wrapped |= CACHING_DECORATORS
                 .iter()
                 .all(|name| memmem::find(text, name.as_bytes()).is_none());
             continue;

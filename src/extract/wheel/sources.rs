@@ -31,7 +31,7 @@ impl Sources {
                 .iter()
                 .any(|end| entry.name.ends_with(end));
             places.extend(
-                (is_python || entry.name.contains(".so"))
+                (is_python || entry.name.contains(".so") || entry.name.ends_with(".pth"))
                     .then(|| entry.installed_path())
                     .flatten()
                     .map(|path| (xxh3_128(path.as_bytes()), at as u32)),

@@ -344,7 +344,7 @@ impl Manifest {
                     .iter()
                     .map(ToString::to_string)
                     .collect(),
-                sources: Default::default(),
+                own: Default::default(),
             },
             waivers: self.waiver.clone(),
             excluded: self.resolve.exclude_dependencies.0.clone(),

@@ -1,4 +1,4 @@
-//! Which CPython series export which symbols of the C API.
+//! Which CPython series have which symbols of the C API, and which names in their library.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -12,22 +12,46 @@ struct Table {
     heading_of: HashMap<&'static str, usize>,
 }
 
-static TABLE: LazyLock<Table> = LazyLock::new(|| {
-    let mut table = Table::default();
-    for line in listed(include_str!("python-symbols.txt")) {
-        match line
-            .strip_prefix('[')
-            .and_then(|rest| rest.strip_suffix(']'))
-        {
-            Some(series) => table.headings.push(series.split(' ').collect()),
-            None => table.heading_of.extend(
-                line.split(' ')
-                    .map(|symbol| (symbol, table.headings.len() - 1)),
-            ),
+static TABLE: LazyLock<Table> = LazyLock::new(|| Table::parse(include_str!("python-symbols.txt")));
+static LIBRARY: LazyLock<Table> =
+    LazyLock::new(|| Table::parse(include_str!("python-library.txt")));
+
+impl Table {
+    fn parse(text: &'static str) -> Self {
+        let mut table = Self::default();
+        for line in listed(text) {
+            match line
+                .strip_prefix('[')
+                .and_then(|rest| rest.strip_suffix(']'))
+            {
+                Some(series) => table.headings.push(series.split_whitespace().collect()),
+                None => {
+                    let heading = table.headings.len() - 1;
+                    table
+                        .heading_of
+                        .extend(line.split(' ').map(|name| (name, heading)));
+                }
+            }
         }
+        table
     }
-    table
-});
+}
+
+/// For a module or a name of the standard library that only some series have: those series, oldest first.
+pub fn series_with(name: &str) -> Option<&'static [&'static str]> {
+    Some(&LIBRARY.headings[*LIBRARY.heading_of.get(name)?])
+}
+
+/// `None` if all known series agree on it, or if this one is not known.
+pub fn library_has(name: &str, minor: u8) -> Option<bool> {
+    let having = series_with(name)?;
+    let is_it =
+        |series: &&str| series.strip_prefix("3.").and_then(|it| it.parse().ok()) == Some(minor);
+    LIBRARY.headings[0]
+        .iter()
+        .any(is_it)
+        .then(|| having.iter().any(is_it))
+}
 
 /// The oldest first.
 pub fn known_series() -> impl Iterator<Item = &'static str> {

@@ -80,13 +80,10 @@ fn read_and_check(
 ) -> Result<(Audited, Request)> {
     let contents = &set.contents;
     let mut request = contents.manifest.request(&set.target);
-    let mut sources = workspace.own_sources().to_vec();
-    sources.retain(|source| {
-        subject
-            .uv()
-            .is_none_or(|project| project.runs(source, contents))
-    });
-    request.imports.sources = Arc::new(sources);
+    request.imports.own = match subject.uv() {
+        Some(project) => Arc::new(project.own_code(workspace, contents)?),
+        None => workspace.own_code()?,
+    };
     // Nothing is solved here, so the catalog need not guess at any requirement.
     let requirements = std::mem::take(&mut request.requirements);
     let catalog = workspace.catalog_with(&contents.manifest, None, &mut request)?;

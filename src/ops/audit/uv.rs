@@ -12,9 +12,10 @@ use crate::formats::foreign::uv::{
 };
 use crate::formats::foreign::{Members, Selection, UvLock};
 use crate::formats::manifest::{Choice, PYPROJECT};
-use crate::model::imports::OwnSource;
+use crate::model::imports::OwnCode;
 use crate::ops::import;
-use crate::sources::{files, settings};
+use crate::ops::workspace::Workspace;
+use crate::sources::{files, own, settings};
 
 pub struct UvProject {
     pub lock: UvLock,
@@ -175,17 +176,22 @@ impl UvProject {
         package.or(setting.map(Outdated::Setting))
     }
 
-    /// Whether a file of the user's runs with these packages. One in another member's folder does not.
-    pub fn runs(&self, source: &OwnSource, contents: &Contents) -> bool {
-        let path = Path::new(&source.path);
+    /// The user's files that run with these packages. Those in another member's folder do not.
+    pub fn own_code(&self, workspace: &Workspace, contents: &Contents) -> Result<OwnCode> {
         if let Some(script) = &self.script {
-            return script.path.file_name() == Some(path.as_os_str());
+            return Ok(own::read_script(&script.path));
         }
         let folders = self.lock.member_folders();
-        let around = folders
-            .iter()
-            .filter(|(_, folder)| **folder == "." || path.starts_with(folder));
-        let owner = around.max_by_key(|(_, folder)| folder.trim_start_matches('.').len());
-        owner.is_none_or(|(name, _)| contents.members.contains(name))
+        let runs = |path: &str| {
+            let all = folders.iter();
+            let around =
+                all.filter(|(_, folder)| **folder == "." || Path::new(path).starts_with(folder));
+            let owner = around.max_by_key(|(_, folder)| folder.trim_start_matches('.').len());
+            owner.is_none_or(|(name, _)| contents.members.contains(name))
+        };
+        let mut code = OwnCode::clone(&*workspace.own_code()?);
+        code.sources.retain(|source| runs(&source.path));
+        code.unread.retain(|(path, _)| runs(path));
+        Ok(code)
     }
 }

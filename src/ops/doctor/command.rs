@@ -121,7 +121,7 @@ fn open_project(
             }
         }
     }
-    request.imports.sources = workspace.own_sources();
+    request.imports.own = workspace.own_code()?;
     // Locking has the user's leave to run builds. A diagnosis does not.
     request.builds_metadata = false;
     Ok((workspace, request))

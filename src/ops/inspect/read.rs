@@ -185,7 +185,7 @@ fn python_needs(
     .needs
     {
         match need.want {
-            _ if need.is_optional => {}
+            _ if need.is_optional() => {}
             Want::Module { module } => drop(found.imports.entry(module).or_default()),
             Want::Name { module, name } => {
                 found.imports.entry(module).or_default().insert(name);

@@ -9,14 +9,16 @@ use super::parts::{self, WithParts};
 use super::start::{self, Upgrade};
 use crate::base::error::{Error, Result};
 use crate::base::pep::{Origin, PackageName};
-use crate::base::text;
-use crate::formats::lock::Stored;
+use crate::base::{hash, text};
+use crate::formats::lock::{self, Lock, Stored};
+use crate::model::finding::Finding;
 use crate::model::release::ResolutionMode;
 use crate::model::target::Target;
 use crate::ops::workspace::Workspace;
 use crate::report::lock::{Locked, Refused};
 use crate::solve::{Chosen, Refusal, Solution, Solver};
 use crate::sources::backend;
+use crate::sources::cache::Bucket;
 use crate::{repair, report};
 
 pub enum LockResult {
@@ -31,20 +33,83 @@ pub fn resolve(
     upgrade: &Upgrade,
     on_refusal: impl Fn(&Refusal, &Target),
 ) -> Result<LockResult> {
-    let fresh = if workspace.differences(stored)?.is_empty() {
-        stored.lock()
-    } else {
-        None
-    };
-    if let (Some(lock), Upgrade::Nothing) = (fresh, upgrade) {
-        let locked = Locked {
-            lock: lock.clone(),
-            held_back: Vec::new(),
-            cautions: workspace.notes.clone(),
-            notes: Vec::new(),
-        };
-        return Ok(LockResult::Locked(Box::new(locked)));
+    let is_fresh = workspace.differences(stored)?.is_empty();
+    match (stored.lock(), upgrade) {
+        (Some(lock), Upgrade::Nothing) if is_fresh => recheck(workspace, stored, lock, on_refusal),
+        _ => solve(workspace, stored, upgrade, on_refusal, &mut false),
     }
+}
+
+/// A lock that matches its manifest stays as it is, unless the user's code has come to need other versions.
+fn recheck(
+    workspace: &Workspace,
+    stored: &Stored,
+    lock: &Lock,
+    on_refusal: impl Fn(&Refusal, &Target),
+) -> Result<LockResult> {
+    let mut kept = Locked {
+        lock: lock.clone(),
+        held_back: Vec::new(),
+        cautions: workspace.notes.clone(),
+        notes: Vec::new(),
+    };
+    let key = served_key(workspace, lock)?;
+    let cache = &workspace.store.cache;
+    if workspace.own_code()?.sources.is_empty() || cache.has(Bucket::Verdicts, &key) {
+        return Ok(LockResult::Locked(Box::new(kept)));
+    }
+    let tell_of_own = |refusal: &Refusal, target: &Target| {
+        if refusal.findings().any(Finding::is_from_own_code) {
+            on_refusal(refusal, target);
+        }
+    };
+    let mut blames_own_code = false;
+    match solve(
+        workspace,
+        stored,
+        &Upgrade::Nothing,
+        tell_of_own,
+        &mut blames_own_code,
+    ) {
+        Ok(LockResult::Refused(refused))
+            if refused.refusal.findings().any(Finding::is_from_own_code) =>
+        {
+            return Ok(LockResult::Refused(refused));
+        }
+        Ok(LockResult::Locked(mut locked))
+            if blames_own_code && locked.lock.packages != lock.packages =>
+        {
+            locked
+                .notes
+                .push(report::lock::OWN_CODE_HAS_CHANGED.to_owned());
+            return Ok(LockResult::Locked(locked));
+        }
+        Ok(LockResult::Locked(locked)) => kept
+            .cautions
+            .extend(locked.warnings_of_own_code_beyond(lock)),
+        Ok(LockResult::Refused(_)) => {}
+        Err(error) => kept.cautions.push(report::lock::own_code_unchecked(&error)),
+    }
+    if kept.cautions == workspace.notes {
+        cache.put(Bucket::Verdicts, &key, &true);
+    }
+    Ok(LockResult::Locked(Box::new(kept)))
+}
+
+/// The cache has an entry under this key once the lock is known to serve the user's code.
+fn served_key(workspace: &Workspace, lock: &Lock) -> Result<String> {
+    let lock = hash::sha256(lock::render(lock)?.as_bytes());
+    let own = workspace.own_code()?.digest;
+    Ok(format!("{} {lock} {own}", env!("CARGO_PKG_VERSION")))
+}
+
+fn solve(
+    workspace: &Workspace,
+    stored: &Stored,
+    upgrade: &Upgrade,
+    on_refusal: impl Fn(&Refusal, &Target),
+    blames_own_code: &mut bool,
+) -> Result<LockResult> {
     if let (Stored::Unreadable(cause), Upgrade::Nothing | Upgrade::Packages(_)) = (stored, upgrade)
     {
         return Err(
@@ -94,6 +159,7 @@ pub fn resolve(
                 })));
             }
         };
+        *blames_own_code |= solver.blames_own_code();
         notes.extend(report::second_cudas(&solution));
         check_nothing_is_left_out(workspace, &target, &solution)?;
         for (user, needed) in solver.lacking_a_project(&solution)? {
@@ -154,6 +220,11 @@ pub fn resolve(
     cautions.extend(waived.filter(is_absent).map(report::idle_waiver));
     if let Upgrade::Packages(names) = upgrade {
         cautions.extend(names.iter().filter(is_absent).map(report::idle_upgrade));
+    }
+    // This spares the next `lock` a solve.
+    if !workspace.own_code()?.sources.is_empty() {
+        let key = served_key(workspace, &lock)?;
+        workspace.store.cache.put(Bucket::Verdicts, &key, &true);
     }
     let locked = Locked {
         lock,

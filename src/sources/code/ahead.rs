@@ -140,7 +140,7 @@ fn add_imported(block: &Block, path: &str, follow: Follow, stems: &mut BTreeSet<
                 stems.extend(names.iter().map(|(name, _)| format!("{stem}/{name}")));
                 stems.insert(stem);
             }
-            (Statement::TypeChecking { typed, .. }, Follow::Stars) => {
+            (Statement::TypeChecking(typed), Follow::Stars) => {
                 add_imported(typed, path, follow, stems)
             }
             _ => {}

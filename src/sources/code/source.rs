@@ -10,6 +10,7 @@ use crate::base::error::Result;
 use crate::extract::python;
 use crate::extract::sdist::PythonFiles;
 use crate::model::facts::{InstalledFile, WheelFacts};
+use crate::model::python::Detail;
 use crate::stack::Code;
 
 /// The modules that a source archive copies.
@@ -21,9 +22,12 @@ pub struct SourceCode {
 
 impl SourceCode {
     pub fn of(PythonFiles { texts, builds_more }: PythonFiles) -> Self {
-        let read = texts
-            .into_iter()
-            .map(|(path, text)| (path, python::read(text.as_bytes()).map(Arc::new)));
+        let read = texts.into_iter().map(|(path, text)| {
+            (
+                path,
+                python::read(text.as_bytes(), Detail::Whole).map(Arc::new),
+            )
+        });
         Self {
             by_path: read.collect(),
             builds_more,

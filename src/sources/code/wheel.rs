@@ -13,7 +13,7 @@ use crate::base::{limits, text};
 use crate::extract::python;
 use crate::extract::wheel::{Entry, Sources, Wheel};
 use crate::model::facts::{InstalledFile, WheelFacts};
-use crate::model::python::{Declaration, ExtensionStrings, ImportUse, Module};
+use crate::model::python::{Declaration, Detail, ExtensionStrings, ImportUse, Module};
 use crate::sources::cache::{Bucket, Cache};
 use crate::stack::Code;
 
@@ -21,7 +21,8 @@ pub(super) type Read = Result<Arc<Module>, String>;
 
 #[derive(Default, Serialize, Deserialize)]
 struct Stored {
-    modules: BTreeMap<String, Slot>,
+    modules: BTreeMap<(String, Detail), Slot>,
+    path_folders: BTreeMap<String, Vec<String>>,
     /// With the size of the file in the wheel. Absent if it was not read.
     extension_strings: BTreeMap<String, (u64, Option<Arc<ExtensionStrings>>)>,
     scripts: Option<Vec<String>>,
@@ -61,7 +62,7 @@ impl From<Slot> for ByteBuf {
 
 /// What the wheels of one project on one server share. Most files stay the same from one release to the next.
 #[derive(Default)]
-pub struct KnownModules(Memo<(String, u32), Result<Read>>);
+pub struct KnownModules(Memo<(String, Detail, u32), Result<Read>>);
 
 pub struct Origin {
     pub open: Box<dyn Fn() -> Result<Sources> + Send + Sync>,
@@ -138,7 +139,7 @@ impl WheelCode {
             .map_err(Clone::clone)
     }
 
-    fn parse(&self, path: &str) -> Result<Read> {
+    fn parse(&self, path: &str, detail: Detail) -> Result<Read> {
         let sources = self.sources()?;
         let entry = sources
             .entry(path)
@@ -146,13 +147,14 @@ impl WheelCode {
         Ok(if entry.size > limits::PYTHON_BYTES {
             Err(python::too_large())
         } else {
-            python::read(&sources.contents(entry)?).map(Arc::new)
+            python::read(&sources.contents(entry)?, detail).map(Arc::new)
         })
     }
 
     /// With whether it is new to the cache.
-    fn read(&self, file: &InstalledFile) -> Result<(Read, bool)> {
-        let packed = match self.stored().modules.get(&file.path).cloned() {
+    fn read(&self, file: &InstalledFile, detail: Detail) -> Result<(Read, bool)> {
+        let place = (file.path.clone(), detail);
+        let packed = match self.stored().modules.get(&place).cloned() {
             Some(Slot::Cached(read)) => return Ok((read, false)),
             Some(Slot::New(read)) => return Ok((read, true)),
             Some(Slot::Packed(packed)) => Some(packed),
@@ -163,15 +165,14 @@ impl WheelCode {
                 .as_ref()
                 .and_then(|packed| postcard::from_bytes(packed).ok())
         };
-        let (key, is_new) = ((file.path.clone(), file.crc32), packed.is_none());
-        let read = self
-            .origin
-            .known
-            .0
-            .get(&key, || unpack().map_or_else(|| self.parse(&file.path), Ok))?;
+        let key = (file.path.clone(), detail, file.crc32);
+        let is_new = packed.is_none();
+        let read = self.origin.known.0.get(&key, || {
+            unpack().map_or_else(|| self.parse(&file.path, detail), Ok)
+        })?;
         let mut stored = self.stored();
         stored.modules.insert(
-            key.0,
+            place,
             if is_new {
                 Slot::New(read.clone())
             } else {
@@ -195,7 +196,7 @@ impl Reader for WheelCode {
         let (itself, file) = (self.itself.clone(), file.clone());
         self.origin.ahead.pool.spawn(move || {
             if let Some(code) = itself.upgrade()
-                && let Ok((Ok(module), true)) = code.read(&file)
+                && let Ok((Ok(module), true)) = code.read(&file, Detail::Outline)
             {
                 code.origin
                     .ahead
@@ -207,7 +208,7 @@ impl Reader for WheelCode {
 
 impl Code for WheelCode {
     fn module(&self, file: &InstalledFile, will_run: bool) -> Result<Read> {
-        let (read, is_new) = self.read(file)?;
+        let (read, is_new) = self.read(file, Detail::Outline)?;
         if let Ok(module) = &read
             && is_new
             && will_run
@@ -220,8 +221,48 @@ impl Code for WheelCode {
         Ok(read)
     }
 
+    fn whole_module(&self, file: &InstalledFile) -> Result<Read> {
+        Ok(self.read(file, Detail::Whole)?.0)
+    }
+
+    fn expect_whole(&self, file: &InstalledFile) {
+        let key = (file.path.clone(), Detail::Whole, file.crc32);
+        if self.origin.known.0.has(&key) || self.stored().modules.contains_key(&(key.0, key.1)) {
+            return;
+        }
+        let (itself, file) = (self.itself.clone(), file.clone());
+        self.origin.ahead.pool.spawn(move || {
+            if let Some(code) = itself.upgrade() {
+                let _is_told_when_asked_for = code.read(&file, Detail::Whole);
+            }
+        });
+    }
+
+    fn path_folders(&self, file: &InstalledFile) -> Result<Vec<String>> {
+        if let Some(known) = self.stored().path_folders.get(&file.path) {
+            return Ok(known.clone());
+        }
+        let sources = self.sources()?;
+        let entry = sources.entry(&file.path);
+        let entry = entry.filter(|entry| entry.size <= limits::PYTHON_BYTES);
+        let listed = entry.map(|entry| sources.contents(entry)).transpose()?;
+        let folders = python::path_folders(&listed.unwrap_or_default());
+        self.keep(|stored| {
+            drop(
+                stored
+                    .path_folders
+                    .insert(file.path.clone(), folders.clone()),
+            )
+        });
+        Ok(folders)
+    }
+
     fn expect_search(&self, file: &InstalledFile) {
-        if !self.stored().modules.contains_key(&file.path) {
+        if !self
+            .stored()
+            .modules
+            .contains_key(&(file.path.clone(), Detail::Outline))
+        {
             self.read_ahead(file, Follow::Stars);
         }
     }

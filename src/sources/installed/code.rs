@@ -9,7 +9,7 @@ use crate::extract::elf::Plain;
 use crate::extract::python;
 use crate::model::facts::InstalledFile;
 use crate::model::python::ImportUse;
-use crate::model::python::{Declaration, ExtensionStrings, Module};
+use crate::model::python::{Declaration, Detail, ExtensionStrings, Module};
 use crate::sources::net::LocalFile;
 use crate::stack::Code;
 
@@ -18,19 +18,30 @@ pub struct InstalledCode {
     pub entry_points: String,
 }
 
+impl InstalledCode {
+    fn read(&self, file: &InstalledFile, detail: Detail) -> Result<Arc<Module>, String> {
+        let path = self.site.join(&file.path);
+        if std::fs::metadata(&path).is_ok_and(|about| about.len() > limits::PYTHON_BYTES) {
+            return Err(python::too_large());
+        }
+        let bytes = std::fs::read(path).map_err(|cause| cause.to_string())?;
+        python::read(&bytes, detail).map(Arc::new)
+    }
+}
+
 /// A file that is gone or damaged is told of by the comparison with RECORD.
 impl Code for InstalledCode {
     fn module(&self, file: &InstalledFile, _: bool) -> Result<Result<Arc<Module>, String>> {
-        let path = self.site.join(&file.path);
-        Ok(
-            match std::fs::metadata(&path).is_ok_and(|about| about.len() > limits::PYTHON_BYTES) {
-                true => Err(python::too_large()),
-                false => std::fs::read(path)
-                    .map_err(|cause| cause.to_string())
-                    .and_then(|bytes| python::read(&bytes))
-                    .map(Arc::new),
-            },
-        )
+        Ok(self.read(file, Detail::Outline))
+    }
+
+    fn whole_module(&self, file: &InstalledFile) -> Result<Result<Arc<Module>, String>> {
+        Ok(self.read(file, Detail::Whole))
+    }
+
+    fn path_folders(&self, file: &InstalledFile) -> Result<Vec<String>> {
+        let listed = std::fs::read(self.site.join(&file.path)).unwrap_or_default();
+        Ok(python::path_folders(&listed))
     }
 
     fn extension_strings(&self, path: &str, _: u64) -> Result<Option<Arc<ExtensionStrings>>> {
