@@ -226,6 +226,7 @@ pub fn python(input: &[u8]) {
         path: "main.py".to_owned(),
         module: module.clone(),
         cell_starts: Vec::new(),
+        is_a_start: true,
     });
     request.imports.own = Arc::new(OwnCode {
         sources: own.collect(),

@@ -279,7 +279,9 @@ impl<'a> Judge<'a> {
                 return Ok(());
             }
         }
-        if pythons.is_some() {
+        if pythons.is_some_and(<[_]>::is_empty) && need.consumer.is_none() {
+            // That part of the user's code is for another system.
+        } else if pythons.is_some() {
             let name = module.to_owned();
             self.fail_for_python(need, Want::Standard { name });
         } else if need.is_plain

@@ -156,7 +156,8 @@ pub struct OwnCode {
     pub sources: Vec<OwnSource>,
     /// Files that are not checked, each with the reason.
     pub unread: Vec<(String, String)>,
-    /// The name of each module and each folder of modules, wherever it lies.
+    /// The name of each module and each folder of modules, wherever it lies, and of the packages of parts that are
+    /// not selected. An import of one of these is no mistake.
     pub names: BTreeSet<Text>,
     /// Changes with any of the files.
     pub digest: u128,
@@ -168,4 +169,6 @@ pub struct OwnSource {
     pub module: Arc<Module>,
     /// For a notebook: the line of `module` at which each cell begins.
     pub cell_starts: Vec<u32>,
+    /// Otherwise it counts only if another file imports it.
+    pub is_a_start: bool,
 }

@@ -66,6 +66,10 @@ pub struct DynamicFeatures {
     pub computes_submodules: bool,
     /// It puts another object in its own place in `sys.modules`.
     pub replaces_itself: bool,
+    /// The class of that object, as the module calls it.
+    pub stand_in: Option<Text>,
+    /// What a `__getattr__` in it tests the ends of names for.
+    pub served_endings: Vec<Text>,
     /// It calls `setattr` with a computed name on something other than `self`, such as one of its classes.
     pub sets_computed_attributes: bool,
     /// The same for properties, which are no methods.

@@ -190,6 +190,7 @@ fn read(root: &Path, path: &str, is_the_script: bool) -> Outcome {
                 path: path.to_owned(),
                 module: Arc::new(module),
                 cell_starts,
+                is_a_start: true,
             });
         }
         Err(reason) => outcome.gap = Some(reason),

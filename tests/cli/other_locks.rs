@@ -53,6 +53,61 @@ fn a_plain_audit_covers_the_members_and_their_own_files_only() {
 }
 
 #[test]
+fn the_roots_files_count_for_a_member_only_if_it_imports_them() {
+    let index = Index::new(&wheels());
+    let project = folder(&index);
+    let root = "dependencies = ['lib']\n[tool.uv.workspace]\nmembers = ['m']\n[tool.uv.sources]\napp = { workspace = true }";
+    project
+        .write("pyproject.toml", project_file("app", root))
+        .write(
+            "m/pyproject.toml",
+            project_file("m", "dependencies = ['app']"),
+        )
+        .write("legacy.py", "from lib import old");
+    project.shell("uv lock").exits(0);
+    project.run("audit --package m").exits(0);
+    project.run("audit").exits(1).says("legacy.py:1");
+    project.write("m/main.py", "import legacy");
+    project
+        .run("audit --package m")
+        .exits(1)
+        .says("legacy.py:1");
+}
+
+#[test]
+fn a_member_inside_another_member_is_locked_without_the_roots_sources() {
+    let index = Index::new(&wheels());
+    let project = folder(&index);
+    let root = "dependencies = ['lib']\n[tool.uv.workspace]\nmembers = ['m', 'm/inner']\n[tool.uv.sources]\napp = { workspace = true }";
+    project.write("pyproject.toml", project_file("app", root));
+    for (name, place) in [("m", "m"), ("inner", "m/inner")] {
+        project.write(
+            &format!("{place}/pyproject.toml"),
+            project_file(name, "dependencies = ['app']"),
+        );
+    }
+    project.shell("uv lock && uv lock --check").exits(0);
+    project.run("audit").exits(0);
+}
+
+#[test]
+fn an_import_of_a_package_that_only_another_part_installs_is_no_mistake() {
+    let index = Index::new(&wheels());
+    let project = folder(&index);
+    let parts = "dependencies = ['lib']\noptional-dependencies = { more = ['user'] }";
+    project
+        .write("pyproject.toml", project_file("app", parts))
+        .write("more.py", "import user")
+        .write("other.py", "import nowhere");
+    project.shell("uv lock").exits(0);
+    project
+        .run("audit -v")
+        .exits(0)
+        .says("imports nowhere")
+        .never_says("imports user");
+}
+
+#[test]
 fn all_sets_are_checked_and_mended_together() {
     let index = Index::new(&wheels());
     let project = folder(&index);

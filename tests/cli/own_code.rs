@@ -188,7 +188,8 @@ fn what_every_python_has_is_missed_in_none() {
             "from collections.abc import Sequence\nfrom os.path import join\nfrom pathlib import Path\n\
              from concurrent.futures import ThreadPoolExecutor\nfrom importlib.resources import files",
         );
-        project.run("lock").exits(0).never_says("train.py");
+        project.write("windows.py", "import winreg");
+        project.run("lock").exits(0).never_says(".py");
     }
 }
 

@@ -296,3 +296,32 @@ fn code_that_asks_what_is_installed_holds_nothing_back() {
         through("", main).runs();
     }
 }
+
+#[test]
+fn a_method_that_its_module_replaces_is_not_held_to_its_first_signature() {
+    let old =
+        "class Reader:\n    def __init__(self, model=None): pass\n    def read(self, size=1): pass";
+    let new = "class Reader:\n    def __init__(self): pass\n    def read(self): pass\n    \
+               def Init(self, model=None): pass\n    def Read(self, size=1): pass\n\
+               setattr(Reader, '__init__', Reader.Init)\nReader.read = Reader.Read";
+    change(old, new, "import lib\nlib.Reader(model=1).read(size=2)").runs();
+}
+
+#[test]
+fn a_lazy_module_may_serve_a_family_of_names_by_their_ending() {
+    let old = "class BertFast: pass\nclass Scorer: pass";
+    let new = "import sys, typing\nfrom .lazy import Lazy\nif typing.TYPE_CHECKING:\n    from .models import Bert\n\
+               else:\n    sys.modules[__name__] = Lazy(__name__)\n--- models.py\nclass Bert: pass\n\
+               --- lazy.py\nimport types\nclass Lazy(types.ModuleType):\n    def __getattr__(self, name):\n        \
+               if name.endswith('Fast'): return int\n        raise AttributeError(name)";
+    change(old, new, "from lib import BertFast").runs();
+    change(old, new, "from lib import Scorer").breaks();
+}
+
+#[test]
+fn a_flag_may_remember_what_is_installed() {
+    let main = "import lib\nclass Meter:\n    def __init__(self): self.is_on = False\n    def start(self):\n        \
+                if not hasattr(lib, 'area'): return\n        self.is_on = True\n    def stop(self):\n        \
+                if self.is_on: lib.area()\nmeter = Meter()\nmeter.start()\nmeter.stop()";
+    through("", main).runs();
+}

@@ -39,7 +39,7 @@ pub fn walk(site: &Site<'_>, starts: &Starts) -> Result<Walk> {
     for module in &starts.modules {
         walker.import(module);
     }
-    for source in &starts.own.sources {
+    for source in starts.own.sources.iter().filter(|it| it.is_a_start) {
         walker.import(&own::name_of(&source.path));
     }
     walker.finish_work();

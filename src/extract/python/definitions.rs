@@ -190,6 +190,7 @@ fn instances_of(class: &ast::StmtClassDef, lowerer: Lowerer<'_>) -> Instances {
         lowerer,
         method: "",
         receiver: "",
+        test_of_presence: None,
         found: Instances::default(),
     };
     finder.visit_body(&class.body);
@@ -203,6 +204,8 @@ struct AttributeFinder<'a> {
     method: &'a str,
     /// What the method calls `self`.
     receiver: &'a str,
+    /// The method's last `hasattr` so far.
+    test_of_presence: Option<&'a Expr>,
     found: Instances,
 }
 
@@ -228,15 +231,19 @@ impl<'a> Visitor<'a> for AttributeFinder<'a> {
         if let Some((target, value)) = assigned
             && let Some(name) = self.own_attribute(target)
         {
-            self.found
-                .attributes
-                .push((name, self.lowerer.lower(value)));
+            // A flag may remember how such a test came out.
+            let kept = self
+                .test_of_presence
+                .filter(|_| value.is_boolean_literal_expr());
+            let kept = self.lowerer.lower(kept.unwrap_or(value));
+            self.found.attributes.push((name, kept));
             return self.visit_expr(value);
         }
         match statement {
             Stmt::FunctionDef(method) if self.method.is_empty() => {
                 let first = method.parameters.iter_non_variadic_params().next();
                 self.method = &method.name;
+                self.test_of_presence = None;
                 self.receiver = first.map_or("", |it| it.name());
                 self.visit_body(&method.body);
                 self.method = "";
@@ -260,6 +267,9 @@ impl<'a> Visitor<'a> for AttributeFinder<'a> {
             }
             Expr::Call(call) if ["setattr", "__setattr__"].contains(&last_name(&call.func)) => {
                 self.found.has_computed_attributes = true;
+            }
+            Expr::Call(call) if is_name(&call.func, "hasattr") => {
+                self.test_of_presence = Some(expression)
             }
             Expr::StringLiteral(text) if is_hook => {
                 let name = text.value.to_str();

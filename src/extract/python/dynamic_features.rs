@@ -254,6 +254,9 @@ impl<'a> Finder<'a> {
         let runs_text = self.inside.is_none() && ["exec", "global_enum"].contains(&callee);
         self.features.computes_names |= runs_text;
         match (callee, &*call.arguments.args) {
+            ("endswith", [Expr::StringLiteral(end)]) if self.inside == Some("__getattr__") => {
+                self.features.served_endings.push(end.value.to_str().into());
+            }
             ("setattr", [object, Expr::StringLiteral(name), _]) => {
                 self.set_on.push((first_name(object), name.value.to_str()));
             }
@@ -316,6 +319,9 @@ impl<'a> Visitor<'a> for Finder<'a> {
             Stmt::For(repeat) if self.inside.is_none() => {
                 self.harmless.extend(binding_of_each_item(repeat));
                 self.only_read([&*repeat.iter]);
+            }
+            Stmt::Assign(assignment) if assignment.targets.iter().any(is_own_module) => {
+                self.features.stand_in = Some(last_name(&assignment.value).into());
             }
             Stmt::Return(result) => self.only_read(result.value.as_deref()),
             Stmt::Expr(dropped) if self.inside.is_none() => {

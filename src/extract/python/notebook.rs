@@ -49,7 +49,8 @@ enum Source {
 /// The notebook, or why it is not checked.
 pub fn read_notebook(bytes: &[u8]) -> Result<Notebook, String> {
     let text = encoding_rs::UTF_8.decode(bytes).0;
-    let file: File = serde_json::from_str(&text).map_err(|_| "it is no notebook of format 4")?;
+    let file: File = serde_json::from_str(&text)
+        .map_err(|error| format!("it is no notebook of format 4: {error}"))?;
     let language = file.metadata.language_info.and_then(|it| it.name);
     let is_python = language.is_none_or(|name| name.to_lowercase().contains("python"));
     let mut source = String::new();

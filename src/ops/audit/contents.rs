@@ -23,6 +23,8 @@ pub struct Contents {
     pub direct: BTreeSet<PackageName>,
     /// The members of a workspace that are installed.
     pub members: BTreeSet<PackageName>,
+    /// Whether the workspace's root is installed only because a selected member needs it.
+    pub is_root_a_dependency: bool,
     /// The requirements of the project's other parts too.
     pub demands: Vec<Requirement>,
     /// Limits that hold here, though they may be written for another machine.

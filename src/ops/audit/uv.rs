@@ -104,7 +104,10 @@ impl UvProject {
         let lock = &self.lock;
         let installed =
             lock.installed(path, selection, &self.default_groups(&selection.members))?;
+        let folders = lock.member_folders();
+        let is_root = |name| folders.get(name).is_some_and(|folder| *folder == ".");
         Ok(Contents {
+            is_root_a_dependency: matches!(&selection.members, Members::Named(names) if !names.iter().any(is_root)),
             pins: installed.pins,
             direct: installed.direct,
             members: installed.members,
@@ -153,7 +156,19 @@ impl UvProject {
             knows_indexes: settings::variable("UV_INDEX").is_none(),
         };
         let mut files = vec![(root, root)];
-        files.extend(self.members.values().map(|it| (it.placed(), root)));
+        for member in self.members.values() {
+            // uv gives the root's sources to no member that lies inside another project.
+            let mut between = member
+                .path
+                .ancestors()
+                .skip(1)
+                .take_while(|it| it.starts_with(&self.folder));
+            let is_nested = between.any(|it| it != self.folder && it.join(PYPROJECT).is_file());
+            files.push((
+                member.placed(),
+                if is_nested { member.placed() } else { root },
+            ));
+        }
         let pythons = Vec::from_iter(files.iter().map(|(own, _)| own.file.requires_python()));
         files.extend(
             self.others
@@ -182,16 +197,30 @@ impl UvProject {
             return Ok(own::read_script(&script.path));
         }
         let folders = self.lock.member_folders();
-        let runs = |path: &str| {
+        let owner_of = |path: &str| {
             let all = folders.iter();
             let around =
                 all.filter(|(_, folder)| **folder == "." || Path::new(path).starts_with(folder));
-            let owner = around.max_by_key(|(_, folder)| folder.trim_start_matches('.').len());
-            owner.is_none_or(|(name, _)| contents.members.contains(name))
+            around.max_by_key(|(_, folder)| folder.trim_start_matches('.').len())
         };
+        let runs =
+            |path: &str| owner_of(path).is_none_or(|(name, _)| contents.members.contains(name));
         let mut code = OwnCode::clone(&*workspace.own_code()?);
         code.sources.retain(|source| runs(&source.path));
         code.unread.retain(|(path, _)| runs(path));
+        // The root's tests and scripts run with the root's own set.
+        for source in code
+            .sources
+            .iter_mut()
+            .filter(|_| contents.is_root_a_dependency)
+        {
+            source.is_a_start = owner_of(&source.path).is_some_and(|(_, folder)| *folder != ".");
+        }
+        for name in self.lock.names() {
+            if contents.pins.iter().all(|pin| pin.name != *name) {
+                code.names.insert(name.as_str().replace('-', "_").into());
+            }
+        }
         Ok(code)
     }
 }

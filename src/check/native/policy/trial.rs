@@ -185,7 +185,7 @@ impl Trial<'_> {
             }
             fault.evidence.add(inquiry.evidence);
             self.result.faults.push(fault);
-        } else if !self.has_framework_loaded() {
+        } else if !self.is_loaded_by_its_user() {
             // Many packages load NVIDIA's wheels by path, which no ELF file shows. Frameworks all do.
             let mut fault = self.not_found(need, Some(library));
             fault.finding.severity = Severity::Warning;
@@ -194,12 +194,10 @@ impl Trial<'_> {
         }
     }
 
-    fn has_framework_loaded(&self) -> bool {
+    /// A framework has loaded what its extensions need. A vendor's library is judged as part of whatever opens it.
+    fn is_loaded_by_its_user(&self) -> bool {
         let root = self.loading.root;
-        self.stack
-            .as_owner(root.package)
-            .is_some_and(Owner::is_framework)
-            || !self.stack.frameworks_for(root).is_empty()
+        self.stack.as_owner(root.package).is_some() || !self.stack.frameworks_for(root).is_empty()
     }
 
     /// The loader takes a library from the machine, though its own project is in the stack.

@@ -128,6 +128,9 @@ impl Walker<'_> {
                     let Some(members) = self.members_of(class) else {
                         return Member::Open;
                     };
+                    if self.is_assigned_later(class, name) {
+                        return Member::Open;
+                    }
                     if let Some(value) = members.names.get(name) {
                         return Member::Found(value.clone(), class.clone());
                     }

@@ -57,9 +57,25 @@ impl Walker<'_> {
         match hook {
             Some(Value::Function(written)) if self.ends_by_refusing(&written) => Lookup::Unlisted,
             Some(Value::Function(_) | Value::Alias(_)) => Lookup::Perhaps,
+            _ if self.serves_by_ending(id, source, name) => Lookup::Perhaps,
             _ if self.declares_its_names(id) => Lookup::Absent,
             _ => Lookup::Unlisted,
         }
+    }
+
+    /// The object in a module's place may answer for a whole family of old names, such as all that end in `Fast`.
+    fn serves_by_ending(&mut self, id: ModuleId, source: &Module, name: &str) -> bool {
+        let Some(stand_in) = source.dynamic_features.stand_in.clone() else {
+            return false;
+        };
+        let Value::Class(class) = self.named_in(id, &Expression::Name(stand_in)) else {
+            return false;
+        };
+        let whole = self.whole(class.place.module);
+        let mut endings = whole
+            .iter()
+            .flat_map(|it| &it.dynamic_features.served_endings);
+        endings.any(|ending| name.ends_with(ending.as_str()))
     }
 
     /// A hook that a helper makes serves what the package tells type checkers that it has.

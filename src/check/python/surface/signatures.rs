@@ -157,13 +157,25 @@ impl Walker<'_> {
                     .is_none_or(|it| it.names.contains_key(name))
             };
             let may_wrap = has("__init_subclass__") && self.assigns_constructors(class);
-            !has("__new__") && !may_wrap && self.is_as_written(class)
+            let is_replaced = self.is_assigned_later(class, "__init__");
+            !has("__new__") && !may_wrap && !is_replaced && self.is_as_written(class)
         })
     }
 
     fn assigns_constructors(&self, class: &Class) -> bool {
         let source = self.modules[class.place.module.0].source.as_ref();
         source.is_none_or(|it| it.dynamic_features.assigns_constructors)
+    }
+
+    /// Whether a class's own module may give it another member of this name, as with `Reader.read = Reader.Read`.
+    pub(super) fn is_assigned_later(&self, class: &Class, name: &str) -> bool {
+        let source = self.modules[class.place.module.0].source.as_ref();
+        source.is_some_and(|it| {
+            it.dynamic_features
+                .patches
+                .binary_search(&name.into())
+                .is_ok()
+        })
     }
 
     pub fn is_transparent(&mut self, decorator: &Decorator) -> bool {

@@ -135,6 +135,11 @@ impl UvLock {
             .is_ok()
     }
 
+    /// All its packages, whichever part or machine they are for.
+    pub fn names(&self) -> impl Iterator<Item = &PackageName> {
+        self.package.iter().map(|package| &package.name)
+    }
+
     /// Each project of the workspace, with its folder.
     pub fn member_folders(&self) -> BTreeMap<PackageName, &str> {
         let folders = self
