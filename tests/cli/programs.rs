@@ -325,3 +325,18 @@ fn a_flag_may_remember_what_is_installed() {
                 if self.is_on: lib.area()\nmeter = Meter()\nmeter.start()\nmeter.stop()";
     through("", main).runs();
 }
+
+#[test]
+fn a_hook_is_tried_though_its_maker_has_been_deleted() {
+    let lib = |value| {
+        format!(
+            "from ._old import hook as _hook\n_table = {{'area': ('gone', {value})}}\n__getattr__ = _hook(_table)\ndel _hook\n\
+             --- _old.py\nimport functools\ndef hook(table):\n    @functools.cache\n    def serve(name):\n        \
+             if name in table:\n            message, value = table[name]\n            \
+             if value is None: raise AttributeError(message)\n            return value\n        \
+             raise AttributeError(name)\n    return serve"
+        )
+    };
+    change(&lib("int"), &lib("None"), "import lib\nlib.area").breaks();
+    change(&lib("int"), &lib("float"), "import lib\nlib.area").runs();
+}

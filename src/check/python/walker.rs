@@ -45,6 +45,8 @@ pub struct Loaded<'a> {
 #[derive(Default)]
 pub struct Bindings {
     pub names: Names,
+    /// What `del` has taken away. The line that made the module's `__getattr__` may have used it.
+    pub deleted: Names,
     /// The modules that it imports `*` from. `None` stands for one that cannot be looked into.
     pub stars: Vec<Option<ModuleId>>,
 }

@@ -276,7 +276,14 @@ impl Walker<'_> {
         if module.may_change(name) {
             return Value::Unknown;
         }
-        if let Some(value) = module.bound.names.get(name) {
+        let deleted = || {
+            module
+                .bound
+                .deleted
+                .get(name)
+                .filter(|_| self.is_trying_a_hook)
+        };
+        if let Some(value) = module.bound.names.get(name).or_else(deleted) {
             return value.clone();
         }
         match name {

@@ -60,7 +60,7 @@ impl Walker<'_> {
                 }
             }
             Statement::Unpack { names, value } => self.unpack(names, value),
-            Statement::Delete(name) => self.set(name, None),
+            Statement::Delete(name) => self.delete(name),
             Statement::Field { name, has_default } => {
                 self.frame().fields.push((name.clone(), *has_default));
             }
@@ -126,6 +126,15 @@ impl Walker<'_> {
                 self.bind(alias.as_ref().unwrap_or(name), value);
             }
         }
+    }
+
+    fn delete(&mut self, name: &Text) {
+        if self.frame().kind == FrameKind::Module
+            && let Some(value) = self.names().get(name).cloned()
+        {
+            self.bindings().deleted.insert(name.clone(), value);
+        }
+        self.set(name, None);
     }
 
     fn unpack(&mut self, names: &[Text], value: &Expression) {
