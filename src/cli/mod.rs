@@ -1,6 +1,7 @@
 //! The command line: flags in, an exit status out. Each command's file turns its flags into the options of its `ops`.
 
 mod audit;
+mod bisect;
 mod cache;
 mod check;
 mod context;
@@ -35,6 +36,7 @@ Examples:
   stacklock init torch sgl-kernel       Write a stack.toml for this machine
   stacklock lock                        Solve it, and write stack.lock
   stacklock run python serve.py         Install the lock into .venv, and run there
+  stacklock bisect -- python train.py   Find the versions with which that works
   stacklock export -o install.sh        Write an install script
   stacklock matrix sgl-kernel torch     See which versions load together
   stacklock doctor .venv                Find out why an import fails
@@ -68,6 +70,8 @@ enum Command {
     Sync(sync::SyncArgs),
     /// Run a program in .venv, after bringing that up to date
     Run(sync::RunArgs),
+    /// Find the newest versions with which a command works, by running it
+    Bisect(bisect::Args),
     /// Record the packages of a base image, for a target to build on
     Record(record::Args),
     /// Write an install script, a requirements.txt or a pylock.toml
@@ -185,6 +189,7 @@ fn run(command: &Command, context: &Context) -> Result<bool> {
         Command::Remove(args) => edit::remove(args, context),
         Command::Sync(args) => sync::sync(args, context),
         Command::Run(args) => sync::run(args, context),
+        Command::Bisect(args) => bisect::run(args, context),
         Command::Record(args) => record::run(args, context),
         Command::Why(args) => why::run(args, context),
         Command::Tree(args) => tree::run(args, context),

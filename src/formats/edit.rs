@@ -126,6 +126,30 @@ impl Document {
         Ok(())
     }
 
+    /// For `stack.toml`. It narrows a constraint that is there, and puts `comment` on the line above.
+    pub fn add_constraint(&mut self, new: &Requirement, comment: &str) -> Result<()> {
+        let is_inline = self
+            .toml
+            .get("constraints")
+            .is_some_and(Item::is_inline_table);
+        let table = self.table(&["constraints"])?;
+        let key = spelling(table, new.name.as_str());
+        let old = table
+            .get(&key)
+            .and_then(|old| entry_in(old.as_value()?.clone()));
+        let limit = old.unwrap_or_default().version.and(&new.specifier);
+        set(table, &key, limit.to_string().into());
+        if let Some(mut key) = table.key_mut(&key).filter(|_| !is_inline) {
+            let decor = key.leaf_decor_mut();
+            let above = decor
+                .prefix()
+                .and_then(|it| it.as_str())
+                .unwrap_or_default();
+            decor.set_prefix(format!("{above}{comment}\n"));
+        }
+        Ok(())
+    }
+
     /// For `pyproject.toml`. It replaces a requirement on that package with the same marker.
     pub fn add_requirement(
         &mut self,

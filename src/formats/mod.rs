@@ -7,3 +7,4 @@ pub mod foreign;
 pub mod lock;
 pub mod manifest;
 pub mod schema;
+pub mod traceback;

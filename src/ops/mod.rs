@@ -1,6 +1,7 @@
 //! Each command's work.
 
 pub mod audit;
+pub mod bisect;
 pub mod cache;
 pub mod check;
 mod constraints;

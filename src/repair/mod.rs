@@ -3,6 +3,7 @@
 //! `search` is the one search. `mend` runs it for a stack that has failed the check, on the part that `scope` picks.
 //! `hint` runs it for a manifest that was refused, with one requirement loosened.
 
+pub mod culprits;
 mod hint;
 mod mend;
 mod scope;

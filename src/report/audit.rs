@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hash;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
 use serde_json::{Value, json};
@@ -315,6 +315,35 @@ fn no_file(package: &Package) -> String {
     )
 }
 
+pub fn next_steps(
+    file: &Path,
+    next: &NextStep,
+    constraints: &[Requirement],
+    additions: &[Requirement],
+) -> Vec<String> {
+    let mut lines = Vec::new();
+    let next = match next {
+        NextStep::UvLock => "run `uv lock`".to_owned(),
+        NextStep::UvLockScript => format!("run `uv lock --script {}`", file.display()),
+        NextStep::Add(tool, command) => format!("{tool} reads no constraints, so `{command}` them"),
+        NextStep::Compile => "compile it again with `-c constraints.txt`".to_owned(),
+    };
+    if !constraints.is_empty() {
+        let constraints = text::join(constraints, ", ");
+        lines.push(format!(
+            "Wrote {constraints} to {}; next, {next}",
+            file.display()
+        ));
+    }
+    if !additions.is_empty() {
+        lines.push(format!(
+            "Add {} to the project's dependencies: another package needs it, and does not declare it",
+            text::join(additions, ", ")
+        ));
+    }
+    lines
+}
+
 impl Fixed {
     /// Whether nothing is left to do but to lock again.
     pub fn is_whole(&self) -> bool {
@@ -329,29 +358,7 @@ impl Fixed {
                 next,
                 constraints,
                 additions,
-            } => {
-                let next = match next {
-                    NextStep::UvLock => "run `uv lock`".to_owned(),
-                    NextStep::UvLockScript => format!("run `uv lock --script {}`", file.display()),
-                    NextStep::Add(tool, command) => {
-                        format!("{tool} reads no constraints, so `{command}` them")
-                    }
-                    NextStep::Compile => "compile it again with `-c constraints.txt`".to_owned(),
-                };
-                if !constraints.is_empty() {
-                    lines.push(format!(
-                        "Wrote {} to {}; next, {next}",
-                        text::join(constraints, ", "),
-                        file.display()
-                    ));
-                }
-                if !additions.is_empty() {
-                    lines.push(format!(
-                        "Add {} to the project's dependencies: another package needs it, and does not declare it",
-                        text::join(additions, ", ")
-                    ));
-                }
-            }
+            } => lines = next_steps(file, next, constraints, additions),
             Self::Refused {
                 refusal,
                 constraints,

@@ -106,3 +106,38 @@ impl<'a> Checkout<'a> {
         )
     }
 }
+
+/// When a revision of the user's own repository was committed, in microseconds since 1970.
+pub fn time_of(folder: &Path, revision: &str) -> Option<i64> {
+    let commit = format!("{revision}^{{commit}}");
+    let seconds = in_own_repository(
+        folder,
+        &[
+            "log",
+            "-1",
+            "--no-show-signature",
+            "--format=%ct",
+            "--end-of-options",
+            &commit,
+            "--",
+        ],
+    )?;
+    seconds.trim().parse::<i64>().ok()?.checked_mul(1_000_000)
+}
+
+/// A file in `folder`, as that revision has it.
+pub fn file_at(folder: &Path, revision: &str, name: &str) -> Option<String> {
+    in_own_repository(
+        folder,
+        &[
+            "cat-file",
+            "blob",
+            "--end-of-options",
+            &format!("{revision}:./{name}"),
+        ],
+    )
+}
+
+fn in_own_repository(folder: &Path, arguments: &[&str]) -> Option<String> {
+    super::host::output_of(Command::new("git").current_dir(folder).args(arguments))
+}

@@ -8,6 +8,7 @@ mod archives;
 mod audit;
 mod base_image;
 mod beside_uv;
+mod bisect;
 mod cache;
 mod check;
 mod choosing;

@@ -5,7 +5,7 @@ use crate::base::pep::Requirement;
 use crate::base::text;
 use crate::formats::edit::{self, Document};
 
-fn comment(reason: &str) -> String {
+pub fn comment(reason: &str) -> String {
     format!(
         "# stacklock: {}",
         text::printable(&reason.replace('\n', " "))

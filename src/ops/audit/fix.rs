@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::sets::Set;
-use super::subject::{Kind, Subject};
+use super::subject::Subject;
 use crate::base::error::{Error, Result};
 use crate::base::pep::{PackageName, Requirement, Specifier, Version, python_is_new_enough};
 use crate::check::Releases;
@@ -20,8 +20,6 @@ use crate::report::audit::{Audited, Fixed, NextStep};
 use crate::solve::{ByMetadata, Catalog, Pin, Refusal, Request, Solver};
 use crate::sources::transaction;
 use crate::stack::{Source, Stack};
-
-const CONSTRAINTS_FILE: &str = "constraints.txt";
 
 /// A set with its verdict. `request` has what its parts of the project ask for.
 pub struct Checked<'a> {
@@ -63,24 +61,13 @@ pub fn find_and_write(
         }
         *known = Some(mending.applying_to(checked.set));
     }
-    let constraints_file = subject.path.with_file_name(CONSTRAINTS_FILE);
-    let (file, next) = match &subject.kind {
-        Kind::Uv(project) => match &project.script {
-            Some(script) => (script.path.clone(), NextStep::UvLockScript),
-            None => (subject.pyproject(), NextStep::UvLock),
-        },
-        Kind::Poetry(_) => (constraints_file, NextStep::Add("Poetry", "poetry add")),
-        Kind::Pdm(_) => (constraints_file, NextStep::Add("PDM", "pdm add")),
-        Kind::Pipenv(_) => (constraints_file, NextStep::Add("Pipenv", "pipenv install")),
-        Kind::Pixi(_) => (constraints_file, NextStep::Add("pixi", "pixi add --pypi")),
-        Kind::Pylock(_) | Kind::Requirements => (constraints_file, NextStep::Compile),
-    };
+    let (file, next) = subject.place_for_constraints();
     let Mending {
         constraints,
         additions,
     } = mending;
     if !constraints.is_empty() {
-        write(&file, &next, &constraints, reason)?;
+        write_constraints(&file, &next, &[(constraints.clone(), reason)])?;
     }
     Ok(Fixed::Written {
         file,
@@ -277,7 +264,7 @@ fn constraints_beside(subject: &Subject, target: &Target) -> Result<Vec<Requirem
     if subject.uv().is_some() {
         return Ok(Vec::new());
     }
-    let mut files = vec![subject.path.with_file_name(CONSTRAINTS_FILE)];
+    let mut files = vec![subject.constraints_file()];
     if subject.is_list() {
         files.push(subject.path.with_extension("in"));
         if project::lists_packages(subject.folder()) {
@@ -328,34 +315,49 @@ fn objection_of_other_parts(
     }
 }
 
-fn write(path: &Path, next: &NextStep, wanted: &[Requirement], reason: &str) -> Result<()> {
+/// In one edit. Each group of constraints has its reason as a comment.
+pub fn write_constraints(
+    path: &Path,
+    next: &NextStep,
+    groups: &[(Vec<Requirement>, &str)],
+) -> Result<()> {
+    if matches!(next, NextStep::UvLock) && !path.exists() {
+        return Err(Error::io("read", path, "there is no such file"));
+    }
     transaction::edit_file(path, |before| {
-        let mut news = wanted.to_vec();
-        news.retain(|constraint| {
-            let written = constraint.to_string();
-            !before.contains(&format!("    \"{written}\","))
-                && !before.lines().any(|line| line == written)
-        });
-        if news.is_empty() {
-            return Ok(before.to_owned());
+        let mut text = before.to_owned();
+        for (wanted, reason) in groups {
+            text = with_constraints(&text, next, wanted, reason)
+                .map_err(|it| it.context(path.display()))?;
         }
-        let into_toml = |toml: &str| {
-            constraints::into_pyproject(toml, &news, reason)
-                .map_err(|it| it.context(path.display()))
-        };
-        match next {
-            NextStep::UvLock if !path.exists() => {
-                Err(Error::io("read", path, "there is no such file"))
-            }
-            NextStep::UvLock => into_toml(before),
-            NextStep::UvLockScript => {
-                let block = Block::find(before)
-                    .ok_or_else(|| Error::io("read", path, "its block is gone"))?;
-                Ok(block.replaced(before, &into_toml(&block.toml)?))
-            }
-            NextStep::Add(..) | NextStep::Compile => {
-                Ok(constraints::into_list(before, &news, reason))
-            }
-        }
+        Ok(text)
     })
+}
+
+fn with_constraints(
+    before: &str,
+    next: &NextStep,
+    wanted: &[Requirement],
+    reason: &str,
+) -> Result<String> {
+    let mut news = wanted.to_vec();
+    news.retain(|constraint| {
+        let written = constraint.to_string();
+        !before.contains(&format!("    \"{written}\","))
+            && !before.lines().any(|line| line == written)
+    });
+    if news.is_empty() {
+        return Ok(before.to_owned());
+    }
+    match next {
+        NextStep::UvLock => constraints::into_pyproject(before, &news, reason),
+        NextStep::UvLockScript => {
+            let block = Block::find(before).ok_or_else(|| Error::input("its block is gone"))?;
+            Ok(block.replaced(
+                before,
+                &constraints::into_pyproject(&block.toml, &news, reason)?,
+            ))
+        }
+        NextStep::Add(..) | NextStep::Compile => Ok(constraints::into_list(before, &news, reason)),
+    }
 }

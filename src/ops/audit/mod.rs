@@ -12,5 +12,6 @@ mod subject;
 mod uv;
 
 pub use command::audit;
+pub use fix::write_constraints;
 pub use options::AuditOptions;
 pub use subject::{NAMES, Subject};

@@ -15,6 +15,7 @@ use crate::formats::manifest::{Choice, Manifest, PYPROJECT};
 use crate::model::target::Python;
 use crate::ops::import::{self, Draft};
 use crate::ops::{project, python};
+use crate::report::audit::NextStep;
 use crate::sources::{files, folder};
 
 /// In the order in which a folder is searched.
@@ -78,6 +79,11 @@ impl Subject {
         Ok(subject)
     }
 
+    /// Whether the project that one is in has any file that `find` looks for.
+    pub fn is_at_hand() -> bool {
+        first_in(&import::root_of(&nearest_project())).is_ok()
+    }
+
     pub fn folder(&self) -> &Path {
         let parent = self.path.parent().filter(|folder| *folder != "");
         parent.unwrap_or(Path::new("."))
@@ -85,6 +91,26 @@ impl Subject {
 
     pub fn pyproject(&self) -> PathBuf {
         self.path.with_file_name(PYPROJECT)
+    }
+
+    pub fn constraints_file(&self) -> PathBuf {
+        self.path.with_file_name("constraints.txt")
+    }
+
+    /// The file that constraints go into, and how the lock's own tool takes them up.
+    pub fn place_for_constraints(&self) -> (PathBuf, NextStep) {
+        let list = self.constraints_file();
+        match &self.kind {
+            Kind::Uv(project) => match &project.script {
+                Some(script) => (script.path.clone(), NextStep::UvLockScript),
+                None => (self.pyproject(), NextStep::UvLock),
+            },
+            Kind::Poetry(_) => (list, NextStep::Add("Poetry", "poetry add")),
+            Kind::Pdm(_) => (list, NextStep::Add("PDM", "pdm add")),
+            Kind::Pipenv(_) => (list, NextStep::Add("Pipenv", "pipenv install")),
+            Kind::Pixi(_) => (list, NextStep::Add("pixi", "pixi add --pypi")),
+            Kind::Pylock(_) | Kind::Requirements => (list, NextStep::Compile),
+        }
     }
 
     pub fn uv(&self) -> Option<&UvProject> {

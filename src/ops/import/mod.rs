@@ -120,6 +120,10 @@ impl Draft {
         }
     }
 
+    pub fn add_constraints(&mut self, path: &Path) -> Result<()> {
+        self.add_requirements(path, Role::Constraint)
+    }
+
     /// All of the `pyproject.toml` in `root`, for one machine.
     pub fn of_project(
         root: &Path,

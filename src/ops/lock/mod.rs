@@ -10,5 +10,5 @@ pub use command::{
     LockOptions, LockPolicy, MOST_ATTEMPTS, fresh_lock, lock, never_settles, resolve_aloud,
     usable_lock,
 };
-pub use resolve::{LockResult, resolve};
-pub use start::{Upgrade, request};
+pub use resolve::{LockResult, resolve, solve_adjusted};
+pub use start::{Upgrade, first_request, request};

@@ -12,11 +12,10 @@ use crate::base::pep::{Origin, PackageName};
 use crate::base::{hash, text};
 use crate::formats::lock::{self, Lock, Stored};
 use crate::model::finding::Finding;
-use crate::model::release::ResolutionMode;
 use crate::model::target::Target;
 use crate::ops::workspace::Workspace;
 use crate::report::lock::{Locked, Refused};
-use crate::solve::{Chosen, Refusal, Solution, Solver};
+use crate::solve::{Chosen, Refusal, Request, Solution, Solver};
 use crate::sources::backend;
 use crate::sources::cache::Bucket;
 use crate::{repair, report};
@@ -120,25 +119,14 @@ fn solve(
     }
 
     let is_first = stored.lock().is_none();
-    let foreign = if is_first
-        && !matches!(upgrade, Upgrade::Everything)
-        && workspace.manifest.resolve.resolution == ResolutionMode::Highest
-    {
-        start::foreign_lock(workspace)
-    } else {
-        None
-    };
     let mut solved = Vec::new();
     let mut held_back = Vec::new();
     let mut cautions = IndexSet::<String>::from_iter(workspace.notes.clone());
     let mut notes = BTreeSet::new();
     for variant in workspace.variants()? {
         let target = variant.target.clone();
-        let mut request = start::request(workspace, &variant, stored.lock(), upgrade);
-        if let Some(file) = &foreign {
-            let adopted = start::adopt(workspace, file, &variant, &mut request, upgrade);
-            notes.insert(report::adopted_pins(file, adopted.err()));
-        }
+        let (mut request, note) = start::first_request(workspace, &variant, stored, upgrade);
+        notes.extend(note);
         let catalog = workspace.catalog_for(&variant, &mut request)?;
         let mut solver = Solver::new(&catalog);
         let solved_parts = parts::solve(&mut solver, &workspace.manifest, &variant, &request)?;
@@ -233,6 +221,36 @@ fn solve(
         notes: Vec::from_iter(notes),
     };
     Ok(LockResult::Locked(Box::new(locked)))
+}
+
+/// The lock that a solve would give if each of its requests were changed so, or `None` for a refusal. Nothing is explained.
+pub fn solve_adjusted(
+    workspace: &Workspace,
+    stored: &Stored,
+    adjust: impl Fn(&mut Request),
+) -> Result<Option<Lock>> {
+    let mut solved = Vec::new();
+    for variant in workspace.variants()? {
+        let (mut request, _) = start::first_request(workspace, &variant, stored, &Upgrade::Nothing);
+        adjust(&mut request);
+        let catalog = workspace.catalog_for(&variant, &mut request)?;
+        let mut solver = Solver::new(&catalog);
+        match parts::solve(&mut solver, &workspace.manifest, &variant, &request)? {
+            WithParts::Solved(solution, shares) => solved.push(Solved {
+                variant,
+                solution: *solution,
+                shares,
+            }),
+            WithParts::Refused(_) => return Ok(None),
+        }
+    }
+    let Workspace {
+        manifest,
+        store,
+        indexes,
+        ..
+    } = workspace;
+    assemble(manifest, &solved, None, store, indexes).map(Some)
 }
 
 /// A package whose source cannot be followed is kept out of the solve, since the one of that name on an index is a

@@ -5,11 +5,13 @@ use std::collections::BTreeSet;
 use crate::base::error::Result;
 use crate::base::pep::PackageName;
 use crate::formats::foreign::{Commit, Pinned, Selection, Supply};
-use crate::formats::lock::Lock;
+use crate::formats::lock::{Lock, Stored};
 use crate::formats::manifest::{Part, Variant};
+use crate::model::release::ResolutionMode;
 use crate::model::source::PackageSource;
 use crate::ops::audit::{NAMES, Subject};
 use crate::ops::workspace::Workspace;
+use crate::report;
 use crate::solve::{Pin, Request};
 
 #[derive(Debug, Clone, Default)]
@@ -18,6 +20,24 @@ pub enum Upgrade {
     Nothing,
     Packages(BTreeSet<PackageName>),
     Everything,
+}
+
+/// What a solve of one variant begins with. A first lock prefers the pins of another tool's, and has a note on that.
+pub fn first_request(
+    workspace: &Workspace,
+    variant: &Variant,
+    stored: &Stored,
+    upgrade: &Upgrade,
+) -> (Request, Option<String>) {
+    let mut request = request(workspace, variant, stored.lock(), upgrade);
+    let may_adopt = stored.lock().is_none()
+        && !matches!(upgrade, Upgrade::Everything)
+        && workspace.manifest.resolve.resolution == ResolutionMode::Highest;
+    let note = foreign_lock(workspace).filter(|_| may_adopt).map(|file| {
+        let adopted = adopt(workspace, &file, variant, &mut request, upgrade);
+        report::adopted_pins(&file, adopted.err())
+    });
+    (request, note)
 }
 
 /// The request for one variant, which prefers what `existing` has locked.
@@ -92,7 +112,7 @@ pub fn request(
 }
 
 /// The lock that the manifest names, or else one that lies beside it.
-pub fn foreign_lock(workspace: &Workspace) -> Option<String> {
+fn foreign_lock(workspace: &Workspace) -> Option<String> {
     let named = workspace
         .manifest
         .resolve
@@ -111,7 +131,7 @@ pub fn foreign_lock(workspace: &Workspace) -> Option<String> {
 }
 
 /// Prefers the pins of that lock.
-pub fn adopt(
+fn adopt(
     workspace: &Workspace,
     file: &str,
     variant: &Variant,

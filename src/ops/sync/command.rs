@@ -248,29 +248,35 @@ pub fn run(options: &InstallOptions, words: &[OsString]) -> Result<std::convert:
                 .with_hint("run `stacklock sync`"),
         );
     }
+    let mut command = command_in(&folder, words)?;
+    let cause = command.exec();
+    Err(Error::io("run", Path::new(command.get_program()), cause)
+        .with_hint("if a package brings it, add that package or name its group"))
+}
+
+/// A command as it would run with the environment in `folder` active.
+pub fn command_in(folder: &Path, words: &[OsString]) -> Result<Command> {
     let inherited = std::env::var_os("PATH").unwrap_or_default();
-    let folders = Venv::program_folders(&folder)
+    let folders = Venv::program_folders(folder)
         .into_iter()
         .chain(std::env::split_paths(&inherited));
-    let path = std::env::join_paths(folders).map_err(|cause| Error::io("use", &folder, cause))?;
+    let path = std::env::join_paths(folders).map_err(|cause| Error::io("use", folder, cause))?;
     let mut words = words.to_vec();
     if files::has_extension(Path::new(&words[0]), "py") {
         words.insert(0, "python".into());
     }
     let mut command = Command::new(&words[0]);
-    if let Some(home) = cuda_home(&folder).filter(|_| Toolkit::named().is_none()) {
+    if let Some(home) = cuda_home(folder).filter(|_| Toolkit::named().is_none()) {
         command
             .env("CUDA_HOME", &home)
             .env("STACKLOCK_CUDA_HOME", &home);
     }
-    let cause = command
+    command
         .args(&words[1..])
         .env("PATH", path)
-        .env("VIRTUAL_ENV", &folder)
-        .env_remove("PYTHONHOME")
-        .exec();
-    Err(Error::io("run", Path::new(&words[0]), cause)
-        .with_hint("if a package brings it, add that package or name its group"))
+        .env("VIRTUAL_ENV", folder)
+        .env_remove("PYTHONHOME");
+    Ok(command)
 }
 
 /// Python finds it by itself. This is for other programs, such as `make`.

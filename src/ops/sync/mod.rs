@@ -11,5 +11,5 @@ mod install;
 mod packages;
 
 pub use changes::Removal;
-pub use command::{InstallOptions, Session, SyncOptions, run, sync};
+pub use command::{InstallOptions, Session, SyncOptions, command_in, run, sync};
 pub use compare::Comparison;
