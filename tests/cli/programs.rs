@@ -340,3 +340,17 @@ fn a_hook_is_tried_though_its_maker_has_been_deleted() {
     change(&lib("int"), &lib("None"), "import lib\nlib.area").breaks();
     change(&lib("int"), &lib("float"), "import lib\nlib.area").runs();
 }
+
+#[test]
+fn a_hook_that_a_helper_in_the_same_file_makes_serves_what_is_declared() {
+    let lib = |name| {
+        format!(
+            "import importlib, typing\ndef _attach(table):\n    def serve(name):\n        if name in table:\n            \
+             return getattr(importlib.import_module(table[name]), name)\n        raise AttributeError(name)\n    \
+             return serve, lambda: list(table)\n__getattr__, __dir__ = _attach({{'{name}': 'lib.files'}})\n\
+             if typing.TYPE_CHECKING:\n    from .files import {name}\n--- files.py\ndef {name}(): pass"
+        )
+    };
+    change(&lib("fetch"), &lib("download"), "from lib import fetch").breaks();
+    change(&lib("fetch"), &lib("fetch"), "from lib import fetch").runs();
+}

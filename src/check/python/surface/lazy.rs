@@ -55,6 +55,9 @@ impl Walker<'_> {
             return from_stars;
         }
         match hook {
+            Some(Value::Function(made)) if !made.is_top_level && self.declares_its_names(id) => {
+                Lookup::Absent
+            }
             Some(Value::Function(written)) if self.ends_by_refusing(&written) => Lookup::Unlisted,
             Some(Value::Function(_) | Value::Alias(_)) => Lookup::Perhaps,
             _ if self.serves_by_ending(id, source, name) => Lookup::Perhaps,
@@ -90,9 +93,11 @@ impl Walker<'_> {
             || self.stub(id).is_some()
     }
 
-    fn ends_by_refusing(&self, hook: &Function) -> bool {
-        let source = self.modules[hook.place.module.0].source.as_ref();
-        let function = source.and_then(|source| source.function(hook.place.line));
+    fn ends_by_refusing(&mut self, hook: &Function) -> bool {
+        let source = self.source_of(hook.place);
+        let function = source
+            .as_ref()
+            .and_then(|source| source.function(hook.place.line));
         function.is_some_and(|function| ends_by_raising(&function.definition().body))
     }
 
