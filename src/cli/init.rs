@@ -16,7 +16,7 @@ pub struct Args {
     /// Packages to lock, such as 'torch>=2.9'
     #[arg(value_name = "REQUIREMENT")]
     requirements: Vec<String>,
-    /// Take packages and indexes from a requirements.txt, a pyproject.toml or another tool's lock
+    /// Take packages and indexes from a requirements.txt, pyproject.toml, setup.py, environment.yml or another tool's lock
     #[arg(long, value_name = "FILE")]
     from: Vec<PathBuf>,
     #[command(flatten)]

@@ -6,6 +6,7 @@ use super::audit::Subject;
 use super::import::{self, Draft};
 use super::python::{self, PythonChoice};
 use super::target::{TargetOverrides, checked};
+use super::wheels::fit_to_indexes;
 use super::workspace::Settings;
 use crate::base::error::{Error, Result};
 use crate::base::pep::Specifier;
@@ -37,14 +38,20 @@ pub fn init(ui: Ui, settings: &Settings, options: &InitOptions) -> Result<()> {
         return Err(Error::input("pyproject.toml is already this project's manifest, and a stack.toml would take its place")
             .with_hint("add packages with `stacklock add`, or move over with `stacklock init --from pyproject.toml`"));
     }
-    let limits = Vec::from_iter(
-        options
-            .files
-            .iter()
-            .map(|path| python::requires_python(&project_file(path))),
-    );
+    let limits = Vec::from_iter(options.files.iter().map(|path| requires_python(path)));
+    let mut environments = options
+        .files
+        .iter()
+        .filter(|path| import::is_conda_file(path));
+    let of_conda = environments
+        .next()
+        .map(|path| import::read_environment(path))
+        .transpose()?;
     let choice = PythonChoice {
-        named: options.overrides.python,
+        named: options
+            .overrides
+            .python
+            .or(of_conda.and_then(|it| it.python())),
         project: here,
         requires_python: Specifier::all(&limits),
         of_groups: Default::default(),
@@ -57,6 +64,32 @@ pub fn init(ui: Ui, settings: &Settings, options: &InitOptions) -> Result<()> {
     };
     let mut target = options.overrides.over_this_machine(|| python);
     let mut draft = draft(options, settings, &target)?;
+    let mut reason = None;
+    if !options.files.is_empty() {
+        let allowed = choice.is_open()?.then_some(&choice.requires_python);
+        match fit_to_indexes(settings, &target, &draft, allowed) {
+            Ok(fit) => {
+                if fit.python != target.python {
+                    reason = Some(report::init::chose_python(
+                        fit.python,
+                        target.python,
+                        &fit.without_wheels,
+                    ));
+                    target.python = fit.python;
+                    // Markers may come out otherwise now.
+                    draft = self::draft(options, settings, &target)?;
+                }
+                draft
+                    .manifest
+                    .packages
+                    .retain(|name, _| fit.only_in_conda.iter().all(|it| it.name != *name));
+                draft
+                    .notes
+                    .extend(report::init::only_in_conda(&fit.only_in_conda));
+            }
+            Err(error) => draft.notes.push(report::init::indexes_unread(&error)),
+        }
+    }
     if hides_pyproject {
         draft.notes.push(report::init::HIDES_PYPROJECT.to_owned());
     }
@@ -90,7 +123,16 @@ pub fn init(ui: Ui, settings: &Settings, options: &InitOptions) -> Result<()> {
     if let Err(error) = output.write(Path::new(SCHEMA_FILE), schema::of::<Manifest>().as_bytes()) {
         draft.notes.push(report::init::no_schema(&error));
     }
+    reason.inspect(|reason| ui.status(reason));
     ui.tell(report::init::wrote(&draft.manifest, &draft.notes))
+}
+
+fn requires_python(path: &Path) -> Specifier {
+    if import::is_setup_file(path) {
+        import::requires_python_of_setup(path)
+    } else {
+        python::requires_python(&project_file(path))
+    }
 }
 
 fn draft(options: &InitOptions, settings: &Settings, target: &TargetEntry) -> Result<Draft> {

@@ -19,6 +19,7 @@ pub mod record;
 pub mod sync;
 pub mod target;
 pub mod tree;
+mod wheels;
 pub mod why;
 pub mod workspace;
 

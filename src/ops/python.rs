@@ -37,6 +37,11 @@ impl PythonChoice<'_> {
         Ok(python)
     }
 
+    /// Whether nothing names a Python, so that any that `requires_python` allows would do.
+    pub fn is_open(&self) -> Result<bool> {
+        Ok(self.request()? == PythonRequest::default())
+    }
+
     fn likeliest(&self) -> Result<Python> {
         let request = self.request()?;
         if let Some(exact) = request.exact() {

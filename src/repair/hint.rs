@@ -11,7 +11,7 @@ use crate::base::pep::{PackageName, Requirement, Specifier, Version};
 use crate::base::{limits, text};
 use crate::model::device::Unusable;
 use crate::model::finding::{Finding, Problem};
-use crate::model::target::{CudaConstraint, Gpu};
+use crate::model::target::{CudaConstraint, Gpu, Python};
 use crate::solve::Step;
 use crate::solve::{Pin, Refusal, Request, Solver};
 
@@ -22,6 +22,7 @@ const MOST_REQUIREMENTS: usize = 3;
 pub enum Fix {
     Allow(PackageName, Version),
     AllowCuda(String),
+    UsePython(Python),
 }
 
 /// Loosens one thing at a time, providers first, and returns the first change that solves. It ends with an error once

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use super::message::Message;
 use crate::base::error::Error;
-use crate::base::pep::PackageName;
+use crate::base::pep::{PackageName, Requirement};
 use crate::base::text;
 use crate::formats::manifest::Manifest;
-use crate::model::target::{CudaConstraint, Driver};
+use crate::model::target::{CudaConstraint, Driver, Python};
 
 pub const CREDENTIALS_LEFT_OUT: &str =
     "the credentials of --default-index were left out; put them in ~/.netrc or the environment";
@@ -20,6 +20,21 @@ pub fn no_gpu_detected(fault: &str) -> String {
 
 pub fn driver_left_out(driver: Driver, cuda: &CudaConstraint) -> String {
     format!("this machine's driver {driver} is too old for CUDA {cuda}, and was left out")
+}
+
+pub fn chose_python(chosen: Python, usual: Python, without_wheels: &[Requirement]) -> String {
+    let packages = text::join(without_wheels, ", ");
+    format!("note: the target has Python {chosen}, since {usual} has no wheel of {packages}")
+}
+
+pub fn only_in_conda(requirements: &[Requirement]) -> Option<String> {
+    let packages = text::join(requirements, ", ");
+    (!requirements.is_empty())
+        .then(|| format!("what no index has for this Python was left out: {packages}"))
+}
+
+pub fn indexes_unread(error: &Error) -> String {
+    format!("it is not known whether the listed releases have wheels for this Python: {error}")
 }
 
 pub fn no_schema(error: &Error) -> String {

@@ -257,6 +257,7 @@ impl Refused {
     pub fn as_json(&self, manifest: &Manifest, stats: &Stats) -> Value {
         let fix = self.fix.as_ref().map(|fix| match fix {
             Fix::Allow(name, version) => json!({ "package": name, "version": version }),
+            Fix::UsePython(python) => json!({ "python": python }),
             Fix::AllowCuda(cuda) => json!({ "cuda": cuda }),
         });
         json!({

@@ -70,6 +70,7 @@ pub fn advice(fix: &Fix) -> String {
         Fix::Allow(name, version) => {
             format!("hint: allow {name} {version}, which was verified to solve")
         }
+        Fix::UsePython(python) => format!("hint: use Python {python}, which was verified to solve"),
         Fix::AllowCuda(cuda) => {
             format!("hint: allow cuda = \"{cuda}\", which was verified to solve")
         }

@@ -74,7 +74,7 @@ fn of_two_that_cannot_both_be_newest_the_first_listed_is() {
     let imported = Project::empty();
     imported
         .write("requirements.txt", "z\na\n")
-        .run("init --from requirements.txt")
+        .run("init --offline --from requirements.txt")
         .exits(0);
     assert!(imported.read("stack.toml").contains("z = \"*\"\na = \"*\""));
 }

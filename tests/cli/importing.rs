@@ -10,7 +10,7 @@ fn import(name: &str, contents: &str, flags: &str) -> (Value, Output) {
     let project = Project::empty();
     let output = project
         .write(name, contents)
-        .run(&format!("init --from {name} {flags}"))
+        .run(&format!("init --offline --from {name} {flags}"))
         .exits(0);
     (toml::from_str(&project.read("stack.toml")).unwrap(), output)
 }

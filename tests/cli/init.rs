@@ -49,7 +49,7 @@ fn from_a_requirements_file_with_options_and_includes() {
          -e .\r\nflash-attn @ https://wheels.example.com/flash_attn-2.8-py3-none-any.whl\r\n",
     );
     project
-        .run("init --from requirements.txt")
+        .run("init --offline --from requirements.txt")
         .exits(0)
         .says("`.` was left out")
         .never_says("s3cret");
@@ -83,7 +83,7 @@ fn from_a_pyproject_with_uvs_settings() {
          sources = { inhouse = { index = 'corp' } }\nindex = [{ name = 'corp', url = 'https://wheels.example.com' }]",
     );
     project
-        .run("init --from pyproject.toml --python 3.13 --os ubuntu-24.04")
+        .run("init --offline --from pyproject.toml --python 3.13 --os ubuntu-24.04")
         .exits(0);
     let written = manifest(&project);
     assert_eq!(
@@ -101,12 +101,12 @@ fn a_bad_file_is_named_with_its_line_and_nothing_is_written() {
     let project = Project::empty();
     project
         .write("a.txt", "torch\ntorch = 2\n")
-        .run("init --from a.txt")
+        .run("init --offline --from a.txt")
         .exits(2)
         .says("a.txt:2");
     project
         .write("a.txt", "-r a.txt\n")
-        .run("init --from a.txt")
+        .run("init --offline --from a.txt")
         .exits(2)
         .says("includes itself");
     assert!(!project.path("stack.toml").exists());
@@ -128,7 +128,7 @@ fn what_cannot_be_locked_is_left_out_by_name() {
         sources.torch = [{ git = 'x', marker = 'os_name == \"nt\"' }, { index = 'corp' }]",
     );
     let mut output = project
-        .run("init --from r.txt --from pyproject.toml --default-index wheels")
+        .run("init --offline --from r.txt --from pyproject.toml --default-index wheels")
         .exits(0);
     for left_out in ["`main.zip`", "`foo`", "extra `x`"] {
         output = output.says(&format!("{left_out} was left out"));
@@ -154,7 +154,7 @@ fn what_would_change_its_meaning_is_not_carried_over_in_silence() {
         let project = Project::empty();
         let output = project
             .write(name, contents)
-            .run(&format!("init --from {name}"))
+            .run(&format!("init --offline --from {name}"))
             .exits(0);
         (manifest(&project), output)
     };
@@ -221,7 +221,7 @@ fn a_source_starts_from_its_file_keeps_extras_and_may_be_limited_to_an_extra() {
     );
     project
         .write("app/pyproject.toml", settings)
-        .run("init --from app/pyproject.toml")
+        .run("init --offline --from app/pyproject.toml")
         .exits(0);
     assert_eq!(project.solve(), "engine==1 mine==1 sound==1");
 }
@@ -244,7 +244,7 @@ fn a_pyproject_is_not_hidden_in_silence() {
         .says("already this project's manifest");
     assert!(!project.path("stack.toml").exists());
     project
-        .run("init --from pyproject.toml")
+        .run("init --offline --from pyproject.toml")
         .exits(0)
         .never_says("takes the place");
 }

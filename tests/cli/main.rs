@@ -41,6 +41,7 @@ mod machine;
 mod made_names;
 mod manifest;
 mod merging;
+mod old_projects;
 mod other_locks;
 mod outputs;
 mod own_code;

@@ -309,7 +309,7 @@ fn init_takes_uvs_build_settings() {
         extra-build-variables.a = { MAX_JOBS = '4' }";
     project
         .write("pyproject.toml", settings)
-        .run("init --from pyproject.toml")
+        .run("init --offline --from pyproject.toml")
         .exits(0);
     let written: serde_json::Value = toml::from_str(&project.read("stack.toml")).unwrap();
     assert_eq!(

@@ -10,6 +10,7 @@ mod guards;
 mod lines;
 mod notebook;
 mod scope;
+mod setup_script;
 mod statement;
 mod trim;
 mod wrappers;
@@ -25,6 +26,7 @@ use crate::base::limits;
 use crate::base::sync::Gate;
 use crate::base::text;
 use crate::model::python::{Detail, Module, Syntax};
+pub use setup_script::{Item as SetupItem, SetupScript};
 use statement::Lowering;
 
 /// A syntax tree is dozens of times the size of its source, and parsing waits for nothing.
@@ -50,6 +52,25 @@ pub fn read(bytes: &[u8], detail: Detail) -> Result<Module, String> {
     Ok(postcard::to_stdvec(&module)
         .and_then(|packed| postcard::from_bytes(&packed))
         .unwrap_or(module))
+}
+
+/// A script for Python 2 does not parse in full, but its lists mostly do.
+pub fn read_setup_script(bytes: &[u8]) -> Result<SetupScript, String> {
+    if bytes.len() as u64 > limits::PYTHON_BYTES {
+        return Err(too_large());
+    }
+    let source = encoding::decode(bytes);
+    let parsed = parse_as(&source, PySourceType::Python)?;
+    if dynamic_features::find(parsed.suite()).is_none() {
+        std::mem::forget(parsed);
+        return Err("it is nested too deeply".to_owned());
+    }
+    let mut script = setup_script::read(&source, parsed.suite());
+    if let Some(error) = parsed.errors().first() {
+        let line = expression::LineIndex::new(&source).at(error.location.start());
+        script.items.push((String::new(), SetupItem::Unread(line)));
+    }
+    Ok(script)
 }
 
 struct Read {

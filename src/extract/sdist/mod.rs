@@ -4,6 +4,8 @@ mod archive;
 mod python;
 mod setuptools;
 
+pub use setuptools::read_setup_cfg;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 

@@ -3,6 +3,7 @@
 use configparser::ini::Ini;
 
 use crate::base::pep::{ExtraName, Requirement};
+use crate::extract::python::{SetupItem, SetupScript};
 
 pub type Declared = (Vec<Requirement>, Vec<ExtraName>);
 
@@ -57,6 +58,46 @@ pub fn setup_cfg(text: &str, setup_py: Option<&str>) -> Option<Declared> {
         )?;
     }
     Some(declared)
+}
+
+/// For a project's own `setup.cfg`, of which all is wanted that can be had.
+pub fn read_setup_cfg(text: &str) -> Result<SetupScript, String> {
+    let settings = parse(text).ok_or("it is not a valid INI file")?;
+    let option = |key: &str| {
+        let spellings = [key.to_owned(), key.replace('_', "-")];
+        spellings
+            .iter()
+            .find_map(|key| settings.get("options", key))
+    };
+    let mut lists = vec![(String::new(), option("install_requires"))];
+    lists.extend(
+        settings
+            .get_map_ref()
+            .get("options.extras_require")
+            .cloned()
+            .unwrap_or_default(),
+    );
+    lists.sort();
+    let mut script = SetupScript {
+        name: settings.get("metadata", "name"),
+        requires_python: option("python_requires"),
+        items: Vec::new(),
+    };
+    for (section, list) in lists {
+        let list = list.unwrap_or_default();
+        let found = match list.trim().strip_prefix("file:") {
+            Some(names) => Vec::from_iter(
+                names
+                    .split(',')
+                    .map(|it| SetupItem::File(it.trim().to_owned())),
+            ),
+            None => Vec::from_iter(items(&list).map(|it| SetupItem::Requirement(it.to_owned()))),
+        };
+        script
+            .items
+            .extend(found.into_iter().map(|item| (section.clone(), item)));
+    }
+    Ok(script)
 }
 
 /// A helper's `setup` may add anything.

@@ -1,5 +1,6 @@
 //! Other tools' locks, each reduced to what it installs on one machine, and their settings.
 
+pub mod conda;
 pub mod constraints;
 mod pdm;
 mod pinned;

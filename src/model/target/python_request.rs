@@ -6,7 +6,7 @@ use super::platform::Python;
 use crate::base::pep::Specifier;
 
 /// `3.11`, `cpython@3.11`, `cpython-3.11-linux-x86_64-gnu` and `>=3.11,<3.12` all ask for the same.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct PythonRequest {
     pub versions: Specifier,
     pub free_threaded: bool,

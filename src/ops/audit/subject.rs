@@ -259,7 +259,11 @@ fn open(path: &Path) -> Result<Kind> {
         }
         "pixi.lock" => Kind::Pixi(PixiLock::parse(&files::read_text(path)?).map_err(in_file)?),
         name if name.starts_with("pylock.") => Kind::Pylock(files::read_toml(path)?),
-        name if name.ends_with(".toml") || name == "stack.lock" => {
+        name if name.ends_with(".toml")
+            || name == "stack.lock"
+            || import::is_conda_file(path)
+            || import::is_setup_file(path) =>
+        {
             return Err(Error::input(format!("{name} cannot be audited"))
                 .with_hint(format!("name one of {}", NAMES.join(", "))));
         }

@@ -1,11 +1,13 @@
-//! Reads what to lock from a `requirements.txt` or a `pyproject.toml`.
+//! Reads what to lock from a `requirements.txt`, a `pyproject.toml`, setuptools' files or a conda environment.
 
+mod conda;
 mod indexes;
 mod line;
 mod members;
 mod other_tools;
 mod pyproject;
 mod requirements;
+mod setuptools;
 mod sources;
 mod uv;
 mod workspace;
@@ -14,8 +16,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use conda::{is_conda_file, read_environment};
 pub use line::{Line, path_from};
 pub use requirements::{expand_variables, python_in_header, requirements_in};
+pub use setuptools::{is_setup_file, requires_python as requires_python_of_setup};
 pub use workspace::{members, root_of, way_to_root};
 
 use crate::base::error::{Error, Result};
@@ -48,6 +52,8 @@ pub struct Draft {
     pub unbuilt_projects: BTreeMap<PackageName, Option<Version>>,
     /// Of two packages that cannot both be newest, uv has the one that is earlier here so.
     pub order: Vec<PackageName>,
+    /// Packages that conda has, and that PyPI may not.
+    pub from_conda: BTreeSet<PackageName>,
     /// Whether `${NAME}` in a requirements file is filled in. It is not for a draft that gets written down.
     pub expands_variables: bool,
     files: Arc<ProjectFiles>,
@@ -94,6 +100,7 @@ impl Draft {
             unfollowed: BTreeMap::new(),
             unbuilt_projects: BTreeMap::new(),
             order: Vec::new(),
+            from_conda: BTreeSet::new(),
             expands_variables: false,
             files: Arc::default(),
             resolver: ResolverSettings::default(),
@@ -115,6 +122,10 @@ impl Draft {
     pub fn add_file(&mut self, path: &Path) -> Result<()> {
         if files::has_extension(path, "toml") {
             self.add_pyproject(path)
+        } else if is_setup_file(path) {
+            self.add_setup_files(path)
+        } else if is_conda_file(path) {
+            self.add_conda_environment(path)
         } else {
             self.add_requirements(path, Role::Wanted)
         }

@@ -40,7 +40,12 @@ impl Draft {
         Ok(())
     }
 
-    fn add_statement(&mut self, statement: &str, role: Role, folder: &Path) -> Result<()> {
+    pub(super) fn add_statement(
+        &mut self,
+        statement: &str,
+        role: Role,
+        folder: &Path,
+    ) -> Result<()> {
         let expanded = self
             .expands_variables
             .then(|| expand_variables(statement))

@@ -2,6 +2,7 @@
 
 mod assemble;
 mod command;
+mod other_python;
 mod parts;
 mod resolve;
 mod start;

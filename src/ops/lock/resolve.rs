@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use indexmap::IndexSet;
 
 use super::assemble::{Solved, assemble};
+use super::other_python;
 use super::parts::{self, WithParts};
 use super::start::{self, Upgrade};
 use crate::base::error::{Error, Result};
@@ -137,7 +138,9 @@ fn solve(
                 solver.add_symbol_history(&mut refusal);
                 on_refusal(&refusal, &target);
                 // A fault on the way only costs the hint.
-                let fix = repair::loosen(&mut solver, &request, &refusal).unwrap_or(None);
+                let fix = other_python::that_solves(workspace, &variant, &request, &refusal)
+                    .unwrap_or(None)
+                    .or_else(|| repair::loosen(&mut solver, &request, &refusal).unwrap_or(None));
                 let explained_late = solver.add_symbol_history(&mut refusal);
                 return Ok(LockResult::Refused(Box::new(Refused {
                     target,

@@ -1,0 +1,78 @@
+//! The Python with which a refused manifest would solve.
+
+use crate::base::error::Result;
+use crate::formats::manifest::Variant;
+use crate::model::finding::{Finding, Problem};
+use crate::model::imports::Want;
+use crate::model::release::Exclusion;
+use crate::ops::python::requires_python_of_workspace;
+use crate::ops::wheels::series_around;
+use crate::ops::workspace::Workspace;
+use crate::repair::Fix;
+use crate::solve::{ByMetadata, Refusal, Request, Solver, Step, Unusable};
+
+/// Of the Pythons that pass by metadata, so many get the whole check.
+const MOST_CHECKED: usize = 3;
+
+pub fn that_solves(
+    workspace: &Workspace,
+    variant: &Variant,
+    request: &Request,
+    refusal: &Refusal,
+) -> Result<Option<Fix>> {
+    let is_about_python =
+        refusal.steps.iter().any(lacks_a_file) || refusal.findings().any(blames_python);
+    if !is_about_python || workspace.base(&variant.machine)?.is_some() {
+        return Ok(None);
+    }
+    let mut allowed = Default::default();
+    if workspace.manifest.derived.from_pyproject {
+        allowed = requires_python_of_workspace(&workspace.root);
+    }
+    let mut checked = 0;
+    for python in series_around(request.target.python, &allowed) {
+        let mut request = request.without_verifying_assumptions();
+        request.target.python = python;
+        request.wants_warnings = false;
+        let catalog = workspace.catalog_for(variant, &mut request)?;
+        let mut solver = Solver::new(&catalog);
+        let ByMetadata::Solved(proposal) = solver.by_metadata_alone(&request)? else {
+            continue;
+        };
+        if proposal.packages.iter().any(|it| it.metadata.needs_build()) {
+            continue;
+        }
+        if solver.solve(&request)?.solution().is_some() {
+            return Ok(Some(Fix::UsePython(python)));
+        }
+        checked += 1;
+        if checked == MOST_CHECKED {
+            break;
+        }
+    }
+    Ok(None)
+}
+
+fn lacks_a_file(step: &Step) -> bool {
+    let Step::Unusable { why, .. } = step else {
+        return false;
+    };
+    matches!(
+        why,
+        Unusable::NeedsBuild
+            | Unusable::NothingFits {
+                near: Some((_, Exclusion::OtherPlatform | Exclusion::NeedsPython(_))),
+                ..
+            }
+    )
+}
+
+fn blames_python(finding: &Finding) -> bool {
+    match &finding.problem {
+        Problem::NotInPython { .. } => true,
+        Problem::Import(missing) => {
+            matches!(missing.want, Want::Standard { .. } | Want::Syntax { .. })
+        }
+        _ => false,
+    }
+}
