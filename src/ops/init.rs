@@ -9,7 +9,7 @@ use super::target::{TargetOverrides, checked};
 use super::wheels::fit_to_indexes;
 use super::workspace::Settings;
 use crate::base::error::{Error, Result};
-use crate::base::pep::Specifier;
+use crate::base::pep::{self, Specifier};
 use crate::console::Ui;
 use crate::formats::foreign::{Pinned, Selection, Supply};
 use crate::formats::manifest::Choice;
@@ -158,6 +158,13 @@ fn draft(options: &InitOptions, settings: &Settings, target: &TargetEntry) -> Re
         }
     }
     draft.finish(&options.choice)?;
+    // Many old lists name it by its module. That project now only has a build that fails, and says so.
+    let [retired, renamed] =
+        ["sklearn", "scikit-learn"].map(|it| pep::package_name(it).expect("it is a valid name"));
+    if draft.manifest.packages.shift_remove(&retired).is_some() {
+        draft.notes.push(report::init::renamed(&retired, &renamed));
+        draft.manifest.packages.entry(renamed).or_default();
+    }
     Ok(draft)
 }
 

@@ -37,6 +37,10 @@ pub fn indexes_unread(error: &Error) -> String {
     format!("it is not known whether the listed releases have wheels for this Python: {error}")
 }
 
+pub fn renamed(retired: &PackageName, name: &PackageName) -> String {
+    format!("`{retired}` no longer installs, so `{name}` takes its place")
+}
+
 pub fn no_schema(error: &Error) -> String {
     format!("the schema for editors was not written: {error}")
 }

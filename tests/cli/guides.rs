@@ -28,7 +28,18 @@ fn stand_ins() -> Index {
             .requires("huggingface-hub")
     };
     let hub = |version, code| python("huggingface-hub", version, code);
+    let pandas = |version, options| {
+        let code = format!(
+            "from .errors import OptionError\ndef option(name):\n    if name not in {options}: raise OptionError(f'No such keys(s): {{name!r}}')"
+        );
+        python("pandas", version, &code)
+            .file("pandas/errors.py", "class OptionError(Exception): pass")
+    };
+    let seaborn = "import pandas\ndef histplot(values): pandas.option('mode.use_inf_as_na')";
     Index::new(&[
+        python("seaborn", "0.12.2", seaborn).requires("pandas"),
+        pandas("2.3.3", "['mode.use_inf_as_na']"),
+        pandas("3.0.0", "[]"),
         torch_for("2.5.1", OLD, "12.4.1", 90),
         torch_for("2.9.1", OLD, "12.8.1", 120),
         torch_for("2.10.0", NEW, "12.8.1", 120),

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::fixtures::{plain, python};
-use crate::support::{Index, Output, Project, Wheel, tools};
+use crate::support::{Index, Output, Project, Wheel, sdist, tools};
 
 fn init(index: &Index, files: &[(&str, &str)], flags: &str) -> (Value, Output) {
     let project = Project::empty().env("UV_DEFAULT_INDEX", &index.url());
@@ -153,4 +153,38 @@ fn a_refusal_names_the_python_that_would_mend_it() {
         .run("lock")
         .exits(1)
         .never_says("use Python");
+}
+
+#[test]
+fn a_release_that_has_wheels_only_for_older_pythons_is_still_asked_what_it_has() {
+    let index = Index::new(&[
+        python("topics", "1", "size = 1"),
+        python("topics", "2", "size = 1").tag("cp38-none-any"),
+        python("topics", "3", ""),
+    ]);
+    let about = "Metadata-Version: 2.2\nName: topics\nVersion: 2\n";
+    let archive = sdist("topics-2", &[("PKG-INFO", about)]);
+    index.publish_file("topics", "topics-2.tar.gz", archive, json!({}));
+    let project = Project::new(&index, "topics = '>=2'");
+    project.write("main.py", "from topics import size");
+    project
+        .run("lock")
+        .exits(1)
+        .says("it was removed after topics 2")
+        .says("use Python 3.8");
+}
+
+#[test]
+fn an_old_python_has_its_own_library() {
+    let index = Index::new(&[python("parsing", "1", "import sre_constants")]);
+    let project = Project::new(&index, "parsing = '*'");
+    project.replace("stack.toml", tools::python_series(), "3.6");
+    assert_eq!(project.solve(), "parsing==1");
+}
+
+#[test]
+fn sklearn_is_given_the_name_that_installs() {
+    let (written, output) = init(&Index::new([]), &[("requirements.txt", "sklearn")], "");
+    assert_eq!(written["packages"], json!({ "scikit-learn": "*" }));
+    output.says("`sklearn` no longer installs");
 }

@@ -5,12 +5,13 @@
 
 use super::{Project, tools};
 
-pub const ALL: [&str; 5] = [
+pub const ALL: [&str; 6] = [
     "check-a-uv-project",
     "start-a-gpu-project",
     "cuda-13-on-blackwell",
     "build-an-image",
     "my-import-fails",
+    "run-an-old-repository",
 ];
 
 /// `python` takes the place of the page's 3.12.
@@ -60,9 +61,13 @@ fn take_step(project: &Project, step: &str) {
             output.stdout
         );
     }
-    let fails = shown
-        .lines()
-        .any(|line| line.starts_with("error: ") || line.starts_with("ImportError: "));
+    let fails = shown.lines().any(|line| {
+        line.starts_with("error: ")
+            || line
+                .split(' ')
+                .next()
+                .is_some_and(|it| it.ends_with("Error:"))
+    });
     output.exits(fails.into());
 }
 

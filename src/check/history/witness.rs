@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use tracing::debug;
+
 use crate::base::error::{Kind, Result};
 use crate::base::pep::{PackageName, Specifier, Version, same_release};
 use crate::base::{limits, text};
@@ -83,7 +85,12 @@ impl<'a> ReleaseHistory<'a> {
             .and_then(|package| self.ask(&package, want))
         {
             Err(error) if !error.is(Kind::Network) => Ok(Presence::Perhaps),
-            answer => answer,
+            answer => answer.inspect(|presence| {
+                debug!(
+                    "{} {} is asked for {want:?}: {presence:?}",
+                    candidate.name, candidate.version
+                );
+            }),
         }
     }
 

@@ -138,7 +138,7 @@ impl<'a> Site<'a> {
         let python = self.target.python;
         top.starts_with("__")
             || library_has(top, python.minor)
-                .unwrap_or_else(|| is_known_standard_library(python.minor.min(14), top))
+                .unwrap_or_else(|| is_known_standard_library(python.minor.clamp(7, 14), top))
     }
 
     pub fn find(&self, module: &str) -> Option<Found<'a>> {

@@ -60,6 +60,7 @@ fn lacks_a_file(step: &Step) -> bool {
     matches!(
         why,
         Unusable::NeedsBuild
+            | Unusable::LessToCheck
             | Unusable::NothingFits {
                 near: Some((_, Exclusion::OtherPlatform | Exclusion::NeedsPython(_))),
                 ..

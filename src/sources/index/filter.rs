@@ -122,7 +122,8 @@ impl Filter {
                 listing.excluded.get(&version),
                 Some(Exclusion::OtherPlatform | Exclusion::NeedsPython(_) | Exclusion::Banned(_))
             );
-            is_unfit.then(|| {
+            let mut usable = listing.candidates.iter();
+            (is_unfit || usable.any(|it| it.version == version && !it.file.is_wheel())).then(|| {
                 Arc::new(Candidate {
                     name: name.clone(),
                     version,
