@@ -1,6 +1,8 @@
 //! The Python with which a refused manifest would solve.
 
 use crate::base::error::Result;
+use crate::base::pep::{Requirement, Specifier};
+use crate::check::Releases;
 use crate::formats::manifest::Variant;
 use crate::model::finding::{Finding, Problem};
 use crate::model::imports::Want;
@@ -20,9 +22,9 @@ pub fn that_solves(
     request: &Request,
     refusal: &Refusal,
 ) -> Result<Option<Fix>> {
-    let is_about_python =
-        refusal.steps.iter().any(lacks_a_file) || refusal.findings().any(blames_python);
-    if !is_about_python || workspace.base(&variant.machine)?.is_some() {
+    let lacking = Vec::from_iter(refusal.steps.iter().filter_map(without_a_wheel));
+    let is_blamed = refusal.findings().any(blames_python);
+    if lacking.is_empty() && !is_blamed || workspace.base(&variant.machine)?.is_some() {
         return Ok(None);
     }
     let mut allowed = Default::default();
@@ -35,6 +37,9 @@ pub fn that_solves(
         request.target.python = python;
         request.wants_warnings = false;
         let catalog = workspace.catalog_for(variant, &mut request)?;
+        if !is_blamed && !has_a_wheel(&catalog, &lacking)? {
+            continue;
+        }
         let mut solver = Solver::new(&catalog);
         let ByMetadata::Solved(proposal) = solver.by_metadata_alone(&request)? else {
             continue;
@@ -53,19 +58,39 @@ pub fn that_solves(
     Ok(None)
 }
 
-fn lacks_a_file(step: &Step) -> bool {
-    let Step::Unusable { why, .. } = step else {
-        return false;
+/// The releases that a step would have taken, if they had a wheel for this Python.
+fn without_a_wheel(step: &Step) -> Option<Requirement> {
+    let Step::Unusable { who, why } = step else {
+        return None;
     };
-    matches!(
-        why,
-        Unusable::NeedsBuild
-            | Unusable::LessToCheck
-            | Unusable::NothingFits {
-                near: Some((_, Exclusion::OtherPlatform | Exclusion::NeedsPython(_))),
-                ..
-            }
-    )
+    match why {
+        Unusable::NeedsBuild | Unusable::LessToCheck => {
+            let who = who.as_ref()?;
+            Some(Requirement::new(
+                who.name.clone(),
+                Specifier::release_of(who.newest()?),
+            ))
+        }
+        Unusable::NothingFits {
+            requirement,
+            near: Some((_, Exclusion::OtherPlatform | Exclusion::NeedsPython(_))),
+            ..
+        } => Some(Requirement::clone(requirement)),
+        _ => None,
+    }
+}
+
+fn has_a_wheel(releases: &dyn Releases, any_of: &[Requirement]) -> Result<bool> {
+    for wanted in any_of {
+        let listing = releases.listing(&wanted.name)?;
+        if listing
+            .fitting(&wanted.specifier)
+            .any(|at| listing.candidates[at].file.is_wheel())
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn blames_python(finding: &Finding) -> bool {
