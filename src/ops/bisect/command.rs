@@ -136,9 +136,10 @@ fn first_run(lab: &mut Lab<'_, '_>) -> Result<Outcome> {
     let outcome = lab.run(&start, &Left::Nothing)?;
     match (lab.remembered(&start), &outcome) {
         (Some(Outcome::Fails(before)), Outcome::Fails(now)) if is_alike(before, now) => {
-            lab.runner
-                .ui
-                .status(&report::resuming(lab.runner.journal.outcomes.len()));
+            // A full disk or a lost connection may have been what kept a set from installing.
+            let outcomes = &mut lab.runner.journal.outcomes;
+            outcomes.retain(|_, outcome| *outcome != Outcome::Skipped);
+            lab.runner.ui.status(&report::resuming(outcomes.len()));
         }
         _ => lab.runner.journal.outcomes.clear(),
     }
