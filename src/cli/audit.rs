@@ -9,11 +9,11 @@ use crate::base::error::Result;
 use crate::base::pep::{self, ExtraName, PackageName};
 use crate::formats::foreign::Members;
 use crate::formats::manifest::Part;
-use crate::ops::audit::{self, AuditOptions};
+use crate::ops::audit::{self, AuditOptions, Format};
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  stacklock audit\n  stacklock audit --all\n  stacklock audit --extra cuda --fix\n  stacklock audit requirements.txt --python 3.12 --gpu H100"
+    after_help = "Examples:\n  stacklock audit\n  stacklock audit --all --baseline origin/main\n  stacklock audit --extra cuda --fix\n  stacklock audit requirements.txt --python 3.12 --gpu H100"
 )]
 pub struct Args {
     /// Another tool's lock, a pinned requirements file or a locked script, or the folder that has one
@@ -25,8 +25,14 @@ pub struct Args {
     /// Also fail on warnings
     #[arg(long)]
     strict: bool,
-    /// Print JSON
-    #[arg(long)]
+    /// Fail only on what this git revision, earlier lock or saved JSON report does not have
+    #[arg(long, value_name = "REV|FILE", conflicts_with = "fix")]
+    baseline: Option<String>,
+    /// What to print
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+    /// The same as --format json
+    #[arg(long, conflicts_with = "format")]
     json: bool,
     /// The target to audit for, if [tool.stacklock] has several
     #[arg(long, value_name = "NAME")]
@@ -67,7 +73,8 @@ pub fn run(args: &Args, context: &Context) -> Result<bool> {
         file: args.file.clone(),
         fixes: args.fix,
         is_strict: args.strict,
-        as_json: args.json,
+        format: if args.json { Format::Json } else { args.format },
+        baseline: args.baseline.clone(),
         target: args.target.clone(),
         overrides: args.machine.overrides(),
         choice,

@@ -22,7 +22,7 @@ mod why;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use context::Context;
 
 use crate::base::error::{Error, Result};
@@ -42,6 +42,17 @@ Examples:
   stacklock doctor .venv                Find out why an import fails
 
 Exit status: 0 yes, 1 no (no solution, stale lock, broken environment), 2 could not tell.";
+
+const JOBS: [(&str, &[&str]); 5] = [
+    ("Find out what is wrong", &["audit", "doctor", "bisect"]),
+    (
+        "Work in a project",
+        &["init", "lock", "add", "remove", "sync", "run"],
+    ),
+    ("Ship it", &["check", "export", "download", "record"]),
+    ("Look inside", &["why", "tree", "matrix", "inspect"]),
+    ("Set stacklock up", &["cache", "completions"]),
+];
 
 #[derive(Parser)]
 #[command(name = "stacklock", version, about, after_help = AFTER_HELP, max_term_width = 110)]
@@ -127,8 +138,31 @@ struct Global {
     verbose: u8,
 }
 
+/// clap has no headings for commands, so the list is put into its template.
+fn with_commands_by_job(cli: clap::Command) -> clap::Command {
+    let heading = cli.get_styles().get_header();
+    let mut list = String::new();
+    for (job, names) in JOBS {
+        list += &format!("{heading}{job}:{heading:#}\n");
+        for command in names.iter().filter_map(|name| cli.find_subcommand(name)) {
+            let about = command
+                .get_about()
+                .map(ToString::to_string)
+                .unwrap_or_default();
+            list += &format!("  {:13}{about}\n", command.get_name());
+        }
+        list.push('\n');
+    }
+    let template = format!(
+        "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{list}{heading}Options:{heading:#}\n{{options}}{{after-help}}"
+    );
+    cli.help_template(template)
+}
+
 pub fn main() -> ExitCode {
-    let Cli { command, global } = Cli::parse();
+    let matches = with_commands_by_job(Cli::command()).get_matches();
+    let Cli { command, global } =
+        Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     // Huge pages and memory that is kept for reuse make a solve from the cache a quarter faster. With dozens of
     // threads waiting on a network, they only cost memory.
     if !global.offline {
@@ -206,4 +240,14 @@ fn run(command: &Command, context: &Context) -> Result<bool> {
                 .map(|()| true)
         }
     }
+}
+
+#[test]
+fn every_command_has_its_job() {
+    let mut listed = Vec::from_iter(JOBS.iter().flat_map(|(_, names)| names.iter().copied()));
+    let cli = Cli::command();
+    let mut all = Vec::from_iter(cli.get_subcommands().map(clap::Command::get_name));
+    listed.sort_unstable();
+    all.sort_unstable();
+    assert_eq!(listed, all);
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::ui::Ui;
 use crate::base::pep::PackageName;
+use crate::report::results::line_in_lock;
 
 impl Ui {
     /// On GitHub Actions, marks the package's entry in a lock or a list of pins, or else the first line. The runner
@@ -15,13 +16,15 @@ impl Ui {
         message: &str,
         is_stdout_taken: bool,
     ) {
+        let lock = std::fs::read_to_string(path).unwrap_or_default();
+        let line = package.and_then(|package| line_in_lock(&lock, package));
+        self.annotate_line(path, line.unwrap_or(1), message, is_stdout_taken);
+    }
+
+    pub fn annotate_line(self, path: &Path, line: usize, message: &str, is_stdout_taken: bool) {
         if std::env::var_os("GITHUB_ACTIONS").is_none_or(|value| value != "true") {
             return;
         }
-        let line = package
-            .and_then(|package| line_of(package, path))
-            .unwrap_or(0)
-            + 1;
         let file =
             within_checkout(path).unwrap_or_else(|| path.file_name().unwrap_or_default().into());
         let file = escape(&file.to_string_lossy())
@@ -35,15 +38,6 @@ impl Ui {
             self.alert(&command);
         }
     }
-}
-
-fn line_of(package: &PackageName, path: &Path) -> Option<usize> {
-    let key = format!("name = \"{package}\"");
-    let pin = format!("{package}==");
-    std::fs::read_to_string(path)
-        .ok()?
-        .lines()
-        .position(|line| line == key || line.starts_with(&pin))
 }
 
 fn within_checkout(path: &Path) -> Option<PathBuf> {

@@ -110,6 +110,13 @@ impl Want {
         }
     }
 
+    pub fn shape(&self) -> Option<&CallShape> {
+        match self {
+            Self::Call { shape, .. } | Self::Override { shape, .. } => Some(shape),
+            _ => None,
+        }
+    }
+
     /// Whether a stack may well work without it, so that it only moves the two packages that it is about.
     pub fn is_preference(&self) -> bool {
         matches!(

@@ -11,6 +11,7 @@ use super::finding::{FindingJson, describe, summaries, summary, warnings};
 use super::layout::{indent, table};
 use super::message::Message;
 use super::refusal::explain;
+use super::results::{Comparison, Entry, Snapshot};
 use crate::base::pep::{PackageName, Requirement, Specifier};
 use crate::base::text;
 use crate::check::Report;
@@ -23,11 +24,16 @@ use crate::model::toolchain::NVCC_WHEEL;
 use crate::solve::Refusal;
 use crate::stack::{Package, Source, Stack};
 
+const NO_FILE: &str = "no-file";
+const STALE_LOCK: &str = "stale-lock";
+
 pub struct Audit {
     pub file: PathBuf,
     pub outdated: Option<Outdated>,
     /// There is at least one.
     pub sets: Vec<Audited>,
+    /// With a baseline. What that has is then no longer in the sets.
+    pub comparison: Option<Comparison>,
 }
 
 /// One set of packages that the lock can install.
@@ -41,6 +47,8 @@ pub struct Audited {
     pub report: Report,
     /// Folders and repositories that are installed, and whose project the file does not name.
     pub unnamed: Vec<String>,
+    /// Whether a baseline has taken failures out of the report.
+    pub has_known_failures: bool,
 }
 
 pub enum Fixed {
@@ -131,6 +139,8 @@ impl Audited {
         let mut reports = self.report.packages.iter();
         if !self.failures().is_empty() {
             "will not load".to_owned()
+        } else if self.has_known_failures {
+            "has no new failure".to_owned()
         } else if self.stack.packages.is_empty() {
             "has no package".to_owned()
         } else if unproven > 0 {
@@ -216,8 +226,68 @@ impl Audit {
 
     pub fn warnings(&self, is_verbose: bool) -> Vec<String> {
         let of_findings = self.of_all(|set| warnings(&set.report.findings, is_verbose));
-        let of_compilers = self.sets.iter().find_map(Audited::lacks_nvcc);
-        of_findings.into_iter().chain(of_compilers).collect()
+        of_findings
+            .into_iter()
+            .chain(self.lacks_nvcc().map(|it| it.message))
+            .collect()
+    }
+
+    fn lacks_nvcc(&self) -> Option<Entry> {
+        let message = self.sets.iter().find_map(Audited::lacks_nvcc)?;
+        let entry = Entry::of_lock("no-compiler", None, Severity::Warning, message);
+        let mut known = self.comparison.iter().flat_map(|it| &it.known);
+        known
+            .all(|it| it.fingerprint != entry.fingerprint)
+            .then_some(entry)
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        let mut snapshot = Snapshot::default();
+        let stale = self.staleness();
+        let mut all =
+            Vec::from_iter(stale.map(|it| Entry::of_lock(STALE_LOCK, None, Severity::Failure, it)));
+        for set in &self.sets {
+            for package in &set.stack.packages {
+                snapshot
+                    .versions
+                    .entry(package.name.clone())
+                    .or_default()
+                    .insert(package.version.clone());
+            }
+            let without_file = |it: &Package| {
+                Entry::of_lock(NO_FILE, Some(&it.name), Severity::Failure, no_file(it))
+            };
+            all.extend(set.uninstallable().map(without_file));
+            let findings = set.report.findings.iter();
+            all.extend(
+                findings
+                    .filter(|it| it.severity != Severity::Unproven)
+                    .map(Entry::of),
+            );
+        }
+        all.extend(self.lacks_nvcc());
+        let mut seen = BTreeSet::new();
+        all.retain(|it| seen.insert(it.fingerprint.clone()));
+        snapshot.results = all;
+        snapshot
+    }
+
+    /// Takes out what `before` has too. A package without a file stays, since it keeps its whole set from being checked.
+    pub fn leave_out(&mut self, before: &Snapshot, baseline: &str) {
+        let mut comparison = self.snapshot().compared_with(before, baseline);
+        comparison.known.retain(|it| it.kind != NO_FILE);
+        if comparison.known.iter().any(|it| it.kind == STALE_LOCK) {
+            self.outdated = None;
+        }
+        for set in &mut self.sets {
+            let findings = &mut set.report.findings;
+            let known = findings.extract_if(.., |it| {
+                it.severity != Severity::Unproven && before.has(&Entry::of(it))
+            });
+            set.has_known_failures =
+                known.filter(|it| it.severity == Severity::Failure).count() > 0;
+        }
+        self.comparison = Some(comparison);
     }
 
     fn staleness(&self) -> Option<String> {
@@ -233,6 +303,26 @@ impl Audit {
 
     pub fn messages(&self, is_verbose: bool) -> Vec<Message> {
         let mut messages = Vec::new();
+        if let Some(comparison) = &self.comparison {
+            messages.extend(comparison.changes.iter().cloned().map(Message::Status));
+            messages.extend(
+                comparison
+                    .mended
+                    .iter()
+                    .map(|it| Message::Status(format!("Mended {}", it.headline()))),
+            );
+            messages.extend(
+                comparison
+                    .known_in_words()
+                    .map(|it| Message::Status(format!("note: {it}"))),
+            );
+            messages.extend(
+                comparison
+                    .known
+                    .iter()
+                    .map(|it| Message::Detail(format!("  {}", it.headline()))),
+            );
+        }
         for line in self
             .of_all(Audited::errors)
             .into_iter()
@@ -253,14 +343,15 @@ impl Audit {
                 "unproven: there is no wheel to read of {names}"
             )));
         }
+        messages.push(Message::Confirmation(self.verdict()));
+        messages
+    }
+
+    /// A line, or for several sets a table.
+    pub fn verdict(&self) -> String {
         let file = self.file.display();
         if let [only] = &self.sets[..] {
-            messages.push(Message::Confirmation(format!(
-                "{file} ({}) {}",
-                only.about(),
-                only.verdict()
-            )));
-            return messages;
+            return format!("{file} ({}) {}", only.about(), only.verdict());
         }
         let mut rows = vec![[
             file.to_string(),
@@ -275,8 +366,7 @@ impl Audit {
                 set.verdict(),
             ]);
         }
-        messages.push(Message::Confirmation(table(&rows)));
-        messages
+        table(&rows)
     }
 
     /// What to try after a failure.
@@ -295,14 +385,25 @@ impl Audit {
         hints.into_iter().map(Message::Status).collect()
     }
 
-    /// The first set's keys stand at the top too.
-    pub fn as_json(&self, passes: bool, fixed: Option<&Fixed>) -> Value {
+    /// The first set's keys stand at the top too. `whole` also has what a baseline has left out.
+    pub fn as_json(&self, passes: bool, whole: &Snapshot, fixed: Option<&Fixed>) -> Value {
         let first = &self.sets[0];
         let mut value = first.as_json();
         value["ok"] = json!(passes);
         value["file"] = json!(self.file.display().to_string());
         value["stale"] = json!(self.staleness());
         value["sets"] = self.sets.iter().map(Audited::as_json).collect();
+        value["versions"] = json!(whole.versions);
+        value["results"] = json!(whole.results);
+        if let Some(Comparison {
+            changes,
+            known,
+            mended,
+            ..
+        }) = &self.comparison
+        {
+            value["baseline"] = json!({ "changes": changes, "known": known, "mended": mended });
+        }
         value["fix"] = json!(fixed.map(|fixed| fixed.as_json(&first.target)));
         value
     }

@@ -367,7 +367,7 @@ fn excuse(finding: &Finding) -> String {
 #[derive(Serialize)]
 pub struct FindingJson {
     severity: Severity,
-    kind: &'static str,
+    pub(super) kind: &'static str,
     package: String,
     version: String,
     library: String,

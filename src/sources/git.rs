@@ -1,8 +1,9 @@
 //! Fetches one commit with the user's own git, so that their keys and credential helpers serve.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use super::host::output_of;
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::model::source::{Repository, Revision};
@@ -138,6 +139,51 @@ pub fn file_at(folder: &Path, revision: &str, name: &str) -> Option<String> {
     )
 }
 
+/// Writes the files of a revision that match `patterns` below `into`, and gives the place of `folder` there. It has an
+/// index of its own, so the user's is not touched.
+pub fn copy_files(
+    folder: &Path,
+    revision: &str,
+    patterns: &[&str],
+    into: &Path,
+) -> Result<PathBuf> {
+    let copy = || {
+        let ask = |flag| {
+            Some(
+                in_own_repository(folder, &["rev-parse", flag])?
+                    .trim_end_matches('\n')
+                    .to_owned(),
+            )
+        };
+        let (top, prefix) = (ask("--show-toplevel")?, ask("--show-prefix")?);
+        let git = |arguments: &[&str]| {
+            let mut git = Command::new("git");
+            git.current_dir(&top)
+                .env("GIT_INDEX_FILE", into.join("index"))
+                .args(arguments);
+            git
+        };
+        output_of(&mut git(&[
+            "read-tree",
+            "--no-sparse-checkout",
+            "--end-of-options",
+            revision,
+        ]))?;
+        let mut list = git(&["ls-files", "-z", "--"])
+            .args(patterns)
+            .stdout(Stdio::piped())
+            .spawn()
+            .ok()?;
+        let tree = into.join("tree");
+        let place = format!("--prefix={}/", tree.display());
+        let written = git(&["checkout-index", "-z", "--stdin", &place])
+            .stdin(list.stdout.take()?)
+            .status();
+        (list.wait().ok()?.success() && written.ok()?.success()).then(|| tree.join(prefix))
+    };
+    copy().ok_or_else(|| Error::input("git cannot check its files out"))
+}
+
 fn in_own_repository(folder: &Path, arguments: &[&str]) -> Option<String> {
-    super::host::output_of(Command::new("git").current_dir(folder).args(arguments))
+    output_of(Command::new("git").current_dir(folder).args(arguments))
 }

@@ -7,6 +7,7 @@ mod agreement;
 mod archives;
 mod audit;
 mod base_image;
+mod baseline;
 mod beside_uv;
 mod bisect;
 mod cache;

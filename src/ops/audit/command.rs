@@ -1,152 +1,98 @@
 //! `stacklock audit`
 
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
 
+use super::baseline;
 use super::fix::{self, Checked};
-use super::options::AuditOptions;
-use super::sets::{self, Set};
-use super::stack;
+use super::options::{AuditOptions, Format};
+use super::run::Run;
 use super::subject::Subject;
 use crate::base::error::Result;
-use crate::check::{Report, check};
 use crate::console::Ui;
-use crate::model::finding::Problem;
-use crate::ops::workspace::{Settings, Workspace};
-use crate::report::audit::{Audit, Audited};
-use crate::solve::Request;
-use crate::stack::{Package, Source, Stack, in_whole_extras};
+use crate::model::finding::Severity;
+use crate::ops::workspace::Settings;
+use crate::report::audit::Fixed;
+use crate::report::{markdown, results, sarif};
+use crate::sources::files;
 
 /// Says whether the lock passes, or a whole fix for it was written.
 pub fn audit(ui: Ui, settings: &Settings, options: &AuditOptions) -> Result<bool> {
-    let subject = Subject::find(&options.file)?;
-    let sets = sets::choose(&subject, options)?;
-    // The sets share its cache and its connections, so a wheel that several of them have is read once.
-    let workspace = Workspace::new(
-        sets[0].contents.manifest.clone(),
-        subject.folder().to_owned(),
-        settings,
-    )?;
-    let mut audit = Audit {
-        file: subject.path.clone(),
-        outdated: sets.iter().find_map(|set| set.contents.outdated.clone()),
-        sets: Vec::new(),
-    };
-    let mut requests = Vec::new();
-    for set in &sets {
-        let (audited, request) = ui.with_progress("Reading", &workspace.store, None, || {
-            read_and_check(&workspace, &subject, set)
-        })?;
-        audit.sets.push(audited);
-        requests.push(request);
+    let mut run = Run::of(ui, settings, Subject::find(&options.file)?, options)?;
+    // The process is about to end, and freeing every fact would take a tenth of a warm run.
+    std::mem::forget(run.workspace.store.clone());
+    let whole = run.audit.snapshot();
+    if let Some(name) = &options.baseline {
+        let before = baseline::read(ui, settings, options, &run, name)?;
+        run.audit.leave_out(&before, name);
     }
-    let failures = audit.failures();
-    let has_warnings = !audit.warnings(true).is_empty();
-    let passes =
-        failures.is_empty() && audit.outdated.is_none() && !(options.is_strict && has_warnings);
-    if !options.as_json {
-        ui.tell(audit.messages(ui.is_verbose))?;
-    }
-    for (package, message) in &failures {
-        ui.annotate(&subject.path, Some(package), message, options.as_json);
-    }
+    let audit = &run.audit;
+    let entries = audit.snapshot().results;
+    let passes = entries
+        .iter()
+        .all(|it| it.severity == Severity::Warning && !options.is_strict);
 
-    let mut fixed = None;
-    if let (true, Some((_, reason))) = (options.fixes, failures.first()) {
-        let each = sets.iter().zip(&audit.sets).zip(requests);
-        let checked = Vec::from_iter(each.map(|((set, audited), request)| Checked {
-            set,
-            audited,
-            request,
-        }));
-        fixed = Some(ui.with_progress("Resolving", &workspace.store, None, || {
-            fix::find_and_write(&workspace, &subject, &checked, reason)
-        })?);
+    // With another format on stdout, the words still go to the log.
+    let is_text = options.format == Format::Text;
+    let for_people = if is_text {
+        ui
+    } else {
+        ui.with_stdout_kept_free()
+    };
+    if options.format != Format::Json {
+        for_people.tell(audit.messages(ui.is_verbose))?;
     }
-    if options.as_json {
-        ui.json(&audit.as_json(passes, fixed.as_ref()))?;
-    } else if let Some(fixed) = &fixed {
-        ui.result(&fixed.message(&sets[0].target))?;
-    } else if !failures.is_empty() {
-        ui.tell(audit.hints(options.overrides.python.is_some()))?;
+    let lock = files::read_text(&audit.file).unwrap_or_default();
+    for entry in entries.iter().filter(|it| it.severity == Severity::Failure) {
+        let (file, line) = results::location(entry, &audit.file, &lock);
+        ui.annotate_line(&file, line, entry.headline(), !is_text);
+    }
+    let fixed = fix_if_asked(ui, &run, options)?;
+    if options.format != Format::Json {
+        match &fixed {
+            Some(fixed) => for_people.result(&fixed.message(&run.sets[0].target))?,
+            None if audit.failures().is_empty() => {}
+            None => ui.tell(audit.hints(options.overrides.python.is_some()))?,
+        }
+    }
+    match options.format {
+        Format::Text => {}
+        Format::Json => ui.json(&audit.as_json(passes, &whole, fixed.as_ref()))?,
+        Format::Sarif => ui.json(&sarif::render(
+            &entries,
+            &within_project(&audit.file),
+            &lock,
+        ))?,
+        Format::Markdown => ui.result(&markdown::render(
+            passes,
+            &audit.verdict(),
+            &entries,
+            audit.comparison.as_ref(),
+        ))?,
     }
     Ok(passes || fixed.is_some_and(|fixed| fixed.is_whole()))
 }
 
-/// Also gives what the project itself asks for, with where the walk over its imports begins.
-fn read_and_check(
-    workspace: &Workspace,
-    subject: &Subject,
-    set: &Set,
-) -> Result<(Audited, Request)> {
-    let contents = &set.contents;
-    let mut request = contents.manifest.request(&set.target);
-    request.imports.own = match subject.uv() {
-        Some(project) => Arc::new(project.own_code(workspace, contents)?),
-        None => workspace.own_code()?,
+fn fix_if_asked(ui: Ui, run: &Run, options: &AuditOptions) -> Result<Option<Fixed>> {
+    let failures = run.audit.failures();
+    let Some((_, reason)) = failures.first().filter(|_| options.fixes) else {
+        return Ok(None);
     };
-    // Nothing is solved here, so the catalog need not guess at any requirement.
-    let requirements = std::mem::take(&mut request.requirements);
-    let catalog = workspace.catalog_with(&contents.manifest, None, &mut request)?;
-    let stack = stack::of_pins(workspace, subject, contents, &request, &catalog)?;
-    request.requirements = requirements;
-    settle_what_is_asked_for(&mut request, subject, set, &stack)?;
-
-    let is_missing = |package: &Package| matches!(package.source, Source::Missing);
-    let mut report = Report::default();
-    if !stack.packages.iter().any(is_missing) {
-        report = check(&stack, request.policy(), &catalog)?;
-    }
-    if contents.has_conda {
-        leave_to_conda(&mut report);
-    }
-    let audited = Audited {
-        target: set.target.clone(),
-        members: set.selection.members.clone(),
-        parts: set.telling.clone(),
-        unnamed: contents.unnamed.clone(),
-        stack,
-        report,
-    };
-    Ok((audited, request))
+    let each = run.sets.iter().zip(&run.audit.sets).zip(&run.requests);
+    let checked = Vec::from_iter(each.map(|((set, audited), request)| Checked {
+        set,
+        audited,
+        request: request.clone(),
+    }));
+    let fix = || fix::find_and_write(&run.workspace, &run.subject, &checked, reason);
+    ui.with_progress("Resolving", &run.workspace.store, None, fix)
+        .map(Some)
 }
 
-fn settle_what_is_asked_for(
-    request: &mut Request,
-    subject: &Subject,
-    set: &Set,
-    stack: &Stack,
-) -> Result<()> {
-    let direct = &set.contents.direct;
-    if subject.uv().is_some() {
-        request.imports.packages = direct
-            .iter()
-            .filter(|it| stack.get(it).is_some())
-            .cloned()
-            .collect();
-        request
-            .requirements
-            .retain(|wanted| direct.contains(&wanted.name));
-    } else if subject.is_list() || request.imports.packages.is_empty() {
-        // A list of pins does not tell which of them were asked for.
-        let markers = request.target.markers()?;
-        request.requirements.clear();
-        request.imports.packages = stack.leaves(&markers);
-        request.imports.of_extras = in_whole_extras(&stack.packages, &markers);
-    }
-    Ok(())
-}
-
-/// conda has packages of its own for NVIDIA's libraries, so no wheel need bring them.
-fn leave_to_conda(report: &mut Report) {
-    let may_be_there = |problem: &Problem| matches!(problem, Problem::NeedsProject { .. });
-    report
-        .faults
-        .retain(|fault| !may_be_there(&fault.finding.problem));
-    for finding in report
-        .findings
-        .iter_mut()
-        .filter(|it| may_be_there(&it.problem))
-    {
-        finding.leave_unproven();
-    }
+/// From the current folder if the lock lies below that, as it does in a repository's CI. Else from the lock's own.
+fn within_project(lock: &Path) -> PathBuf {
+    let folder = files::real_path(&Path::new(".").join(lock).with_file_name(""));
+    let below = folder
+        .strip_prefix(files::real_path(Path::new(".")))
+        .unwrap_or(Path::new(""));
+    below.join(lock.file_name().unwrap_or_default())
 }

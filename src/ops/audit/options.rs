@@ -6,11 +6,21 @@ use crate::formats::foreign::Members;
 use crate::formats::manifest::Choice;
 use crate::ops::target::TargetOverrides;
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Sarif,
+    Markdown,
+}
+
 pub struct AuditOptions {
     pub file: PathBuf,
     pub fixes: bool,
     pub is_strict: bool,
-    pub as_json: bool,
+    pub format: Format,
+    /// A git revision or a file, whose findings do not count.
+    pub baseline: Option<String>,
     pub target: Option<String>,
     pub overrides: TargetOverrides,
     pub choice: Choice,

@@ -1,0 +1,14 @@
+- id: stacklock-audit
+  name: the lock runs the code
+  description: Fails on what a commit newly breaks, in another tool's lock or in your own Python files.
+  entry: stacklock audit
+  args: [--baseline, HEAD]
+  language: python
+  pass_filenames: false
+  files: \.(py|ipynb|lock)$|(^|/)(pyproject|pylock[^/]*)\.toml$|(^|/)requirements\.txt$
+- id: stacklock-check
+  name: stack.lock matches its manifest
+  entry: stacklock check
+  language: python
+  pass_filenames: false
+  files: (^|/)(stack\.toml|stack\.lock|pyproject\.toml)$
