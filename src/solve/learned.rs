@@ -194,6 +194,11 @@ impl Learned {
         self.lessons.iter().any(|lesson| !lesson.is_inference())
     }
 
+    pub fn has_just_met_a_clash(&self) -> bool {
+        let latest = self.lessons.last();
+        latest.is_some_and(|lesson| matches!(lesson.cause.problem, Problem::Clash { .. }))
+    }
+
     /// Whether a lesson asks for this project to be added.
     pub fn has_inferred(&self, name: &PackageName) -> bool {
         let mut escapes = self.lessons.iter().flat_map(|lesson| &lesson.escapes);

@@ -47,6 +47,8 @@ pub struct Request {
     pub distrusted: Option<PackageName>,
     /// Whether to look, before refusing, at releases that the search had no cause to try.
     pub verifies_assumptions: bool,
+    /// Whether to refuse as soon as two wheels overwrite each other, and try no other releases of them.
+    pub gives_up_at_a_clash: bool,
     /// Whether to add the compilers that packages need at run time. Only stacklock's own installs make them usable.
     pub locks_compilers: bool,
     /// Whether to read what can give no more than a warning.
@@ -75,6 +77,7 @@ impl Request {
             demands: Vec::new(),
             distrusted: None,
             verifies_assumptions: true,
+            gives_up_at_a_clash: false,
             locks_compilers: false,
             wants_warnings: true,
             ignore_declared: None,

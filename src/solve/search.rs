@@ -125,6 +125,9 @@ impl<'a> Solver<'a> {
                 _ => verifier.verify(proposal)?,
             };
             let Some(solution) = solution else {
+                if request.gives_up_at_a_clash && self.learned.has_just_met_a_clash() {
+                    return Ok(Resolution::Refused(Refusal::new(Vec::new())));
+                }
                 failed.insert(fingerprint);
                 continue;
             };

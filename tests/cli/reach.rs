@@ -122,6 +122,37 @@ fn a_second_cuda_spares_a_requested_package_and_no_other() {
 }
 
 #[test]
+fn two_majors_of_a_library_that_overwrite_each_other_are_not_tried_release_by_release() {
+    let collectives = |major: u32, version: u32| {
+        let library = Library::new("libnccl.so.2").defines(&format!("of_{major}_{version}"));
+        Wheel::new(&format!("nvidia-nccl-cu{major}"), &version.to_string())
+            .library("nvidia/nccl/lib", &library)
+    };
+    let arrays = extension("arrays", "1", |module| {
+        with_runtime(
+            module.needs("libnccl.so.2"),
+            12,
+            "$ORIGIN/../nvidia/nccl/lib:$ORIGIN/..",
+        )
+    });
+    let mut wheels = vec![
+        arrays.requires("nvidia-nccl-cu12"),
+        cuda_torch("2.10.0", NEW, 12).requires("nvidia-cuda-runtime-cu12"),
+        cuda_torch("2.11.0", NEW, 13)
+            .requires("nvidia-cuda-runtime")
+            .requires("nvidia-nccl-cu13"),
+        cuda_runtime("12.8.0"),
+        cuda_runtime("13.0.0"),
+        collectives(13, 12),
+    ];
+    wheels.extend((1..=12).map(|version| collectives(12, version)));
+    let index = Index::new(&wheels);
+    let pins = Project::new(&index, "arrays = '*'\ntorch = '*'").solve();
+    assert!(pins.contains("torch==2.10.0"), "{pins}");
+    assert_eq!(index.take_bytes_of("nvidia_nccl_cu12-2-"), 0);
+}
+
+#[test]
 fn a_package_that_pins_two_copies_of_a_library_vouches_for_either() {
     let copy = |name: &str, symbols: &str| {
         Wheel::new(name, "1").library("dsl", &Library::new("libdsl.so").defines(symbols))

@@ -20,6 +20,8 @@ pub fn allow_a_second_cuda(solver: &mut Solver<'_>, draft: &Draft) -> Result<Opt
         return Ok(None);
     };
     let mut floors = request.without_verifying_assumptions();
+    // NVIDIA's wheels of one library for two majors share their paths in all releases, and there are dozens to read.
+    floors.gives_up_at_a_clash = true;
     let mut behind = Vec::new();
     for wanted in &request.requirements {
         if let (Some(own), Some(newest)) = (solution.get(&wanted.name), plain.get(&wanted.name)) {
