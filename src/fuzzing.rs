@@ -163,7 +163,7 @@ pub fn source_archive(input: &[u8]) {
 pub fn python(input: &[u8]) {
     use crate::check::python::{self, Package, Site};
     use crate::model::facts::{InstalledFile, WheelFacts};
-    use crate::model::imports::{OwnCode, OwnSource};
+    use crate::model::own_code::{OwnCode, OwnFile, Parsed};
     use crate::model::python::{ExtensionStrings, Module};
     use crate::stack::Code;
     struct Same(Result<Arc<Module>, String>);
@@ -222,14 +222,12 @@ pub fn python(input: &[u8]) {
     let _ = crate::extract::python::read(input, crate::model::python::Detail::Outline);
     let _ = crate::extract::python::read_notebook(input);
     // As the user's own file too, so that its functions are gone through.
-    let own = code.0.iter().map(|module| OwnSource {
-        path: "main.py".to_owned(),
-        module: module.clone(),
-        cell_starts: Vec::new(),
-        is_a_start: true,
-    });
+    let parsed = Parsed {
+        module: code.0.clone().ok(),
+        ..Parsed::default()
+    };
     request.imports.own = Arc::new(OwnCode {
-        sources: own.collect(),
+        files: vec![OwnFile::new("main.py", || parsed)],
         ..OwnCode::default()
     });
     let _ = python::walk(

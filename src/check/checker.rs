@@ -138,7 +138,6 @@ impl Checker<'_> {
             return Ok(known.clone());
         }
         let _span = info_span!("imports").entered();
-        self.releases.walk_begins();
         let found = Rc::new(imports::check(reader)?);
         memory.walks.insert(key, found.clone());
         Ok(found)

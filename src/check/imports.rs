@@ -10,6 +10,7 @@ use super::policy::Policy;
 use super::python::{self, Need, Presence, Reached, Site};
 use super::question::{Answer, Question};
 use super::reader::Reader;
+use super::remembered;
 use super::report::{Drawback, Fault};
 use crate::base::error::{Error, Result};
 use crate::base::pep::{self, PackageName, Specifier, Version};
@@ -41,15 +42,13 @@ pub fn check(reader: &Reader<'_>) -> Result<ImportReport> {
     let ids = (0..reader.packages.len()).map(PackageId);
     let packages: Vec<_> = ids.map(|id| reader.python(id)).collect::<Result<_>>()?;
     let site = Site::new(&packages, policy.target, policy.knowledge);
-    let mut walk = debug_span!("walk").in_scope(|| python::walk(&site, policy.imports))?;
+    let mut walk = debug_span!("walk").in_scope(|| remembered::walk(reader, &site))?;
     let history = ReleaseHistory {
         stack: &packages,
         ..ReleaseHistory::new(reader.releases, policy)
     };
     walk.needs.sort_by_key(|need| Reverse(need.reached));
-    let beyond_budget = walk
-        .needs
-        .split_off(walk.needs.len().min(limits::PROBED_NEEDS));
+    let beyond_budget = cut_to_budget(&mut walk.needs);
     let probes = parallel_map(&walk.needs, 16, |need| {
         debug!(
             "{}:{} seems to lack {:?} ({:?})",
@@ -83,15 +82,24 @@ pub fn check(reader: &Reader<'_>) -> Result<ImportReport> {
         judge.leave_unread(need.consumer, &need.file, reason);
     }
     for (id, path, reason) in std::mem::take(&mut walk.unread) {
-        judge.leave_unread(Some(id), &path, reason);
-    }
-    for (path, reason) in &policy.imports.own.unread {
-        judge.leave_unread(None, path, reason.clone());
+        judge.leave_unread(id, &path, reason);
     }
     let mut report = judge.report;
     report.uses = walk.uses;
     report.named_by_user = walk.named_by_user;
     Ok(report)
+}
+
+/// A Cython module seems to lack dozens of functions that are its own. One header settles them all, so they cost nothing.
+fn cut_to_budget(needs: &mut Vec<Need>) -> Vec<Need> {
+    let mut counted = 0;
+    Vec::from_iter(needs.extract_if(.., |need| {
+        if matches!(need.want, Want::CythonFunction { .. }) {
+            return false;
+        }
+        counted += 1;
+        counted > limits::PROBED_NEEDS
+    }))
 }
 
 /// The others are settled by version numbers alone.

@@ -25,6 +25,7 @@ mod question;
 mod reach;
 mod reader;
 mod releases;
+mod remembered;
 mod report;
 mod toolchain;
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::python::Walk;
 use crate::base::error::{Error, Result};
 use crate::base::pep::PackageName;
 use crate::model::device::{Certainty, Coverage};
@@ -42,6 +43,18 @@ pub trait Releases: Sync {
 
     /// A hint that the walk over imports now asks for Python files itself, so that guessing them can stop.
     fn walk_begins(&self) {}
+
+    /// A name that changes with a candidate's bytes.
+    fn contents_key(&self, candidate: &Candidate) -> Result<String> {
+        Ok(candidate.file.url.clone())
+    }
+
+    /// What an earlier run has kept under this key.
+    fn recall_walk(&self, _key: u128) -> Option<Walk> {
+        None
+    }
+
+    fn keep_walk(&self, _key: u128, _walk: &Walk) {}
 }
 
 /// For a stack whose files are all at hand, when no index can be asked. There are then no witnesses.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::python::{Module, Text};
+use super::own_code::OwnCode;
 use crate::base::pep::{PackageName, Specifier};
 use crate::model::facts::Assertion;
 
@@ -127,7 +127,7 @@ impl Want {
 }
 
 /// What becomes of an import that would fail.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Check {
     /// The solver avoids it.
@@ -140,7 +140,7 @@ pub enum Check {
 }
 
 /// Where the walk over imports begins.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Hash)]
 pub struct Starts {
     pub check: Check,
     pub packages: Vec<PackageName>,
@@ -154,28 +154,4 @@ impl Starts {
     pub fn is_asked_for(&self, name: &PackageName) -> bool {
         self.packages.contains(name) && !self.of_extras.contains(name)
     }
-}
-
-/// The user's own Python files and notebooks.
-#[derive(Clone, Default)]
-pub struct OwnCode {
-    /// Sorted by path.
-    pub sources: Vec<OwnSource>,
-    /// Files that are not checked, each with the reason.
-    pub unread: Vec<(String, String)>,
-    /// The name of each module and each folder of modules, wherever it lies, and of the packages of parts that are
-    /// not selected. An import of one of these is no mistake.
-    pub names: BTreeSet<Text>,
-    /// Changes with any of the files.
-    pub digest: u128,
-}
-
-#[derive(Clone)]
-pub struct OwnSource {
-    pub path: String,
-    pub module: Arc<Module>,
-    /// For a notebook: the line of `module` at which each cell begins.
-    pub cell_starts: Vec<u32>,
-    /// Otherwise it counts only if another file imports it.
-    pub is_a_start: bool,
 }

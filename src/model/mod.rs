@@ -10,6 +10,7 @@ pub mod imports;
 pub mod index_file;
 pub mod knowledge;
 pub mod location;
+pub mod own_code;
 pub mod python;
 pub mod release;
 pub mod source;

@@ -1,4 +1,4 @@
-//! The disk cache. It holds facts, never verdicts, and a fault in it only costs time.
+//! The disk cache. A fault in it only costs time.
 //!
 //! Each entry is one file, written by rename and guarded by a checksum, so any number of processes
 //! can share the folder, and a static server can publish it.
@@ -28,7 +28,7 @@ pub enum Bucket {
     Device,
     Python,
     Settings,
-    /// Each key covers all that its verdict rests on, and the version of stacklock.
+    /// Each key covers all that its verdict rests on. Only this very build of stacklock finds its entries.
     Verdicts,
 }
 
@@ -239,7 +239,13 @@ impl Published {
 }
 
 fn entry_name(bucket: Bucket, key: &str) -> String {
-    format!("{}/{}", bucket.folder(), hash::sha256(key.as_bytes()))
+    let build = if bucket == Bucket::Verdicts {
+        env!("SOURCES_DIGEST")
+    } else {
+        ""
+    };
+    let name = hash::sha256([build, key].concat().as_bytes());
+    format!("{}/{name}", bucket.folder())
 }
 
 /// Covers the name too, so that an entry served under another's name is rejected.

@@ -11,7 +11,7 @@ use crate::base::sync::parallel_map;
 use crate::base::{limits, paths, text};
 use crate::extract::python;
 use crate::formats::foreign::script::Block;
-use crate::model::imports::{OwnCode, OwnSource};
+use crate::model::own_code::{OwnCode, OwnFile, Parsed};
 use crate::model::python::{Detail, Text};
 
 /// Tools write to these. One that is a Python package, or lies in one, is the user's all the same.
@@ -31,20 +31,11 @@ const SIGNS_OF_OTHERS: [&str; 11] = [
     "pixi.lock",
 ];
 
-/// What became of one file.
-#[derive(Default)]
-struct Outcome {
-    source: Option<OwnSource>,
-    /// Why it, or a part of it, is not checked.
-    gap: Option<String>,
-    digest: u128,
-}
-
 /// All under `root`, apart from what git ignores, environments, caches, other projects and scripts with their own
 /// dependencies.
 pub fn read_folder(root: &Path) -> Result<OwnCode> {
     let mut code = OwnCode::default();
-    let paths = Vec::from_iter(list(root, &mut code.unread)?);
+    let paths = Vec::from_iter(list(root, &mut code.files)?);
     let outcomes = parallel_map(&paths, 4, |path| Ok(read(root, path, false)))?;
     for (path, outcome) in paths.iter().zip(outcomes) {
         add(&mut code, path, outcome);
@@ -65,17 +56,15 @@ pub fn read_script(path: &Path) -> OwnCode {
     code
 }
 
-fn add(code: &mut OwnCode, path: &str, outcome: Outcome) {
+fn add(code: &mut OwnCode, path: &str, (file, digest): (Option<OwnFile>, u128)) {
     code.names
         .extend(path.split('/').map(|part| Text::from(text::stem(part))));
-    code.sources.extend(outcome.source);
-    code.unread
-        .extend(outcome.gap.map(|reason| (path.to_owned(), reason)));
-    let so_far = [code.digest, outcome.digest, xxh3_128(path.as_bytes())];
+    code.files.extend(file);
+    let so_far = [code.digest, digest, xxh3_128(path.as_bytes())];
     code.digest = xxh3_128(so_far.map(u128::to_le_bytes).as_flattened());
 }
 
-fn list(root: &Path, unread: &mut Vec<(String, String)>) -> Result<BTreeSet<String>> {
+fn list(root: &Path, unread: &mut Vec<OwnFile>) -> Result<BTreeSet<String>> {
     let mut walker = ignore::WalkBuilder::new(root);
     // What differs between two checkouts must not change the lock.
     walker
@@ -101,7 +90,7 @@ fn list(root: &Path, unread: &mut Vec<(String, String)>) -> Result<BTreeSet<Stri
             }
             Err(error) => {
                 if let Some(path) = forbidden(&error) {
-                    unread.push((relative(path), "it cannot be opened".to_owned()));
+                    unread.push(forbidden_file(&relative(path)));
                 }
             }
             Ok(_) => {}
@@ -110,7 +99,7 @@ fn list(root: &Path, unread: &mut Vec<(String, String)>) -> Result<BTreeSet<Stri
             return Err(too_many(limits::OWN_SOURCES, "Python files and notebooks"));
         }
     }
-    unread.sort();
+    unread.sort_by(|a, b| a.path.cmp(&b.path));
     Ok(found)
 }
 
@@ -152,50 +141,60 @@ fn is_own_folder(entry: &ignore::DirEntry) -> bool {
         .any(|name| folder.join(name).exists())
 }
 
-fn read(root: &Path, path: &str, is_the_script: bool) -> Outcome {
+/// The file, unless it is a script with its own dependencies, and a digest of it.
+fn read(root: &Path, path: &str, is_the_script: bool) -> (Option<OwnFile>, u128) {
     let is_notebook = path.ends_with(".ipynb");
     let limit = if is_notebook {
         limits::NOTEBOOK_BYTES
     } else {
         limits::PYTHON_BYTES
     };
-    let mut outcome = Outcome::default();
     let file = root.join(path);
     if std::fs::metadata(&file).is_ok_and(|about| about.len() > limit) {
-        outcome.gap = Some(format!("it is larger than {} MiB", limit >> 20));
-        return outcome;
+        let reason = format!("it is larger than {} MiB", limit >> 20);
+        return (Some(OwnFile::new(path, || Parsed::unread(reason))), 1);
     }
     let Ok(bytes) = std::fs::read(file) else {
-        outcome.gap = Some("it cannot be opened".to_owned());
-        return outcome;
+        return (Some(forbidden_file(path)), 0);
     };
-    outcome.digest = xxh3_128(&bytes);
-    if !is_notebook && !is_the_script && has_own_dependencies(&bytes) {
-        return outcome;
-    }
-    let read = if is_notebook {
-        python::read_notebook(&bytes).map(|notebook| {
-            if !notebook.unread_cells.is_empty() {
-                let cells = text::join(&notebook.unread_cells, ", ");
-                outcome.gap = Some(format!("cell {cells} is not valid Python"));
-            }
-            (notebook.module, notebook.cell_starts)
-        })
+    let digest = xxh3_128(&bytes);
+    let file = if is_notebook {
+        // Its outputs may be far larger than its code, so they are not kept for later.
+        let parsed = parse_notebook(&bytes);
+        Some(OwnFile::new(path, || parsed))
+    } else if is_the_script || !has_own_dependencies(&bytes) {
+        Some(OwnFile::new(path, move || parse_module(&bytes)))
     } else {
-        python::read(&bytes, Detail::Whole).map(|module| (module, Vec::new()))
+        None
     };
-    match read {
-        Ok((module, cell_starts)) => {
-            outcome.source = Some(OwnSource {
-                path: path.to_owned(),
-                module: Arc::new(module),
-                cell_starts,
-                is_a_start: true,
-            });
-        }
-        Err(reason) => outcome.gap = Some(reason),
+    (file, digest)
+}
+
+fn forbidden_file(path: &str) -> OwnFile {
+    OwnFile::new(path, || Parsed::unread("it cannot be opened"))
+}
+
+fn parse_module(bytes: &[u8]) -> Parsed {
+    match python::read(bytes, Detail::Whole) {
+        Ok(module) => Parsed {
+            module: Some(Arc::new(module)),
+            ..Parsed::default()
+        },
+        Err(reason) => Parsed::unread(reason),
     }
-    outcome
+}
+
+fn parse_notebook(bytes: &[u8]) -> Parsed {
+    let notebook = match python::read_notebook(bytes) {
+        Ok(notebook) => notebook,
+        Err(reason) => return Parsed::unread(reason),
+    };
+    let cells = text::join(&notebook.unread_cells, ", ");
+    Parsed {
+        module: Some(Arc::new(notebook.module)),
+        cell_starts: notebook.cell_starts,
+        gap: (!cells.is_empty()).then(|| format!("cell {cells} is not valid Python")),
+    }
 }
 
 fn has_own_dependencies(bytes: &[u8]) -> bool {

@@ -3,6 +3,8 @@
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::code::Code;
 use crate::base::error::Result;
 use crate::base::pep::{ExtraName, MarkerEnvironment, PackageName, Requirement, Version};
@@ -100,7 +102,7 @@ impl Package {
 }
 
 /// A package, by its position in its stack.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct PackageId(pub usize);
 
 impl<T> Index<PackageId> for Vec<T> {

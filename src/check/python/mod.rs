@@ -18,7 +18,7 @@ pub(super) mod walker;
 mod work;
 
 pub(super) use flow::Mode;
-pub use need::{Need, Presence, Reached};
+pub use need::{Need, Presence, Reached, Walk};
 pub use probe::Probe;
 pub use site::{Package, Site};
 pub use walk::{extensions_at_import, walk};

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
+
 use crate::base::pep::Specifier;
 use crate::base::text;
 use crate::model::finding::{MissingImport, Party};
 use crate::model::imports::Want;
 use crate::stack::PackageId;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Walk {
     /// In the order in which they were met.
     pub needs: Vec<Need>,
@@ -16,11 +18,12 @@ pub struct Walk {
     pub uses: BTreeSet<(PackageId, PackageId)>,
     /// The packages that the user's own code, or a module that the manifest names, is sure to import.
     pub named_by_user: BTreeSet<PackageId>,
-    /// Files on the way that were not checked, each with its package and the reason.
-    pub unread: Vec<(PackageId, String, String)>,
+    /// Files on the way that were not checked, each with the reason. The user's own have no package.
+    pub unread: Vec<(Option<PackageId>, String, String)>,
 }
 
 /// Something that code uses, and that seems not to be there.
+#[derive(Serialize, Deserialize)]
 pub struct Need {
     pub want: Want,
     /// Absent for the user's own code.
@@ -45,7 +48,7 @@ pub struct Need {
 }
 
 /// How a need is reached. That alone sets its weight.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Reached {
     /// In a branch of a library that the program's data may or may not lead to.
     MayBeCalled,

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::site::Found;
 use crate::base::text;
-use crate::model::imports::{OwnCode, OwnSource};
+use crate::model::own_code::{OwnCode, OwnSource};
 use crate::model::python::Text;
 
 #[derive(Default)]
@@ -19,9 +19,9 @@ pub struct OwnModules<'a> {
 }
 
 impl<'a> OwnModules<'a> {
-    pub fn new(code: &'a OwnCode) -> Self {
+    pub fn new(code: &'a OwnCode, sources: &'a [OwnSource]) -> Self {
         let mut modules = Self::default();
-        for source in &code.sources {
+        for source in sources {
             let name = name_of(&source.path);
             for (end, _) in name.match_indices('.') {
                 modules.by_name.entry(name[..end].into()).or_default();

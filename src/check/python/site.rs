@@ -9,9 +9,9 @@ use crate::base::pep::{PackageName, Requirement, Version};
 use crate::base::text;
 use crate::model::facts::{InstalledFile, WheelFacts};
 use crate::model::finding::Party;
-use crate::model::imports::OwnSource;
 use crate::model::knowledge::Knowledge;
 use crate::model::knowledge::python::library_has;
+use crate::model::own_code::OwnSource;
 use crate::model::target::Target;
 use crate::stack::{Code, PackageId};
 
@@ -49,7 +49,7 @@ pub struct Site<'a> {
     /// The packages with a `.pth` file.
     path_extenders: Vec<PackageId>,
     /// The folders that those files put on Python's path, each with a final slash.
-    more_roots: Vec<(PackageId, String)>,
+    pub more_roots: Vec<(PackageId, String)>,
 }
 
 #[derive(Clone, Copy)]

@@ -15,8 +15,9 @@ use crate::model::python::Text;
 use crate::stack::PackageId;
 
 pub fn walk(site: &Site<'_>, starts: &Starts) -> Result<Walk> {
+    let own_sources = starts.own.sources()?;
     let mut walker = Walker::new(site);
-    walker.own = OwnModules::new(&starts.own);
+    walker.own = OwnModules::new(&starts.own, &own_sources);
     let requested = Vec::from_iter(
         starts
             .packages
@@ -39,7 +40,7 @@ pub fn walk(site: &Site<'_>, starts: &Starts) -> Result<Walk> {
     for module in &starts.modules {
         walker.import(module);
     }
-    for source in starts.own.sources.iter().filter(|it| it.is_a_start) {
+    for source in own_sources.iter().filter(|it| it.is_a_start) {
         walker.import(&own::name_of(&source.path));
     }
     walker.finish_work();
@@ -73,6 +74,10 @@ pub fn walk(site: &Site<'_>, starts: &Starts) -> Result<Walk> {
     let mut walk = std::mem::take(&mut walker.walk);
     drop_what_is_patched_in(&walker, &mut walk);
     note_limits(&walker, &mut walk);
+    for file in &starts.own.files {
+        let gap = file.gap().map(|it| (None, file.path.clone(), it.clone()));
+        walk.unread.extend(gap);
+    }
     walker.unless_it_failed(walk)
 }
 
@@ -134,7 +139,8 @@ fn note_limits(walker: &Walker<'_>, walk: &mut Walk) {
         && let Some(owner) = module.owner()
     {
         let reason = "the walk had taken too many steps".to_owned();
-        walk.unread.push((owner, module.path().to_owned(), reason));
+        walk.unread
+            .push((Some(owner), module.path().to_owned(), reason));
     }
 }
 

@@ -13,12 +13,22 @@ use crate::sources::catalog::IndexCatalog;
 use crate::sources::index::{Filter, Index};
 use crate::sources::settings::FileRules;
 
+#[derive(Clone)]
 pub enum Pick {
     Wheel(Arc<Candidate>),
     /// With its archive, if it is on an index.
     Built(Option<Arc<Candidate>>),
     /// The lock has no file that the target can install.
     Nothing,
+}
+
+impl Pick {
+    pub fn candidate(&self) -> Option<&Arc<Candidate>> {
+        match self {
+            Self::Wheel(candidate) | Self::Built(Some(candidate)) => Some(candidate),
+            Self::Built(None) | Self::Nothing => None,
+        }
+    }
 }
 
 pub fn pick(

@@ -1,5 +1,6 @@
 //! The stack that an installer would make of another tool's pins.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -17,7 +18,7 @@ use crate::formats::foreign::Pinned;
 use crate::model::accelerator::Accelerator;
 use crate::model::source::unknown_version;
 use crate::ops::workspace::Workspace;
-use crate::solve::Request;
+use crate::solve::{Catalog, Request};
 use crate::sources::catalog::IndexCatalog;
 use crate::sources::index::Filter;
 use crate::sources::installed::SEEDED;
@@ -39,13 +40,15 @@ pub fn of_pins(
         tags: target.tags()?,
         python: target.python.version(),
     };
-    let mut packages = parallel_map(&contents.pins, 24, |pinned| {
-        package(
-            pinned,
-            pick(workspace, catalog, &filter, pinned)?,
-            request,
-            catalog,
-        )
+    let picks = parallel_map(&contents.pins, 24, |pinned| {
+        pick(workspace, catalog, &filter, pinned)
+    })?;
+    let mut picks = Vec::from_iter(contents.pins.iter().zip(picks));
+    picks.sort_by_key(|(_, file)| Reverse(file.candidate().and_then(|it| it.file.size)));
+    let candidates = picks.iter().filter_map(|(_, file)| file.candidate());
+    catalog.prefetch_imports(candidates.cloned().collect());
+    let mut packages = parallel_map(&picks, 24, |(pinned, file)| {
+        package(pinned, file.clone(), request, catalog)
     })?;
     packages.sort_by(|a, b| a.name.cmp(&b.name));
     let file = subject.path.display();

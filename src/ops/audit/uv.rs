@@ -12,7 +12,7 @@ use crate::formats::foreign::uv::{
 };
 use crate::formats::foreign::{Members, Selection, UvLock};
 use crate::formats::manifest::{Choice, PYPROJECT};
-use crate::model::imports::OwnCode;
+use crate::model::own_code::OwnCode;
 use crate::ops::import;
 use crate::ops::workspace::Workspace;
 use crate::sources::{files, own, settings};
@@ -206,15 +206,14 @@ impl UvProject {
         let runs =
             |path: &str| owner_of(path).is_none_or(|(name, _)| contents.members.contains(name));
         let mut code = OwnCode::clone(&*workspace.own_code()?);
-        code.sources.retain(|source| runs(&source.path));
-        code.unread.retain(|(path, _)| runs(path));
+        code.files.retain(|file| runs(&file.path));
         // The root's tests and scripts run with the root's own set.
-        for source in code
-            .sources
+        for file in code
+            .files
             .iter_mut()
             .filter(|_| contents.is_root_a_dependency)
         {
-            source.is_a_start = owner_of(&source.path).is_some_and(|(_, folder)| *folder != ".");
+            file.is_a_start = owner_of(&file.path).is_some_and(|(_, folder)| *folder != ".");
         }
         for name in self.lock.names() {
             if contents.pins.iter().all(|pin| pin.name != *name) {

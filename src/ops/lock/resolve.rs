@@ -55,7 +55,7 @@ fn recheck(
     };
     let key = served_key(workspace, lock)?;
     let cache = &workspace.store.cache;
-    if workspace.own_code()?.sources.is_empty() || cache.has(Bucket::Verdicts, &key) {
+    if workspace.own_code()?.files.is_empty() || cache.has(Bucket::Verdicts, &key) {
         return Ok(LockResult::Locked(Box::new(kept)));
     }
     let tell_of_own = |refusal: &Refusal, target: &Target| {
@@ -100,7 +100,7 @@ fn recheck(
 fn served_key(workspace: &Workspace, lock: &Lock) -> Result<String> {
     let lock = hash::sha256(lock::render(lock)?.as_bytes());
     let own = workspace.own_code()?.digest;
-    Ok(format!("{} {lock} {own}", env!("CARGO_PKG_VERSION")))
+    Ok(format!("served {lock} {own}"))
 }
 
 fn solve(
@@ -213,7 +213,7 @@ fn solve(
         cautions.extend(names.iter().filter(is_absent).map(report::idle_upgrade));
     }
     // This spares the next `lock` a solve.
-    if !workspace.own_code()?.sources.is_empty() {
+    if !workspace.own_code()?.files.is_empty() {
         let key = served_key(workspace, &lock)?;
         workspace.store.cache.put(Bucket::Verdicts, &key, &true);
     }

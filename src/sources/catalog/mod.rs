@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use super::backend::{self, Build};
+use super::cache::Bucket;
 use super::code::{self, KnownModules, ReadAhead, WheelCode};
 use super::given::{Base, Trees};
 use super::index::{Filter, Indexes};
@@ -19,6 +20,7 @@ use crate::base::pep::{
 };
 use crate::base::sync::{Memo, Pool, locked};
 use crate::base::text;
+use crate::check::python::Walk;
 use crate::check::{self, Releases};
 use crate::extract::wheel::Sources;
 use crate::formats::manifest::{DeclaredMetadata, Manifest};
@@ -259,6 +261,24 @@ impl Releases for IndexCatalog {
 
     fn walk_begins(&self) {
         self.0.walks.fetch_add(1, Relaxed);
+    }
+
+    fn contents_key(&self, candidate: &Candidate) -> Result<String> {
+        self.0.store.key(&candidate.file)
+    }
+
+    // As JSON, since the cache's own encoding has no tagged enums.
+    fn recall_walk(&self, key: u128) -> Option<Walk> {
+        let cache = &self.0.store.cache;
+        let json: String = cache.get(Bucket::Verdicts, &format!("walk {key}"))?;
+        serde_json::from_str(&json).ok()
+    }
+
+    fn keep_walk(&self, key: u128, walk: &Walk) {
+        if let Ok(json) = serde_json::to_string(walk) {
+            let cache = &self.0.store.cache;
+            cache.put(Bucket::Verdicts, &format!("walk {key}"), &json);
+        }
     }
 }
 

@@ -16,11 +16,17 @@ use crate::solve::Request;
 impl Shared {
     /// A walk waits for one file after another, so a rehearsal of it runs while the libraries are read.
     pub(super) fn prefetch_imports(self: &Arc<Self>, stack: Vec<Arc<Candidate>>) {
-        if self.request.imports.check != Check::Off {
-            let (shared, turn) = (self.clone(), self.walks.fetch_add(1, Relaxed));
-            self.light_work
-                .spawn(move || drop(shared.rehearse_walk(&stack, turn)));
+        if self.request.imports.check == Check::Off || self.store.client.offline {
+            return;
         }
+        let archives = stack.iter().filter(|it| !it.file.is_wheel());
+        for archive in archives {
+            let (shared, archive) = (self.clone(), archive.clone());
+            self.light_work.spawn(move || drop(shared.code(&archive)));
+        }
+        let (shared, turn) = (self.clone(), self.walks.fetch_add(1, Relaxed));
+        self.light_work
+            .spawn(move || drop(shared.rehearse_walk(&stack, turn)));
     }
 
     fn rehearse_walk(&self, stack: &[Arc<Candidate>], turn: usize) -> Result<()> {
@@ -38,10 +44,16 @@ impl Shared {
             ))
         };
         let opened = parallel_map(&wheels, threads(&self.store, 8), open)?;
+        let is_started = |wheel: &Candidate| imports.packages.contains(&wheel.name);
+        let mut each = wheels.iter().zip(&opened);
+        // The walk itself is then likely to be in the cache too.
+        if each.all(|(wheel, (code, _))| !is_started(wheel) || code.is_in_cache()) {
+            return Ok(());
+        }
         let started = wheels
             .iter()
             .zip(&opened)
-            .filter(|(wheel, _)| imports.packages.contains(&wheel.name));
+            .filter(|(wheel, _)| is_started(wheel));
         let starts =
             started.filter_map(|(wheel, (_, facts))| facts.main_module(wheel.name.as_str()));
         self.reading_ahead.begin(&opened, &Vec::from_iter(starts));

@@ -106,6 +106,11 @@ impl WheelCode {
         })
     }
 
+    pub fn is_in_cache(&self) -> bool {
+        let cache = self.origin.cache.as_ref();
+        cache.is_some_and(|(cache, key)| cache.has(Bucket::Python, key))
+    }
+
     pub fn save(&self) {
         if let Some(((cache, key), stored)) = self.origin.cache.as_ref().zip(self.stored.get()) {
             let mut stored = locked(stored);

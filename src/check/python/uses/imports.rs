@@ -220,7 +220,9 @@ impl Walker<'_> {
                 match read.and_then(|read| self.unless_faulty(read)) {
                     Some(Ok(source)) => self.modules[id.0].source = Some(source),
                     Some(Err(reason)) if mode == Mode::Runs => {
-                        self.walk.unread.push((owner, file.path.clone(), reason));
+                        self.walk
+                            .unread
+                            .push((Some(owner), file.path.clone(), reason));
                     }
                     _ => {}
                 }
