@@ -1,23 +1,36 @@
 //! stacklock beside uv, as Markdown tables. It needs PyPI.
 //!
-//! `cargo bench -- [pypi] [gpu] [projects] [far] [backtracking] [scale] [refusals] [large]`
+//! `cargo bench -- [programs] [replay] [far] [pypi] [gpu] [projects] [own] [backtracking] [scale] [refusals] [large]`
 
 mod backtracking;
-mod far_index;
 mod large;
 mod measure;
+mod own_code;
+mod programs;
 mod projects;
 mod refusals;
+mod replay;
 mod scale;
 mod stacks;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
-const PARTS: [(&str, &str, fn()); 8] = [
+const PARTS: [(&str, &str, fn()); 11] = [
+    ("programs", "Programs that run", programs::run),
+    (
+        "replay",
+        "As on PyPI, 20 ms away at 1 Gbit/s",
+        stacks::replayed,
+    ),
+    (
+        "far",
+        "As on PyPI, 50 ms away at 200 Mbit/s",
+        stacks::distant,
+    ),
     ("pypi", "From the default index", stacks::nearby),
     ("gpu", "With a GPU named", stacks::for_a_gpu),
     ("projects", "Whole projects", projects::run),
-    ("far", far_index::DESCRIPTION, stacks::distant),
+    ("own", "With code of the user's", own_code::run),
     (
         "backtracking",
         "Going back through a long history",

@@ -1,7 +1,9 @@
 //! Real stacks from the default index.
 
-use crate::far_index::FarIndex;
+use std::time::Duration;
+
 use crate::measure::{STACKLOCK, Sample, median_of, uv_compile, with_tools};
+use crate::replay::{Link, Replay};
 use crate::support::Project;
 
 type Packages = &'static [(&'static str, &'static str)];
@@ -21,8 +23,20 @@ pub fn nearby() {
     compare(&STACKS, None);
 }
 
+pub fn replayed() {
+    let link = Link {
+        delay: Duration::from_millis(20),
+        megabits_per_second: 1000.0,
+    };
+    compare(&STACKS, Some(&Replay::start(link)));
+}
+
 pub fn distant() {
-    compare(&STACKS[..1], Some(&FarIndex::start()));
+    let link = Link {
+        delay: Duration::from_millis(50),
+        megabits_per_second: 200.0,
+    };
+    compare(&STACKS[..1], Some(&Replay::start(link)));
 }
 
 pub fn for_a_gpu() {
@@ -51,14 +65,14 @@ pub fn for_a_gpu() {
     }
 }
 
-fn compare(stacks: &[(&str, Packages)], far: Option<&FarIndex>) {
+fn compare(stacks: &[(&str, Packages)], replay: Option<&Replay>) {
     println!("| Stack | Run | Time | uv's | Ratio | Read | Requests | Memory | uv's |");
     println!("|---|---|--:|--:|--:|--:|--:|--:|--:|");
     let compile = uv_compile("requirements.in", "3.12");
     for (name, packages) in stacks {
         let mut project = project("", packages);
-        if let Some(far) = far {
-            project = project.env("UV_DEFAULT_INDEX", &far.url);
+        if let Some(replay) = replay {
+            project = project.env("UV_DEFAULT_INDEX", &replay.url);
         }
         // The first runs fill whatever caches lie between here and PyPI, and the cache to publish.
         project
@@ -69,7 +83,7 @@ fn compare(stacks: &[(&str, Packages)], far: Option<&FarIndex>) {
         for (run, is_cold, ours, theirs) in [
             ("cold", true, "lock --upgrade", ""),
             ("cold, published cache", true, &shared, ""),
-            ("warm", false, "lock --upgrade", ""),
+            ("warm", false, "lock --upgrade", "--upgrade"),
             ("offline", false, "lock --upgrade --offline", "--offline"),
             ("check", false, "check", "--offline"),
         ] {
@@ -78,12 +92,12 @@ fn compare(stacks: &[(&str, Packages)], far: Option<&FarIndex>) {
                     project.forget_cache();
                 }
                 let ours = Sample::take(&project, STACKLOCK, &format!("{ours} --json"));
-                far.map(FarIndex::take_traffic);
+                replay.map(Replay::take_traffic);
                 let uv = Sample::take(&project, "uv", &format!("{compile} {theirs}"));
                 [
                     ours,
                     Sample {
-                        traffic: far.map(FarIndex::take_traffic),
+                        traffic: replay.map(Replay::take_traffic),
                         ..uv
                     },
                 ]
