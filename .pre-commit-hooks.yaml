@@ -5,7 +5,7 @@
   args: [--baseline, HEAD]
   language: python
   pass_filenames: false
-  files: \.(py|ipynb|lock)$|(^|/)(pyproject|pylock[^/]*)\.toml$|(^|/)requirements\.txt$
+  files: \.(py|ipynb|lock|python-version)$|(^|/)(pyproject|pylock[^/]*)\.toml$|(^|/)(requirements|constraints)
 - id: stacklock-check
   name: stack.lock matches its manifest
   entry: stacklock check

@@ -9,7 +9,7 @@ inputs:
     description: The lock to audit, or the folder that has it.
     default: .
   baseline:
-    description: A commit or a file whose findings do not count. Empty lets all count.
+    description: A commit, a branch or a file whose findings do not count. Empty lets all count.
     default: ${{ github.event.pull_request.base.sha }}
   arguments:
     description: More flags for `stacklock audit`, separated by spaces, such as `--all --gpu H100`.

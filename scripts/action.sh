@@ -14,10 +14,13 @@ install() {
 audit() {
     # shellcheck disable=SC2086 # a list of words
     set -- audit $ARGUMENTS
-    if [ -n "$BASELINE" ]; then
+    # For a branch's first push, the commit before is all zeros.
+    if [ -n "$(printf %s "$BASELINE" | tr -d 0)" ]; then
         # A checkout has only its own commit, unless it is told otherwise.
-        [ -f "$BASELINE" ] || git cat-file -e --end-of-options "$BASELINE^{commit}" 2>/dev/null ||
-            git fetch --quiet --depth=1 --end-of-options origin "$BASELINE"
+        if ! [ -f "$BASELINE" ] && ! git cat-file -e --end-of-options "$BASELINE^{commit}" 2>/dev/null; then
+            git fetch --quiet --depth=1 --end-of-options origin "${BASELINE#origin/}"
+            BASELINE=$(git rev-parse FETCH_HEAD)
+        fi
         set -- "$@" "--baseline=$BASELINE"
     fi
     status=0

@@ -19,10 +19,10 @@ pub struct Args {
     /// When it worked: a date, a lock file or a git revision
     #[arg(long, value_name = "DATE|LOCK|REV")]
     good: Option<String>,
-    /// Count a run as failed after so many seconds
+    /// Count a trial as failed after so many seconds
     #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
     timeout: Option<u32>,
-    /// Stop after so many runs. The same command then goes on from there
+    /// Stop after so many trials. The same command then goes on from there
     #[arg(long, value_name = "COUNT", default_value_t = 100, value_parser = clap::value_parser!(u32).range(2..))]
     max_trials: u32,
     /// Search, and write nothing

@@ -9,7 +9,7 @@ use crate::ops::cache::{CacheAction, cache};
 pub struct Args {
     #[command(subcommand)]
     action: CacheAction,
-    /// Print JSON
+    /// Print the result as JSON
     #[arg(long, global = true)]
     json: bool,
 }

@@ -12,10 +12,10 @@ use crate::ops::check::{CheckOptions, check_lock};
     after_help = "Examples:\n  stacklock check\n  stacklock check --online\n  stacklock check --env .venv"
 )]
 pub struct Args {
-    /// Also check that every file is still served unchanged, and is not yanked
+    /// Also check that every file is still served unchanged, and has not been withdrawn
     #[arg(long)]
     online: bool,
-    /// Also download and hash every file, and prove the links again from those bytes
+    /// Also download and hash every file, and check the imports again on those bytes
     #[arg(long)]
     deep: bool,
     /// Also check that this environment has exactly the locked packages

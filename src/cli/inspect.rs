@@ -13,7 +13,7 @@ use crate::ops::inspect::{self, InspectOptions};
 pub struct Args {
     /// A wheel, library or PTX file, by path or URL; or a requirement
     subject: String,
-    /// List the symbols whose mangled or demangled name holds TEXT; "" lists all. Exit 1 if there are none
+    /// List the symbols whose name, as stored or as in C++, holds TEXT; "" lists all. Exit 1 if there are none
     #[arg(short, long, value_name = "TEXT")]
     symbol: Option<String>,
     /// Show only the wheel's files that match
@@ -25,7 +25,7 @@ pub struct Args {
     /// Also check the PTX embedded in libraries
     #[arg(long)]
     ptx: bool,
-    /// Print JSON
+    /// Print the result as JSON
     #[arg(long)]
     json: bool,
     /// The manifest's target, if it has several

@@ -25,7 +25,7 @@ pub struct Args {
     /// Show the changes without writing them
     #[arg(long)]
     dry_run: bool,
-    /// Only check that the lock is fresh, as `stacklock check` does
+    /// Only check that the lock matches the manifest, as `stacklock check` does
     #[arg(long, conflicts_with_all = ["upgrade", "upgrade_package", "dry_run"])]
     check: bool,
     /// The same as --check

@@ -11,14 +11,14 @@ use crate::ops::matrix::{self, MatrixFormat, MatrixOptions};
     after_help = "Examples:\n  stacklock matrix 'sgl-kernel>=0.3.17' 'torch>=2.8,<2.11'\n  stacklock matrix torchvision torch --html > matrix.html"
 )]
 pub struct Args {
-    /// The extension, with any version constraint. Its declared requirements are ignored
+    /// The package that uses the other, with any version constraint. Its declared requirements are ignored
     a: Requirement,
-    /// What it links to
+    /// The package that it uses
     b: Requirement,
     /// The most versions of each, newest first
     #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u16).range(1..))]
     limit: u16,
-    /// Print JSON
+    /// Print the result as JSON
     #[arg(long, group = "format")]
     json: bool,
     /// Print a Markdown table

@@ -38,7 +38,7 @@ Examples:
   stacklock run python serve.py         Install the lock into .venv, and run there
   stacklock bisect -- python train.py   Find the versions with which that works
   stacklock export -o install.sh        Write an install script
-  stacklock matrix sgl-kernel torch     See which versions load together
+  stacklock matrix sgl-kernel torch     See which versions import together
   stacklock doctor .venv                Find out why an import fails
 
 Exit status: 0 yes, 1 no (no solution, stale lock, broken environment), 2 could not tell.";
@@ -65,11 +65,11 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Check that a uv.lock, pylock.toml, poetry.lock or pinned requirements.txt will load
+    /// Check that another tool's lock, such as uv.lock, will import and fits your code
     Audit(audit::Args),
     /// Write a stack.toml for this machine
     Init(init::Args),
-    /// Solve stack.toml or pyproject.toml for versions that link, and write stack.lock
+    /// Solve stack.toml or pyproject.toml for versions that import, and write stack.lock
     Lock(lock::Args),
     /// Check that stack.lock is whole and matches the manifest
     Check(check::Args),
@@ -85,7 +85,7 @@ enum Command {
     Bisect(bisect::Args),
     /// Record the packages of a base image, for a target to build on
     Record(record::Args),
-    /// Write an install script, a requirements.txt or a pylock.toml
+    /// Write the lock as an install script, a Dockerfile or another tool's file
     Export(export::ExportArgs),
     /// Download and verify the locked files
     Download(export::DownloadArgs),
@@ -93,7 +93,7 @@ enum Command {
     Why(why::Args),
     /// Show declared and link dependencies
     Tree(tree::Args),
-    /// Show which versions of one package link with which of another
+    /// Show which versions of two packages import together
     Matrix(matrix::Args),
     /// Show what a wheel, library or PTX file provides and needs
     Inspect(inspect::Args),
@@ -115,7 +115,7 @@ struct Global {
     /// The cache folder [env: STACKLOCK_CACHE_DIR]
     #[arg(long, global = true, value_name = "DIR")]
     cache_dir: Option<PathBuf>,
-    /// A published cache folder to read facts from
+    /// A published cache folder to read from too
     #[arg(
         long,
         global = true,

@@ -15,7 +15,7 @@ pub struct Args {
     links: bool,
     #[arg(long, value_enum, default_value_t = TreeFormat::Text)]
     format: TreeFormat,
-    /// Print JSON
+    /// Print the result as JSON
     #[arg(long, conflicts_with = "format")]
     json: bool,
     #[command(flatten)]

@@ -13,7 +13,7 @@ pub struct Args {
     #[arg(value_name = "PACKAGE[==VERSION]")]
     package: Requirement,
 
-    /// Print JSON
+    /// Print the result as JSON
     #[arg(long)]
     json: bool,
     #[command(flatten)]

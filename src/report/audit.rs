@@ -24,9 +24,6 @@ use crate::model::toolchain::NVCC_WHEEL;
 use crate::solve::Refusal;
 use crate::stack::{Package, Source, Stack};
 
-const NO_FILE: &str = "no-file";
-const STALE_LOCK: &str = "stale-lock";
-
 pub struct Audit {
     pub file: PathBuf,
     pub outdated: Option<Outdated>,
@@ -77,7 +74,7 @@ pub enum NextStep {
 }
 
 impl Audited {
-    fn uninstallable(&self) -> impl Iterator<Item = &Package> {
+    pub(super) fn uninstallable(&self) -> impl Iterator<Item = &Package> {
         self.stack
             .packages
             .iter()
@@ -165,7 +162,7 @@ impl Audited {
     }
 
     /// As the flags that choose it.
-    fn selection(&self) -> String {
+    pub(super) fn selection(&self) -> String {
         let mut flags = Vec::new();
         if self.target.name != DEFAULT {
             flags.push(format!("--target {}", self.target.name));
@@ -232,7 +229,7 @@ impl Audit {
             .collect()
     }
 
-    fn lacks_nvcc(&self) -> Option<Entry> {
+    pub(super) fn lacks_nvcc(&self) -> Option<Entry> {
         let message = self.sets.iter().find_map(Audited::lacks_nvcc)?;
         let entry = Entry::of_lock("no-compiler", None, Severity::Warning, message);
         let mut known = self.comparison.iter().flat_map(|it| &it.known);
@@ -241,56 +238,7 @@ impl Audit {
             .then_some(entry)
     }
 
-    pub fn snapshot(&self) -> Snapshot {
-        let mut snapshot = Snapshot::default();
-        let stale = self.staleness();
-        let mut all =
-            Vec::from_iter(stale.map(|it| Entry::of_lock(STALE_LOCK, None, Severity::Failure, it)));
-        for set in &self.sets {
-            for package in &set.stack.packages {
-                snapshot
-                    .versions
-                    .entry(package.name.clone())
-                    .or_default()
-                    .insert(package.version.clone());
-            }
-            let without_file = |it: &Package| {
-                Entry::of_lock(NO_FILE, Some(&it.name), Severity::Failure, no_file(it))
-            };
-            all.extend(set.uninstallable().map(without_file));
-            let findings = set.report.findings.iter();
-            all.extend(
-                findings
-                    .filter(|it| it.severity != Severity::Unproven)
-                    .map(Entry::of),
-            );
-        }
-        all.extend(self.lacks_nvcc());
-        let mut seen = BTreeSet::new();
-        all.retain(|it| seen.insert(it.fingerprint.clone()));
-        snapshot.results = all;
-        snapshot
-    }
-
-    /// Takes out what `before` has too. A package without a file stays, since it keeps its whole set from being checked.
-    pub fn leave_out(&mut self, before: &Snapshot, baseline: &str) {
-        let mut comparison = self.snapshot().compared_with(before, baseline);
-        comparison.known.retain(|it| it.kind != NO_FILE);
-        if comparison.known.iter().any(|it| it.kind == STALE_LOCK) {
-            self.outdated = None;
-        }
-        for set in &mut self.sets {
-            let findings = &mut set.report.findings;
-            let known = findings.extract_if(.., |it| {
-                it.severity != Severity::Unproven && before.has(&Entry::of(it))
-            });
-            set.has_known_failures =
-                known.filter(|it| it.severity == Severity::Failure).count() > 0;
-        }
-        self.comparison = Some(comparison);
-    }
-
-    fn staleness(&self) -> Option<String> {
+    pub(super) fn staleness(&self) -> Option<String> {
         let change = match self.outdated.as_ref()? {
             Outdated::Package(name) => format!("asks for {name} otherwise than it was locked"),
             Outdated::Setting(key) => format!("has another `{key}` than it was locked with"),
@@ -351,7 +299,11 @@ impl Audit {
     pub fn verdict(&self) -> String {
         let file = self.file.display();
         if let [only] = &self.sets[..] {
-            return format!("{file} ({}) {}", only.about(), only.verdict());
+            let verdict = match self.outdated {
+                Some(_) if only.failures().is_empty() => "is out of date".to_owned(),
+                _ => only.verdict(),
+            };
+            return format!("{file} ({}) {verdict}", only.about());
         }
         let mut rows = vec![[
             file.to_string(),
@@ -409,7 +361,7 @@ impl Audit {
     }
 }
 
-fn no_file(package: &Package) -> String {
+pub(super) fn no_file(package: &Package) -> String {
     format!(
         "{} {} has no file that this target can install",
         package.name, package.version
@@ -502,4 +454,8 @@ impl Fixed {
         };
         json!({ "constraints": constraints, "additions": additions, "message": self.message(target) })
     }
+}
+
+pub fn baseline_is_unread(revision: &str, cause: &str) -> String {
+    format!("warning: {revision} cannot be audited, so all findings count as new: {cause}")
 }

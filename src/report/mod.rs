@@ -1,6 +1,7 @@
 //! Findings and refusals in the user's terms. Nothing here does I/O.
 
 pub mod audit;
+mod baseline;
 pub mod bisect;
 pub mod cache;
 mod changes;

@@ -1,6 +1,6 @@
 //! An audit's failures and warnings as a flat list, for a baseline and for other programs.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -22,6 +22,8 @@ pub struct Entry {
     pub package: Option<PackageName>,
     /// The user's own file and line, if it is in one or is reached from one. The path starts at the lock's folder.
     pub place: Option<(String, u32)>,
+    /// The audited sets that do not have it.
+    pub absent_from: Vec<String>,
 }
 
 /// What a later audit is compared with. It is part of `audit --json`, so that a saved report can be a baseline.
@@ -35,6 +37,7 @@ pub struct Comparison {
     /// As the user has named it.
     pub baseline: String,
     pub changes: Vec<String>,
+    pub new: Vec<Entry>,
     /// What both have.
     pub known: Vec<Entry>,
     pub mended: Vec<Entry>,
@@ -55,10 +58,33 @@ impl Entry {
             message,
             package: package.cloned(),
             place: None,
+            absent_from: Vec::new(),
         }
     }
 
-    pub fn of(finding: &Finding) -> Self {
+    /// The user's own files may have one fault in many places. Each is a result, told apart by its file and its count there.
+    pub fn of_findings<'a>(findings: impl Iterator<Item = &'a Finding>) -> Vec<Self> {
+        let mut counts = HashMap::new();
+        let mut entries = Vec::new();
+        for finding in findings {
+            let mut entry = Self::of(finding);
+            if entry.package.is_none() {
+                let place = (entry.fingerprint.clone(), &finding.library);
+                let count: &mut u32 = counts.entry(place).or_default();
+                *count += 1;
+                entry.fingerprint += &format!("-{}-{count}", fingerprint(&[&finding.library]));
+            }
+            entries.push(entry);
+        }
+        entries
+    }
+
+    /// The part of its fingerprint that says what is wrong, and not where.
+    pub fn fault(&self) -> &str {
+        self.fingerprint.split('-').next().unwrap_or_default()
+    }
+
+    fn of(finding: &Finding) -> Self {
         let kind = FindingJson::from(finding).kind;
         let is_own = finding.package.name.as_str() == OWN_CODE;
         // A compiled file's name has its Python and often a hash in it.
@@ -68,7 +94,7 @@ impl Entry {
             &severity,
             kind,
             finding.package.name.as_str(),
-            if is_own { &finding.library } else { library },
+            if is_own { "" } else { library },
             &what_is_missing(&finding.problem),
         ];
         Self {
@@ -78,6 +104,7 @@ impl Entry {
             message: format!("{}: {}", finding.package, describe(finding)),
             package: (!is_own).then(|| finding.package.name.clone()),
             place: own_place(finding, is_own),
+            absent_from: Vec::new(),
         }
     }
 
@@ -140,7 +167,7 @@ impl Snapshot {
             .any(|it| it.fingerprint == entry.fingerprint)
     }
 
-    pub fn compared_with(&self, before: &Self, baseline: &str) -> Comparison {
+    pub fn changes_since(&self, before: &Self) -> Vec<String> {
         let mut changes = Vec::new();
         for name in BTreeSet::from_iter(before.versions.keys().chain(self.versions.keys())) {
             let [old, new] =
@@ -153,12 +180,7 @@ impl Snapshot {
                 (old, None) => old.map(|old| format!("Removed {name} v{old}")),
             });
         }
-        Comparison {
-            baseline: baseline.to_owned(),
-            changes,
-            known: Vec::from_iter(self.results.iter().filter(|it| before.has(it)).cloned()),
-            mended: Vec::from_iter(before.results.iter().filter(|it| !self.has(it)).cloned()),
-        }
+        changes
     }
 }
 

@@ -1,5 +1,6 @@
 //! Fetches one commit with the user's own git, so that their keys and credential helpers serve.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -63,22 +64,11 @@ impl<'a> Checkout<'a> {
     }
 
     fn git(&self, arguments: &[&str]) -> Result<String> {
-        let mut git = Command::new("git");
+        let mut git = git_in(self.path());
         git.args(["-c", "core.hooksPath=/dev/null"])
-            .current_dir(self.path())
             .stdin(Stdio::null());
         git.env("GIT_TERMINAL_PROMPT", "0")
             .env("GIT_LFS_SKIP_SMUDGE", "1");
-        // In a commit hook, these point at the user's own repository.
-        for variable in [
-            "GIT_DIR",
-            "GIT_WORK_TREE",
-            "GIT_INDEX_FILE",
-            "GIT_OBJECT_DIRECTORY",
-            "GIT_COMMON_DIR",
-        ] {
-            git.env_remove(variable);
-        }
         if let Some(credentials) = &self.repository.credentials {
             // Through the environment, so that neither a list of processes nor an error shows them.
             git.args(["-c", r#"credential.helper=!printf 'username=%s\npassword=%s\n' "$SL_USER" "$SL_PASSWORD"; :"#]);
@@ -126,6 +116,48 @@ pub fn time_of(folder: &Path, revision: &str) -> Option<i64> {
     seconds.trim().parse::<i64>().ok()?.checked_mul(1_000_000)
 }
 
+/// Whether `folder` is in a repository whose first commit is yet to be made.
+pub fn has_no_commit(folder: &Path) -> bool {
+    in_own_repository(folder, &["symbolic-ref", "HEAD"]).is_some()
+        && time_of(folder, "HEAD").is_none()
+}
+
+/// Those of `paths` that no commit would hold: git ignores them, or they lie in a submodule that is as it was at `revision`.
+pub fn beyond_its_sight<'a>(
+    folder: &Path,
+    revision: &str,
+    paths: impl Iterator<Item = &'a str>,
+) -> Vec<&'a str> {
+    let list = |arguments: &[&str]| in_own_repository(folder, arguments);
+    let seen = list(&[
+        "ls-files",
+        "-z",
+        "--cached",
+        "--others",
+        "--exclude-standard",
+    ]);
+    let changed = list(&[
+        "diff-index",
+        "-z",
+        "--name-only",
+        "--relative",
+        "--end-of-options",
+        revision,
+        "--",
+    ]);
+    let Some((seen, changed)) = seen.zip(changed) else {
+        return Vec::new();
+    };
+    let seen: HashSet<&str> = seen.split_terminator('\0').collect();
+    // A repository within this one that is yet to be added is listed with a final slash.
+    let added = seen.iter().copied().filter(|it| it.ends_with('/'));
+    let changed = Vec::from_iter(changed.split_terminator('\0').chain(added));
+    let has_changed = |path: &str| changed.iter().any(|it| Path::new(path).starts_with(it));
+    paths
+        .filter(|path| !seen.contains(path) && !has_changed(path))
+        .collect()
+}
+
 /// A file in `folder`, as that revision has it.
 pub fn file_at(folder: &Path, revision: &str, name: &str) -> Option<String> {
     in_own_repository(
@@ -157,9 +189,8 @@ pub fn copy_files(
         };
         let (top, prefix) = (ask("--show-toplevel")?, ask("--show-prefix")?);
         let git = |arguments: &[&str]| {
-            let mut git = Command::new("git");
-            git.current_dir(&top)
-                .env("GIT_INDEX_FILE", into.join("index"))
+            let mut git = git_in(Path::new(&top));
+            git.env("GIT_INDEX_FILE", into.join("index"))
                 .args(arguments);
             git
         };
@@ -185,5 +216,22 @@ pub fn copy_files(
 }
 
 fn in_own_repository(folder: &Path, arguments: &[&str]) -> Option<String> {
-    output_of(Command::new("git").current_dir(folder).args(arguments))
+    output_of(git_in(folder).args(arguments))
+}
+
+/// For the repository that `folder` lies in.
+fn git_in(folder: &Path) -> Command {
+    let mut git = Command::new("git");
+    git.current_dir(folder);
+    // In a commit hook, these name the user's repository as it is seen from its top.
+    for variable in [
+        "GIT_DIR",
+        "GIT_WORK_TREE",
+        "GIT_INDEX_FILE",
+        "GIT_OBJECT_DIRECTORY",
+        "GIT_COMMON_DIR",
+    ] {
+        git.env_remove(variable);
+    }
+    git
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::fixtures::python;
+use crate::support::fixtures::{pyproject, python};
 use crate::support::{Index, Project, tools};
 
 /// `legacy.py` has long been broken.
@@ -191,7 +191,89 @@ fn the_action_installs_a_wheel_and_audits_against_the_base() {
             .read("home/summary.md")
             .contains("stacklock audit passes")
     );
+    let in_clone = |baseline: &str| {
+        let audit = format!(
+            "BASELINE={baseline} SARIF= GITHUB_STEP_SUMMARY=summary sh {} audit",
+            script.display()
+        );
+        let clone = "rm -rf home/clone; git clone -q --depth 1 -b feature file://$PWD home/clone";
+        project.shell(&format!(
+            "{clone}; PATH=$PWD/$(cat home/path):$PATH; cd home/clone; {audit}"
+        ))
+    };
+    project.shell("git branch feature").exits(0);
+    in_clone("main").exits(0);
+    in_clone("origin/main").exits(0);
+    in_clone(&"0".repeat(40)).exits(1).says("legacy.py");
     project.write("app/train.py", "from lib import gone");
     step("audit").exits(1);
     assert!(project.read("home/audit.sarif").contains("app/train.py"));
+}
+
+#[test]
+fn a_failure_that_moves_is_old_and_one_more_of_it_is_new() {
+    let (_index, project) = repository();
+    let audit = || project.run("audit app --baseline HEAD");
+    project.shell("git mv app/legacy.py app/old.py").exits(0);
+    audit().exits(0).never_says("Mended");
+    project.write("app/new.py", "import lib\nlib.gone\n");
+    let failures = audit().exits(1).stdout;
+    assert_eq!(failures.matches("error:").count(), 1, "{failures}");
+}
+
+#[test]
+fn one_sets_old_failure_does_not_excuse_anothers_and_nothing_excuses_a_stale_lock() {
+    let (index, _) = repository();
+    let extras = "[project.optional-dependencies]\nnow = ['lib==1']\nnext = ['lib==2']\n\
+                  [tool.uv]\nconflicts = [[{ extra = 'now' }, { extra = 'next' }]]\n";
+    let project = Project::with_pyproject(&index, &pyproject("app", extras));
+    project
+        .write(".gitignore", "home\n")
+        .write("main.py", "from lib import gone");
+    project.shell("uv lock").exits(0);
+    project.commit(".");
+    let audit = || project.run("audit --all --baseline HEAD");
+    audit().exits(0);
+    project
+        .replace("pyproject.toml", "lib==1", "lib==2")
+        .shell("uv lock")
+        .exits(0);
+    audit().exits(1).says("lib.gone");
+    project
+        .replace("pyproject.toml", "now = ['lib==2']", "now = ['lib==3']")
+        .commit(".");
+    audit().exits(1).says("is out of date");
+}
+
+#[test]
+fn a_baseline_that_cannot_be_audited_excuses_nothing_and_blocks_no_repair() {
+    let (_index, project) = repository();
+    project
+        .write("app/requirements.txt", "<<<<<<< ours\n")
+        .commit(".");
+    project.write("app/requirements.txt", "user==1\nlib==2\n");
+    let audit = || project.run("audit app --baseline HEAD");
+    audit().exits(1).says("all findings count as new");
+    project.shell("rm app/legacy.py").exits(0);
+    audit().exits(0);
+    project.shell("rm -rf .git; git init").exits(0);
+    audit().exits(0);
+}
+
+#[test]
+fn an_unchanged_tree_passes_in_a_hook_and_with_files_that_git_does_not_hold() {
+    let (_index, project) = repository();
+    project
+        .write(".git/info/exclude", "scratch.py")
+        .write("app/scratch.py", "from lib import gone")
+        .write("app/vendored/tool.py", "from lib import gone")
+        .commit("app/vendored");
+    let audit = || project.shell("GIT_DIR=.git $SL audit app --baseline HEAD");
+    audit().exits(1).says("tool.py").never_says("scratch.py");
+    project.commit(".");
+    audit().exits(0);
+    project
+        .write("app/vendored/more.py", "from lib import gone")
+        .commit("app/vendored");
+    audit().exits(1);
 }

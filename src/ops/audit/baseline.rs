@@ -5,21 +5,23 @@ use std::path::Path;
 use super::options::AuditOptions;
 use super::run::{self, Run};
 use super::subject::Subject;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Kind, Result};
 use crate::console::Ui;
 use crate::formats::manifest::PYPROJECT;
 use crate::ops::workspace::Settings;
-use crate::report::results::Snapshot;
+use crate::report::{self, results::Snapshot};
 use crate::sources::{files, git};
 
 /// The files that an audit may read. A repository's data is left where it is.
-const READ_BY_AN_AUDIT: [&str; 11] = [
+const READ_BY_AN_AUDIT: [&str; 13] = [
     "*.py",
     "*.ipynb",
     "*.toml",
     "*.lock",
     "*.txt",
     "*.in",
+    "*.pip",
+    "*requirements*",
     "*.cfg",
     "*.whl",
     "*ignore",
@@ -81,6 +83,9 @@ fn of_revision(
     revision: &str,
 ) -> Result<Snapshot> {
     let here = now.subject.folder();
+    if revision == "HEAD" && git::has_no_commit(here) {
+        return Ok(Snapshot::default());
+    }
     if git::time_of(here, revision).is_none() {
         return Err(
             Error::input("it is no file, and no commit of this repository")
@@ -97,14 +102,32 @@ fn of_revision(
     for name in [".python-version", ".venv"] {
         link(&here.join(name), &then.join(name));
     }
-    let mut subject = Subject::find(&lock)?;
-    subject.member.clone_from(&now.subject.member);
-    Ok(Run::of(ui, settings, subject, options)?.audit.snapshot())
+    let own = now.workspace.own_code()?;
+    let paths = own.files.iter().map(|file| file.path.as_str());
+    for path in git::beyond_its_sight(here, revision, paths) {
+        link(&here.join(path), &then.join(path));
+    }
+    let audit = || {
+        let mut subject = Subject::find(&lock)?;
+        subject.member.clone_from(&now.subject.member);
+        Run::of(ui, settings, subject, options)
+    };
+    match audit() {
+        Ok(run) => Ok(run.audit.snapshot()),
+        // This change may be the one that mends the lock, or that adds the extra which is audited.
+        Err(error) if error.is(Kind::Input) => {
+            let cause = error.to_string().replace(&*then.to_string_lossy(), "");
+            ui.status(&report::audit::baseline_is_unread(revision, &cause));
+            Ok(Snapshot::default())
+        }
+        Err(error) => Err(error),
+    }
 }
 
 /// Unless there is nothing to link to, or something is there already.
 fn link(original: &Path, place: &Path) {
     if let Ok(original) = original.canonicalize() {
+        let _ = std::fs::create_dir_all(place.with_file_name(""));
         let _ = std::os::unix::fs::symlink(original, place);
     }
 }

@@ -26,7 +26,10 @@ pub fn audit(ui: Ui, settings: &Settings, options: &AuditOptions) -> Result<bool
         run.audit.leave_out(&before, name);
     }
     let audit = &run.audit;
-    let entries = audit.snapshot().results;
+    let entries = audit
+        .comparison
+        .as_ref()
+        .map_or(&whole.results, |it| &it.new);
     let passes = entries
         .iter()
         .all(|it| it.severity == Severity::Warning && !options.is_strict);
@@ -57,15 +60,11 @@ pub fn audit(ui: Ui, settings: &Settings, options: &AuditOptions) -> Result<bool
     match options.format {
         Format::Text => {}
         Format::Json => ui.json(&audit.as_json(passes, &whole, fixed.as_ref()))?,
-        Format::Sarif => ui.json(&sarif::render(
-            &entries,
-            &within_project(&audit.file),
-            &lock,
-        ))?,
+        Format::Sarif => ui.json(&sarif::render(entries, &within_project(&audit.file), &lock))?,
         Format::Markdown => ui.result(&markdown::render(
             passes,
             &audit.verdict(),
-            &entries,
+            entries,
             audit.comparison.as_ref(),
         ))?,
     }
