@@ -1,7 +1,7 @@
 //! The default index as PyPI serves it, replayed from memory on loopback.
 //!
 //! A mirror may lack what makes uv fast on PyPI, so that is added here: each wheel's metadata as a file of its own,
-//! compressed pages, and "not modified" for a page that the client has.
+//! compressed pages, and "not modified" for what the client has.
 
 use std::collections::HashMap;
 use std::io::{Read, Seek, SeekFrom, Write};
@@ -111,15 +111,20 @@ impl Recording {
             drop(documents);
             cell.get_or_init(record).clone()
         };
-        if let Some(wheel) = path.strip_suffix(".metadata") {
-            document(&|| self.metadata(wheel))
-        } else if !path.ends_with('/') {
-            self.file(request)
-        } else if request.header("if-none-match").is_some() {
-            Reply::status(304).with("Cache-Control", "max-age=600, public")
-        } else {
-            document(&|| self.page(path))
+        let reply = match path.strip_suffix(".metadata") {
+            Some(wheel) => document(&|| self.metadata(wheel)),
+            None if path.ends_with('/') => document(&|| self.page(path)),
+            None => return self.file(request),
+        };
+        match request.header("if-none-match") {
+            Some(_) => Reply {
+                status: 304,
+                body: Bytes::new(),
+                ..reply
+            },
+            None => reply,
         }
+        .with("ETag", "\"recorded\"")
     }
 
     fn page(&self, path: &str) -> Reply {
@@ -141,7 +146,6 @@ impl Recording {
         packer.write_all(page.to_string().as_bytes()).unwrap();
         Reply::ok(JSON_PAGE, packer.finish().unwrap())
             .with("Content-Encoding", "gzip")
-            .with("ETag", "\"recorded\"")
             .with("Cache-Control", "max-age=600, public")
     }
 

@@ -26,4 +26,7 @@ pub trait Catalog: Releases {
 
     /// The Python files that a walk over this stack will ask for.
     fn prefetch_imports(&self, _stack: Vec<Arc<Candidate>>) {}
+
+    /// The wheels that this candidate pins will be read.
+    fn prefetch_pins_of(&self, _candidate: &Arc<Candidate>) {}
 }

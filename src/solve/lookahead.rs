@@ -86,7 +86,7 @@ impl Lookahead<'_> {
 }
 
 /// For a framework that has just failed: its users were likely built against the newest release of their day.
-/// Prefetches the sketches down to that one, and returns its ordinal.
+/// Prefetches the sketches down to that one and the wheels that it pins, and returns its ordinal.
 pub fn prefetch_down_to_likeliest(
     catalog: &dyn Catalog,
     request: &Request,
@@ -120,6 +120,9 @@ pub fn prefetch_down_to_likeliest(
         if listing.candidates[next].file.uploaded? < day {
             for candidate in way {
                 catalog.prefetch_analysis(candidate, Depth::Sketch);
+            }
+            if request.ignore_declared.is_none() {
+                catalog.prefetch_pins_of(&listing.candidates[next]);
             }
             return Some(next);
         }

@@ -164,6 +164,10 @@ impl Catalog for IndexCatalog {
         self.0.prefetch_analysis(candidate, depth);
     }
 
+    fn prefetch_pins_of(&self, candidate: &Arc<Candidate>) {
+        self.0.prefetch_pins_of(candidate);
+    }
+
     fn prefetch_imports(&self, stack: Vec<Arc<Candidate>>) {
         self.0.prefetch_imports(stack);
     }

@@ -91,6 +91,23 @@ impl Shared {
         }
     }
 
+    pub(super) fn prefetch_pins_of(self: &Arc<Self>, candidate: &Arc<Candidate>) {
+        let (shared, candidate) = (self.clone(), candidate.clone());
+        self.light_work.spawn(move || {
+            let Ok(Ok(metadata)) = shared.metadata(&candidate) else {
+                return;
+            };
+            for wanted in &metadata.requires {
+                if wanted.specifier.is_pin()
+                    && wanted.applies(&shared.markers, None)
+                    && let Some(pinned) = shared.guess(wanted)
+                {
+                    shared.prefetch_analysis(&pinned, Depth::Whole);
+                }
+            }
+        });
+    }
+
     /// Guesses the solver's choice for a requirement, and fetches its metadata and its dependencies in turn.
     pub(super) fn follow(self: &Arc<Self>, requirement: &Requirement) {
         if requirement.is_url || !locked(&self.followed).insert(requirement.clone()) {
