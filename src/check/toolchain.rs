@@ -19,6 +19,10 @@ const FOR_TORCH_EXTENSIONS: [Tool; 4] = [
     Tool::Ninja,
 ];
 
+/// With more Python files than this for each CUDA source, the kernels serve a side feature. peft has one source among
+/// 250 files, and gsplat has about as many of each.
+const MOST_PYTHON_FILES_FOR_EACH_SOURCE: usize = 10;
+
 /// Notes who compiles, and makes the wheels that have its tools its inferred dependencies.
 pub fn add_to(
     report: &mut Report,
@@ -71,7 +75,7 @@ pub fn add_to(
     Ok(())
 }
 
-/// A wheel for torch that has CUDA sources and no compiled code has to build them when they are used.
+/// A wheel for torch that is made around CUDA sources, and has no compiled code, has to build them when it is used.
 fn builds_torch_extension(id: PackageId, reader: &Reader<'_>) -> Result<bool> {
     let package = &reader.packages[id];
     let projects = &reader.policy.knowledge.projects;
@@ -80,8 +84,14 @@ fn builds_torch_extension(id: PackageId, reader: &Reader<'_>) -> Result<bool> {
         return Ok(false);
     }
     let facts = reader.python(id)?.facts;
-    let has_sources = facts.files.iter().any(|file| file.path.ends_with(".cu"));
-    Ok(has_sources && facts.libraries.is_empty() && reader.mentions(id, "cpp_extension")?)
+    let count = |ending: &str| {
+        let files = facts.files.iter();
+        files.filter(|file| file.path.ends_with(ending)).count()
+    };
+    let (sources, python_files) = (count(".cu"), count(".py"));
+    let rests_on_sources =
+        sources > 0 && python_files <= sources * MOST_PYTHON_FILES_FOR_EACH_SOURCE;
+    Ok(rests_on_sources && facts.libraries.is_empty() && reader.mentions(id, "cpp_extension")?)
 }
 
 /// The companions in the stack, if between them they have code for each GPU.

@@ -255,6 +255,27 @@ fn a_wheel_of_cuda_sources_shows_by_itself_that_it_compiles() {
 }
 
 #[test]
+fn a_kernel_for_one_corner_of_a_package_asks_for_no_compiler() {
+    let mut tuners = python("tuners", "1", "")
+        .file("tuners/rare/kernel.cu", "")
+        .file(
+            "tuners/rare/layer.py",
+            "def build():\n    from torch.utils.cpp_extension import load",
+        )
+        .requires("torch");
+    for number in 0..20 {
+        tuners = tuners.file(&format!("tuners/method{number}.py"), "");
+    }
+    let mut wheels = wheels();
+    wheels.push(tuners);
+    let index = Index::new(&wheels);
+    let project = Project::new(&index, "tuners = '*'");
+    let pins = project.solve();
+    assert!(!pins.contains("nvcc") && !pins.contains("ninja"), "{pins}");
+    assert_eq!(project.lock()["target"][0]["compiles"], json!(null));
+}
+
+#[test]
 fn audit_warns_once_of_a_compiler_that_the_lock_lacks() {
     let index = Index::new(&wheels());
     let project = Project::empty().env("UV_DEFAULT_INDEX", &index.url());
