@@ -51,7 +51,7 @@ impl Bucket {
             Self::Metadata => "metadata-v3",
             Self::Facts => "facts-v4",
             Self::Device => "device-v3",
-            Self::Python => "python-v13",
+            Self::Python => "python-v14",
             Self::Settings => "settings-v1",
             Self::Verdicts => "verdicts-v1",
         }

@@ -319,6 +319,16 @@ fn a_lazy_module_may_serve_a_family_of_names_by_their_ending() {
 }
 
 #[test]
+fn a_package_may_fill_one_of_its_modules_from_another() {
+    let old = "def length(): pass\n--- types.py\nclass Vector: pass";
+    let new = "from . import builtins\n--- types.py\n\
+               \n--- registry.py\nimport lib\ndef add(key): setattr(lib, key, list)\
+               \n--- builtins.py\nfrom .registry import add\nadd('length')";
+    change(old, new, "import lib\nlib.length()").runs();
+    change(old, new, "from lib.types import Vector").breaks();
+}
+
+#[test]
 fn a_flag_may_remember_what_is_installed() {
     let main = "import lib\nclass Meter:\n    def __init__(self): self.is_on = False\n    def start(self):\n        \
                 if not hasattr(lib, 'area'): return\n        self.is_on = True\n    def stop(self):\n        \

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use super::need::Walk;
 use super::own::{self, OwnModules};
 use super::site::{Found, Site};
-use super::walker::{State, Walker};
+use super::value::Value;
+use super::walker::{Loaded, State, Walker};
 use crate::base::error::Result;
 use crate::base::limits;
 use crate::check::abi;
@@ -108,6 +109,7 @@ fn import_programs(walker: &mut Walker<'_>, id: PackageId) -> Result<()> {
 fn drop_what_is_patched_in(walker: &Walker<'_>, walk: &mut Walk) {
     let mut patches = BTreeSet::new();
     let mut aliases = BTreeSet::new();
+    let mut filled = BTreeSet::new();
     for module in walker
         .modules
         .iter()
@@ -116,9 +118,15 @@ fn drop_what_is_patched_in(walker: &Walker<'_>, walk: &mut Walk) {
         if let Some(source) = &module.source {
             patches.extend(source.dynamic_features.patches.iter().map(Text::as_str));
             aliases.extend(source.dynamic_features.aliases.iter().map(Text::as_str));
+            filled.extend(filled_by(walker, module));
         }
     }
     walk.needs.retain(|need| {
+        if let Want::Name { module, .. } = &need.want
+            && filled.contains(module.as_str())
+        {
+            return false;
+        }
         let Some(path) = need.want.path() else {
             return true;
         };
@@ -126,6 +134,20 @@ fn drop_what_is_patched_in(walker: &Walker<'_>, walk: &mut Walk) {
         let is_module = matches!(need.want, Want::Module { .. } | Want::Standard { .. });
         !(patches.contains(name) || is_module && aliases.contains(name))
     });
+}
+
+/// The modules of its own package into which a module puts names that it computes, as with `setattr(warp, key, builtin)`.
+fn filled_by<'w>(walker: &'w Walker<'_>, filler: &Loaded<'_>) -> Vec<&'w str> {
+    let mut filled = Vec::new();
+    let sources = filler.source.iter();
+    for name in sources.flat_map(|source| &source.dynamic_features.filled) {
+        if let Some(Value::Module(id)) = filler.bound.names.get(name)
+            && walker.modules[id.0].owner() == filler.owner()
+        {
+            filled.push(walker.modules[id.0].name.as_str());
+        }
+    }
+    filled
 }
 
 fn note_limits(walker: &Walker<'_>, walk: &mut Walk) {

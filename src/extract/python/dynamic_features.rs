@@ -87,7 +87,14 @@ pub fn find(body: &[Stmt]) -> Option<Found> {
     if patches_any {
         features.patches.extend(strings());
     }
-    for names in [&mut features.patches, &mut features.mutable] {
+    features
+        .filled
+        .retain(|name| finder.imported.contains(name.as_str()));
+    for names in [
+        &mut features.patches,
+        &mut features.mutable,
+        &mut features.filled,
+    ] {
         names.sort();
         names.dedup();
     }
@@ -262,6 +269,8 @@ impl<'a> Finder<'a> {
             }
             ("setattr", [object, _, value]) => {
                 self.computed_on.push(first_name(object));
+                let whole_object = object.as_name_expr().map(|name| name.id.as_str().into());
+                self.features.filled.extend(whole_object);
                 let is_on_class = !self.is_about_an_object(object);
                 if value.is_call_expr() && last_name(value) == "property" {
                     self.features.sets_computed_properties |= is_on_class;
