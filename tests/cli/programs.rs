@@ -329,6 +329,13 @@ fn a_package_may_fill_one_of_its_modules_from_another() {
 }
 
 #[test]
+fn a_stand_in_that_only_a_function_can_name_ends_the_search() {
+    let new = "import sys\ndef swap(other): sys.modules[__name__] = other\n\
+               def __getattr__(name): return int";
+    change("class Area: pass", new, "import lib\nlib.Area()").runs();
+}
+
+#[test]
 fn a_flag_may_remember_what_is_installed() {
     let main = "import lib\nclass Meter:\n    def __init__(self): self.is_on = False\n    def start(self):\n        \
                 if not hasattr(lib, 'area'): return\n        self.is_on = True\n    def stop(self):\n        \

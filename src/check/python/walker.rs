@@ -126,6 +126,8 @@ pub struct Walker<'a> {
     /// Whether the walk has left what the user has asked for.
     pub is_aside: bool,
     pub is_trying_a_hook: bool,
+    /// The names that lazy modules are being asked for. Answering may take a look at the same module.
+    pub demanded: FxHashSet<(ModuleId, Text)>,
     /// The packages whose NumPy is known, or has been looked for as far as is worth it.
     pub knows_numpy_of: FxHashSet<PackageId>,
     pub walk: Walk,
@@ -226,6 +228,7 @@ impl<'a> Walker<'a> {
             self_loading: Vec::new(),
             is_aside: false,
             is_trying_a_hook: false,
+            demanded: FxHashSet::default(),
             knows_numpy_of: FxHashSet::default(),
             walk: Walk::default(),
             fault: None,

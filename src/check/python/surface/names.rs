@@ -111,7 +111,12 @@ impl Walker<'_> {
         let Some(source) = module.source.clone() else {
             return self.search_without_source(id, search);
         };
+        let demand = (id, Text::from(name));
+        if !self.demanded.insert(demand.clone()) {
+            return Lookup::Perhaps;
+        }
         let served = self.search_on_demand(id, &source, search);
+        self.demanded.remove(&demand);
         let computes_names = source.dynamic_features.computes_names;
         search.is_open_anyway |= computes_names;
         match served {
