@@ -336,6 +336,16 @@ fn a_stand_in_that_only_a_function_can_name_ends_the_search() {
 }
 
 #[test]
+fn a_helper_that_is_given_a_class_may_add_methods_to_it() {
+    let old = "class Reader:\n    def load(self): pass";
+    let helper = "class Reader:\n    def Load(self): pass\n\
+                  def lower(it):\n    for key in ['Load']: setattr(it, key.lower(), getattr(it, key))";
+    let main = "import lib\nlib.Reader().load()";
+    change(old, &format!("{helper}\nlower(Reader)"), main).runs();
+    change(old, helper, main).breaks();
+}
+
+#[test]
 fn a_flag_may_remember_what_is_installed() {
     let main = "import lib\nclass Meter:\n    def __init__(self): self.is_on = False\n    def start(self):\n        \
                 if not hasattr(lib, 'area'): return\n        self.is_on = True\n    def stop(self):\n        \

@@ -132,6 +132,8 @@ struct Finder<'a> {
     set_on: Vec<(&'a str, &'a str)>,
     /// The same names, for attributes whose own names are computed.
     computed_on: Vec<&'a str>,
+    /// The functions that set such attributes on something that they are given.
+    setters: BTreeSet<&'a str>,
     /// Names of tables that functions write to.
     changed_tables: BTreeSet<&'a str>,
 }
@@ -260,6 +262,12 @@ impl<'a> Finder<'a> {
         self.only_read(spread.map(|keyword| &keyword.value));
         let runs_text = self.inside.is_none() && ["exec", "global_enum"].contains(&callee);
         self.features.computes_names |= runs_text;
+        // As in `add_snake_case(Processor)`, what such a function is given may be a class after all.
+        if self.inside.is_none() && self.setters.contains(callee) {
+            let mut arguments = call.arguments.args.iter();
+            self.features.sets_computed_attributes |=
+                arguments.any(|it| self.top_level.contains(first_name(it)));
+        }
         match (callee, &*call.arguments.args) {
             ("endswith", [Expr::StringLiteral(end)]) if self.inside == Some("__getattr__") => {
                 self.features.served_endings.push(end.value.to_str().into());
@@ -272,6 +280,7 @@ impl<'a> Finder<'a> {
                 let whole_object = object.as_name_expr().map(|name| name.id.as_str().into());
                 self.features.filled.extend(whole_object);
                 let is_on_class = !self.is_about_an_object(object);
+                self.setters.extend(self.inside.filter(|_| !is_on_class));
                 if value.is_call_expr() && last_name(value) == "property" {
                     self.features.sets_computed_properties |= is_on_class;
                 } else {
