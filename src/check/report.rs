@@ -51,6 +51,8 @@ pub enum Drawback {
     OptionalImport(Want),
     /// This package runs on another CUDA major than the frameworks, and the target allows both.
     SecondCuda(PackageName),
+    /// This package lacks a library that it opens only for a GPU, and nothing says that there is one.
+    CpuOnly(PackageName),
     /// One package was built with another release of a second, and may well work with this one.
     OtherBuild,
 }

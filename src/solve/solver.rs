@@ -46,7 +46,7 @@ impl Solver<'_> {
 /// Of the drawbacks that a refusal rests on, the one to put up with first.
 fn least_drawback(refusal: &Refusal, request: &Request) -> Option<Drawback> {
     let weight = |drawback: &&Drawback| match drawback {
-        Drawback::OtherBuild | Drawback::OptionalImport(_) => 0,
+        Drawback::OtherBuild | Drawback::OptionalImport(_) | Drawback::CpuOnly(_) => 0,
         Drawback::SecondCuda(name) if !request.knowledge.projects.is_framework(name.as_str()) => 1,
         Drawback::SecondCuda(_) => 2,
     };

@@ -205,6 +205,21 @@ fn a_known_dlopen_is_a_dependency() {
 }
 
 #[test]
+fn a_library_that_only_a_gpu_call_opens_fails_no_stack_for_the_cpu() {
+    let index = Index::new(&[extension("ctranslate2", "4.6", |library| {
+        library.defines("cublasCreate_v2")
+    })]);
+    let project = Project::empty().env("UV_DEFAULT_INDEX", &index.url());
+    project.write("requirements.txt", "ctranslate2==4.6\n");
+    project
+        .run("audit")
+        .exits(0)
+        .says("libcublas.so.12")
+        .says("only some features need it");
+    project.run("audit --gpu H100").exits(1);
+}
+
+#[test]
 fn a_renamed_project_is_pointed_out() {
     let index = broken_pair();
     Project::new(&index, "sgl-kernel = '>=0.4'")

@@ -12,7 +12,7 @@ use crate::check::native::inquiry::Inquiry;
 use crate::check::native::plan::{LibraryId, LibraryNeed, Loading, Plan, StackIndex, Supply};
 use crate::check::question::Question;
 use crate::check::reader::Reader;
-use crate::check::report::{Doubt, Fault, Report};
+use crate::check::report::{Doubt, Drawback, Fault, Report};
 use crate::model::accelerator::Accelerator;
 use crate::model::facts::VersionNeed;
 use crate::model::finding::{Excuse, Finding, Problem, Severity};
@@ -106,6 +106,12 @@ impl<'a> Judge<'a> {
                     let mut inquiry = Inquiry::new(stack);
                     inquiry.assume_no_other(Question::Requires(provider.name.clone()), []);
                     fault.evidence.add(inquiry.evidence);
+                }
+                if leaves_it_to_the_cpu(stack, &loading, &fault) {
+                    let mut warning = fault.finding.clone();
+                    warning.excuse_with(Excuse::Optional);
+                    self.report.findings.push(warning);
+                    fault.drawback = Some(Drawback::CpuOnly(stack.name(package).clone()));
                 }
                 self.add_fault_of(package, fault);
             }
@@ -376,6 +382,21 @@ fn may_be_loaded_by_hand(
         }
     }
     Ok(false)
+}
+
+/// Whether the failure is of a library that is opened on the first GPU call, where neither the stack nor the target is for one.
+fn leaves_it_to_the_cpu(stack: &StackIndex<'_>, loading: &Loading, fault: &Fault) -> bool {
+    let Problem::NeedsProject { soname, .. } = &fault.finding.problem else {
+        return false;
+    };
+    let is_linked = loading.libraries.iter().any(|(object, _)| {
+        let library = &loading.process.object(*object).library;
+        library.needed.contains(soname) || library.version_needs.iter().any(|it| it.file == *soname)
+    });
+    fault.finding.severity == Severity::Failure
+        && !is_linked
+        && stack.context.accelerator.family().is_none()
+        && stack.context.target.gpus.is_empty()
 }
 
 /// A failure that no added project mends.
