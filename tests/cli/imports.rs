@@ -378,6 +378,25 @@ fn a_star_from_a_cython_module_hides_only_the_names_that_its_binary_has() {
 }
 
 #[test]
+fn compiled_code_may_give_attributes_to_an_object_that_it_is_handed() {
+    let old = "class Limits:\n    @property\n    def tiny(self): return 0";
+    let class = "\nclass Limits:\n    def __init__(self): fill(self)";
+    for (fill, locked) in [
+        ("from ._fast import fill", "2"),
+        ("def fill(it): pass", "1"),
+    ] {
+        let new = format!("{fill}{class}");
+        let index = Index::new(&[
+            python("hub", "1", old),
+            python("hub", "2", &new).library("hub", &Library::new("_fast.abi3.so")),
+        ]);
+        let project = Project::new(&index, "hub = '*'");
+        project.write("main.py", "import hub\nhub.Limits().tiny");
+        assert_eq!(project.solve(), format!("hub=={locked}"));
+    }
+}
+
+#[test]
 fn a_part_that_is_loaded_by_its_stub_may_need_an_undeclared_module() {
     let loader = "import importlib\ndef attach(at): yield lambda name: getattr(importlib.import_module(at + '.core'), name); yield 0";
     let wheels = [

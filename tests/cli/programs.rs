@@ -346,6 +346,31 @@ fn a_helper_that_is_given_a_class_may_add_methods_to_it() {
 }
 
 #[test]
+fn an_object_may_be_of_a_subclass_that_has_the_member() {
+    let old = "class Matrix:\n    def dense(self): pass\nclass Rows(Matrix): pass";
+    let moved = "class Matrix: pass\nclass Rows(Matrix):\n    def dense(self): pass";
+    let annotated = "import lib\ndef show(it: lib.Matrix): it.dense()\nshow(eval('lib.Rows()'))";
+    change(old, moved, annotated).runs();
+    change(
+        old,
+        "class Matrix: pass\nclass Rows(Matrix): pass",
+        annotated,
+    )
+    .breaks();
+    let own = "import lib\nclass Base(lib.Matrix):\n    def show(self): self.dense()\n\
+               class Mine(Base):\n    def dense(self): pass\nMine().show()";
+    change(old, "class Matrix: pass", own).runs();
+}
+
+#[test]
+fn a_stub_stands_for_a_submodule_that_other_code_makes() {
+    let old = "from . import audio\n--- audio/__init__.py\nfrom . import fifo\n--- audio/fifo.py\nSIZE = 1";
+    let new = "from . import audio\nimport types\nvars(audio).update(fifo=types.SimpleNamespace(SIZE=1))\n\
+               --- audio/__init__.py\n\n--- audio/fifo.pyi\nSIZE: int";
+    change(old, new, "import lib\nlib.audio.fifo.SIZE").runs();
+}
+
+#[test]
 fn a_flag_may_remember_what_is_installed() {
     let main = "import lib\nclass Meter:\n    def __init__(self): self.is_on = False\n    def start(self):\n        \
                 if not hasattr(lib, 'area'): return\n        self.is_on = True\n    def stop(self):\n        \

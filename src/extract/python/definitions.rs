@@ -214,6 +214,13 @@ impl AttributeFinder<'_> {
         let attribute = target.as_attribute_expr()?;
         is_name(&attribute.value, self.receiver).then(|| attribute.attr.as_str().into())
     }
+
+    /// The `fill` of `fill(self, ...)`.
+    fn helper_for_the_object(&self, expression: &Expr) -> Option<Text> {
+        let call = expression.as_call_expr()?;
+        let helper = call.func.as_name_expr()?;
+        is_name(call.arguments.args.first()?, self.receiver).then(|| helper.id.as_str().into())
+    }
 }
 
 impl<'a> Visitor<'a> for AttributeFinder<'a> {
@@ -249,6 +256,11 @@ impl<'a> Visitor<'a> for AttributeFinder<'a> {
                 self.method = "";
             }
             Stmt::ClassDef(_) => {}
+            Stmt::Expr(dropped) => {
+                let helper = self.helper_for_the_object(&dropped.value);
+                self.found.handed_to.extend(helper);
+                self.visit_expr(&dropped.value);
+            }
             _ => visitor::walk_stmt(self, statement),
         }
     }

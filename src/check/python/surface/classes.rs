@@ -167,11 +167,52 @@ impl Walker<'_> {
             if members.instances.has_computed_attributes
                 || source.is_some_and(|it| it.dynamic_features.sets_computed_properties)
                 || members.names.contains_key("__getattr__")
+                || self.is_filled_by_compiled_code(&class, &members)
             {
                 member = Member::Unlisted;
             }
         }
         member
+    }
+
+    /// NumPy's `finfo` gets most of its attributes from a C function that it is handed to.
+    fn is_filled_by_compiled_code(&mut self, class: &Class, members: &Members) -> bool {
+        members.instances.handed_to.iter().any(|helper| {
+            self.named_in(class.place.module, &Expression::Name(helper.clone())) == Value::Compiled
+        })
+    }
+
+    /// Whether a subclass that the walk has met defines the member.
+    ///
+    /// An annotation, or the `self` of a method, often names only a base of the real object's class.
+    pub fn is_member_of_a_subclass(&mut self, class: &Rc<Class>, name: &str) -> bool {
+        let owner = self.owner_of(class.place);
+        let mut relatives = Vec::new();
+        for module in self.modules.iter().filter(|it| it.owner() == owner) {
+            for value in module.bound.names.values() {
+                if let Value::Class(relative) = value {
+                    relatives.push(relative.clone());
+                }
+            }
+        }
+        let mut bases = vec![class.clone()];
+        while let Some(base) = bases.pop() {
+            let is_base =
+                |value: &Value| matches!(value, Value::Class(it) if it.place == base.place);
+            let mut subclasses =
+                Vec::from_iter(relatives.extract_if(.., |it| it.bases.iter().any(is_base)));
+            subclasses.sort_by_key(|it| (it.place.module.0, it.place.line));
+            subclasses.dedup_by_key(|it| it.place);
+            for subclass in &subclasses {
+                if let Member::Found(..) | Member::OfInstances(_) =
+                    self.member(subclass, None, name)
+                {
+                    return true;
+                }
+            }
+            bases.extend(subclasses);
+        }
+        false
     }
 
     /// Whether no metaclass and no decorator may have changed it.

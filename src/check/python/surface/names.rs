@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use crate::base::text;
 use crate::check::python::flow::Mode;
 use crate::check::python::site::Found;
 use crate::check::python::value::{ModuleId, Value};
@@ -102,6 +103,9 @@ impl Walker<'_> {
                 _ => Lookup::Submodule(submodule),
             };
         }
+        if self.has_stub_of_submodule(id, name) {
+            return Lookup::Perhaps;
+        }
         let module = &self.modules[id.0];
         let is_pythons_own = name.starts_with("__") && name != "__version__";
         if is_pythons_own || module.state == State::Running || matches!(from_stars, Lookup::Perhaps)
@@ -132,6 +136,16 @@ impl Walker<'_> {
             return None;
         }
         self.module(&format!("{}.{name}", module.name))
+    }
+
+    /// A `.pyi` file with no module beside it describes one that compiled code makes.
+    fn has_stub_of_submodule(&self, id: ModuleId, name: &str) -> bool {
+        let module = &self.modules[id.0];
+        let Found::Source(owner, file) = module.found else {
+            return false;
+        };
+        let stub = || format!("{}/{name}.pyi", text::folder(&file.path));
+        module.is_package() && self.site.package(owner).facts.file(&stub()).is_some()
     }
 
     fn search_without_source(&mut self, id: ModuleId, search: &Search<'_>) -> Lookup {

@@ -211,7 +211,8 @@ impl Walker<'_> {
             Member::Unlisted => purpose == Purpose::Call,
             _ => false,
         };
-        if is_missed {
+        let may_be_of_a_subclass = matches!(object, Value::Instance(_));
+        if is_missed && !(may_be_of_a_subclass && self.is_member_of_a_subclass(&class, name)) {
             self.miss_member(&class, name);
         }
         self.bound(member, name, receiver)
