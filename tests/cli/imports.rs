@@ -360,16 +360,16 @@ fn audit_doctor_matrix_and_inspect_tell_of_the_same_need() {
 #[test]
 fn a_star_from_a_cython_module_hides_only_the_names_that_its_binary_has() {
     let fast = Library::new("_fast.abi3.so")
-        .code(r#"const char *strings[] = { "__pyx", "hub._fast.solve" };"#);
+        .code(r#"const char *strings[] = { "hub._fast.solve", "hub._fast.__pyx_fuse_1_0beta" };"#);
     let hub = |version, code| {
         let init = "from ._fast import *\nfrom ._plain import *\ntest = Tester(__name__)";
         python("hub", version, init)
             .file("hub/_plain.py", code)
             .library("hub", &fast)
     };
-    for (name, locked) in [("triu", "1"), ("solve", "2")] {
+    for (name, locked) in [("triu", "1"), ("solve", "2"), ("beta", "2")] {
         let user = app(&format!("from hub import {name}"));
-        let index = Index::new(&[hub("1", "triu = solve = 1"), hub("2", ""), user]);
+        let index = Index::new(&[hub("1", "triu = solve = beta = 1"), hub("2", ""), user]);
         assert_eq!(
             Project::new(&index, "app = '*'").solve(),
             format!("app==1.0 hub=={locked}")

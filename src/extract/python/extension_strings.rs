@@ -50,14 +50,9 @@ pub fn extension_strings(image: &mut dyn Image, file_name: &str) -> Result<Exten
         format!(".{}.", text::stem(file_name)),
     );
     let in_module = strings().filter(|_| is_cython).filter_map(|string| {
-        Some(
-            format!(".{string}")
-                .split_once(&infix)?
-                .1
-                .split('.')
-                .next()?
-                .into(),
-        )
+        let dotted = format!(".{string}");
+        let (_, within) = dotted.split_once(&infix)?;
+        Some(without_specialisation(within.split('.').next()?).into())
     });
     let functions: BTreeSet<Text> = in_module.collect();
     let words: BTreeSet<Text> = strings()
@@ -69,6 +64,16 @@ pub fn extension_strings(image: &mut dyn Image, file_name: &str) -> Result<Exten
         functions: Vec::from_iter(functions),
         words: Vec::from_iter(words),
     })
+}
+
+/// Cython compiles a function for several types as `__pyx_fuse_0name`, `__pyx_fuse_1_0name` and so on.
+fn without_specialisation(name: &str) -> &str {
+    let Some(numbered) = name.strip_prefix("__pyx_fuse_") else {
+        return name;
+    };
+    let start = numbered.find(|c: char| !c.is_ascii_digit() && c != '_');
+    let numbers = &numbered[..start.unwrap_or(numbered.len())];
+    &numbered[numbers.trim_end_matches('_').len()..]
 }
 
 /// The string that `bytes` end with, if it is a dotted name.
