@@ -172,7 +172,7 @@ pub struct Instances {
     pub attributes: Vec<(Text, Expression)>,
     /// They get attributes under computed names.
     pub has_computed_attributes: bool,
-    /// The functions of its module to which a method hands the object alone or first, and whose result it drops.
+    /// The functions that its methods call as in `fill(self)`, for what those do to the object.
     pub handed_to: Vec<Text>,
     /// Its `__getattr__` may pass any name on to another object.
     pub delegates: bool,

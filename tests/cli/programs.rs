@@ -371,6 +371,15 @@ fn a_stub_stands_for_a_submodule_that_other_code_makes() {
 }
 
 #[test]
+fn a_helper_that_is_given_a_modules_name_may_serve_the_names_that_come_with_it() {
+    let old = "class App: pass\nclass Task: pass";
+    let new = "from . import local\nold = local.recreate(__name__, ['App'])\n--- local.py\nimport sys\n\
+               def recreate(name, served): vars(sys.modules[name]).update(dict.fromkeys(served, int))";
+    change(old, new, "from lib import App").runs();
+    change(old, new, "from lib import Task").breaks();
+}
+
+#[test]
 fn a_flag_may_remember_what_is_installed() {
     let main = "import lib\nclass Meter:\n    def __init__(self): self.is_on = False\n    def start(self):\n        \
                 if not hasattr(lib, 'area'): return\n        self.is_on = True\n    def stop(self):\n        \

@@ -121,7 +121,7 @@ struct Finder<'a> {
     /// A use of the namespace that makes no name unknown: the walk follows it, or it only reads.
     harmless: Vec<&'a Expr>,
     strings: BTreeSet<&'a str>,
-    /// Inside a call at the top level whose result is dropped.
+    /// Inside a call at the top level whose result is dropped, or that is given the module's name.
     is_in_command: bool,
     /// The strings in such calls, as in `add_aliases({"Old": "New"})`.
     handed_strings: BTreeSet<&'a str>,
@@ -341,12 +341,13 @@ impl<'a> Visitor<'a> for Finder<'a> {
             Stmt::Assign(assignment) if assignment.targets.iter().any(is_own_module) => {
                 self.features.stand_in = Some(last_name(&assignment.value).into());
             }
+            Stmt::Assign(assignment) if self.inside.is_none() => {
+                self.is_in_command = is_given_own_name(&assignment.value);
+            }
             Stmt::Return(result) => self.only_read(result.value.as_deref()),
             Stmt::Expr(dropped) if self.inside.is_none() => {
-                let call = dropped.value.as_call_expr();
-                let mut arguments = call.iter().flat_map(|call| &call.arguments.args);
-                self.hands_out_name |= arguments.any(|it| is_name(it, "__name__"));
-                self.is_in_command = call.is_some();
+                self.hands_out_name |= is_given_own_name(&dropped.value);
+                self.is_in_command = dropped.value.is_call_expr();
             }
             Stmt::Global(global) => {
                 let names = global.names.iter().map(|name| name.as_str().into());
@@ -382,6 +383,12 @@ impl<'a> Visitor<'a> for Finder<'a> {
     fn visit_interpolated_string_element(&mut self, element: &'a ast::InterpolatedStringElement) {
         self.nested(|finder| visitor::walk_interpolated_string_element(finder, element));
     }
+}
+
+/// Whether it is a call that is given `__name__`, and so can reach into the module.
+fn is_given_own_name(expression: &Expr) -> bool {
+    let call = expression.as_call_expr();
+    call.is_some_and(|call| call.arguments.args.iter().any(|it| is_name(it, "__name__")))
 }
 
 fn is_namespace(expression: &Expr, is_top_level: bool) -> bool {
