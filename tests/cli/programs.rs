@@ -343,6 +343,9 @@ fn a_helper_that_is_given_a_class_may_add_methods_to_it() {
     let main = "import lib\nlib.Reader().load()";
     change(old, &format!("{helper}\nlower(Reader)"), main).runs();
     change(old, helper, main).breaks();
+    let decorator = "def member(it): setattr(Reader, it.__name__, it)\nclass Reader: pass\n\
+                     @member\ndef load(reader): pass";
+    change(old, decorator, main).runs();
 }
 
 #[test]

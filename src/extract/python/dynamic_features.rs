@@ -54,6 +54,9 @@ pub struct Found {
 /// `None` if it is nested past the limits.
 pub fn find(body: &[Stmt]) -> Option<Found> {
     let mut finder = Finder::default();
+    // A function may name a class that is defined below it.
+    let classes = body.iter().filter_map(Stmt::as_class_def_stmt);
+    finder.top_level.extend(classes.map(|it| it.name.as_str()));
     finder.visit_body(body);
     if finder.is_too_deep {
         return None;
