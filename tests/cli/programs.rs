@@ -383,6 +383,13 @@ fn a_helper_that_is_given_a_modules_name_may_serve_the_names_that_come_with_it()
 }
 
 #[test]
+fn a_star_leaves_out_a_decorated_function_that_its_module_only_imports() {
+    let new = "from .solve import *\n--- solve.py\nfrom .base import triu\n__all__ = ['run']\nrun = 1\n\
+               --- base.py\ndef mark(it): return it\n@mark\ndef triu(): pass";
+    change("def triu(): pass", new, "from lib import triu").breaks();
+}
+
+#[test]
 fn a_flag_may_remember_what_is_installed() {
     let main = "import lib\nclass Meter:\n    def __init__(self): self.is_on = False\n    def start(self):\n        \
                 if not hasattr(lib, 'area'): return\n        self.is_on = True\n    def stop(self):\n        \

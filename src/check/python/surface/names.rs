@@ -207,10 +207,14 @@ impl Walker<'_> {
             None => name.starts_with('_').then_some(false),
         };
         if is_listed == Some(false) {
-            // A decorator may add to `__all__`.
-            return match module.bound.names.get(name) {
-                Some(Value::Function(it)) if !it.decorators.is_empty() => Lookup::Perhaps,
-                Some(Value::Class(it)) if !it.decorators.is_empty() => Lookup::Perhaps,
+            // A decorator may add to the `__all__` of the module in which it is applied.
+            let decorated = match module.bound.names.get(name) {
+                Some(Value::Function(it)) if !it.decorators.is_empty() => Some(it.place),
+                Some(Value::Class(it)) if !it.decorators.is_empty() => Some(it.place),
+                _ => None,
+            };
+            return match decorated {
+                Some(place) if place.module == star => Lookup::Perhaps,
                 _ => Lookup::Absent,
             };
         }
