@@ -4,6 +4,7 @@ use std::fs::{File, OpenOptions, TryLockError};
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 
 use crate::base::error::{Error, Result};
 
@@ -73,8 +74,11 @@ impl FolderLock {
 
     /// An empty input for a child process, which then holds the lock too. If stacklock is killed and the child goes on,
     /// the next run waits for it.
-    pub fn as_input(&self) -> std::io::Result<File> {
-        self.file.try_clone()
+    pub fn as_input(lock: Option<&Self>) -> std::io::Result<Stdio> {
+        match lock {
+            Some(lock) => lock.file.try_clone().map(Stdio::from),
+            None => Ok(Stdio::null()),
+        }
     }
 }
 

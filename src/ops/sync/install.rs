@@ -74,7 +74,7 @@ impl Installation<'_> {
         }
         if let Some(interpreter) = &interpreter {
             if changes.needs_interpreter {
-                venv::make_skeleton(venv, interpreter, installer.uv.as_deref())?;
+                venv::make_skeleton(venv, interpreter, installer.uv.as_deref(), self.lock)?;
             }
             let hook = plan
                 .selected

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use super::variables::Variables;
 use crate::base::error::{Error, Result};
@@ -85,12 +85,7 @@ impl<'a> Installer<'a> {
             variables, shown, ..
         }: &Invocation,
     ) -> std::io::Result<bool> {
-        command.stdin(
-            self.lock
-                .map(FolderLock::as_input)
-                .transpose()?
-                .map_or_else(Stdio::null, Stdio::from),
-        );
+        command.stdin(FolderLock::as_input(self.lock)?);
         // With the terminal to itself, it can draw its progress.
         if *shown == Shown::Always && !variables.has_secrets() {
             return Ok(command.stdout(std::io::stderr()).status()?.success());

@@ -1,13 +1,14 @@
 //! The part of an environment that is no package: the links to its interpreter, its settings and its `activate` scripts.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use super::layout::{Venv, remove, rename};
 use super::relocate::{is_activation_script, relocate};
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::model::target::Python;
+use crate::sources::file_lock::FolderLock;
 use crate::sources::files;
 use crate::sources::host::output_of;
 use crate::sources::settings::variable;
@@ -79,7 +80,12 @@ impl Interpreter {
 /// Makes the folder an environment for `interpreter`, and leaves every package and file that it has.
 ///
 /// The skeleton is made aside and then moved in, `pyvenv.cfg` last. So a folder with that file has all the rest.
-pub fn make_skeleton(venv: &Venv, interpreter: &Interpreter, uv: Option<&Path>) -> Result<()> {
+pub fn make_skeleton(
+    venv: &Venv,
+    interpreter: &Interpreter,
+    uv: Option<&Path>,
+    lock: Option<&FolderLock>,
+) -> Result<()> {
     let staging = venv.cleared(STAGING)?;
     // The prompt is named after the folder.
     let made = staging.join(venv.folder.file_name().unwrap_or(".venv".as_ref()));
@@ -90,11 +96,8 @@ pub fn make_skeleton(venv: &Venv, interpreter: &Interpreter, uv: Option<&Path>) 
             .arg(&interpreter.executable),
         None => command.args(["-I", "-m", "venv", "--without-pip"]),
     };
-    let output = command
-        .arg(&made)
-        .env_remove("UV_VENV_SEED")
-        .stdin(Stdio::null())
-        .output();
+    command.arg(&made).env_remove("UV_VENV_SEED");
+    let output = FolderLock::as_input(lock).and_then(|input| command.stdin(input).output());
     let output = output.map_err(|cause| Error::io("run", command.get_program().as_ref(), cause))?;
     if !output.status.success() {
         remove(&staging)?;
