@@ -82,6 +82,8 @@ pub struct DynamicFeatures {
     pub mutable: Vec<Text>,
     /// Names that it may set on other modules and on classes.
     pub patches: Vec<Text>,
+    /// The names by which it reaches those modules and classes.
+    pub patched: Vec<Text>,
     /// The imported names on which it calls `setattr` with a computed name.
     pub filled: Vec<Text>,
     /// Names under which it may register modules.

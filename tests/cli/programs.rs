@@ -390,6 +390,16 @@ fn a_star_leaves_out_a_decorated_function_that_its_module_only_imports() {
 }
 
 #[test]
+fn a_name_that_a_package_sets_on_itself_mends_no_other() {
+    let main = "import kit, lib\nlib.area";
+    let sets = "for name in ['area']: setattr(target, name, 1)";
+    let own =
+        format!("from .shapes import Shape as target\n{sets}\n--- shapes.py\nclass Shape: pass");
+    through(&own, main).breaks();
+    through(&format!("import lib as target\n{sets}"), main).runs();
+}
+
+#[test]
 fn a_flag_may_remember_what_is_installed() {
     let main = "import lib\nclass Meter:\n    def __init__(self): self.is_on = False\n    def start(self):\n        \
                 if not hasattr(lib, 'area'): return\n        self.is_on = True\n    def stop(self):\n        \

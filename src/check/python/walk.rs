@@ -108,6 +108,7 @@ fn import_programs(walker: &mut Walker<'_>, id: PackageId) -> Result<()> {
 /// Code that has run may have put a name back, as with `np.float = float`.
 fn drop_what_is_patched_in(walker: &Walker<'_>, walk: &mut Walk) {
     let mut patches = BTreeSet::new();
+    let mut own_patches = BTreeSet::new();
     let mut aliases = BTreeSet::new();
     let mut filled = BTreeSet::new();
     for module in walker
@@ -116,7 +117,13 @@ fn drop_what_is_patched_in(walker: &Walker<'_>, walk: &mut Walk) {
         .filter(|it| it.state != State::Skimmed)
     {
         if let Some(source) = &module.source {
-            patches.extend(source.dynamic_features.patches.iter().map(Text::as_str));
+            let names = source.dynamic_features.patches.iter().map(Text::as_str);
+            match module.owner() {
+                Some(owner) if patches_only_its_package(walker, module) => {
+                    own_patches.extend(names.map(|name| (owner, name)));
+                }
+                _ => patches.extend(names),
+            }
             aliases.extend(source.dynamic_features.aliases.iter().map(Text::as_str));
             filled.extend(filled_by(walker, module));
         }
@@ -132,8 +139,22 @@ fn drop_what_is_patched_in(walker: &Walker<'_>, walk: &mut Walk) {
         };
         let name = path.rsplit('.').next().unwrap_or_default();
         let is_module = matches!(need.want, Want::Module { .. } | Want::Standard { .. });
-        !(patches.contains(name) || is_module && aliases.contains(name))
+        let mut providers = need.providers.iter();
+        let is_patched =
+            patches.contains(name) || providers.any(|it| own_patches.contains(&(*it, name)));
+        !(is_patched || is_module && aliases.contains(name))
     });
+}
+
+/// Whether all that a module sets names on is known to be a module or a class of its own package.
+fn patches_only_its_package(walker: &Walker<'_>, patcher: &Loaded<'_>) -> bool {
+    let sources = patcher.source.iter();
+    let mut bases = sources.flat_map(|source| &source.dynamic_features.patched);
+    bases.all(|base| match patcher.bound.names.get(base) {
+        Some(Value::Module(id)) => walker.modules[id.0].owner() == patcher.owner(),
+        Some(Value::Class(class)) => walker.owner_of(class.place) == patcher.owner(),
+        _ => false,
+    })
 }
 
 /// The modules of its own package into which a module puts names that it computes, as with `setattr(warp, key, builtin)`.

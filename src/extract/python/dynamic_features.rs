@@ -79,14 +79,17 @@ pub fn find(body: &[Stmt]) -> Option<Found> {
     }
     features.assigns_constructors = finder.set_on.iter().any(|(_, name)| *name == "__init__");
     let is_shared = |base: &&str| finder.top_level.contains(base);
-    let patches = finder.set_on.iter().filter(|(base, _)| is_shared(base));
-    features
-        .patches
-        .extend(patches.map(|(_, name)| Text::from(*name)));
-    let patches_any = finder
-        .computed_on
-        .iter()
-        .any(|base| finder.imported.contains(base));
+    for (base, name) in finder.set_on.iter().filter(|(base, _)| is_shared(base)) {
+        features.patched.push(Text::from(*base));
+        features.patches.push(Text::from(*name));
+    }
+    let mut patches_any = false;
+    for base in &finder.computed_on {
+        if finder.imported.contains(base) {
+            features.patched.push(Text::from(*base));
+            patches_any = true;
+        }
+    }
     if patches_any {
         features.patches.extend(strings());
     }
@@ -95,6 +98,7 @@ pub fn find(body: &[Stmt]) -> Option<Found> {
         .retain(|name| finder.imported.contains(name.as_str()));
     for names in [
         &mut features.patches,
+        &mut features.patched,
         &mut features.mutable,
         &mut features.filled,
     ] {
