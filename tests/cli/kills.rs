@@ -140,3 +140,24 @@ fn no_kill_loses_a_file_or_leaves_an_environment_that_wrongly_passes() {
         kill_and_run_again(&index, seed);
     }
 }
+
+#[test]
+fn a_run_waits_for_an_orphan_that_is_still_making_the_environment() {
+    let index = Index::new(&[plain("big", "1")]);
+    let project = project(&index, "uv", false);
+    // It outlives stacklock, and goes on once the second run has said something.
+    let slow_uv = r#"#!/bin/sh
+if [ "$1" = venv ]; then
+    kill -s KILL $PPID
+    until [ -s said.txt ]; do sleep 0.05; done
+fi
+PATH=${PATH#*:} exec uv "$@"
+"#;
+    project.write("slow/uv", slow_uv);
+    project
+        .shell("chmod +x slow/uv; PATH=$PWD/slow:$PATH $SL sync || $SL sync 2> said.txt")
+        .exits(0);
+    let said = project.read("said.txt");
+    assert!(said.starts_with("Waiting"), "{said}");
+    assert_eq!(project.import("big").code, Some(0));
+}

@@ -216,6 +216,12 @@ fn installed_by_uv(folder: &Project, flags: &str) -> Option<Pins> {
     (output.code == Some(0)).then_some(pins)
 }
 
+/// uv cannot install its own lock if a root that is no project has an excluded package in a group. It is no judge there.
+fn trips_uv(folder: &Project, flags: &str) -> bool {
+    let output = folder.shell(&format!("uv sync --dry-run {flags}"));
+    output.stderr.contains("Could not find root package")
+}
+
 fn listed(packages: &Value) -> Pins {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let packages = packages.as_array().into_iter().flatten();
@@ -268,6 +274,9 @@ fn audit_checks_what_uv_would_install() {
                     .then(Pins::new),
             };
             let theirs = installed_by_uv(folder, &flags);
+            if theirs.is_none() && trips_uv(folder, &flags) {
+                return false;
+            }
             assert_eq!(ours, theirs, "{}", describe(folder, seed, &flags, &output));
             let sets = of_all["sets"].as_array().unwrap();
             for (name, version) in theirs.into_iter().flatten() {
@@ -295,6 +304,9 @@ fn lock_chooses_what_uv_would() {
             ours = (output.code == Some(0)).then(|| listed(&exported["packages"]));
         }
         let theirs = installed_by_uv(folder, &flags);
+        if theirs.is_none() && trips_uv(folder, &flags) {
+            return false;
+        }
         assert_eq!(ours, theirs, "{}", describe(folder, seed, &flags, &output));
         theirs.is_some()
     });
